@@ -1,2 +1,4 @@
 tilewright_library(Packing
-  Bounds.cpp Checker.cpp FirstFit.cpp Search.cpp Sections.cpp Solver.cpp)
+  Bounds.cpp Checker.cpp Chooser.cpp Csv.cpp CsvReader.cpp FirstFit.cpp
+  Layout.cpp Model.cpp Nogoods.cpp Records.cpp Search.cpp Sections.cpp
+  Solver.cpp)

@@ -40,13 +40,8 @@ public:
     return offset;
   }
 
-  int64_t bytesAbove(int64_t offset) const {
-    int64_t bytes = 0;
-    for (const Range &range : ranges)
-      bytes += std::max<int64_t>(0, range.high - std::max(range.low, offset));
-    return bytes;
-  }
-
+  auto begin() const { return ranges.begin(); }
+  auto end() const { return ranges.end(); }
   bool empty() const { return ranges.empty(); }
 
 private:

@@ -1,346 +1,372 @@
 //===- Search.cpp - The complete search -----------------------------------===//
 //
-// If a placement exists, then one exists in which nothing can slide down: every
-// item rests on the ground, on a fixed item or on another item. The search
-// builds such placements from the bottom up.
+// The search builds a placement from the bottom up and learns from its
+// conflicts, as a SAT solver does. All that it knows is lower bounds on
+// offsets.
 //
-// Each section has a floor, below which all is decided. A step picks a section
-// at the bottom of a valley and branches on what starts at its floor: one of
-// the items that would rest there, or nothing, in which case the floor rises to
-// the next height at which anything could. A section whose floor and remaining
-// items exceed the capacity ends the branch.
+// A decision takes an item that is as low as any unplaced neighbour, and puts
+// it under all of them, which lifts them. A conflict is a set of items, each
+// with a bound, that cannot be packed even with all other items gone. Going
+// back along the trail, each bound is replaced by those that caused it, until a
+// decision is among the causes; the decisions on the way had no part in it.
+// That decision's item cannot be under all of the conflict's items that it
+// lifted, so it rises to the top of the lowest of them, and the search goes on
+// from there.
+//
+// Every inference is sound and every refutation raises a base, so the search
+// ends, with a placement or with a conflict that rests on no decision. Restarts
+// keep that true by coming ever more rarely.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Search.h"
-#include "RangeSet.h"
+#include "Chooser.h"
+#include "Nogoods.h"
 
 #include <limits>
-#include <numeric>
-#include <random>
-#include <utility>
 
 namespace tilewright::packing {
 namespace {
 
-constexpr int64_t kNever = std::numeric_limits<int64_t>::max() / 4;
-/// Keeps the recursion well inside a thread's stack.
-constexpr int kMaxDepth = 12000;
+/// Makes a step take a little under a microsecond.
+constexpr int64_t kWorkPerStep = 256;
+
+/// A set of bounds, with the highest for each item. A bound of 0 always holds,
+/// but still records that the conflict needs the item to exist.
+class Conflict {
+public:
+  explicit Conflict(size_t items) : heights(items, kAbsent) {}
+
+  void add(Bound bound) {
+    int64_t &height = heights[bound.item];
+    if (height == kAbsent)
+      members.push_back(bound.item);
+    height = std::max({height, bound.height, int64_t{0}});
+  }
+  void relax(int item) { heights[item] = 0; }
+  int64_t heightOf(int item) const { return heights[item]; }
+  const std::vector<int> &items() const { return members; }
+
+  void appendTo(std::vector<Bound> &bounds) const {
+    for (int item : members)
+      bounds.push_back({item, heights[item]});
+  }
+  void clear() {
+    for (int item : members)
+      heights[item] = kAbsent;
+    members.clear();
+  }
+
+private:
+  static constexpr int64_t kAbsent = -1;
+  std::vector<int64_t> heights;
+  std::vector<int> members;
+};
 
 class Searcher {
 public:
-  Searcher(const Sections &part, int64_t capacity);
+  Searcher(const Model &model, int64_t capacity, uint32_t seed)
+      : model(model), capacity(capacity), layout(model, capacity),
+        nogoods(model, layout), chooser(model, layout, seed),
+        conflict(model.nodes.size()) {}
 
-  /// One attempt of at most `steps` nodes. Later attempts use other orders.
-  Outcome attempt(int64_t &steps, Placement &found);
+  Outcome run(int64_t budget, const Interrupt &interrupt);
+  int64_t steps() const { return layout.spent() / kWorkPerStep; }
+  int64_t offsetOf(int item) const { return layout.base(item); }
 
 private:
-  Outcome solve(int first, int last, int depth);
-  Outcome branch(int first, int last, int depth);
-  int pickSection(int first, int last) const;
-  bool isCandidate(int item, int64_t height) const {
-    return !placed[item] && base[item] == height && rest[item] == height;
-  }
-  bool isLevel(int item) const;
-  int64_t nextHeight(int section) const;
-  int64_t settle(int item, int64_t offset) const;
-  bool place(int item);
-  bool raise(int section, int64_t height);
-  bool lift(int item, int64_t height);
-  bool tighten();
-  void shuffle();
+  /// An entry of the trail.
+  struct Change {
+    enum Kind : uint8_t {
+      /// The item was placed.
+      Decided,
+      /// It rose over the last item placed, whose `cause`-th neighbour it is.
+      Lifted,
+      /// It rose over its twin, `cause`.
+      Ordered,
+      /// It rose because placing it failed; see `Refutation`.
+      Refuted,
+      /// It has its first base, which has yet to be propagated.
+      Initial
+    } kind;
+    int item;
+    int cause = 0;
+    int64_t oldBase = 0;
+    /// The new base, before alignment and fixed items raised it further.
+    int64_t height = 0;
+  };
 
-  void set(int64_t &slot, int64_t value) {
-    trail.emplace_back(&slot, slot);
-    slot = value;
-  }
-  void undo(size_t mark) {
-    for (; trail.size() > mark; trail.pop_back())
-      *trail.back().first = trail.back().second;
-  }
+  /// While the `premises` hold, an item lies above one of the `supports`, whose
+  /// heights are the distances that it would keep. Both are ranges of
+  /// `reasons`.
+  struct Refutation {
+    size_t premises, supports;
+  };
 
-  const std::vector<Item> &items;
-  int sections;
+  void decide(int item);
+  void raise(Change::Kind kind, int item, int64_t height, int cause = 0);
+  void undo();
+  bool propagate();
+  bool backtrack();
+  void explain(const Change &change);
+  bool canSink(int item) const;
+  void refute(int item);
+
+  const Model &model;
   int64_t capacity;
-  int64_t stepsLeft = 0;
-  int attempts = 0;
-  std::mt19937_64 random; // NOLINT(bugprone-random-generator-seed): repeatable
+  Layout layout;
+  Nogoods nogoods;
+  Chooser chooser;
 
-  // By section.
-  std::vector<std::vector<int>> members;
-  std::vector<RangeSet> obstacles;
-  std::vector<int64_t> floor, remaining;
-  /// The unplaced items that tie this section to the one before.
-  std::vector<int64_t> ties;
-  std::vector<double> failures;
+  std::vector<Change> trail;
+  /// The changes before this one have been propagated.
+  size_t propagated = 0;
+  size_t placed = 0;
+  std::vector<Refutation> refutations;
+  std::vector<Bound> reasons;
 
-  // By item.
-  /// The lowest offset still possible, and the offset at which it would rest on
-  /// what is placed. It may be placed only when the two agree.
-  std::vector<int64_t> base, rest;
-  std::vector<int64_t> placed;
-  std::vector<double> priority;
-
-  bool hasObstacles = false;
-  int dirtyFirst = 0, dirtyLast = 0;
-  std::vector<std::pair<int64_t *, int64_t>> trail;
+  /// The conflict as `propagate` found it, and as `backtrack` rewrites it.
+  std::vector<Bound> found;
+  Conflict conflict;
+  /// Whether `conflict` says more than `propagate` could find again by itself.
+  bool worthLearning = false;
+  /// What the latest decision adds to the conflict: its `item`-th neighbour has
+  /// to start at `height` or above.
+  std::vector<Bound> lifts;
 };
 
-Searcher::Searcher(const Sections &part, int64_t capacity)
-    : items(part.items), sections(part.count), capacity(capacity),
-      members(sections), obstacles(sections), floor(sections),
-      remaining(sections), ties(sections), failures(sections, 1),
-      base(items.size()), rest(items.size()), placed(items.size()),
-      priority(items.size()) {
-  for (int i = 0; i < std::ssize(items); ++i) {
-    const Item &item = items[i];
-    hasObstacles |= item.fixed.has_value();
-    for (const Piece &piece : item.pieces)
-      for (int s = piece.first; s < piece.last; ++s) {
-        if (item.fixed) {
-          obstacles[s].add(*item.fixed, *item.fixed + piece.size);
-          continue;
-        }
-        members[s].push_back(i);
-        remaining[s] += piece.size;
-      }
-    if (!item.fixed)
-      for (int s = item.pieces.front().first + 1; s < item.pieces.back().last;
-           ++s)
-        ++ties[s];
+void Searcher::raise(Change::Kind kind, int item, int64_t height, int cause) {
+  trail.push_back({kind, item, cause, layout.base(item), height});
+  layout.setBase(item, model.nodes[item].settle(height));
+}
+
+void Searcher::decide(int item) {
+  trail.push_back({Change::Decided, item});
+  layout.place(item);
+  ++placed;
+  const std::vector<Neighbour> &neighbours = model.nodes[item].neighbours;
+  for (int i = 0; i < std::ssize(neighbours); ++i) {
+    int other = neighbours[i].item;
+    int64_t height = layout.base(item) + neighbours[i].ifAbove;
+    if (!layout.isPlaced(other) && layout.level(other) < height)
+      raise(Change::Lifted, other, height, i);
   }
-  for (int i = 0; i < std::ssize(items); ++i)
-    base[i] = rest[i] = items[i].fixed ? *items[i].fixed : settle(i, 0);
+  layout.spend(neighbours.size() + 32);
 }
 
-/// The lowest aligned offset from `offset` up that clears the fixed items.
-int64_t Searcher::settle(int item, int64_t offset) const {
-  offset = alignUp(offset, items[item].alignment);
-  while (hasObstacles) {
-    int64_t next = offset;
-    for (const Piece &piece : items[item].pieces)
-      for (int s = piece.first; s < piece.last; ++s)
-        next = obstacles[s].nextHole(next, piece.size);
-    if (next == offset)
-      break;
-    offset = alignUp(next, items[item].alignment);
+void Searcher::undo() {
+  const Change &change = trail.back();
+  if (change.kind == Change::Decided) {
+    layout.unplace(change.item);
+    --placed;
+  } else {
+    layout.setBase(change.item, change.oldBase);
   }
-  return offset;
+  if (change.kind == Change::Refuted) {
+    reasons.resize(refutations.back().premises);
+    refutations.pop_back();
+  }
+  trail.pop_back();
+  propagated = std::min(propagated, trail.size());
 }
 
-bool Searcher::lift(int item, int64_t height) {
-  if (base[item] >= height)
-    return true;
-  set(base[item], settle(item, height));
-  dirtyFirst = std::min(dirtyFirst, items[item].pieces.front().first);
-  dirtyLast = std::max(dirtyLast, items[item].pieces.back().last);
-  return base[item] + items[item].size <= capacity;
-}
-
-/// Raises each changed section's floor to its lowest item, and checks its room.
-bool Searcher::tighten() {
-  int first = std::exchange(dirtyFirst, sections);
-  int last = std::exchange(dirtyLast, 0);
-  for (int s = first; s < last; ++s) {
-    if (remaining[s] == 0)
+/// Draws the consequences of the new changes. Returns false on a conflict.
+bool Searcher::propagate() {
+  found.clear();
+  size_t start = propagated;
+  int firstStack = std::numeric_limits<int>::max(), lastStack = -1;
+  int64_t highest = 0;
+  for (; propagated < trail.size(); ++propagated) {
+    if (trail[propagated].kind == Change::Decided)
       continue;
-    int64_t lowest = kNever;
-    for (int item : members[s])
-      if (!placed[item] && (lowest = std::min(lowest, base[item])) <= floor[s])
-        break;
-    if (lowest > floor[s])
-      set(floor[s], lowest);
-    if (floor[s] + remaining[s] + obstacles[s].bytesAbove(floor[s]) >
-        capacity) {
-      ++failures[s];
+    int item = trail[propagated].item;
+    const Model::Node &node = model.nodes[item];
+    int64_t base = layout.base(item);
+    layout.spend(8);
+    if (base + node.item->size > capacity) {
+      found.push_back({item, capacity - node.item->size + 1});
+      return false;
+    }
+    if (node.twin >= 0 && layout.base(node.twin) < base + node.thickness)
+      raise(Change::Ordered, node.twin, base + node.thickness, item);
+    firstStack = std::min(firstStack, node.stacks.front().first);
+    lastStack = std::max(lastStack, node.stacks.back().first);
+    highest = std::max(highest, base);
+  }
+  for (int stack = firstStack; stack <= lastStack; ++stack) {
+    layout.spend(1);
+    if (layout.overflows(stack, highest, found)) {
+      chooser.blame(stack);
       return false;
     }
   }
-  return true;
-}
-
-bool Searcher::place(int item) {
-  const std::vector<Piece> &pieces = items[item].pieces;
-  bool fits = base[item] + items[item].size <= capacity;
-  set(placed[item], 1);
-  for (int s = pieces.front().first + 1; s < pieces.back().last; ++s)
-    set(ties[s], ties[s] - 1);
-  for (const Piece &piece : pieces) {
-    int64_t top = base[item] + piece.size;
-    for (int s = piece.first; s < piece.last; ++s) {
-      set(floor[s], top);
-      set(remaining[s], remaining[s] - piece.size);
-      for (int other : members[s])
-        if (!placed[other] && rest[other] < top) {
-          set(rest[other], settle(other, top));
-          fits &= lift(other, top);
-        }
-    }
-  }
-  return tighten() && fits;
-}
-
-bool Searcher::raise(int section, int64_t height) {
-  if (height + remaining[section] > capacity) {
-    ++failures[section];
-    return false;
-  }
-  bool fits = true;
-  for (int item : members[section])
-    if (!placed[item])
-      fits &= lift(item, height);
-  return tighten() && fits;
-}
-
-/// How low the section's next item can start, if none starts at its floor. It
-/// then rests on an item from outside the section.
-int64_t Searcher::nextHeight(int section) const {
-  int64_t height = kNever;
-  int first = section, last = section;
-  for (int item : members[section]) {
-    if (placed[item])
-      continue;
-    if (base[item] > floor[section]) {
-      height = std::min(height, base[item]);
-      continue;
-    }
-    first = std::min(first, items[item].pieces.front().first);
-    last = std::max(last, items[item].pieces.back().last);
-  }
-  for (int s = first; s < last; ++s)
-    for (int item : members[s]) {
-      if (placed[item])
-        continue;
-      const std::vector<Piece> &pieces = items[item].pieces;
-      if (std::ranges::none_of(pieces, [&](const Piece &piece) {
-            return piece.first <= section && section < piece.last;
-          }))
-        for (const Piece &piece : pieces)
-          height = std::min(height, base[item] + piece.size);
-    }
-  return std::max(height, floor[section] + 1);
-}
-
-/// Whether nothing could still go underneath the item.
-bool Searcher::isLevel(int item) const {
-  for (const Piece &piece : items[item].pieces)
-    for (int s = piece.first; s < piece.last; ++s)
-      if (floor[s] != base[item])
+  for (size_t i = start; i < trail.size(); ++i)
+    if (trail[i].kind != Change::Decided)
+      if (const std::vector<Bound> *nogood =
+              nogoods.findViolated(trail[i].item)) {
+        found = *nogood;
         return false;
+      }
   return true;
 }
 
-/// The valley section with the fewest choices for the failures that it has
-/// caused. The lowest section of all always qualifies.
-int Searcher::pickSection(int first, int last) const {
-  int best = -1;
-  double bestScore = 0;
-  for (int s = first; s < last; ++s) {
-    int choices = floor[s] + remaining[s] < capacity;
-    bool level = true;
-    for (int item : members[s])
-      if (!placed[item] && base[item] == floor[s]) {
-        choices += isCandidate(item, floor[s]);
-        if (level = isLevel(item); !level)
-          break;
+/// If the conflict depends on the latest rise, swaps it for its causes, each as
+/// weak as will do.
+void Searcher::explain(const Change &change) {
+  int64_t needed = conflict.heightOf(change.item);
+  if (needed <= change.oldBase)
+    return;
+  const Model::Node &node = model.nodes[change.item];
+  int64_t alignment = node.item->alignment;
+  needed = std::min(change.height, alignUp(needed, alignment) - alignment + 1);
+  if (change.kind == Change::Lifted) {
+    lifts.push_back({change.cause, needed});
+    return;
+  }
+  conflict.relax(change.item);
+  if (change.kind == Change::Ordered) {
+    conflict.add({change.cause, needed - node.thickness});
+    return;
+  }
+  auto [premises, supports] = refutations.back();
+  for (size_t i = premises; i < supports; ++i)
+    conflict.add(reasons[i]);
+  for (size_t i = supports; i < reasons.size(); ++i)
+    conflict.add({reasons[i].item, needed - reasons[i].height});
+  layout.spend(2 * (reasons.size() - premises));
+  worthLearning = true;
+}
+
+/// Whether, in any placement of just the conflict's items, `item` could go down
+/// to its base while those under it move up by its size. If so, no higher place
+/// for it needs trying.
+bool Searcher::canSink(int item) const {
+  const std::vector<Piece> &own = model.nodes[item].item->pieces;
+  if (own.size() > 1 || layout.base(item) < model.fixedPeak)
+    return false;
+  Piece lid = own.front();
+  return std::ranges::all_of(conflict.items(), [&](int other) {
+    const Model::Node &node = model.nodes[other];
+    if (layout.level(other) < layout.base(item) ||
+        node.thickness != node.item->size)
+      return false;
+    // Any two of the others that meet must also meet while `item` is live.
+    const std::vector<Piece> &pieces = node.item->pieces;
+    int first = pieces.front().first, last = pieces.back().last;
+    bool covered = pieces.size() == 1 ? first < lid.last && lid.first < last
+                                      : lid.first <= first && last <= lid.last;
+    return covered && (other == item || lid.size % node.item->alignment == 0);
+  });
+}
+
+/// Raises `item` over the lowest of the conflict's items that it had lifted.
+void Searcher::refute(int item) {
+  size_t premises = reasons.size();
+  conflict.appendTo(reasons);
+  refutations.push_back({premises, reasons.size()});
+  int64_t height = std::numeric_limits<int64_t>::max();
+  for (Bound lift : lifts) {
+    const Neighbour &support = model.nodes[item].neighbours[lift.item];
+    reasons.push_back({support.item, support.ifBelow});
+    height = std::min(height, layout.base(support.item) + support.ifBelow);
+  }
+  raise(Change::Refuted, item, height);
+}
+
+/// Goes back to the latest decision that the conflict depends on, and refutes
+/// it. Returns false if there is none.
+bool Searcher::backtrack() {
+  conflict.clear();
+  for (Bound bound : found)
+    conflict.add(bound);
+  worthLearning = false;
+  while (placed > 0) {
+    lifts.clear();
+    for (; trail.back().kind != Change::Decided; undo())
+      explain(trail.back());
+    int item = trail.back().item;
+    undo();
+    if (lifts.empty())
+      continue;
+
+    layout.spend(4 * conflict.items().size());
+    if (worthLearning) {
+      std::vector<Bound> bounds;
+      bounds.reserve(conflict.items().size());
+      conflict.appendTo(bounds);
+      nogoods.add(std::move(bounds));
+    }
+    for (Bound lift : lifts) {
+      const Neighbour &lifted = model.nodes[item].neighbours[lift.item];
+      conflict.relax(lifted.item);
+      conflict.add({item, lift.height - lifted.ifAbove});
+    }
+    if (!canSink(item)) {
+      refute(item);
+      return true;
+    }
+    for (size_t i = 0; i < conflict.items().size(); ++i)
+      conflict.add({conflict.items()[i], layout.base(item)});
+    worthLearning = true;
+  }
+  return false;
+}
+
+Outcome Searcher::run(int64_t budget, const Interrupt &interrupt) {
+  constexpr int64_t kStepsPerPoll = 1000;
+  for (int item = 0; item < std::ssize(model.nodes); ++item)
+    trail.push_back({Change::Initial, item});
+  int64_t conflicts = 0, conflictsPerRestart = 100, nextPoll = 0;
+  for (;;) {
+    if (!propagate()) {
+      if (!backtrack())
+        return Outcome::Impossible;
+      chooser.noteBacktrack();
+      ++conflicts;
+    } else if (placed == model.nodes.size()) {
+      return Outcome::Placed;
+    } else {
+      if (conflicts >= conflictsPerRestart) {
+        while (placed > 0)
+          undo();
+        // What rests on no decision is never undone or explained.
+        trail.clear();
+        refutations.clear();
+        reasons.clear();
+        propagated = 0;
+        chooser.restart();
+        conflicts = 0;
+        conflictsPerRestart += conflictsPerRestart / 20;
       }
-    double score = (choices - 1) / failures[s];
-    if (level && (best < 0 || score < bestScore)) {
-      best = s;
-      bestScore = score;
+      nogoods.prune();
+      decide(chooser.choose());
+    }
+    if (steps() >= budget)
+      return Outcome::BudgetSpent;
+    if (interrupt && steps() >= nextPoll) {
+      if (interrupt())
+        return Outcome::BudgetSpent;
+      nextPoll = steps() + kStepsPerPoll;
     }
   }
-  return best;
-}
-
-Outcome Searcher::branch(int first, int last, int depth) {
-  if (--stepsLeft < 0 || depth > kMaxDepth)
-    return Outcome::BudgetSpent;
-  // Sections in the gaps of an item's life can be empty.
-  int section = -1;
-  for (int s = first; s < last && section < 0;) {
-    int end = s;
-    while (end < last && remaining[end] > 0)
-      ++end;
-    section = pickSection(s, end);
-    s = end + 1;
-  }
-
-  std::vector<int> candidates;
-  for (int item : members[section])
-    if (isCandidate(item, floor[section]))
-      candidates.push_back(item);
-  std::ranges::stable_sort(candidates, std::greater(),
-                           [&](int item) { return priority[item]; });
-  size_t mark = trail.size();
-  for (int item : candidates) {
-    Outcome outcome =
-        place(item) ? solve(first, last, depth + 1) : Outcome::Impossible;
-    if (outcome != Outcome::Impossible)
-      return outcome;
-    undo(mark);
-  }
-  return raise(section, nextHeight(section)) ? solve(first, last, depth + 1)
-                                             : Outcome::Impossible;
-}
-
-/// Solves each run of sections that unplaced items tie together on its own.
-Outcome Searcher::solve(int first, int last, int depth) {
-  while (first < last) {
-    int end = first + 1;
-    while (end < last && ties[end] > 0)
-      ++end;
-    if (remaining[first] > 0)
-      if (Outcome outcome = branch(first, end, depth);
-          outcome != Outcome::Placed)
-        return outcome;
-    first = end;
-  }
-  return Outcome::Placed;
-}
-
-void Searcher::shuffle() {
-  for (size_t i = 0; i < items.size(); ++i) {
-    double noise = attempts ? static_cast<double>(random() % 1024) / 1024 : 0;
-    priority[i] = static_cast<double>(items[i].width()) *
-                  static_cast<double>(items[i].size) * (1 + noise);
-  }
-  ++attempts;
-}
-
-Outcome Searcher::attempt(int64_t &steps, Placement &found) {
-  shuffle();
-  undo(0);
-  stepsLeft = steps;
-  dirtyFirst = 0;
-  dirtyLast = sections;
-  Outcome outcome = tighten() ? solve(0, sections, 0) : Outcome::Impossible;
-  steps -= std::max<int64_t>(stepsLeft, 0);
-  if (outcome == Outcome::Placed) {
-    found = {base, 0};
-    for (size_t i = 0; i < items.size(); ++i)
-      if (!items[i].fixed)
-        found.peak = std::max(found.peak, base[i] + items[i].size);
-  }
-  return outcome;
 }
 
 } // namespace
 
-Outcome search(const Sections &part, int64_t capacity, int64_t &budget,
-               Placement &found) {
-  if (budget <= 0)
-    return Outcome::BudgetSpent;
-  Searcher searcher(part, capacity);
-  for (int64_t limit = 4 * std::ssize(part.items) + 100; budget > 0;
-       limit += limit / 8) {
-    int64_t steps = std::min(limit, budget);
-    Outcome outcome = searcher.attempt(steps, found);
-    budget -= steps;
-    if (outcome != Outcome::BudgetSpent)
-      return outcome;
+SearchResult search(const Model &model, int64_t capacity, int64_t budget,
+                    const Interrupt &interrupt, uint32_t seed,
+                    Placement &placement) {
+  Searcher searcher(model, capacity, seed);
+  Outcome outcome = searcher.run(budget, interrupt);
+  if (outcome == Outcome::Placed) {
+    placement.peak = 0;
+    for (int i = 0; i < std::ssize(model.nodes); ++i) {
+      placement.offsets[i] = searcher.offsetOf(i);
+      placement.peak = std::max(placement.peak, placement.offsets[i] +
+                                                    model.nodes[i].item->size);
+    }
   }
-  return Outcome::BudgetSpent;
+  return {outcome, std::min(searcher.steps() + 1, budget)};
 }
 
 } // namespace tilewright::packing

@@ -4,14 +4,22 @@
 #define TILEWRIGHT_PACKING_SEARCH_H
 
 #include "FirstFit.h"
+#include "Model.h"
 #include "tilewright/Packing/Solver.h"
 
 namespace tilewright::packing {
 
-/// Looks for a placement of `part` within `capacity`, and writes it to `found`.
-/// Takes the steps that it uses out of `budget`.
-Outcome search(const Sections &part, int64_t capacity, int64_t &budget,
-               Placement &found);
+struct SearchResult {
+  Outcome outcome;
+  /// At least one, and at most the budget.
+  int64_t steps;
+};
+
+/// Looks for a placement within `capacity`, which the fixed items must be
+/// within already. If it finds one, moves the items of `placement` there.
+SearchResult search(const Model &model, int64_t capacity, int64_t budget,
+                    const Interrupt &interrupt, uint32_t seed,
+                    Placement &placement);
 
 } // namespace tilewright::packing
 

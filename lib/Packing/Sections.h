@@ -10,6 +10,9 @@
 
 #include "tilewright/Packing/Problem.h"
 
+#include <functional>
+#include <map>
+
 namespace tilewright::packing {
 
 inline int64_t alignUp(int64_t value, int64_t alignment) {
@@ -17,11 +20,37 @@ inline int64_t alignUp(int64_t value, int64_t alignment) {
                         : (value + alignment - 1) / alignment * alignment;
 }
 
+/// The bytes in the whole grains that something rules out for others: it covers
+/// at least that many multiples of `grain`, wherever its alignment lets it go.
+inline int64_t roundToGrain(int64_t size, int64_t alignment, int64_t grain) {
+  return alignment % grain == 0 ? alignUp(size, grain) : size / grain * grain;
+}
+
+/// The few alignments above 1 that are most common among buffers or items.
+template <typename Things>
+std::vector<int64_t> grainsOf(const Things &things) {
+  constexpr size_t kMost = 4;
+  std::map<int64_t, int> uses;
+  for (const auto &thing : things)
+    if (!thing.fixed && thing.alignment > 1)
+      ++uses[thing.alignment];
+  std::vector<int64_t> grains;
+  grains.reserve(uses.size());
+  for (const auto &entry : uses)
+    grains.push_back(entry.first);
+  std::ranges::stable_sort(grains, std::greater(),
+                           [&](int64_t grain) { return uses[grain]; });
+  grains.resize(std::min(grains.size(), kMost));
+  return grains;
+}
+
 /// A span, as the half-open range of sections that it covers.
 struct Piece {
   int first;
   int last;
   int64_t size;
+
+  auto operator<=>(const Piece &) const = default;
 };
 
 /// A buffer that takes up room.
@@ -44,6 +73,7 @@ struct Item {
 
 struct Sections {
   int count = 0;
+  /// The movable ones come first.
   std::vector<Item> items;
 };
 

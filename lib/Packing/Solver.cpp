@@ -8,60 +8,99 @@
 namespace tilewright::packing {
 namespace {
 
+/// The largest number that divides the peak of every placement in which nothing
+/// can slide down.
+int64_t unitOf(const Problem &problem) {
+  int64_t unit = 0;
+  for (const Buffer &buffer : problem.buffers) {
+    unit = std::gcd(unit, buffer.fixed.value_or(0));
+    if (buffer.alignment > 1)
+      unit = std::gcd(unit, buffer.alignment);
+    for (const Span &span : buffer.spans)
+      unit = std::gcd(unit, span.size);
+  }
+  return std::max<int64_t>(unit, 1);
+}
+
 /// A problem's independent parts, each with the best placement so far.
 class Solver {
 public:
-  Solver(const Problem &problem, int64_t budget, bool lowest)
-      : problem(problem), parts(splitIntoParts(problem)),
-        bound(lowerBound(problem)), budget(budget), budgetLeft(budget) {
-    for (const Sections &part : parts)
-      best.push_back(firstFit(
-          part, lowest ? bound : std::max(bound, problem.capacity)));
-    for (const Buffer &buffer : problem.buffers) {
-      unit = std::gcd(unit, buffer.fixed.value_or(0));
-      if (buffer.alignment > 1)
-        unit = std::gcd(unit, buffer.alignment);
-      for (const Span &span : buffer.spans)
-        unit = std::gcd(unit, span.size);
+  Solver(const Problem &problem, int64_t budget, const Interrupt &interrupt,
+         bool lowest)
+      : problem(problem), interrupt(interrupt), bound(lowerBound(problem)),
+        unit(unitOf(problem)), budget(std::max<int64_t>(budget, 0)) {
+    int64_t goodEnough = lowest ? bound : std::max(bound, problem.capacity);
+    for (Sections &sections : splitIntoParts(problem)) {
+      Placement best = firstFit(sections, goodEnough);
+      parts.push_back({std::move(sections), std::move(best), std::nullopt});
     }
-    unit = std::max<int64_t>(unit, 1);
   }
 
-  /// Brings every part down to `height`, with one in `share` of the steps left.
-  Outcome lowerTo(int64_t height, int share) {
+  /// Brings every part down to `height`, giving each at most `slice` steps.
+  Outcome lowerTo(int64_t height, int64_t slice) {
     if (height < bound)
       return Outcome::Impossible;
-    int64_t steps = budgetLeft / share;
-    budgetLeft -= steps;
-    Outcome outcome = Outcome::Placed;
-    for (size_t i = 0; i < parts.size() && outcome == Outcome::Placed; ++i)
-      if (best[i].peak > height)
-        outcome = search(parts[i], height, steps, best[i]);
-    budgetLeft += steps;
-    if (outcome == Outcome::Impossible)
-      bound = (height / unit + 1) * unit;
-    return outcome;
+    height = height / unit * unit;
+    Outcome overall = Outcome::Placed;
+    for (Part &part : parts) {
+      if (part.best.peak <= height)
+        continue;
+      Outcome outcome = lowerPart(part, height, slice);
+      if (outcome == Outcome::Impossible) {
+        bound = height + unit;
+        return outcome;
+      }
+      if (outcome == Outcome::BudgetSpent)
+        overall = outcome;
+    }
+    return overall;
   }
 
-  /// Tries the bound, which is usually attainable, and then bisects.
+  /// Fits the capacity. Slices grow, so that one hard part cannot keep another
+  /// from showing that the problem is impossible.
+  bool fitCapacity() {
+    auto tooHigh = [&](const Part &part) {
+      return part.best.peak > problem.capacity;
+    };
+    for (int64_t slice = kFirstSlice;; slice = doubled(slice)) {
+      bool alone = std::ranges::count_if(parts, tooHigh) == 1;
+      int64_t before = steps;
+      Outcome outcome = lowerTo(problem.capacity, alone ? budget : slice);
+      if (outcome != Outcome::BudgetSpent || steps == before)
+        return outcome == Outcome::Placed;
+    }
+  }
+
+  /// Works in rounds of growing slices. A round tries the bound, which is
+  /// usually attainable, and then bisects. Heights close to the optimum are the
+  /// hardest to decide, so it backs away from any that takes too long.
   void lowerAsFarAsPossible() {
-    int64_t low = bound;
-    for (int64_t height = low; low < peak() && budgetLeft > 0;
-         height = low + (peak() - low) / unit / 2 * unit)
-      if (lowerTo(height, 2) != Outcome::Placed)
-        low = height + unit;
+    for (int64_t slice = kFirstSlice, before = -1; steps != before;
+         slice = doubled(slice)) {
+      before = steps;
+      int64_t low = bound;
+      int undecided = 0;
+      for (int64_t height = low; low < peak();) {
+        Outcome outcome = lowerTo(height, slice);
+        undecided += outcome == Outcome::BudgetSpent;
+        if (outcome != Outcome::Placed)
+          low = height + unit;
+        height = undecided < 3 ? low + (peak() - low) / unit / 2 * unit
+                               : peak() - unit;
+      }
+    }
   }
 
   Solution finish() const {
     Solution solution;
     for (const Buffer &buffer : problem.buffers)
       solution.offsets.push_back(buffer.fixed.value_or(0));
-    for (size_t p = 0; p < parts.size(); ++p)
-      for (size_t i = 0; i < parts[p].items.size(); ++i)
-        solution.offsets[parts[p].items[i].buffer] = best[p].offsets[i];
+    for (const Part &part : parts)
+      for (size_t i = 0; i < part.sections.items.size(); ++i)
+        solution.offsets[part.sections.items[i].buffer] = part.best.offsets[i];
     solution.peak = peakOf(problem, solution.offsets);
     solution.lowerBound = bound;
-    solution.steps = budget - budgetLeft;
+    solution.steps = steps;
     if (solution.peak <= problem.capacity)
       solution.outcome = Outcome::Placed;
     else if (bound <= problem.capacity)
@@ -70,33 +109,66 @@ public:
   }
 
 private:
+  static constexpr int64_t kFirstSlice = 50'000;
+
+  struct Part {
+    Sections sections;
+    Placement best;
+    /// Built when the part is first searched.
+    std::optional<Model> model;
+  };
+
+  Outcome lowerPart(Part &part, int64_t height, int64_t slice) {
+    constexpr int64_t kEntriesPerStep = 16;
+    if (steps == budget || (interrupt && interrupt()))
+      return Outcome::BudgetSpent;
+    if (!part.model) {
+      int64_t entries = Model::entriesFor(part.sections);
+      if (entries > kMaxSearchEntries)
+        return Outcome::BudgetSpent;
+      steps += std::min(entries / kEntriesPerStep, budget - steps);
+      if (steps == budget)
+        return Outcome::BudgetSpent;
+      part.model.emplace(part.sections);
+    }
+    SearchResult result =
+        search(*part.model, height, std::min(slice, budget - steps), interrupt,
+               ++searches, part.best);
+    steps += result.steps;
+    return result.outcome;
+  }
+
+  int64_t doubled(int64_t slice) const {
+    return slice > budget / 2 ? budget : 2 * slice;
+  }
+
   int64_t peak() const {
     int64_t highest = bound;
-    for (const Placement &placement : best)
-      highest = std::max(highest, placement.peak);
+    for (const Part &part : parts)
+      highest = std::max(highest, part.best.peak);
     return highest;
   }
 
   const Problem &problem;
-  std::vector<Sections> parts;
-  std::vector<Placement> best;
-  int64_t bound;
-  /// Every peak worth trying is a multiple of this.
-  int64_t unit = 0;
-  int64_t budget, budgetLeft;
+  const Interrupt &interrupt;
+  std::vector<Part> parts;
+  int64_t bound, unit, budget, steps = 0;
+  uint32_t searches = 0;
 };
 
 } // namespace
 
-Solution fit(const Problem &problem, int64_t budget) {
-  Solver solver(problem, budget, /*lowest=*/false);
-  solver.lowerTo(problem.capacity, 1);
+Solution fit(const Problem &problem, int64_t budget,
+             const Interrupt &interrupt) {
+  Solver solver(problem, budget, interrupt, /*lowest=*/false);
+  solver.fitCapacity();
   return solver.finish();
 }
 
-Solution minimize(const Problem &problem, int64_t budget) {
-  Solver solver(problem, budget, /*lowest=*/true);
-  if (solver.lowerTo(problem.capacity, 1) == Outcome::Placed)
+Solution minimize(const Problem &problem, int64_t budget,
+                  const Interrupt &interrupt) {
+  Solver solver(problem, budget, interrupt, /*lowest=*/true);
+  if (solver.fitCapacity())
     solver.lowerAsFarAsPossible();
   return solver.finish();
 }

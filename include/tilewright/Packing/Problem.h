@@ -15,6 +15,12 @@
 
 namespace tilewright::packing {
 
+/// The solvers' arithmetic cannot overflow on up to `kMaxBuffers` buffers whose
+/// sizes, alignments and fixed offsets are at most `kMaxBytes`. None of those
+/// may be negative. Times and the capacity have no limit.
+inline constexpr int64_t kMaxBytes = int64_t{1} << 40;
+inline constexpr size_t kMaxBuffers = size_t{1} << 20;
+
 /// During the half-open time range [begin, end), a buffer occupies its first
 /// `size` bytes.
 struct Span {

@@ -5,11 +5,22 @@
 
 #include "tilewright/Packing/Problem.h"
 
+#include <functional>
+
 namespace tilewright::packing {
 
-/// Search nodes allowed by default. Budgets count steps, not seconds, so that
-/// the answer is the same on every machine.
-inline constexpr int64_t kDefaultBudget = 2'000'000;
+/// Budgets count steps, not seconds, so that the answer is the same on every
+/// machine. A step is a fixed amount of search work, about half a microsecond.
+inline constexpr int64_t kDefaultBudget = 5'000'000;
+
+/// The search holds an entry for each pair of buffers that are live together,
+/// and for each buffer at each local peak of pressure. A stretch of time with
+/// more than this is left to the heuristics, whatever the budget.
+inline constexpr int64_t kMaxSearchEntries = int64_t{1} << 24;
+
+/// Polled during the search, if set. Once it returns true, the solver stops as
+/// if its budget were spent.
+using Interrupt = std::function<bool()>;
 
 enum class Outcome : uint8_t { Placed, Impossible, BudgetSpent };
 
@@ -21,7 +32,7 @@ struct Solution {
   int64_t peak = 0;
   /// No placement has a lower peak than this.
   int64_t lowerBound = 0;
-  /// Search nodes visited.
+  /// The part of the budget that was used.
   int64_t steps = 0;
 };
 
@@ -37,11 +48,13 @@ int64_t lowerBound(const Problem &problem);
 
 /// Finds any placement within the capacity. Given enough budget, the search is
 /// complete. With none, only the heuristics run.
-Solution fit(const Problem &problem, int64_t budget = kDefaultBudget);
+Solution fit(const Problem &problem, int64_t budget = kDefaultBudget,
+             const Interrupt &interrupt = {});
 
 /// Finds the placement with the lowest peak. It is proven lowest if the peak
 /// equals the lower bound.
-Solution minimize(const Problem &problem, int64_t budget = kDefaultBudget);
+Solution minimize(const Problem &problem, int64_t budget = kDefaultBudget,
+                  const Interrupt &interrupt = {});
 
 } // namespace tilewright::packing
 
