@@ -102,8 +102,11 @@ int64_t roundedPressure(const std::vector<Event> &events, int64_t grain) {
     int64_t size = std::abs(event.change), sign = event.change > 0 ? 1 : -1;
     int64_t weight = roundToGrain(size, event.buffer->alignment, grain);
     sum += sign * weight;
-    if (weight > size && (paddings[weight - size] += sign) == 0)
-      paddings.erase(weight - size);
+    if (int64_t padding = weight - size; padding > 0) {
+      paddings[padding] += sign;
+      if (paddings[padding] == 0)
+        paddings.erase(padding);
+    }
     highest = std::max(highest, sum - paddings.rbegin()->first);
   }
   return highest;

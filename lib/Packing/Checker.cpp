@@ -29,27 +29,29 @@ std::optional<Violation> findOverlap(const Problem &problem,
     return std::tuple(event.time, event.starts, event.buffer);
   });
 
-  // Movable buffers are disjoint, so one neighbour decides. Fixed ones are not.
-  std::map<int64_t, size_t> movableByEnd;
-  std::map<size_t, int64_t> fixedEnds;
+  // Each layer holds disjoint buffers by their end, so one neighbour decides.
+  // The first is for the movable ones. Fixed ones may need several.
+  std::vector<std::map<int64_t, size_t>> layers(1);
+  std::vector<size_t> layerOf(offsets.size());
   for (const Event &event : events) {
     int64_t low = offsets[event.buffer], high = low + event.size;
-    bool fixed = problem.buffers[event.buffer].fixed.has_value();
+    size_t &home = layerOf[event.buffer];
     if (!event.starts) {
-      fixed ? fixedEnds.erase(event.buffer) : movableByEnd.erase(high);
+      layers[home].erase(high);
       continue;
     }
-    auto above = movableByEnd.upper_bound(low);
-    if (above != movableByEnd.end() && offsets[above->second] < high)
-      return Violation{Violation::Overlap, event.buffer, above->second};
-    if (fixed) {
-      fixedEnds[event.buffer] = high;
-      continue;
+    bool fixed = problem.buffers[event.buffer].fixed.has_value();
+    home = fixed ? layers.size() : 0;
+    for (size_t layer = 0; layer < layers.size(); ++layer) {
+      auto above = layers[layer].upper_bound(low);
+      bool hits = above != layers[layer].end() && offsets[above->second] < high;
+      if (hits && (!fixed || layer == 0))
+        return Violation{Violation::Overlap, event.buffer, above->second};
+      if (!hits && fixed && layer > 0)
+        home = layer;
     }
-    for (auto [other, end] : fixedEnds)
-      if (offsets[other] < high && low < end)
-        return Violation{Violation::Overlap, event.buffer, other};
-    movableByEnd[high] = event.buffer;
+    layers.resize(std::max(layers.size(), home + 1));
+    layers[home][high] = event.buffer;
   }
   return std::nullopt;
 }

@@ -207,6 +207,10 @@ bool Reader::readRows() {
       return fail("more than " + to_string(kMaxBuffers) + " buffers");
     if (!readRow(table.rows.emplace_back()))
       return false;
+    if (const Row &row = table.rows.back(); normalized(row.id) == "total")
+      table.warnings.push_back(
+          {row.line, "packing the row " + quote(row.id) +
+                         " as a buffer; remove it if it is a sum"});
   }
   return true;
 }

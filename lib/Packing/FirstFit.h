@@ -14,8 +14,9 @@ struct Placement {
   int64_t peak = 0;
 };
 
-/// Puts each item in the lowest hole, in several orders, and returns the lowest
-/// result. Stops at the first whose peak is at most `goodEnough`.
+/// Puts each item in the lowest hole that it finds, in several orders, and
+/// returns the lowest result. Stops at the first whose peak is at most
+/// `goodEnough`.
 Placement firstFit(const Sections &part, int64_t goodEnough);
 
 } // namespace tilewright::packing

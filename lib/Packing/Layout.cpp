@@ -7,12 +7,18 @@
 namespace tilewright::packing {
 
 Layout::Layout(const Model &model, int64_t capacity)
-    : model(model), scratch(model.nodes.size() + model.fixedStarts.size()) {
-  for (const Model::Node &node : model.nodes)
+    : model(model), capacity(capacity),
+      scratch(model.nodes.size() + model.fixedStarts.size()) {
+  for (const Model::Node &node : model.nodes) {
     bases.push_back(node.settle(0));
+    int64_t alignment = node.item->alignment;
+    ceilings.push_back((capacity - node.item->size) / alignment * alignment);
+  }
   levels = bases;
-  levels.insert(levels.end(), model.fixedStarts.begin(),
-                model.fixedStarts.end());
+  for (int64_t start : model.fixedStarts) {
+    levels.push_back(start);
+    ceilings.push_back(start);
+  }
   for (const Stack &stack : model.stacks)
     headrooms.push_back(capacity - stack.weight);
   spend(64 * bases.size());
@@ -31,6 +37,18 @@ void Layout::unplace(int item) {
     headrooms[stack] -= weight;
 }
 
+/// How far past the capacity the weights of a padded stack can go, with the
+/// best of its unplaced layers on top. Alignment can make it negative.
+int64_t Layout::allowance(const Stack &stack) const {
+  int64_t most = stack.aligned ? -capacity : 0;
+  for (const Stack::Layer &layer : stack.layers)
+    if (!isPlaced(layer.item))
+      most = std::max(most, stack.aligned
+                                ? ceilings[layer.item] + layer.weight - capacity
+                                : layer.padding);
+  return most;
+}
+
 /// The lowest of the layers left must start at `reach` or below. Each layer
 /// that can is taken off, which extends the reach by its weight. Any that
 /// remain are too high. The loops avoid branches, which would be unpredictable.
@@ -39,10 +57,7 @@ bool Layout::findExcess(int stack, int64_t changed,
   const std::vector<Stack::Layer> &layers = model.stacks[stack].layers;
   int64_t reach = headrooms[stack];
   if (model.stacks[stack].padded) {
-    int64_t padding = 0;
-    for (const Stack::Layer &layer : layers)
-      padding = std::max(padding, isPlaced(layer.item) ? 0 : layer.padding);
-    reach += padding;
+    reach += allowance(model.stacks[stack]);
     spend(layers.size());
   }
 

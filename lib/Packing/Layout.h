@@ -38,7 +38,8 @@ public:
   /// appends bounds that hold and cannot all be met to `conflict`. Looks only
   /// for layers that start at `changed` or below.
   bool overflows(int stack, int64_t changed, std::vector<Bound> &conflict) {
-    return headrooms[stack] < changed && findExcess(stack, changed, conflict);
+    return (headrooms[stack] < changed || model.stacks[stack].padded) &&
+           findExcess(stack, changed, conflict);
   }
 
   /// Counts inner-loop iterations, the measure behind the budget.
@@ -46,10 +47,14 @@ public:
   int64_t spent() const { return work; }
 
 private:
+  int64_t allowance(const Stack &stack) const;
   bool findExcess(int stack, int64_t changed, std::vector<Bound> &conflict);
 
   const Model &model;
+  int64_t capacity;
   std::vector<int64_t> bases, levels, headrooms;
+  /// The highest offset of each item and fixed range.
+  std::vector<int64_t> ceilings;
   std::vector<const Stack::Layer *> scratch;
   int64_t work = 0;
 };

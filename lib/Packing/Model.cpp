@@ -79,6 +79,7 @@ void addRoundedStack(Model &model, size_t plain, int64_t grain) {
     int64_t padding = std::max<int64_t>(weight - layer.weight, 0);
     if (weight > 0)
       rounded.layers.push_back({layer.item, weight, padding});
+    rounded.aligned &= start % grain == 0;
     rounded.padded |= padding > 0;
   }
   if (rounded.padded)

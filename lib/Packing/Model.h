@@ -31,6 +31,9 @@ struct Stack {
   std::vector<Layer> layers;
   int64_t weight = 0;
   bool padded = false;
+  /// Whether every layer starts at a multiple of what the weights are rounded
+  /// to.
+  bool aligned = true;
 };
 
 /// Everything about a part that does not depend on the capacity.
@@ -52,12 +55,9 @@ struct Model {
     /// The lowest offset from `offset` up that it could have alone.
     int64_t settle(int64_t offset) const {
       offset = alignUp(offset, item->alignment);
-      while (!blocked.empty()) {
-        int64_t next = blocked.nextHole(offset, 1);
-        if (next == offset)
-          break;
-        offset = alignUp(next, item->alignment);
-      }
+      for (auto it = blocked.after(offset);
+           it != blocked.end() && it->low <= offset; ++it)
+        offset = std::max(offset, alignUp(it->high, item->alignment));
       return offset;
     }
   };

@@ -32,16 +32,15 @@ public:
     ranges.erase(first + 1, last);
   }
 
-  /// The lowest offset from `offset` up at which `size` bytes are free.
-  int64_t nextHole(int64_t offset, int64_t size) const {
-    for (auto it = std::ranges::upper_bound(ranges, offset, {}, &Range::high);
-         it != ranges.end() && it->low < offset + size; ++it)
-      offset = it->high;
-    return offset;
+  /// The first range that ends above `offset`.
+  auto after(int64_t offset) const {
+    return std::ranges::upper_bound(ranges, offset, {}, &Range::high);
   }
 
   auto begin() const { return ranges.begin(); }
   auto end() const { return ranges.end(); }
+  int64_t top() const { return ranges.back().high; }
+  void clear() { ranges.clear(); }
   bool empty() const { return ranges.empty(); }
 
 private:

@@ -16,8 +16,10 @@
 namespace tilewright::packing {
 
 inline int64_t alignUp(int64_t value, int64_t alignment) {
-  return alignment == 1 ? value
-                        : (value + alignment - 1) / alignment * alignment;
+  // Most alignments are powers of two, which need no slow division.
+  int64_t mask = alignment - 1;
+  return (alignment & mask) == 0 ? (value + mask) & ~mask
+                                 : (value + mask) / alignment * alignment;
 }
 
 /// The bytes in the whole grains that something rules out for others: it covers

@@ -118,6 +118,14 @@ TEST(PackingSolver, PutsTheMostPaddedBufferOnTop) {
   EXPECT_EQ(lowerBound(problem), solution.peak);
 }
 
+TEST(PackingSolver, StacksManyBuffersThatLeaveUselessHoles) {
+  // More holes than first fit has the patience to look at.
+  Problem problem{std::vector(3000, live(0, 1, 33, 64)), 2999 * 64 + 33};
+  Solution solution = fit(problem, 0);
+  EXPECT_EQ(solution.outcome, Outcome::Placed);
+  EXPECT_FALSE(check(problem, solution.offsets));
+}
+
 TEST(PackingSolver, CountsSharedFixedBytesOnce) {
   Problem problem{{live(0, 5, 8, 1, 0), live(2, 5, 8, 1, 4), live(3, 4, 2)},
                   14};
