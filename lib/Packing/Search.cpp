@@ -28,7 +28,7 @@
 namespace tilewright::packing {
 namespace {
 
-/// Makes a step take a little under a microsecond.
+/// Makes a step take about half a microsecond.
 constexpr int64_t kWorkPerStep = 256;
 
 /// A set of bounds, with the highest for each item. A bound of 0 always holds,
