@@ -1,0 +1,135 @@
+//===- BufferOps.td - Tiles, reserves and their views ---------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_PTO_BUFFEROPS_TD
+#define TILEWRIGHT_DIALECT_PTO_BUFFEROPS_TD
+
+include "tilewright/Dialect/PTO/OpBase.td"
+
+defvar ValidOperands = [{
+  ::mlir::Value getValidRowOperand() { return getValidRow(); }
+  ::mlir::Value getValidColOperand() { return getValidCol(); }
+}];
+
+class PTO_BufferOp<string mnemonic, list<Trait> traits = []>
+    : PTO_Op<mnemonic, !listconcat(traits,
+        [DeclareOpInterfaceMethods<BufferOpInterface>])> {
+  let hasVerifier = 1;
+}
+
+def AllocTileOp
+    : PTO_BufferOp<"alloc_tile", [AttrSizedOperandSegments, HandleOpInterface]> {
+  let summary = "Makes a handle to a tile";
+  let description = [{
+    Without `addr`, the planner chooses the place, and the contents are
+    undefined each time the op runs. With `addr`, the handle is a typed view of
+    those bytes, and keeps what other handles wrote there.
+  }];
+  let arguments = (ins Optional<I64>:$addr, Optional<Index>:$valid_row,
+                       Optional<Index>:$valid_col);
+  let results = (outs PTO_TileBuf:$result);
+  let assemblyFormat = [{
+    (`addr` `=` $addr^)? (`valid_row` `=` $valid_row^)?
+    (`valid_col` `=` $valid_col^)? attr-dict `:` qualified(type($result))
+  }];
+  let extraClassDeclaration = ValidOperands;
+}
+
+def AllocMultiTileOp : PTO_BufferOp<"alloc_multi_tile"> {
+  let summary = "Makes a handle to several equal tiles";
+  let arguments = (ins Optional<I64>:$addr);
+  let results = (outs PTO_MultiTileBuf:$result);
+  let assemblyFormat = "(`addr` `=` $addr^)? attr-dict `:` qualified(type($result))";
+}
+
+def AllocBytesOp : PTO_BufferOp<"alloc_bytes"> {
+  let summary = "The address of bytes that the planner is to place";
+  let description = [{
+    LiftAddresses makes one for each group of handles that pass data through
+    their addresses. PlanMemory replaces it with a constant.
+  }];
+  let arguments = (ins I64Attr:$size, PTO_AddressSpaceAttr:$location);
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def ReserveBufferOp : PTO_BufferOp<"reserve_buffer"> {
+  let summary = "Sets bytes aside for the whole function, as for a FIFO";
+  let arguments = (ins StrAttr:$name, I64Attr:$size,
+                       PTO_AddressSpaceAttr:$location, OptionalAttr<I64Attr>:$base,
+                       BoolAttr:$automatic);
+  let results = (outs I32:$result);
+  let hasCustomAssemblyFormat = 1;
+}
+
+def ImportReservedBufferOp : PTO_Op<"import_reserved_buffer"> {
+  let summary = "The address of a buffer that the peer function reserved";
+  let arguments = (ins StrAttr:$name, FlatSymbolRefAttr:$peer_func);
+  let results = (outs I32:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The reserve that this names, or null.
+    ReserveBufferOp findReserve();
+  }];
+}
+
+class PTO_WindowOp<string mnemonic, list<Trait> traits = []>
+    : PTO_Op<mnemonic, !listconcat(traits,
+        [HandleOpInterface, DeclareOpInterfaceMethods<WindowOpInterface>])> {
+  let results = (outs PTO_TileBuf:$result);
+  let hasVerifier = 1;
+}
+
+def SubViewOp : PTO_WindowOp<"subview", [AttrSizedOperandSegments]> {
+  let summary = "A window of a tile, with the tile's strides";
+  let arguments = (ins PTO_TileBuf:$source, Index:$row, Index:$col,
+                       DenseI64ArrayAttr:$sizes, Optional<Index>:$valid_row,
+                       Optional<Index>:$valid_col);
+  let assemblyFormat = [{
+    $source `[` $row `,` $col `]` `sizes` $sizes
+    (`valid` ` ` `[` $valid_row^ `,` $valid_col `]`)? attr-dict
+    `:` qualified(type($source)) `->` qualified(type($result))
+  }];
+  let extraClassDeclaration = ValidOperands;
+}
+
+class PTO_ReinterpretOp<string mnemonic> : PTO_WindowOp<mnemonic> {
+  let arguments = (ins PTO_TileBuf:$source);
+  let assemblyFormat = [{
+    $source attr-dict `:` qualified(type($source)) `->` qualified(type($result))
+  }];
+}
+
+def TReshapeOp : PTO_ReinterpretOp<"treshape"> {
+  let summary = "The same bytes, with another shape or layout";
+}
+
+def BitcastOp : PTO_ReinterpretOp<"bitcast"> {
+  let summary = "The same bytes, with another element type";
+  let extraClassDeclaration = [{
+    ::mlir::Value getValidSource() { return getSource(); }
+  }];
+}
+
+def MultiTileGetOp : PTO_WindowOp<"multi_tile_get"> {
+  let summary = "One slot of a multi-buffer";
+  let arguments = (ins PTO_MultiTileBuf:$source, Index:$slot);
+  let assemblyFormat = [{
+    $source `[` $slot `]` attr-dict
+    `:` qualified(type($source)) `->` qualified(type($result))
+  }];
+}
+
+def SetValidShapeOp : PTO_Op<"set_validshape", [AccessOpInterface]> {
+  let summary = "Changes one handle's valid shape from here on";
+  let arguments = (ins PTO_TileBuf:$tile, Index:$rows, Index:$cols);
+  let assemblyFormat = [{
+    $tile `,` $rows `,` $cols attr-dict `:` qualified(type($tile))
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    void getAccesses(::llvm::SmallVectorImpl<Access> &) {}
+  }];
+}
+
+#endif // TILEWRIGHT_DIALECT_PTO_BUFFEROPS_TD

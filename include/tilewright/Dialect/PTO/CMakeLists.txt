@@ -1,0 +1,15 @@
+tilewright_tablegen(PTODialect.td .h -gen-dialect-decls .cpp -gen-dialect-defs)
+tilewright_tablegen(PTOAttrs.td
+  .h -gen-attrdef-decls
+  .cpp -gen-attrdef-defs
+  Enums.h -gen-enum-decls
+  Enums.cpp -gen-enum-defs)
+tilewright_tablegen(PTOTypes.td .h -gen-typedef-decls .cpp -gen-typedef-defs)
+tilewright_tablegen(PTOInterfaces.td
+  .h -gen-op-interface-decls
+  .cpp -gen-op-interface-defs)
+
+foreach(family Buffer Communication Elementwise Global Indexing Matmul Move Pipe
+               Reduction Sync)
+  tilewright_tablegen(${family}Ops.td .h -gen-op-decls .cpp -gen-op-defs)
+endforeach()

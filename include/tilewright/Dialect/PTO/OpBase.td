@@ -1,0 +1,88 @@
+//===- OpBase.td - How a tile op is described -----------------------------===//
+//
+// An op is described once. The constraint on each tile operand also says what
+// the op does to it, and the op's access list is generated from that.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_PTO_OPBASE_TD
+#define TILEWRIGHT_DIALECT_PTO_OPBASE_TD
+
+include "mlir/Interfaces/SideEffectInterfaces.td"
+include "tilewright/Dialect/PTO/PTOAttrs.td"
+include "tilewright/Dialect/PTO/PTOInterfaces.td"
+include "tilewright/Dialect/PTO/PTOTypes.td"
+
+class PTO_Op<string mnemonic, list<Trait> traits = []>
+    : Op<PTO_Dialect, mnemonic, traits>;
+
+def PTO_Scalar : AnyTypeOf<[AnyInteger, AnyFloat, Index], "scalar">;
+
+// `call` is a call of an `AccessList` method, where `$_` is the operand.
+class Effect<string call> { string effect = call; }
+class Tile<string call> : Type<PTO_TileBuf.predicate, "tile">, Effect<call>;
+class OptionalTile<string call> : Optional<PTO_TileBuf>, Effect<call>;
+
+// A region is one of these, or any expression over the `AccessList` named `a`.
+defvar OwnValid = "a.valid(a.operand($_))";
+defvar DstValid = "a.valid(getDst())";
+defvar Whole = "a.whole(a.operand($_))";
+
+class Reads<string region> : Tile<"read($_, " # region # ")">;
+class ReadsInPlace<string region> : Tile<"readInPlace($_, " # region # ")">;
+class Writes<string region> : Tile<"write($_, " # region # ")">;
+def Dst : Writes<OwnValid>;
+def Scratch : OptionalTile<"scratch($_)">;
+// a5 ignores it.
+def A3Scratch : OptionalTile<"scratchOnA3($_)">;
+
+// An op with tile operands. Operands must come before attributes in `args`.
+class PTO_AccessOp<string mnemonic, string pipe, dag args,
+                   list<Trait> traits = []>
+    : PTO_Op<mnemonic, !listconcat(traits, [
+        DeclareOpInterfaceMethods<AccessOpInterface>,
+        DeclareOpInterfaceMethods<PipeOpInterface>])> {
+  let arguments = args;
+  let hasVerifier = 1;
+  // A family's further members.
+  code declarations = "";
+  // The body of `verify`.
+  code checks = "return ::mlir::success();";
+
+  defvar effects = !foreach(i,
+      !filter(i, !range(!size(args)), !initialized(!getdagarg<Effect>(args, i))),
+      "a." # !subst("$_", "getODSOperandIndexAndLength(" # i # ")",
+                    !getdagarg<Effect>(args, i).effect) # ";");
+  let extraClassDeclaration = declarations;
+  let extraClassDefinition = [{
+    void $cppClass::getAccesses(::llvm::SmallVectorImpl<Access> &accesses) {
+      AccessList a(*this, accesses);
+      }] # !interleave(effects, "\n") # [{
+    }
+    Pipe $cppClass::getPipe() { return }] # pipe # [{; }
+    ::llvm::LogicalResult $cppClass::verify() {
+      if (::mlir::failed(verifyNoUnknownAttributes(*this)))
+        return ::mlir::failure();
+      }] # checks # [{
+    }
+  }];
+}
+
+// Written `pto.op ins(operands : types) outs(dst : type) {attributes}`. One
+// parser serves them all.
+class PTO_TileOp<string mnemonic, string pipe, dag args, list<Trait> traits = []>
+    : PTO_AccessOp<mnemonic, pipe, args, traits> {
+  // Whether attributes are printed inside `ins(...)`.
+  bit attributesInside = false;
+  let extraClassDeclaration = declarations # [{
+    static ::mlir::ParseResult parse(::mlir::OpAsmParser &parser,
+                                     ::mlir::OperationState &state) {
+      return parseInsOuts(parser, state);
+    }
+    void print(::mlir::OpAsmPrinter &printer) {
+      printInsOuts(printer, *this, }] # !if(attributesInside, "true", "false") # [{);
+    }
+  }];
+}
+
+#endif // TILEWRIGHT_DIALECT_PTO_OPBASE_TD

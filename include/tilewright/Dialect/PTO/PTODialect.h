@@ -1,0 +1,94 @@
+//===- PTODialect.h - The pto dialect, without its ops --------------------===//
+//
+// Most passes need only this: the types, and the interfaces of the op families.
+// Each family has a header of its own.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_PTO_PTODIALECT_H
+#define TILEWRIGHT_DIALECT_PTO_PTODIALECT_H
+
+#include "tilewright/Interfaces/MemoryInterfaces.h"
+#include "tilewright/Support/Numbers.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "tilewright/Dialect/PTO/PTOAttrsEnums.h.inc"
+#include "tilewright/Dialect/PTO/PTODialect.h.inc"
+
+namespace tilewright::pto {
+
+/// What a tile pads with.
+enum class Pad : uint8_t { None, Zero, Max, Min };
+
+/// The fields of a `!pto.tile_buf`.
+struct TileSpec {
+  /// A valid extent that is known only at run time.
+  static constexpr int64_t kDynamic = -1;
+  /// The `compact` value that adds one element to each row's pitch.
+  static constexpr int64_t kRowPlusOne = 2;
+
+  AddressSpace space = AddressSpace::Vec;
+  Type elementType;
+  int64_t rows = 0, cols = 0, validRows = 0, validCols = 0;
+  BlockLayout blockLayout = BlockLayout::RowMajor;
+  BoxLayout boxLayout = BoxLayout::None;
+  int64_t fractal = 512, pad = 0, compact = 0;
+
+  bool operator==(const TileSpec &) const = default;
+};
+llvm::hash_code hash_value(const TileSpec &spec); // NOLINT(*-naming): for LLVM
+
+/// The size of an element, or 0 if tiles cannot hold the type.
+int64_t elementBytes(Type type);
+
+inline hw::Space toHardware(AddressSpace space) {
+  return static_cast<hw::Space>(space);
+}
+
+enum class Broadcast : uint8_t { None, PerRow, PerCol };
+enum class FifoAction : uint8_t { Push, Pop, Free };
+
+template <typename Op>
+struct OnlyOrders : OpTrait::TraitBase<Op, OnlyOrders> {};
+
+using tilewright::ScalarFunction;
+
+inline constexpr StringLiteral kKernelKindAttrName = "pto.kernel_kind";
+/// The kind of the function that is or holds `op`, if it states one.
+std::optional<KernelKind> getKernelKind(Operation *op);
+
+/// Whether the op asks for `high_precision`.
+bool wantsHighPrecision(Operation *op);
+
+/// The valid shape that `handle` has when `user` runs. An extent that depends
+/// on the path taken is null.
+Region2D getValidShape(Value handle, Operation *user);
+
+/// The shared syntax of tile ops.
+ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state);
+void printInsOuts(OpAsmPrinter &printer, Operation *op, bool attributesInside);
+
+} // namespace tilewright::pto
+
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/Dialect/PTO/PTOAttrs.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilewright/Dialect/PTO/PTOTypes.h.inc"
+
+#include "tilewright/Dialect/PTO/PTOInterfaces.h.inc"
+
+namespace tilewright::pto {
+
+inline TileBufType tileType(Value tile) {
+  return cast<TileBufType>(tile.getType());
+}
+
+} // namespace tilewright::pto
+
+#endif // TILEWRIGHT_DIALECT_PTO_PTODIALECT_H

@@ -1,0 +1,92 @@
+//===- PTOTypes.td - Tiles, pointers and views ----------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_PTO_PTOTYPES_TD
+#define TILEWRIGHT_DIALECT_PTO_PTOTYPES_TD
+
+include "mlir/IR/AttrTypeBase.td"
+include "tilewright/Dialect/PTO/PTODialect.td"
+include "tilewright/Interfaces/MemoryInterfaces.td"
+
+class PTO_Type<string name, string typeMnemonic, list<Trait> traits = []>
+    : TypeDef<PTO_Dialect, name, traits> {
+  let mnemonic = typeMnemonic;
+}
+
+def PTO_TileBuf : PTO_Type<"TileBuf", "tile_buf",
+                           [DeclareTypeInterfaceMethods<LocalMemoryType>]> {
+  let summary = "tile";
+  let description = [{
+    A handle to a rank-2 array in one on-chip memory. Its valid shape is the
+    top-left region that ops work on. Both spellings name the same type:
+
+    ```mlir
+    !pto.tile_buf<loc=vec, dtype=f32, rows=8, cols=64, v_row=?, v_col=?,
+                  blayout=row_major, slayout=none_box, fractal=512, pad=0>
+    !pto.tile_buf<vec, 8x64xf32, valid=?x?>
+    ```
+  }];
+  let parameters = (ins "TileSpec":$spec);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    AddressSpace getSpace() const { return getSpec().space; }
+    ::mlir::Type getElementType() const { return getSpec().elementType; }
+    int64_t getRows() const { return getSpec().rows; }
+    int64_t getCols() const { return getSpec().cols; }
+    bool isBoxed() const { return getSpec().boxLayout != BoxLayout::None; }
+  }];
+}
+
+def PTO_MultiTileBuf : PTO_Type<"MultiTileBuf", "multi_tile_buf",
+                                [DeclareTypeInterfaceMethods<LocalMemoryType>]> {
+  let summary = "multi-buffer";
+  let description = "From 2 to 16 equal tiles, one after another in memory.";
+  let parameters = (ins "TileBufType":$slotType, "int64_t":$count);
+  let hasCustomAssemblyFormat = 1;
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// Bytes from one slot to the next.
+    int64_t getSlotStride() const;
+  }];
+}
+
+def PTO_Ptr : PTO_Type<"Ptr", "ptr"> {
+  let summary = "pointer";
+  let description = "Points to global memory, unless it names another space.";
+  let parameters = (ins "::mlir::Type":$elementType, "AddressSpace":$space);
+  let hasCustomAssemblyFormat = 1;
+}
+
+class PTO_ShapedType<string name, string typeMnemonic>
+    : PTO_Type<name, typeMnemonic> {
+  let parameters = (ins ArrayRefParameter<"int64_t">:$shape,
+                        "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` custom<Shape>($shape, $elementType) `>`";
+}
+
+def PTO_TensorView : PTO_ShapedType<"TensorView", "tensor_view"> {
+  let summary = "tensor view";
+  let description = "A pointer with a shape and strides, counted in elements.";
+}
+
+def PTO_PartitionView
+    : PTO_ShapedType<"PartitionView", "partition_tensor_view"> {
+  let summary = "partition view";
+  let description = "A window of a tensor view.";
+}
+
+def PTO_LocalArray : PTO_ShapedType<"LocalArray", "local_array"> {
+  let summary = "local array";
+  let description = "An array of scalars on the stack.";
+}
+
+class PTO_ByteFloat<string name, string typeMnemonic>
+    : PTO_Type<name, typeMnemonic> {
+  let description = "A one-byte element of low-precision floating point.";
+}
+def PTO_HiF8 : PTO_ByteFloat<"HiF8", "hif8">;
+def PTO_F8E8M0 : PTO_ByteFloat<"F8E8M0", "f8E8M0">;
+def PTO_F4E1M2x2 : PTO_ByteFloat<"F4E1M2x2", "f4E1M2x2">;
+def PTO_F4E2M1x2 : PTO_ByteFloat<"F4E2M1x2", "f4E2M1x2">;
+
+#endif // TILEWRIGHT_DIALECT_PTO_PTOTYPES_TD

@@ -1,0 +1,76 @@
+//===- Hardware.h - What each architecture offers -------------------------===//
+//
+// No capacity, alignment or rate appears anywhere else in the compiler.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_HARDWARE_HARDWARE_H
+#define TILEWRIGHT_HARDWARE_HARDWARE_H
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace tilewright::hw {
+
+enum class Arch : uint8_t { A3, A5, SM80, SM90 };
+
+/// The on-chip memories: Ascend's seven, and the GPU's one.
+enum class Space : uint8_t {
+  Vec,
+  Mat,
+  Left,
+  Right,
+  Acc,
+  Bias,
+  Scaling,
+  Shared
+};
+inline constexpr unsigned kNumSpaces = 8;
+
+struct Memory {
+  /// Zero if the architecture lacks this space.
+  int64_t capacity = 0;
+  int64_t alignment = 1;
+  /// What the vendor's library allows, where that is less than the capacity.
+  int64_t libraryLimit = 0;
+};
+
+struct Target {
+  Arch arch;
+  std::string_view name;
+  std::array<Memory, kNumSpaces> memories;
+  /// The bytes of `vec` that some library routines overwrite unannounced.
+  int64_t hiddenScratchOffset = 0;
+  int64_t hiddenScratchSize = 0;
+
+  const Memory &memory(Space space) const {
+    return memories[static_cast<unsigned>(space)];
+  }
+  bool isGPU() const { return arch == Arch::SM80 || arch == Arch::SM90; }
+};
+
+/// The alignment of a `reserve_buffer`'s base.
+inline constexpr int64_t kReserveAlignment = 256;
+/// The vector cores that are paired with one cube core.
+inline constexpr int kVectorCoresPerCube = 2;
+
+inline constexpr int kWarpSize = 32;
+/// The widest access that one GPU thread can make.
+inline constexpr int kVectorBytes = 16;
+/// The unit in which the GPU reads and writes global memory.
+inline constexpr int kSectorBytes = 32;
+
+const Target &getTarget(Arch arch);
+/// Accepts a2, a3, a5, sm_80, sm_90 and sm_90a.
+std::optional<Arch> parseArch(std::string_view name);
+
+/// The alignment of a tile, which is the same on every architecture.
+int64_t tileAlignment(Space space);
+std::string_view spaceName(Space space);
+std::optional<Space> parseSpace(std::string_view name);
+
+} // namespace tilewright::hw
+
+#endif // TILEWRIGHT_HARDWARE_HARDWARE_H

@@ -1,0 +1,142 @@
+//===- GlobalOps.cpp - Global memory and scalars --------------------------===//
+
+#include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "OpSupport.h"
+#include "tilewright/Support/Values.h"
+
+namespace tilewright::pto {
+namespace {
+
+/// Accepts `<f32>` too, but prints the whole type.
+ParseResult parsePointer(OpAsmParser &parser, Type &type) {
+  PtrType pointer;
+  if (parser.parseCustomTypeWithFallback(pointer))
+    return failure();
+  type = pointer;
+  return success();
+}
+
+void printPointer(OpAsmPrinter &printer, Operation *, Type type) {
+  printer << type;
+}
+
+ParseResult
+parseIndexList(OpAsmParser &parser, StringRef name,
+               SmallVectorImpl<OpAsmParser::UnresolvedOperand> &operands) {
+  return failure(
+      parser.parseComma() || parser.parseKeyword(name) || parser.parseEqual() ||
+      parser.parseOperandList(operands, AsmParser::Delimiter::Square));
+}
+
+LogicalResult verifyArrayAccess(Operation *op, LocalArrayType array,
+                                ValueRange indices, Type value) {
+  if (indices.size() != array.getShape().size())
+    return op->emitOpError("expects ")
+           << array.getShape().size() << " indices, but has " << indices.size();
+  if (value != array.getElementType())
+    return op->emitOpError("expects a value of ")
+           << array.getElementType() << ", but has " << value;
+  return success();
+}
+
+} // namespace
+} // namespace tilewright::pto
+
+#define GET_OP_CLASSES
+#include "tilewright/Dialect/PTO/GlobalOps.cpp.inc"
+
+namespace tilewright::pto {
+
+void PTODialect::registerGlobalOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "tilewright/Dialect/PTO/GlobalOps.cpp.inc"
+      >();
+}
+
+ParseResult MakeTensorViewOp::parse(OpAsmParser &parser,
+                                    OperationState &state) {
+  OpAsmParser::UnresolvedOperand pointer;
+  SmallVector<OpAsmParser::UnresolvedOperand> shape, strides;
+  TensorViewType type;
+  if (parser.parseOperand(pointer) || parseIndexList(parser, "shape", shape) ||
+      parseIndexList(parser, "strides", strides) ||
+      parser.parseOptionalAttrDict(state.attributes) ||
+      parser.parseColonType(type))
+    return failure();
+  if (shape.size() != strides.size())
+    return parser.emitError(parser.getNameLoc(), "has ")
+           << shape.size() << " extents but " << strides.size() << " strides";
+  if (Attribute layout = state.attributes.get("layout");
+      layout && !isa<ViewLayoutAttr>(layout))
+    return parser.emitError(parser.getNameLoc(), "expects a #pto.layout");
+  state.addTypes(type);
+  shape.append(strides);
+  return failure(parser.resolveOperand(pointer,
+                                       PtrType::get(parser.getContext(),
+                                                    type.getElementType(),
+                                                    AddressSpace::GM),
+                                       state.operands) ||
+                 parser.resolveOperands(shape,
+                                        parser.getBuilder().getIndexType(),
+                                        state.operands));
+}
+
+void MakeTensorViewOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getPtr() << ", shape = [" << getShape() << "], strides = ["
+          << getStrides() << ']';
+  printer.printOptionalAttrDict((*this)->getAttrs());
+  printer << " : " << Type(getType());
+}
+
+LogicalResult MakeTensorViewOp::verify() {
+  size_t rank = getType().getShape().size();
+  if (getNumOperands() != 1 + 2 * rank)
+    return emitOpError("expects ")
+           << rank << " extents and strides, but has " << getShape().size();
+  return success();
+}
+
+LogicalResult PartitionViewOp::verify() {
+  TensorViewType source = getSource().getType();
+  size_t rank = source.getShape().size();
+  if (getOffsets().size() != rank || getSizes().size() != rank)
+    return emitOpError("expects ")
+           << rank << " offsets and sizes, but has " << getOffsets().size()
+           << " and " << getSizes().size();
+  if (source.getElementType() != getType().getElementType())
+    return emitOpError("cannot change the element type");
+  if (getType().getShape().size() != rank)
+    return success();
+  for (auto [size, extent] : llvm::zip(getSizes(), getType().getShape()))
+    if (std::optional<int64_t> value = constantOf(size);
+        value && ShapedType::isStatic(extent) && *value != extent)
+      return emitOpError("has a size of ")
+             << *value << " where its type says " << extent;
+  return success();
+}
+
+LogicalResult DeclareLocalArrayOp::verify() {
+  constexpr int64_t kMaxElements = 1 << 20;
+  int64_t elements = 1;
+  for (int64_t extent : getType().getShape())
+    if (extent <= 0 || extent > kMaxElements ||
+        (elements *= extent) > kMaxElements)
+      return emitOpError("expects a static shape of 1 to ")
+             << kMaxElements << " elements";
+  if (!getType().getElementType().isIntOrFloat())
+    return emitOpError("expects integer or floating-point elements");
+  return success();
+}
+
+LogicalResult LocalArrayGetOp::verify() {
+  return verifyArrayAccess(*this, getArray().getType(), getIndices(),
+                           getValue().getType());
+}
+
+LogicalResult LocalArraySetOp::verify() {
+  return verifyArrayAccess(*this, getArray().getType(), getIndices(),
+                           getValue().getType());
+}
+
+} // namespace tilewright::pto

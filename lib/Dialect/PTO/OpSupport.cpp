@@ -1,0 +1,103 @@
+//===- OpSupport.cpp - What the op families share -------------------------===//
+
+#include "OpSupport.h"
+#include "tilewright/Support/Values.h"
+
+namespace tilewright::pto {
+
+void AccessList::add(Slot slot, Access::Kind kind, Region2D region,
+                     bool inPlace) {
+  if (slot.second && isa<TileBufType>(operand(slot).getType()))
+    accesses.push_back({&op->getOpOperand(slot.first), kind, region, inPlace});
+}
+
+void AccessList::scratchOnA3(Slot slot) {
+  if (slot.second && getTarget(op).arch == hw::Arch::A3)
+    scratch(slot);
+}
+
+Region2D AccessList::valid(Value tile) const { return getValidShape(tile, op); }
+
+Region2D AccessList::whole(Value tile) const {
+  if (!tile)
+    return {};
+  return {constant(tileType(tile).getRows()),
+          constant(tileType(tile).getCols())};
+}
+
+Region2D AccessList::element(Value tile, Value offset) const {
+  TileBufType type = tileType(tile);
+  std::optional<int64_t> flat = constantOf(offset);
+  if (!flat || *flat < 0 || type.isBoxed())
+    return {};
+  if (type.getSpec().blockLayout == BlockLayout::RowMajor)
+    return {one(), one(), constant(*flat / type.getCols()),
+            constant(*flat % type.getCols())};
+  return {one(), one(), constant(*flat % type.getRows()),
+          constant(*flat / type.getRows())};
+}
+
+OpFoldResult AccessList::constant(int64_t value) const {
+  return Builder(op->getContext()).getIndexAttr(value);
+}
+
+OpFoldResult AccessList::sum(OpFoldResult a, OpFoldResult b) const {
+  std::optional<int64_t> x = constantOf(a), y = constantOf(b);
+  int64_t total = 0;
+  return x && y && !llvm::AddOverflow(*x, *y, total) ? constant(total)
+                                                     : OpFoldResult();
+}
+
+LogicalResult verifyNoUnknownAttributes(Operation *op) {
+  for (NamedAttribute attribute : op->getDiscardableAttrDictionary())
+    if (!attribute.getName().getValue().contains('.'))
+      return op->emitOpError("has no attribute named ") << attribute.getName();
+  return success();
+}
+
+LogicalResult verifySpace(Operation *op, Value tile, StringRef role,
+                          ArrayRef<AddressSpace> spaces) {
+  AddressSpace space = tileType(tile).getSpace();
+  if (llvm::is_contained(spaces, space))
+    return success();
+  InFlightDiagnostic error = op->emitOpError("expects ") << role << " in ";
+  llvm::interleave(
+      spaces, [&](AddressSpace each) { error << stringifyEnum(each); },
+      [&] { error << " or "; });
+  return error << ", but it is in " << stringifyEnum(space);
+}
+
+LogicalResult verifyVectorTiles(Operation *op, ArrayRef<Value> tiles) {
+  Type wanted = tileType(tiles.back()).getElementType();
+  for (Value tile : tiles) {
+    if (failed(verifySpace(op, tile, "each tile", AddressSpace::Vec)))
+      return failure();
+    if (Type found = tileType(tile).getElementType(); found != wanted)
+      return op->emitOpError("expects one element type, but has ")
+             << found << " and " << wanted;
+  }
+  return success();
+}
+
+LogicalResult verifyRegionsFit(Operation *op) {
+  SmallVector<Access, 4> accesses;
+  cast<AccessOpInterface>(op).getAccesses(accesses);
+  for (const Access &access : accesses) {
+    TileBufType type = tileType(access.operand->get());
+    const Region2D &region = access.region;
+    for (auto [what, origin, extent, limit] :
+         {std::tuple("rows", region.row, region.rows, type.getRows()),
+          std::tuple("columns", region.col, region.cols, type.getCols())}) {
+      int64_t first = constantOf(origin).value_or(0);
+      int64_t count = constantOf(extent).value_or(0);
+      if (first < 0 || count > limit - first)
+        return op->emitOpError(access.kind == Access::Read ? "reads "
+                                                           : "writes ")
+               << count << " " << what << " from " << first << " of operand #"
+               << access.operand->getOperandNumber() << ", which has " << limit;
+    }
+  }
+  return success();
+}
+
+} // namespace tilewright::pto

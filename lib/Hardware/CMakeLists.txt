@@ -1,0 +1,1 @@
+tilewright_library(Hardware Hardware.cpp)

@@ -1,0 +1,2 @@
+tilewright_library(Interfaces MemoryInterfaces.cpp
+  LINK TilewrightHardware TilewrightSupport)
