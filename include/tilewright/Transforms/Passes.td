@@ -1,0 +1,73 @@
+//===- Passes.td - Passes over the pto dialect ----------------------------===//
+
+#ifndef TILEWRIGHT_TRANSFORMS_PASSES_TD
+#define TILEWRIGHT_TRANSFORMS_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def ResolveTarget : Pass<"pto-resolve-target", "::mlir::ModuleOp"> {
+  let summary = "Settle the module's architecture";
+  let description = [{
+    Writes `arch`, if given, to `pto.target_arch`, and gives `left` tiles the
+    layout that the architecture demands.
+  }];
+  let options = [
+    Option<"arch", "arch", "std::string", "", "a2, a3, a5, sm_80 or sm_90">
+  ];
+}
+
+def VerifyProgram : Pass<"pto-verify-program", "::mlir::ModuleOp"> {
+  let summary = "Check the rules that span several ops";
+  let description = [{
+    Reserve names are unique, every FIFO op has an initialised FIFO, and at
+    level 3 every tile has an address.
+  }];
+  let options = [Option<"level", "level", "unsigned", "2", "1, 2 or 3">];
+}
+
+def LiftAddresses : Pass<"pto-lift-addresses", "::mlir::ModuleOp"> {
+  let summary = "Recover buffers from given addresses";
+  let description = [{
+    Handles between which data flows through their addresses become views of one
+    `pto.alloc_bytes`, at the same distances from each other. All other tiles,
+    and all reserves, become automatic.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def PlanMemory : Pass<"pto-plan-memory", "::mlir::ModuleOp"> {
+  let summary = "Give every on-chip buffer an address";
+  let description = [{
+    Places automatic tiles and reserves around the given ones, in each address
+    space, and checks the plan independently. It serves both dialects.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let options = [
+    Option<"goal", "goal", "::tilewright::planning::Goal",
+           "::tilewright::planning::Goal::Speed", "What to aim for", [{
+      ::llvm::cl::values(
+          clEnumValN(::tilewright::planning::Goal::Speed, "speed",
+                     "fit, and give up the least overlap"),
+          clEnumValN(::tilewright::planning::Goal::Size, "size",
+                     "make the peak as low as possible"))
+    }]>,
+    Option<"budget", "budget", "int64_t", "::tilewright::packing::kDefaultBudget",
+           "Search steps for each address space">,
+    ListOption<"capacities", "capacity", "std::string",
+               "Other capacities, as SPACE=BYTES">
+  ];
+}
+
+def Raise : Pass<"pto-raise", "::mlir::ModuleOp"> {
+  let summary = "Turn pto kernels into the tile dialect";
+  let description = [{
+    Tiles become values, and a cube and vector pair becomes one function. The
+    input may be at any level.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect", "::tilewright::tile::TileDialect"
+  ];
+}
+
+#endif // TILEWRIGHT_TRANSFORMS_PASSES_TD

@@ -1,0 +1,214 @@
+//===- DataFlow.cpp - Reaching writes, and liveness -----------------------===//
+
+#include "tilewright/Analysis/DataFlow.h"
+#include "tilewright/Support/Values.h"
+
+namespace tilewright {
+namespace {
+
+/// A touch's region along the axes of memory, so that a tile and its transposed
+/// alias compare equal.
+struct OrientedRegion {
+  Geometry geometry;
+  Region2D region;
+
+  explicit OrientedRegion(const Touch &touch)
+      : geometry(touch.referent.window.geometry), region(touch.access.region) {
+    if (geometry.cols.normalized() < geometry.rows.normalized()) {
+      geometry = geometry.transposed();
+      region = {region.cols, region.rows, region.col, region.row};
+    }
+  }
+};
+
+bool coversAxis(OpFoldResult origin, OpFoldResult extent,
+                OpFoldResult innerOrigin, OpFoldResult innerExtent,
+                int64_t limit) {
+  std::optional<int64_t> outer = constantOf(extent);
+  if (outer >= limit)
+    return true;
+  bool sameOrigin =
+      (!origin && !innerOrigin) || areEquivalent(origin, innerOrigin);
+  std::optional<int64_t> inner = constantOf(innerExtent);
+  return sameOrigin &&
+         (outer && inner ? outer >= inner : areEquivalent(extent, innerExtent));
+}
+
+/// Whether `outer` includes `inner` whatever their run-time extents are.
+bool covers(const Touch &outer, const Touch &inner) {
+  if (!outer.certain || !inner.certain ||
+      outer.referent.window.offset != inner.referent.window.offset)
+    return false;
+  OrientedRegion a(outer), b(inner);
+  return a.geometry.sameAs(b.geometry) &&
+         coversAxis(a.region.row, a.region.rows, b.region.row, b.region.rows,
+                    a.geometry.rows.extent) &&
+         coversAxis(a.region.col, a.region.cols, b.region.col, b.region.cols,
+                    a.geometry.cols.extent);
+}
+
+bool changesIn(const Region2D &region, Operation *loop) {
+  return llvm::any_of(
+      ArrayRef({region.rows, region.cols, region.row, region.col}),
+      [&](OpFoldResult part) {
+        auto value = dyn_cast_if_present<Value>(part);
+        return value && loop->isAncestor(value.getParentBlock()->getParentOp());
+      });
+}
+
+/// A step that concerns a storage. No touch means that its buffer is defined.
+struct Event {
+  unsigned step;
+  const Touch *touch;
+};
+
+/// The walk back from one read.
+class Walk {
+public:
+  Walk(const MemoryTrace &trace, ArrayRef<Event> events, const Touch &read,
+       std::vector<Flow> &flows)
+      : trace(trace), events(events), read(read), flows(flows) {}
+
+  void run(SmallVectorImpl<Interval> &live) {
+    nodes.push_back({{trace.blockOf(read.step), nullptr, true}, read.step});
+    work.emplace_back(0, read.may);
+    while (!work.empty()) {
+      auto [node, wanted] = work.pop_back_val();
+      visit(node, std::move(wanted));
+    }
+    collectLive(live);
+  }
+
+private:
+  /// A block, with what is known on the paths from it to the read.
+  struct Place {
+    unsigned block;
+    /// A loop that is past its first iteration.
+    Operation *notFirstIn;
+    /// The read's extents still have the values that they have at the read.
+    bool sameValues;
+  };
+  struct Node {
+    Place place;
+    unsigned end;
+    ByteSet wanted = {};
+    /// The earliest step here that supplies the read.
+    std::optional<unsigned> source = {};
+    bool definedOnEntry = false;
+    SmallVector<unsigned, 2> later = {};
+  };
+
+  void visit(unsigned index, ByteSet wanted) {
+    Place place = nodes[index].place;
+    const TraceBlock &block = trace.blocks()[place.block];
+    const Event *event =
+        std::ranges::lower_bound(events, nodes[index].end, {}, &Event::step);
+    while (event != events.begin() && (--event)->step >= block.begin)
+      if (!event->touch || !meet(*event->touch, nodes[index], wanted))
+        return;
+
+    if (block.notFirstIn && !place.notFirstIn)
+      place.notFirstIn = block.notFirstIn;
+    for (const TraceEdge &edge : block.predecessors) {
+      Place next = {edge.from, place.notFirstIn, place.sameValues};
+      if (edge.loop && edge.loop == place.notFirstIn && !edge.repeats)
+        continue;
+      if (edge.loop == place.notFirstIn)
+        next.notFirstIn = nullptr;
+      if (edge.repeats && changesIn(read.access.region, edge.loop))
+        next.sameValues = false;
+      enqueue(next, wanted, index);
+    }
+  }
+
+  /// Returns whether anything is still wanted from before the touch.
+  bool meet(const Touch &touch, Node &node, ByteSet &wanted) {
+    if (!touch.may.overlaps(wanted))
+      return true;
+    bool covered = node.place.sameValues && covers(touch, read);
+    if (touch.reads()) {
+      // An earlier read of all the same bytes makes the rest of this walk.
+      if (&touch == &read || touch.step >= read.step ||
+          touch.access.operand->get() != read.access.operand->get() ||
+          !(covered || touch.must.contains(wanted)))
+        return true;
+      wanted = {};
+    } else {
+      bool whole = covered && (touch.access.kind == Access::Write ||
+                               touch.access.kind == Access::Scratch);
+      wanted = whole ? ByteSet() : wanted - touch.must;
+      flows.push_back({&touch, &read, !wanted.empty()});
+    }
+    node.source = std::min(node.source.value_or(touch.step), touch.step);
+    return !wanted.empty();
+  }
+
+  void enqueue(Place place, const ByteSet &wanted, unsigned from) {
+    auto [entry, isNew] = indices.try_emplace(
+        std::pair(2 * place.block + place.sameValues, place.notFirstIn),
+        nodes.size());
+    if (isNew)
+      nodes.push_back({place, trace.blocks()[place.block].end});
+    Node &node = nodes[entry->second];
+    node.later.push_back(from);
+    if (ByteSet fresh = wanted - node.wanted; !fresh.empty()) {
+      node.wanted = node.wanted | fresh;
+      work.emplace_back(entry->second, std::move(fresh));
+    }
+  }
+
+  /// Keeps the parts of the walk that lie after some source.
+  void collectLive(SmallVectorImpl<Interval> &live) {
+    SmallVector<unsigned> defined;
+    for (const Node &node : nodes)
+      if (node.source)
+        defined.append(node.later);
+    while (!defined.empty())
+      if (Node &node = nodes[defined.pop_back_val()];
+          !std::exchange(node.definedOnEntry, true))
+        defined.append(node.later);
+    for (const Node &node : nodes)
+      if (node.definedOnEntry)
+        live.push_back({tickDuring(trace.blocks()[node.place.block].begin),
+                        tickDuring(node.end)});
+      else if (node.source)
+        live.push_back({tickDuring(*node.source), tickDuring(node.end)});
+  }
+
+  const MemoryTrace &trace;
+  ArrayRef<Event> events;
+  const Touch &read;
+  std::vector<Flow> &flows;
+  SmallVector<Node, 2> nodes;
+  llvm::SmallDenseMap<std::pair<unsigned, Operation *>, unsigned> indices;
+  SmallVector<std::pair<unsigned, ByteSet>, 2> work;
+};
+
+} // namespace
+
+DataFlow::DataFlow(const MemoryTrace &trace) {
+  std::vector<SmallVector<Event, 2>> events(trace.numStorages());
+  for (auto [index, step] : llvm::enumerate(trace.steps())) {
+    if (step.defines && trace.buffers()[*step.defines].scoped)
+      events[trace.buffers()[*step.defines].storage].push_back(
+          {static_cast<unsigned>(index), nullptr});
+    for (const Touch &touch : step.touches)
+      events[trace.bufferOf(touch).storage].push_back({touch.step, &touch});
+  }
+
+  std::vector<SmallVector<Interval>> ticks(trace.buffers().size());
+  for (const Step &step : trace.steps())
+    for (const Touch &touch : step.touches) {
+      SmallVector<Interval> &own = ticks[touch.referent.buffer];
+      int64_t during = tickDuring(touch.step);
+      own.push_back(
+          {during, during + (touch.access.kind == Access::Write ? 2 : 1)});
+      if (touch.reads() && !touch.may.empty())
+        Walk(trace, events[trace.bufferOf(touch).storage], touch, allFlows)
+            .run(own);
+    }
+  for (SmallVector<Interval> &own : ticks)
+    live.push_back(ByteSet::fromIntervals(std::move(own)));
+}
+
+} // namespace tilewright

@@ -1,0 +1,81 @@
+//===- Hazards.cpp - Conflicts between threads ----------------------------===//
+
+#include "tilewright/Analysis/Hazards.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace tilewright {
+namespace {
+
+/// The accesses since the last barrier.
+struct Pending {
+  ByteSet reads, writes;
+  bool readsGlobal = false;
+  DenseSet<Value> writtenPointers;
+
+  bool conflictsWith(const Step &step) const {
+    for (const Touch &touch : step.touches)
+      // The end of a copy was ordered when the copy started.
+      if (touch.access.kind != Access::FinishWrite &&
+          (writes.overlaps(touch.may) ||
+           (!touch.reads() && reads.overlaps(touch.may))))
+        return true;
+    return llvm::any_of(step.globals, [&](const GlobalTouch &touch) {
+      return writtenPointers.contains(touch.operand) ||
+             (touch.writes && readsGlobal);
+    });
+  }
+
+  void add(const Step &step) {
+    for (const Touch &touch : step.touches)
+      // Nothing reads a copy's bytes before its end, which stands for it.
+      if (touch.access.kind != Access::StartWrite) {
+        ByteSet &set = touch.reads() ? reads : writes;
+        set = set | touch.may;
+      }
+    for (const GlobalTouch &touch : step.globals)
+      if (touch.writes)
+        writtenPointers.insert(touch.operand);
+      else
+        readsGlobal = true;
+  }
+
+  void merge(const Pending &other) {
+    reads = reads | other.reads;
+    writes = writes | other.writes;
+    readsGlobal |= other.readsGlobal;
+    writtenPointers.insert_range(other.writtenPointers);
+  }
+
+  bool operator==(const Pending &) const = default;
+};
+
+} // namespace
+
+SmallVector<Operation *>
+findBarrierPoints(const MemoryTrace &trace,
+                  function_ref<bool(Operation *)> isBarrier) {
+  llvm::SetVector<Operation *> points;
+  std::vector<Pending> exits(trace.blocks().size());
+  for (bool changed = true; std::exchange(changed, false);)
+    for (auto [index, block] : llvm::enumerate(trace.blocks())) {
+      Pending pending;
+      for (const TraceEdge &edge : block.predecessors)
+        pending.merge(exits[edge.from]);
+      for (const Step &step :
+           trace.steps().slice(block.begin + 1, block.end - block.begin - 1)) {
+        if (pending.conflictsWith(step))
+          points.insert(step.op);
+        if (isBarrier(step.op) || points.contains(step.op))
+          pending = {};
+        pending.add(step);
+      }
+      // Only growing guarantees that this ends.
+      pending.merge(exits[index]);
+      changed |= pending != exits[index];
+      exits[index] = std::move(pending);
+    }
+  return points.takeVector();
+}
+
+} // namespace tilewright

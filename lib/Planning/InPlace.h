@@ -1,0 +1,21 @@
+//===- InPlace.h - Chooses which results take an operand's place ----------===//
+
+#ifndef TILEWRIGHT_PLANNING_INPLACE_H
+#define TILEWRIGHT_PLANNING_INPLACE_H
+
+#include "tilewright/Planning/SpacePlanner.h"
+
+namespace tilewright::planning {
+
+/// The problem with each result left out of its own op's tick. Every legal plan
+/// solves it, so its bounds hold for all of them.
+packing::Problem relax(const SpaceProblem &problem);
+
+/// Finds a plan within `capacity`, if there is one, taking its steps out of
+/// `budget`.
+SpacePlan fitInPlace(const SpaceProblem &problem, int64_t capacity,
+                     int64_t &budget);
+
+} // namespace tilewright::planning
+
+#endif // TILEWRIGHT_PLANNING_INPLACE_H

@@ -1,0 +1,219 @@
+//===- Explain.cpp - Says why a plan fails --------------------------------===//
+
+#include "SpaceModel.h"
+#include "tilewright/Planning/Spans.h"
+
+namespace tilewright {
+namespace {
+
+using planning::Outcome;
+using planning::SpacePlan;
+
+constexpr size_t kMaxNotes = 8;
+constexpr StringLiteral kNoHole =
+    "failed to allocate local memory hole for reserve_buffer";
+
+/// An error at the op's place that does not quote the op a second time.
+InFlightDiagnostic errorAt(Operation *op) { return emitError(op->getLoc()); }
+
+StringRef spaceName(const SpaceModel &model) {
+  return hw::spaceName(model.space);
+}
+
+/// The buffers that are live at `tick`, largest first.
+SmallVector<std::pair<int64_t, size_t>> liveAt(const SpaceModel &model,
+                                               int64_t tick) {
+  SmallVector<std::pair<int64_t, size_t>> live;
+  for (auto [index, buffer] : llvm::enumerate(model.problem.exact.buffers))
+    if (int64_t size = planning::sizeAt(buffer, tick))
+      live.emplace_back(size, index);
+  llvm::stable_sort(live, [](auto a, auto b) { return a.first > b.first; });
+  return live;
+}
+
+void noteLiveTiles(InFlightDiagnostic &error, const SpaceModel &model,
+                   int64_t tick) {
+  auto tiles = liveAt(model, tick);
+  llvm::erase_if(tiles,
+                 [&](auto tile) { return model.isReserve(tile.second); });
+  for (auto [size, index] : ArrayRef(tiles).take_front(kMaxNotes))
+    error.attachNote(model.source(index)->op->getLoc())
+        << "'" << model.nameOf(index) << "' (" << size
+        << " bytes) is live there";
+  if (tiles.size() > kMaxNotes)
+    error.attachNote() << "and " << tiles.size() - kMaxNotes
+                       << " smaller tiles";
+}
+
+void describeCapacity(InFlightDiagnostic &error, const SpaceModel &model) {
+  int64_t capacity = model.problem.exact.capacity;
+  error << std::max<int64_t>(capacity - model.reserved, 0)
+        << " bytes are available";
+  if (model.reserved)
+    error << " (" << capacity << " less " << model.reserved << " reserved)";
+}
+
+/// Names the smallest buffer that is enough to shrink, and by how much. Each
+/// suggestion has been planned, and fits.
+void noteSmallestChange(InFlightDiagnostic &error, const SpaceModel &model,
+                        int64_t tick, int64_t missing, int64_t budget) {
+  constexpr int kMaxTries = 12;
+  int tries = 0;
+  auto live = liveAt(model, tick);
+  for (int64_t cut = missing; tries < kMaxTries; cut *= 2) {
+    int before = tries;
+    for (auto [size, index] : llvm::reverse(live)) {
+      const TraceBuffer &buffer = *model.source(index);
+      int64_t unit = model.isReserve(index) ? 1 : buffer.allocation.alignment;
+      int64_t smaller = (size - cut) / unit * unit;
+      if (size < cut || ++tries > kMaxTries)
+        continue;
+      planning::SpaceProblem changed = model.problem;
+      for (packing::Span &span : changed.exact.buffers[index].spans)
+        span.size = std::min(span.size, smaller);
+      if (planSpace(changed, planning::Goal::Speed, budget / 64).outcome !=
+          Outcome::Placed)
+        continue;
+      Diagnostic &note = error.attachNote(buffer.op->getLoc());
+      note << "it would fit " << (smaller ? "if " : "without ")
+           << (model.isReserve(index) ? "reserve '" : "tile '")
+           << model.nameOf(index) << "'";
+      if (smaller)
+        note << " took " << smaller << " bytes instead of " << size;
+      return;
+    }
+    if (tries == before)
+      return;
+  }
+}
+
+bool explainGivenAddresses(const SpaceModel &model) {
+  std::optional<size_t> furthest;
+  int64_t end = model.problem.exact.capacity;
+  for (auto [index, buffer] : llvm::enumerate(model.problem.exact.buffers))
+    if (buffer.fixed && *buffer.fixed + buffer.size() > end) {
+      furthest = index;
+      end = *buffer.fixed + buffer.size();
+    }
+  if (!furthest)
+    return false;
+  const TraceBuffer &buffer = *model.source(*furthest);
+  InFlightDiagnostic error = errorAt(buffer.op);
+  if (model.isReserve(*furthest))
+    error << "'" << buffer.op->getName() << "' op " << kNoHole << ": ";
+  error << spaceName(model) << " overflow: the given addresses need " << end
+        << " bytes, but the capacity is " << model.problem.exact.capacity
+        << " bytes";
+  error.attachNote(buffer.op->getLoc())
+      << "'" << model.nameOf(*furthest) << "' (" << buffer.allocation.size
+      << " bytes at " << buffer.base << ") ends furthest";
+  return true;
+}
+
+/// Blames the first automatic reserve with which nothing fits any more.
+bool explainReserve(const SpaceModel &model, int64_t budget) {
+  planning::SpaceProblem problem = model.problem;
+  bool tooLarge = model.reserved > problem.exact.capacity;
+  for (size_t index = model.owners.size(); index-- > 0;) {
+    if (!model.isReserve(index) || problem.exact.buffers[index].fixed)
+      continue;
+    problem.exact.buffers[index].spans.clear();
+    if (!tooLarge &&
+        planSpace(problem, planning::Goal::Speed, budget / 8).outcome !=
+            Outcome::Placed)
+      continue;
+    const TraceBuffer &reserve = *model.source(index);
+    InFlightDiagnostic error = errorAt(reserve.op);
+    error << "'" << reserve.op->getName() << "' op " << kNoHole << " '"
+          << model.nameOf(index) << "': ";
+    if (tooLarge) {
+      error << spaceName(model) << " overflow: the reserves need "
+            << model.reserved << " bytes, but the capacity is "
+            << problem.exact.capacity << " bytes";
+      return true;
+    }
+    packing::Pressure pressure = planning::leastPressure(model.problem);
+    error << "it needs " << reserve.allocation.size << " bytes of "
+          << spaceName(model) << " on a " << reserve.allocation.alignment
+          << "-byte boundary. The " << problem.exact.capacity - pressure.bytes
+          << " bytes to spare are not enough for the gaps that alignment and "
+             "given addresses leave, in any order";
+    noteLiveTiles(error, model, pressure.time);
+    noteSmallestChange(error, model, pressure.time, 32, budget);
+    return true;
+  }
+  return false;
+}
+
+} // namespace
+
+void explainFailure(const SpaceModel &model, const SpacePlan &plan,
+                    int64_t budget) {
+  int64_t capacity = model.problem.exact.capacity;
+  packing::Pressure pressure = planning::leastPressure(model.problem);
+  bool overflows = pressure.bytes > capacity;
+  if (explainGivenAddresses(model) ||
+      (plan.outcome == Outcome::Impossible &&
+       (!overflows || model.reserved > capacity) &&
+       explainReserve(model, budget)))
+    return;
+
+  InFlightDiagnostic error = errorAt(model.opAt(pressure.time));
+  error << spaceName(model);
+  if (plan.outcome == Outcome::BudgetSpent) {
+    error << " may overflow: no placement was found in " << budget
+          << " steps. The best one needs " << plan.peak
+          << " bytes, and the capacity is " << capacity
+          << " bytes. Raise --plan-budget to search further";
+  } else {
+    error << " overflow: the tiles live here need "
+          << pressure.bytes - model.reserved << " bytes, "
+          << (overflows ? "but only " : "and ");
+    describeCapacity(error, model);
+    if (overflows)
+      error << ", so " << pressure.bytes - capacity << " bytes are missing";
+    else
+      error << ", but lifetimes, alignment and given addresses leave no "
+               "placement; the best one found needs "
+            << plan.peak << " bytes";
+  }
+  noteLiveTiles(error, model, pressure.time);
+  noteSmallestChange(error, model, pressure.time,
+                     std::max<int64_t>(pressure.bytes - capacity, 32), budget);
+}
+
+void warnAboutPlan(const SpaceModel &model, const SpacePlan &plan,
+                   const hw::Target &target) {
+  const std::vector<packing::Buffer> &buffers = model.problem.exact.buffers;
+  auto warn = [&](size_t index) {
+    return emitWarning(model.source(index)->op->getLoc())
+           << "'" << model.nameOf(index) << "' ";
+  };
+  SmallVector<size_t> reserves;
+  for (size_t index = 0; index < buffers.size(); ++index)
+    if (model.isReserve(index) && buffers[index].fixed)
+      reserves.push_back(index);
+  Interval scratch = {target.hiddenScratchOffset,
+                      target.hiddenScratchOffset + target.hiddenScratchSize};
+  int64_t limit = target.memory(model.space).libraryLimit;
+
+  for (auto [index, buffer] : llvm::enumerate(buffers)) {
+    Interval place = {plan.offsets[index], plan.offsets[index] + buffer.size()};
+    if (limit && place.end > limit)
+      warn(index) << "ends at byte " << place.end << " of " << spaceName(model)
+                  << ", beyond the " << limit << " that pto-isa allows";
+    if (!buffer.fixed)
+      continue;
+    if (model.problem.transient && place.overlaps(scratch) &&
+        planning::meet(buffer, *model.problem.transient))
+      warn(index)
+          << "is live in bytes " << scratch.begin << " to " << scratch.end - 1
+          << " of vec while a row broadcast without tmp overwrites them";
+    for (size_t reserve : reserves)
+      if ((!model.isReserve(index) || reserve < index) &&
+          place.overlaps(model.source(reserve)->extent()))
+        warn(index) << "overlaps reserve '" << model.nameOf(reserve) << "'";
+  }
+}
+
+} // namespace tilewright

@@ -1,0 +1,51 @@
+//===- SpaceModel.h - One space, as a planning problem --------------------===//
+
+#ifndef TILEWRIGHT_TRANSFORMS_PLANMEMORY_SPACEMODEL_H
+#define TILEWRIGHT_TRANSFORMS_PLANMEMORY_SPACEMODEL_H
+
+#include "tilewright/Analysis/DataFlow.h"
+#include "tilewright/Planning/SpacePlanner.h"
+#include "tilewright/Transforms/PlanReport.h"
+
+namespace tilewright {
+
+/// Ties a `SpaceProblem` to the function that it came from.
+struct SpaceModel {
+  SpaceModel(const MemoryTrace &trace, const DataFlow &flow, hw::Space space,
+             const hw::Target &target);
+
+  /// The trace's buffer behind one of the problem's. The hidden scratch has
+  /// none.
+  const TraceBuffer *source(size_t index) const {
+    return index < owners.size() ? &trace.buffers()[owners[index]] : nullptr;
+  }
+  bool isReserve(size_t index) const {
+    return source(index) &&
+           source(index)->allocation.kind == Allocation::Reserve;
+  }
+  /// The name that the user gave a buffer, or one made from its position.
+  std::string nameOf(size_t index) const;
+  /// The op that runs at `tick`, or the nearest one before.
+  Operation *opAt(int64_t tick) const;
+  SpaceReport report(const planning::SpacePlan &plan) const;
+
+  const MemoryTrace &trace;
+  hw::Space space;
+  planning::SpaceProblem problem;
+  /// For each buffer of the problem, its index in the trace.
+  std::vector<unsigned> owners;
+  /// The bytes that reserves take, each at its actual size.
+  int64_t reserved = 0;
+};
+
+/// Reports why `plan` does not fit.
+void explainFailure(const SpaceModel &model, const planning::SpacePlan &plan,
+                    int64_t budget);
+
+/// Warns about given addresses that are legal, but probably wrong.
+void warnAboutPlan(const SpaceModel &model, const planning::SpacePlan &plan,
+                   const hw::Target &target);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_TRANSFORMS_PLANMEMORY_SPACEMODEL_H
