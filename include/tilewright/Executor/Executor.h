@@ -1,0 +1,67 @@
+//===- Executor.h - Runs planned kernels on the CPU -----------------------===//
+//
+// Each core's memories are real byte arrays, filled with NaN, and tiles live at
+// their planned addresses. A wrong overlap therefore corrupts the result.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_EXECUTOR_EXECUTOR_H
+#define TILEWRIGHT_EXECUTOR_EXECUTOR_H
+
+#include "tilewright/Dialect/PTO/Kernel.h"
+#include "tilewright/Executor/Elements.h"
+
+#include <functional>
+
+namespace tilewright::exec {
+
+/// The value of one of a kernel's parameters: a scalar, or a buffer.
+struct Argument {
+  Number scalar;
+  std::byte *data = nullptr;
+  int64_t bytes = 0;
+  /// If set, hears of each access that is in bounds, before it happens.
+  std::function<void(Interval bytes, bool writes)> observer;
+};
+
+struct Launch {
+  int64_t blocks = 1;
+  /// One for each of the kernel's parameters.
+  std::vector<Argument> arguments;
+  /// Treat every wait for another rank as satisfied.
+  bool singleRank = false;
+  /// The ops to run before giving up, or 0 for no limit.
+  int64_t maxOps = 0;
+};
+
+/// Runs the blocks one after another. Reports a fault at its op, and stops.
+LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
+                      const hw::Target &target);
+
+/// What a launch does with one pointer parameter, in elements.
+struct Footprint {
+  /// The launch reaches this far. Where an offset depends on data, it is taken
+  /// to reach the end of its view.
+  int64_t reach = 0;
+  /// The end of the furthest view.
+  int64_t viewed = 0;
+  /// Some offset has no known bound.
+  bool unbounded = false;
+  /// Some offset is known to be negative.
+  bool underruns = false;
+};
+
+/// Evaluates the address arithmetic alone, for the first and last iterations of
+/// each loop. It reads no buffer, so the launch needs only its scalars.
+std::vector<Footprint> measureFootprints(const pto::Kernel &kernel,
+                                         const Launch &launch);
+
+/// Whether the kernel may read and write through a pointer parameter.
+struct Usage {
+  bool reads = false, writes = false;
+};
+std::vector<Usage> findUsage(const pto::Kernel &kernel);
+
+} // namespace tilewright::exec
+
+#endif // TILEWRIGHT_EXECUTOR_EXECUTOR_H

@@ -1,0 +1,50 @@
+//===- MadeUp.h - Arguments that nobody gave ------------------------------===//
+
+#ifndef TILEWRIGHT_EXECUTOR_MADEUP_H
+#define TILEWRIGHT_EXECUTOR_MADEUP_H
+
+#include "tilewright/Executor/Executor.h"
+
+#include "llvm/ADT/BitVector.h"
+#include "llvm/Support/Memory.h"
+
+namespace tilewright::exec {
+
+/// The ranges that made-up values come from.
+struct Recipe {
+  /// Every integer scalar.
+  int64_t scalar;
+  /// Elements that may be indices or lengths, both ends included.
+  int64_t lowIndex, highIndex;
+  double lowReal, highReal;
+};
+
+/// In the order to try them. No one recipe suits all kernels: offsets must stay
+/// in range, and yet lengths must be large enough for loops to run.
+ArrayRef<Recipe> recipes();
+
+/// A buffer whose seeded contents are made a page at a time, as the kernel
+/// reaches them, so that a huge weight matrix costs only what is read.
+class MadeUpBuffer {
+public:
+  MadeUpBuffer(Type elementType, int64_t elements, const Recipe &recipe,
+               uint64_t seed);
+
+  /// Null if the host has no room.
+  std::byte *data() { return static_cast<std::byte *>(memory.base()); }
+  int64_t size() const { return bytes; }
+  /// Must come before each access.
+  void prepare(Interval range);
+
+private:
+  Element element;
+  Recipe recipe;
+  uint64_t seed;
+  int64_t bytes;
+  llvm::sys::OwningMemoryBlock memory;
+  llvm::BitVector ready;
+};
+
+} // namespace tilewright::exec
+
+#endif // TILEWRIGHT_EXECUTOR_MADEUP_H

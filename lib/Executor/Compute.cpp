@@ -1,0 +1,180 @@
+//===- Compute.cpp - Elementwise ops, reductions and products -------------===//
+
+#include "Core.h"
+#include "tilewright/Dialect/PTO/ElementwiseOps.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace tilewright::exec {
+namespace {
+
+/// `sums[m, n] += lhs[m, k] * rhs[k, n]`, with each sum in order of k.
+template <typename T>
+void multiplyAdd(const T *__restrict lhs, const T *__restrict rhs,
+                 T *__restrict sums, int64_t m, int64_t k, int64_t n) {
+  for (int64_t i = 0; i < m; ++i)
+    for (int64_t p = 0; p < k; ++p)
+      for (int64_t j = 0; j < n; ++j)
+        sums[i * n + j] += lhs[i * k + p] * rhs[p * n + j];
+}
+
+template <typename T>
+std::vector<T> unpack(const Matrix &tile, int64_t rows, int64_t cols) {
+  std::vector<T> values(rows * cols);
+  Dense dense(rows, cols, tile.element);
+  copy(tile, {0, 0, rows, cols}, dense.matrix());
+  if constexpr (std::is_floating_point_v<T>)
+    tile.element.loadFloats(dense.bytes.data(), rows * cols, values.data());
+  else
+    for (int64_t i = 0; i < rows * cols; ++i)
+      values[i] = static_cast<T>(dense.matrix().get(0, i).integer);
+  return values;
+}
+
+template <typename T>
+void multiply(const Matrix &lhs, const Matrix &rhs,
+              const std::optional<Matrix> &addend, const Matrix &dst, int64_t m,
+              int64_t k, int64_t n) {
+  std::vector<T> sums =
+      addend ? unpack<T>(*addend, m, n) : std::vector<T>(m * n);
+  multiplyAdd(unpack<T>(lhs, m, k).data(), unpack<T>(rhs, k, n).data(),
+              sums.data(), m, k, n);
+  copy({reinterpret_cast<std::byte *>(sums.data()),
+        Geometry::rowMajor(m, n, sizeof(T), n), dst.element},
+       {0, 0, m, n}, dst);
+}
+
+} // namespace
+
+/// Works a row at a time, as the hardware roughly does, so that an operand that
+/// overlaps the destination wrongly is overwritten before it is read.
+Progress Core::runElementwise(pto::ElementwiseOpInterface op) {
+  int64_t rows = ref(op.getDst()).rows, cols = ref(op.getDst()).cols;
+  Matrix dst = matrix(op.getDst());
+  OperandRange inputs = op.getInputs();
+  std::array<std::byte, 2 * sizeof(int64_t)> scalars{};
+  SmallVector<Matrix, 2> sources;
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    if (!isa<pto::TileBufType>(input.getType())) {
+      sources.push_back({&scalars[index * sizeof(int64_t)], {}, dst.element});
+      sources.back().set(0, 0,
+                         dst.element.convertFrom(Element(input.getType()),
+                                                 env.get<Number>(input)));
+      continue;
+    }
+    Matrix &source = sources.emplace_back(matrix(input));
+    Rect read = {0, 0, rows, cols};
+    if (index + 1 == inputs.size() &&
+        op.getBroadcast() == pto::Broadcast::PerRow)
+      source.geometry.cols = {}, read.cols = 1;
+    if (index + 1 == inputs.size() &&
+        op.getBroadcast() == pto::Broadcast::PerCol)
+      source.geometry.rows = {}, read.rows = 1;
+    if (checkFits(input, read) != Progress::Done)
+      return Progress::Failed;
+  }
+  ScalarFunction function = op.getFunction();
+  std::vector<Number> row(cols);
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < cols; ++j)
+      row[j] = dst.element.apply(function, sources.front().get(i, j),
+                                 sources.back().get(i, j));
+    for (int64_t j = 0; j < cols; ++j)
+      dst.set(i, j, row[j]);
+  }
+  return Progress::Done;
+}
+
+Progress Core::runReduction(pto::ReductionOpInterface op) {
+  int64_t kept = ref(op.getSrc()).rows, folded = ref(op.getSrc()).cols;
+  Matrix src = matrix(op.getSrc()), dst = matrix(op.getDst());
+  if (checkFits(op.getDst(),
+                op.getAxis() ? Rect{0, 0, kept, 1} : Rect{0, 0, 1, folded}) !=
+      Progress::Done)
+    return Progress::Failed;
+  if (op.getAxis() == 0) {
+    std::swap(kept, folded);
+    src = src.transposed();
+    dst = dst.transposed();
+  }
+  ScalarFunction function = op.getFunction();
+  Number identity = function == ScalarFunction::Max   ? dst.element.lowest()
+                    : function == ScalarFunction::Min ? dst.element.highest()
+                    : function == ScalarFunction::Mul ? Number{1, 1}
+                                                      : Number{};
+  // Narrow floats are folded in f32, as the GPU does.
+  Element wide = dst.element.isInteger() || dst.element.bytes() >= 4
+                     ? dst.element
+                     : Element(Float32Type::get(op.getContext()));
+  for (int64_t i = 0; i < kept; ++i) {
+    Number total = identity;
+    for (int64_t j = 0; j < folded; ++j)
+      total = wide.apply(function, total, src.get(i, j));
+    dst.set(i, 0, total);
+  }
+  return Progress::Done;
+}
+
+Progress Core::runMatmul(pto::MatmulOpInterface op) {
+  int64_t m = ref(op.getLhs()).rows, k = ref(op.getLhs()).cols;
+  int64_t n = ref(op.getRhs()).cols;
+  std::optional<Matrix> addend;
+  if (op.getAddend())
+    addend = matrix(op.getAddend());
+  if (checkFits(op.getRhs(), {0, 0, k, n}) != Progress::Done ||
+      checkFits(op.getDst(), {0, 0, m, n}) != Progress::Done ||
+      (addend && checkFits(op.getAddend(), {0, 0, m, n}) != Progress::Done))
+    return Progress::Failed;
+  Matrix dst = matrix(op.getDst());
+  (dst.element.isInteger() ? multiply<uint32_t>
+                           : multiply<float>)(matrix(op.getLhs()),
+                                              matrix(op.getRhs()), addend, dst,
+                                              m, k, n);
+  return Progress::Done;
+}
+
+Progress Core::runCompute(Operation *op) {
+  bool computes = isa<pto::ElementwiseOpInterface, pto::ReductionOpInterface,
+                      pto::MatmulOpInterface, pto::TCvtOp>(op);
+  for (Value operand : op->getOperands()) {
+    auto type = dyn_cast<pto::TileBufType>(operand.getType());
+    if (!type)
+      continue;
+    if (computes && Element(type.getElementType()).isOpaque())
+      return fail("computes with a type that the CPU executor lacks");
+    // A tail can make a valid extent negative, which leaves nothing to do.
+    TileRef &tile = ref(operand);
+    tile.rows = std::max<int64_t>(tile.rows, 0);
+    tile.cols = std::max<int64_t>(tile.cols, 0);
+    if (tile.rows > type.getRows() || tile.cols > type.getCols())
+      return fail(llvm::formatv("is out of bounds: a {0}x{1} tile has a valid "
+                                "shape of {2}x{3}",
+                                type.getRows(), type.getCols(), tile.rows,
+                                tile.cols));
+  }
+  if (auto elementwise = dyn_cast<pto::ElementwiseOpInterface>(op))
+    return runElementwise(elementwise);
+  if (auto reduction = dyn_cast<pto::ReductionOpInterface>(op))
+    return runReduction(reduction);
+  if (auto matmul = dyn_cast<pto::MatmulOpInterface>(op))
+    return runMatmul(matmul);
+  auto convert = dyn_cast<pto::TCvtOp>(op);
+  if (!convert)
+    return runMove(op);
+
+  TileRef valid = ref(convert.getDst());
+  if (checkFits(convert.getSrc(), {0, 0, valid.rows, valid.cols}) !=
+      Progress::Done)
+    return Progress::Failed;
+  Matrix src = matrix(convert.getSrc()), dst = matrix(convert.getDst());
+  Rounding rounding = convert.getRounding();
+  bool saturate = convert.saturates();
+  for (int64_t i = 0; i < valid.rows; ++i)
+    for (int64_t j = 0; j < valid.cols; ++j)
+      dst.set(i, j,
+              dst.element.convertFrom(src.element, src.get(i, j), rounding,
+                                      saturate));
+  return Progress::Done;
+}
+
+} // namespace tilewright::exec

@@ -1,0 +1,127 @@
+//===- Core.h - One core of a running block -------------------------------===//
+
+#ifndef TILEWRIGHT_EXECUTOR_CORE_H
+#define TILEWRIGHT_EXECUTOR_CORE_H
+
+#include "Environment.h"
+
+#include <deque>
+#include <map>
+
+namespace tilewright::exec {
+
+/// A rectangle of elements somewhere in the host's memory.
+struct Matrix {
+  std::byte *base;
+  Geometry geometry;
+  Element element;
+
+  std::byte *at(int64_t row, int64_t col) const {
+    return base + geometry.offset(row, col);
+  }
+  Number get(int64_t row, int64_t col) const {
+    return element.load(at(row, col));
+  }
+  void set(int64_t row, int64_t col, Number number) const {
+    element.store(at(row, col), number);
+  }
+  Matrix transposed() const { return {base, geometry.transposed(), element}; }
+};
+
+/// Copies `from` at `rect` to `to` at (`row`, `col`), converting the elements
+/// if their widths differ.
+void copy(const Matrix &from, Rect rect, const Matrix &to, int64_t row = 0,
+          int64_t col = 0);
+
+/// A row-major matrix that owns its elements, which start as poison.
+struct Dense {
+  Dense(int64_t rows, int64_t cols, Element element);
+  Matrix matrix() { return {bytes.data(), geometry, element}; }
+
+  Geometry geometry;
+  Element element;
+  std::vector<std::byte> bytes;
+};
+
+/// The tiles on their way between the cube core and one vector core.
+struct Channel {
+  std::deque<Dense> waiting;
+  /// Popped, but not yet freed.
+  std::deque<TileRef> held;
+  int64_t popped = 0;
+};
+/// By FIFO id, whether it goes from cube to vector, and sub-block.
+using Channels = std::map<std::tuple<uint32_t, bool, int>, Channel>;
+
+/// What the cores of a block share.
+struct BlockState {
+  const Launch &launch;
+  const hw::Target &target;
+  int64_t index;
+  int vectorCores;
+  int64_t &opsRun;
+  Channels channels = {};
+};
+
+enum class Progress : uint8_t { Done, Blocked, Failed };
+
+class Core {
+public:
+  Core(const pto::KernelCore &core, BlockState &block);
+
+  /// Runs until the function returns, fails or must wait.
+  Progress run();
+  /// The op that runs next, or null after the return.
+  Operation *nextOp() const { return next; }
+
+private:
+  Progress step(Operation *op);
+  Progress fail(const Twine &message) const;
+
+  // Control flow.
+  Progress enter(Operation *op);
+  Progress leave(Operation *terminator);
+  Progress iterate(Operation *loop, int64_t index, ValueRange carried);
+
+  // Handles and memory.
+  Progress makeHandle(Operation *op);
+  Progress bind(Value handle, TileRef tile);
+  std::vector<std::byte> &arena(hw::Space space);
+  void poison(const TileRef &tile);
+  void clobberScratch(Operation *op);
+  TileRef &ref(Value tile) { return env.get<TileRef>(tile); }
+  Matrix matrix(Value tile);
+  Progress checkFits(Value tile, Rect rect);
+  /// The address of element 0 of the buffer, after checking `elements`.
+  std::byte *global(Value ref, Interval elements, bool writes);
+
+  // The op families.
+  Progress runGlobal(Operation *op);
+  Progress transfer(Value window, const Matrix &tile, int64_t rows,
+                    int64_t cols, bool stores, bool accumulates);
+  Progress runCommunication(Operation *op);
+  Progress runMove(Operation *op);
+  Progress runIndexing(Operation *op);
+  Progress runCompute(Operation *op);
+  Progress runElementwise(pto::ElementwiseOpInterface op);
+  Progress runReduction(pto::ReductionOpInterface op);
+  Progress runMatmul(pto::MatmulOpInterface op);
+  Progress runFifo(pto::FifoOpInterface op);
+  Progress push(pto::FifoOpInterface op, ArrayRef<Channel *> channels);
+  Progress pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels);
+
+  BlockState &block;
+  int subBlock;
+  Environment env;
+  Operation *next, *current = nullptr;
+  SmallVector<Operation *> callers;
+  std::array<std::vector<std::byte>, hw::kNumSpaces> arenas;
+  DenseMap<int64_t, pto::FifoInitOpInterface> fifos;
+};
+
+/// NaN in every floating-point type.
+inline constexpr std::byte kPoison{0xff};
+
+} // namespace tilewright::exec
+
+#endif // TILEWRIGHT_EXECUTOR_CORE_H

@@ -1,0 +1,263 @@
+//===- Elements.cpp - Numbers, and their bytes in memory ------------------===//
+
+#include "tilewright/Executor/Elements.h"
+
+#include "llvm/Support/MathExtras.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+namespace tilewright::exec {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+template <typename T>
+T read(const std::byte *address) {
+  T value;
+  std::memcpy(&value, address, sizeof(T));
+  return value;
+}
+
+template <typename T>
+void write(std::byte *address, T value) {
+  std::memcpy(address, &value, sizeof(T));
+}
+
+float widenBF16(uint16_t bits) {
+  return std::bit_cast<float>(static_cast<uint32_t>(bits) << 16);
+}
+
+double roundToInteger(double value, Rounding rounding) {
+  switch (rounding) {
+  case Rounding::NearestEven:
+    return std::nearbyint(value);
+  case Rounding::NearestAway:
+    return std::round(value);
+  case Rounding::Down:
+    return std::floor(value);
+  case Rounding::Up:
+    return std::ceil(value);
+  case Rounding::TowardZero:
+    return std::trunc(value);
+  case Rounding::Odd:
+    double below = std::floor(value);
+    return below == value || std::fmod(below, 2) != 0 ? below : below + 1;
+  }
+  llvm_unreachable("unknown rounding");
+}
+
+double applyToReals(ScalarFunction function, double a, double b) {
+  bool unordered = std::isunordered(a, b);
+  switch (function) {
+    using enum ScalarFunction;
+  case Copy:
+    return a;
+  case Abs:
+    return std::fabs(a);
+  case Neg:
+    return -a;
+  case Relu:
+    return a < 0 ? 0 : a;
+  case Exp:
+    return std::exp(a);
+  case Log:
+    return std::log(a);
+  case Sqrt:
+    return std::sqrt(a);
+  case Rsqrt:
+    return 1 / std::sqrt(a);
+  case Recip:
+    return 1 / a;
+  case Add:
+    return a + b;
+  case Sub:
+    return a - b;
+  case Mul:
+    return a * b;
+  case Div:
+    return a / b;
+  case Max:
+    return unordered ? a + b : std::max(a, b);
+  case Min:
+    return unordered ? a + b : std::min(a, b);
+  case ExpDif:
+    return std::exp(a - b);
+  }
+  llvm_unreachable("unknown function");
+}
+
+} // namespace
+
+Element::Element(Type type)
+    : kind(type.isUnsignedInteger() || type.isInteger(1) ? Unsigned
+           : type.isIntOrIndex()                         ? Signed
+           : type.isF16()                                ? F16
+           : type.isBF16()                               ? BF16
+           : type.isF32()                                ? F32
+           : type.isF64()                                ? F64
+                                                         : Opaque),
+      bits(type.isIndex()        ? 64
+           : type.isIntOrFloat() ? type.getIntOrFloatBitWidth()
+                                 : 8) {
+  if (bits == 0 || bits > 64)
+    kind = Opaque;
+}
+
+Number Element::load(const std::byte *address) const {
+  switch (kind) {
+  case F16:
+    return {0, static_cast<double>(read<_Float16>(address))};
+  case BF16:
+    return {0, widenBF16(read<uint16_t>(address))};
+  case F32:
+    return {0, read<float>(address)};
+  case F64:
+    return {0, read<double>(address)};
+  default:
+    Number number;
+    std::memcpy(&number.integer, address, bytes());
+    return fit(number);
+  }
+}
+
+void Element::store(std::byte *address, Number number) const {
+  // One NaN for all keeps results the same from one machine to the next.
+  double real = std::isnan(number.real) ? NAN : fit(number).real;
+  switch (kind) {
+  case F16:
+    return write(address, static_cast<_Float16>(static_cast<float>(real)));
+  case BF16:
+    return write<uint16_t>(
+        address, std::bit_cast<uint32_t>(static_cast<float>(real)) >> 16);
+  case F32:
+    return write(address, static_cast<float>(real));
+  case F64:
+    return write(address, real);
+  default:
+    std::memcpy(address, &number.integer, bytes());
+  }
+}
+
+void Element::loadFloats(const std::byte *address, int64_t count,
+                         float *out) const {
+  if (kind == F32) {
+    std::memcpy(out, address, count * sizeof(float));
+  } else if (kind == BF16) {
+    for (int64_t i = 0; i < count; ++i)
+      out[i] = widenBF16(read<uint16_t>(address + 2 * i));
+  } else {
+    for (int64_t i = 0; i < count; ++i)
+      out[i] = static_cast<float>(load(address + i * bytes()).real);
+  }
+}
+
+double Element::round(double value, Rounding rounding) const {
+  if (kind == F64 || !std::isfinite(value) || value == 0)
+    return value;
+  if (kind == F32 && rounding == Rounding::NearestEven)
+    return static_cast<float>(value);
+  int fraction = kind == F16 ? 10 : kind == BF16 ? 7 : 23;
+  int maxExponent = kind == F16 ? 15 : 127;
+  int unit = std::max(std::ilogb(value), 1 - maxExponent) - fraction;
+  double rounded =
+      std::scalbn(roundToInteger(std::scalbn(value, -unit), rounding), unit);
+  double largest = std::scalbn(2 - std::scalbn(1, -fraction), maxExponent);
+  if (std::fabs(rounded) <= largest)
+    return std::copysign(rounded, value);
+  bool inward = rounding == Rounding::TowardZero || rounding == Rounding::Odd ||
+                rounding == (value > 0 ? Rounding::Down : Rounding::Up);
+  return std::copysign(inward ? largest : kInfinity, value);
+}
+
+Number Element::fit(Number number) const {
+  if (kind == Signed)
+    return {llvm::SignExtend64(number.integer, bits)};
+  if (kind == Unsigned)
+    return {static_cast<int64_t>(number.integer & llvm::maxUIntN(bits))};
+  return kind == Opaque ? number
+                        : Number{0, round(number.real, Rounding::NearestEven)};
+}
+
+Number Element::lowest() const {
+  return {kind == Signed ? llvm::minIntN(bits) : 0, -kInfinity};
+}
+
+Number Element::highest() const {
+  return {kind == Signed || bits == 64
+              ? llvm::maxIntN(bits)
+              : static_cast<int64_t>(llvm::maxUIntN(bits)),
+          kInfinity};
+}
+
+Number Element::convertFrom(Element source, Number number, Rounding rounding,
+                            bool saturate) const {
+  if (!isInteger()) {
+    double value = !source.isInteger() ? number.real
+                   : source.kind == Signed
+                       ? static_cast<double>(number.integer)
+                       : static_cast<double>(uint64_t(number.integer));
+    return {0, round(value, rounding)};
+  }
+  if (!source.isInteger()) {
+    Element wide = *this;
+    if (bits < 32)
+      wide.kind = Signed, wide.bits = 32;
+    double value = roundToInteger(number.real, rounding);
+    if (value <= static_cast<double>(wide.lowest().integer))
+      number = wide.lowest();
+    else if (value >= static_cast<double>(wide.highest().integer))
+      number = wide.highest();
+    else
+      number.integer = std::isnan(value) ? 0 : static_cast<int64_t>(value);
+  }
+  if (saturate)
+    number.integer =
+        std::clamp(number.integer, lowest().integer, highest().integer);
+  return fit(number);
+}
+
+int64_t Element::applyToIntegers(ScalarFunction function, int64_t a,
+                                 int64_t b) const {
+  auto x = static_cast<uint64_t>(a), y = static_cast<uint64_t>(b);
+  bool less = kind == Signed ? a < b : x < y;
+  switch (function) {
+    using enum ScalarFunction;
+  case Abs:
+    return kind == Signed && a < 0 ? static_cast<int64_t>(-x) : a;
+  case Neg:
+    return static_cast<int64_t>(-x);
+  case Relu:
+    return kind == Signed && a < 0 ? 0 : a;
+  case Recip:
+    return applyToIntegers(Div, 1, a);
+  case Add:
+    return static_cast<int64_t>(x + y);
+  case Sub:
+    return static_cast<int64_t>(x - y);
+  case Mul:
+    return static_cast<int64_t>(x * y);
+  case Div:
+    // Unused lanes may hold anything, so no divisor is an error.
+    if (b == 0)
+      return 0;
+    if (kind == Unsigned)
+      return static_cast<int64_t>(x / y);
+    return b == -1 ? static_cast<int64_t>(-x) : a / b;
+  case Max:
+    return less ? b : a;
+  case Min:
+    return less ? a : b;
+  default:
+    return a;
+  }
+}
+
+Number Element::apply(ScalarFunction function, Number a, Number b) const {
+  return fit(isInteger()
+                 ? Number{applyToIntegers(function, a.integer, b.integer)}
+                 : Number{0, applyToReals(function, a.real, b.real)});
+}
+
+} // namespace tilewright::exec

@@ -1,0 +1,177 @@
+//===- Executor.cpp - Blocks, cores and control flow ----------------------===//
+
+#include "Core.h"
+#include "tilewright/Dialect/PTO/BufferOps.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace tilewright::exec {
+
+Core::Core(const pto::KernelCore &core, BlockState &block)
+    : block(block), subBlock(core.subBlock),
+      env(core, block.launch, block.index),
+      next(&func::FuncOp(core.function).front().front()) {}
+
+Progress Core::fail(const Twine &message) const {
+  emitError(current->getLoc())
+      << "'" << current->getName() << "' op " << message << " (in block "
+      << block.index << ")";
+  return Progress::Failed;
+}
+
+Progress Core::run() {
+  while (next) {
+    current = std::exchange(next, next->getNextNode());
+    if (++block.opsRun == block.launch.maxOps)
+      return fail("is past the limit of " + Twine(block.opsRun) + " ops");
+    if (Progress progress = step(current); progress != Progress::Done) {
+      --block.opsRun;
+      next = current;
+      return progress;
+    }
+  }
+  return Progress::Done;
+}
+
+Progress Core::step(Operation *op) {
+  if (op->hasTrait<OpTrait::IsTerminator>())
+    return leave(op);
+  if (op->getNumRegions() > 0 || isa<func::CallOp>(op))
+    return enter(op);
+  switch (env.evaluate(op)) {
+  case Environment::Status::Done:
+    return Progress::Done;
+  case Environment::Status::DividesByZero:
+    return fail("divides by zero");
+  case Environment::Status::NotPure:
+    break;
+  }
+  if (auto fifo = dyn_cast<pto::FifoOpInterface>(op))
+    return runFifo(fifo);
+  if (auto init = dyn_cast<pto::FifoInitOpInterface>(op)) {
+    fifos[init.getId()] = init;
+    return Progress::Done;
+  }
+  if (isa<BufferOpInterface, WindowOpInterface, pto::ImportReservedBufferOp,
+          pto::SetValidShapeOp>(op))
+    return makeHandle(op);
+  if (op->hasTrait<pto::OnlyOrders>())
+    return Progress::Done;
+  // Each family passes on the ops that are not its own.
+  Progress progress = runCompute(op);
+  if (progress == Progress::Done)
+    clobberScratch(op);
+  return progress;
+}
+
+Progress Core::iterate(Operation *op, int64_t index, ValueRange carried) {
+  auto loop = cast<scf::ForOp>(op);
+  if (index >= env.integer(loop.getUpperBound())) {
+    env.assign(loop.getResults(), carried);
+    next = loop->getNextNode();
+  } else {
+    env.assign(loop.getRegionIterArgs(), carried);
+    env[loop.getInductionVar()] = Number{index};
+    next = &loop.getBody()->front();
+  }
+  return Progress::Done;
+}
+
+Progress Core::enter(Operation *op) {
+  if (auto loop = dyn_cast<scf::ForOp>(op); loop && !loop.getUnsignedCmp()) {
+    if (int64_t step = env.integer(loop.getStep()); step <= 0)
+      return fail("has a step of " + Twine(step));
+    return iterate(loop, env.integer(loop.getLowerBound()), loop.getInitArgs());
+  }
+  Region *region = nullptr;
+  if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    region = &op->getRegion(env.integer(branch.getCondition()) ? 0 : 1);
+  } else if (isa<scf::WhileOp>(op)) {
+    region = &op->getRegion(0);
+  } else if (auto call = dyn_cast<func::CallOp>(op)) {
+    auto callee = cast<func::FuncOp>(call.resolveCallable());
+    if (callee.isExternal())
+      return fail("calls a function with no body");
+    callers.push_back(op);
+    if (llvm::any_of(callers,
+                     [&](Operation *c) { return callee->isAncestor(c); }))
+      return fail("is recursive");
+    region = &callee.getBody();
+  } else {
+    return fail("cannot run on the CPU");
+  }
+  if (!region->empty()) {
+    env.assign(region->getArguments(), op->getOperands());
+    next = &region->front().front();
+  }
+  return Progress::Done;
+}
+
+Progress Core::leave(Operation *terminator) {
+  Operation *parent = terminator->getParentOp();
+  ValueRange values = terminator->getOperands();
+  if (auto loop = dyn_cast<scf::ForOp>(parent)) {
+    int64_t index = 0;
+    if (llvm::AddOverflow(env.integer(loop.getInductionVar()),
+                          env.integer(loop.getStep()), index))
+      index = std::numeric_limits<int64_t>::max();
+    return iterate(loop, index, values);
+  }
+  if (isa<scf::WhileOp>(parent)) {
+    bool isTest = isa<scf::ConditionOp>(terminator);
+    bool goesOn = !isTest || env.integer(values[0]);
+    values = values.drop_front(isTest);
+    if (goesOn) {
+      Block &target = parent->getRegion(isTest).front();
+      env.assign(target.getArguments(), values);
+      next = &target.front();
+      return Progress::Done;
+    }
+  }
+  if (isa<func::FuncOp>(parent)) {
+    if (callers.empty())
+      return Progress::Done;
+    parent = callers.pop_back_val();
+  }
+  env.assign(parent->getResults(), values);
+  next = parent->getNextNode();
+  return Progress::Done;
+}
+
+namespace {
+
+LogicalResult runBlock(const pto::Kernel &kernel, BlockState state) {
+  std::deque<Core> cores;
+  for (const pto::KernelCore &core : kernel.cores)
+    cores.emplace_back(core, state);
+  for (int64_t before = -1;
+       std::exchange(before, state.opsRun) != state.opsRun;)
+    for (Core &core : cores)
+      if (core.run() == Progress::Failed)
+        return failure();
+
+  std::optional<InFlightDiagnostic> deadlock;
+  for (Core &core : cores)
+    if (core.nextOp() && deadlock)
+      deadlock->attachNote(core.nextOp()->getLoc())
+          << "another core waits here";
+    else if (core.nextOp())
+      deadlock.emplace(emitError(core.nextOp()->getLoc(), "deadlock: '")
+                       << core.nextOp()->getName()
+                       << "' waits for ever (in block " << state.index << ")");
+  return failure(deadlock.has_value());
+}
+
+} // namespace
+
+LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
+                      const hw::Target &target) {
+  int64_t opsRun = 0;
+  for (int64_t block = 0; block < launch.blocks; ++block)
+    if (failed(runBlock(kernel, {launch, target, block,
+                                 kernel.cores.back().subBlocks, opsRun})))
+      return failure();
+  return success();
+}
+
+} // namespace tilewright::exec

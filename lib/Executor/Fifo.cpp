@@ -1,0 +1,118 @@
+//===- Fifo.cpp - FIFOs between the cube and vector cores -----------------===//
+//
+// A popped tile lives in its slot of the consumer's reserve, so a tile that is
+// planned over the reserve is corrupted.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Core.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+namespace tilewright::exec {
+namespace {
+
+/// Where sub-block `index`'s part starts, given sub-block 0's shape.
+std::pair<int64_t, int64_t> partOrigin(unsigned split, int64_t index,
+                                       Rect part) {
+  return {split % 2 ? index * part.rows : 0,
+          split && split % 2 == 0 ? index * part.cols : 0};
+}
+
+} // namespace
+
+Progress Core::push(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
+  for (Channel *channel : channels)
+    if (std::ssize(channel->waiting) + std::ssize(channel->held) >=
+        fifos[op.getId()].getDepth())
+      return Progress::Blocked;
+  Value tile = op->getOperand(0);
+  Rect valid = {0, 0, ref(tile).rows, ref(tile).cols};
+  if (checkFits(tile, valid) != Progress::Done)
+    return Progress::Failed;
+  Matrix source = matrix(tile);
+  Dense sent(source.geometry.rows.extent, source.geometry.cols.extent,
+             source.element);
+  copy(source, valid, sent.matrix());
+  for (Channel *channel : channels)
+    channel->waiting.push_back(sent);
+  return Progress::Done;
+}
+
+Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
+  if (llvm::any_of(channels, [](Channel *c) { return c->waiting.empty(); }))
+    return Progress::Blocked;
+  pto::FifoInitOpInterface init = fifos[op.getId()];
+  Value result = op->getResult(0);
+  pto::TileBufType type = pto::tileType(result);
+  bool toVector = op.isCubeToVector();
+  int64_t slots = init.getLocalSlotNum().value_or(init.getDepth());
+  int64_t base = env.integer(toVector ? init.getC2vConsumerBuf()
+                                      : init.getV2cConsumerBuf());
+  TileRef slot = {pto::toHardware(type.getSpace()),
+                  base + channels[0]->popped % slots * init.getSlotSize(),
+                  type.getGeometry()};
+  if (slot.geometry.footprint() > init.getSlotSize())
+    return fail(llvm::formatv("takes {0} bytes from a slot of {1}",
+                              slot.geometry.footprint(), init.getSlotSize()));
+  if (auto reserve =
+          (toVector ? init.getC2vConsumerBuf() : init.getV2cConsumerBuf())
+              .getDefiningOp<BufferOpInterface>();
+      reserve && slot.address + slot.geometry.footprint() >
+                     base + reserve.getAllocation().size)
+    return fail(llvm::formatv("is out of bounds: slot {0} is not within the "
+                              "reserve's {1} bytes",
+                              channels[0]->popped % slots,
+                              reserve.getAllocation().size));
+  if (bind(result, slot) != Progress::Done)
+    return Progress::Failed;
+
+  // Without a split, what sub-block 0 sent is written last, and so counts.
+  Matrix target = matrix(result);
+  Rect whole = target.geometry.whole();
+  poison(slot);
+  for (int64_t index = std::ssize(channels); index-- > 0;) {
+    Channel &channel = *channels[index];
+    Matrix sent = channel.waiting.front().matrix();
+    Rect all = sent.geometry.whole();
+    auto [row, col] = toVector ? partOrigin(op.getSplit(), subBlock, whole)
+                               : partOrigin(op.getSplit(), index, all);
+    if (toVector)
+      copy(sent,
+           {row, col, std::min(whole.rows, all.rows - row),
+            std::min(whole.cols, all.cols - col)},
+           target);
+    else
+      copy(sent,
+           {0, 0, std::min(all.rows, whole.rows - row),
+            std::min(all.cols, whole.cols - col)},
+           target, row, col);
+    channel.waiting.pop_front();
+    channel.held.push_back(slot);
+    ++channel.popped;
+  }
+  return Progress::Done;
+}
+
+Progress Core::runFifo(pto::FifoOpInterface op) {
+  if (!fifos.contains(op.getId()))
+    return fail("runs before its FIFO is initialised");
+  SmallVector<Channel *, 2> channels;
+  for (int index = 0; index < block.vectorCores; ++index)
+    if (op.getSide() == pto::KernelKind::Cube || index == subBlock)
+      channels.push_back(
+          &block.channels[{op.getId(), op.isCubeToVector(), index}]);
+  if (op.getAction() == pto::FifoAction::Push)
+    return push(op, channels);
+  if (op.getAction() == pto::FifoAction::Pop)
+    return pop(op, channels);
+  for (Channel *channel : channels) {
+    if (channel->held.empty())
+      return fail("has no popped slot to free");
+    poison(channel->held.front());
+    channel->held.pop_front();
+  }
+  return Progress::Done;
+}
+
+} // namespace tilewright::exec

@@ -1,0 +1,69 @@
+//===- MadeUp.cpp - Arguments that nobody gave ----------------------------===//
+
+#include "tilewright/Executor/MadeUp.h"
+
+namespace tilewright::exec {
+namespace {
+
+constexpr int64_t kPageBytes = 512;
+
+/// The finaliser of SplitMix64: each bit of the result depends on all of `x`.
+uint64_t scramble(uint64_t x) {
+  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+  return x ^ (x >> 31);
+}
+
+} // namespace
+
+ArrayRef<Recipe> recipes() {
+  static constexpr std::array<Recipe, 12> kRecipes = {{{2, 1, 7, -1, 1},
+                                                       {1, 0, 3, 0.01, 1},
+                                                       {0, 1, 7, 0.01, 1},
+                                                       {8, 1, 7, 0.01, 1},
+                                                       {1, 0, 1, 0.01, 0.1},
+                                                       {0, 0, 1, -1, 1},
+                                                       {16, 0, 15, 0.01, 1},
+                                                       {1, 120, 135, 0.01, 1},
+                                                       {4, 3, 3, 0.01, 1},
+                                                       {128, 127, 127, 0.01, 1},
+                                                       {2, 0, 0, 0.01, 1},
+                                                       {0, 0, 0, 0.01, 1}}};
+  return kRecipes;
+}
+
+MadeUpBuffer::MadeUpBuffer(Type elementType, int64_t elements,
+                           const Recipe &recipe, uint64_t seed)
+    : element(elementType), recipe(recipe), seed(scramble(seed + 1)),
+      bytes(elements * element.bytes()), ready(bytes / kPageBytes + 1) {
+  using llvm::sys::Memory;
+  std::error_code ignored;
+  memory = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(
+      bytes + kPageBytes, nullptr, Memory::MF_READ | Memory::MF_WRITE,
+      ignored));
+}
+
+void MadeUpBuffer::prepare(Interval range) {
+  for (int64_t page = range.begin / kPageBytes; page * kPageBytes < range.end;
+       ++page) {
+    if (ready.test(page))
+      continue;
+    ready.set(page);
+    for (int64_t at = page * kPageBytes; at < (page + 1) * kPageBytes;
+         at += element.bytes()) {
+      uint64_t random = scramble(seed + at);
+      double fraction = static_cast<double>(random >> 40) / (1 << 24);
+      // Bytes are quantised data, never indices.
+      auto integer = static_cast<int64_t>(
+          element.bytes() == 1
+              ? random
+              : recipe.lowIndex +
+                    random % (recipe.highIndex - recipe.lowIndex + 1));
+      element.store(data() + at,
+                    {integer, recipe.lowReal + fraction * (recipe.highReal -
+                                                           recipe.lowReal)});
+    }
+  }
+}
+
+} // namespace tilewright::exec

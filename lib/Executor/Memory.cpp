@@ -1,0 +1,208 @@
+//===- Memory.cpp - Arenas, handles and bounds ----------------------------===//
+
+#include "Core.h"
+#include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Support/Names.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstring>
+
+namespace tilewright::exec {
+
+void copy(const Matrix &from, Rect rect, const Matrix &to, int64_t row,
+          int64_t col) {
+  int64_t bytes = to.element.bytes();
+  if (from.element.bytes() != bytes) {
+    for (int64_t i = 0; i < rect.rows; ++i)
+      for (int64_t j = 0; j < rect.cols; ++j)
+        to.set(row + i, col + j,
+               to.element.convertFrom(from.element,
+                                      from.get(rect.row + i, rect.col + j)));
+    return;
+  }
+  auto shortestRun = [](const Matrix &a, const Matrix &b) {
+    return std::min(a.geometry.runLength(), b.geometry.runLength());
+  };
+  if (shortestRun(from, to) < shortestRun(from.transposed(), to.transposed()))
+    return copy(from.transposed(), {rect.col, rect.row, rect.cols, rect.rows},
+                to.transposed(), col, row);
+
+  struct Run {
+    int64_t from, to, bytes;
+  };
+  SmallVector<Run, 0> runs;
+  for (int64_t j = 0; j < rect.cols; ++j) {
+    Run run = {from.geometry.cols.offset(rect.col + j),
+               to.geometry.cols.offset(col + j), bytes};
+    if (j > 0 && run.from == runs.back().from + runs.back().bytes &&
+        run.to == runs.back().to + runs.back().bytes)
+      runs.back().bytes += bytes;
+    else
+      runs.push_back(run);
+  }
+  for (int64_t i = 0; i < rect.rows; ++i) {
+    const std::byte *source =
+        from.base + from.geometry.rows.offset(rect.row + i);
+    std::byte *target = to.base + to.geometry.rows.offset(row + i);
+    for (const Run &run : runs)
+      if (run.bytes ==
+          2) // A transposing move of 16-bit weights: keep it inline.
+        std::memmove(target + run.to, source + run.from, 2);
+      else
+        std::memmove(target + run.to, source + run.from, run.bytes);
+  }
+}
+
+Dense::Dense(int64_t rows, int64_t cols, Element element)
+    : geometry(Geometry::rowMajor(rows, cols, element.bytes(), cols)),
+      element(element), bytes(rows * cols * element.bytes(), kPoison) {}
+
+std::vector<std::byte> &Core::arena(hw::Space space) {
+  std::vector<std::byte> &bytes = arenas[static_cast<unsigned>(space)];
+  bytes.resize(block.target.memory(space).capacity, kPoison);
+  return bytes;
+}
+
+Matrix Core::matrix(Value tile) {
+  const TileRef &handle = ref(tile);
+  return {arena(handle.space).data() + handle.address, handle.geometry,
+          Element(pto::tileType(tile).getElementType())};
+}
+
+void Core::poison(const TileRef &tile) {
+  ByteSet bytes = tile.geometry.bytesOf(tile.geometry.whole());
+  for (Interval run : bytes.intervals())
+    std::fill_n(arena(tile.space).data() + tile.address + run.begin, run.size(),
+                kPoison);
+}
+
+void Core::clobberScratch(Operation *op) {
+  auto described = dyn_cast<AccessOpInterface>(op);
+  if (!described)
+    return;
+  SmallVector<Access, 4> accesses;
+  described.getAccesses(accesses);
+  for (const Access &access : accesses)
+    if (access.kind == Access::Scratch)
+      poison(ref(access.operand->get()));
+  const hw::Target &target = block.target;
+  int64_t size = std::min(target.hiddenScratchSize,
+                          target.memory(hw::Space::Vec).capacity -
+                              target.hiddenScratchOffset);
+  if (described.usesHiddenScratch() && size > 0)
+    poison({hw::Space::Vec, target.hiddenScratchOffset,
+            Geometry::rowMajor(1, size, 1, size)});
+}
+
+Progress Core::checkFits(Value tile, Rect rect) {
+  Rect whole = ref(tile).geometry.whole();
+  if (rect.rows == 0 || rect.cols == 0 ||
+      (rect.row >= 0 && rect.col >= 0 && rect.row <= whole.rows - rect.rows &&
+       rect.col <= whole.cols - rect.cols))
+    return Progress::Done;
+  return fail(llvm::formatv("is out of bounds: it needs {0}x{1} elements at "
+                            "({2}, {3}) of a {4}x{5} tile",
+                            rect.rows, rect.cols, rect.row, rect.col,
+                            whole.rows, whole.cols));
+}
+
+std::byte *Core::global(Value handle, Interval elements, bool writes) {
+  const GlobalRef &window = env.get<GlobalRef>(handle);
+  const Argument &argument = block.launch.arguments[window.argument];
+  auto pointer = dyn_cast<pto::PtrType>(handle.getType());
+  int64_t size = pto::elementBytes(
+      pointer
+          ? pointer.getElementType()
+          : cast<pto::PartitionViewType>(handle.getType()).getElementType());
+  if (elements.begin < 0 || elements.end > argument.bytes / size) {
+    fail(llvm::formatv("is out of bounds: it {0} elements {1} to {2} of "
+                       "argument {3}, which has {4}",
+                       writes ? "writes" : "reads", elements.begin,
+                       elements.end - 1, window.argument,
+                       argument.bytes / size));
+    return nullptr;
+  }
+  if (argument.observer)
+    argument.observer({elements.begin * size, elements.end * size}, writes);
+  return argument.data;
+}
+
+/// Gives a new handle its valid shape, after checking its place.
+Progress Core::bind(Value handle, TileRef tile) {
+  int64_t capacity = block.target.memory(tile.space).capacity;
+  if (tile.address < 0 || tile.address > capacity - tile.geometry.footprint())
+    return fail(
+        llvm::formatv("is out of bounds: {0} bytes at {1} are not within "
+                      "the {2} of {3}",
+                      tile.geometry.footprint(), tile.address, capacity,
+                      hw::spaceName(tile.space)));
+  if (auto maker = handle.getDefiningOp<pto::HandleOpInterface>()) {
+    pto::TileSpec spec = pto::tileType(handle).getSpec();
+    Value source = maker.getValidSource();
+    auto extent = [&](int64_t inType, Value operand, int64_t otherwise) {
+      if (inType != pto::TileSpec::kDynamic)
+        return inType;
+      return operand ? env.integer(operand) : otherwise;
+    };
+    tile.rows = extent(spec.validRows, maker.getValidRowOperand(),
+                       source ? ref(source).rows : spec.rows);
+    tile.cols = extent(spec.validCols, maker.getValidColOperand(),
+                       source ? ref(source).cols : spec.cols);
+  }
+  env[handle] = tile;
+  return Progress::Done;
+}
+
+Progress Core::makeHandle(Operation *op) {
+  if (auto set = dyn_cast<pto::SetValidShapeOp>(op)) {
+    int64_t rows = env.integer(set.getRows()),
+            cols = env.integer(set.getCols());
+    ref(set.getTile()).rows = rows;
+    ref(set.getTile()).cols = cols;
+    return Progress::Done;
+  }
+  Value result = op->getResult(0);
+  if (auto import = dyn_cast<pto::ImportReservedBufferOp>(op))
+    op = import.findReserve();
+  if (auto buffer = dyn_cast<BufferOpInterface>(op)) {
+    Allocation allocation = buffer.getAllocation();
+    if (!allocation.address)
+      return fail("has no address: the kernel must be planned first");
+    auto given = dyn_cast<Value>(allocation.address);
+    int64_t address =
+        given ? env.integer(given)
+              : cast<IntegerAttr>(cast<Attribute>(allocation.address)).getInt();
+    auto type = dyn_cast<LocalMemoryType>(result.getType());
+    if (type)
+      return bind(result, {allocation.space, address, type.getGeometry()});
+    env[result] = Number{address};
+    return Progress::Done;
+  }
+
+  TileRef tile = ref(op->getOperand(0));
+  pto::TileBufType type = pto::tileType(result);
+  if (auto view = dyn_cast<pto::SubViewOp>(op)) {
+    Rect rect = {env.integer(view.getRow()), env.integer(view.getCol()),
+                 type.getRows(), type.getCols()};
+    if (checkFits(view.getSource(), rect) != Progress::Done)
+      return Progress::Failed;
+    if (rect.row % tile.geometry.rows.box || rect.col % tile.geometry.cols.box)
+      return fail("does not start at a box");
+    tile.address += tile.geometry.offset(rect.row, rect.col);
+    tile.geometry = tile.geometry.window(rect.rows, rect.cols);
+  } else if (auto get = dyn_cast<pto::MultiTileGetOp>(op)) {
+    int64_t slot = env.integer(get.getSlot());
+    if (slot < 0 || slot >= tile.geometry.rows.extent)
+      return fail(llvm::formatv("is out of bounds: it takes slot {0} of {1}",
+                                slot, tile.geometry.rows.extent));
+    tile.address += tile.geometry.offset(slot, 0);
+    tile.geometry = type.getGeometry();
+  } else {
+    tile.geometry =
+        cast<WindowOpInterface>(op).getWindows({0, tile.geometry})[0].geometry;
+  }
+  return bind(result, tile);
+}
+
+} // namespace tilewright::exec
