@@ -1,0 +1,64 @@
+//===- Layout.h - How tiles are spread over threads -----------------------===//
+//
+// The choices are pure functions of a tile's shape, so they can be tested
+// without IR or a GPU.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_LAYOUT_H
+#define TILEWRIGHT_DIALECT_TILE_LAYOUT_H
+
+#include <cstdint>
+#include <utility>
+
+namespace tilewright::tile {
+
+/// Some adjacent bits of a thread's index, and how far each step of them moves.
+struct ThreadField {
+  int64_t shift = 0, bits = 0, stride = 0;
+
+  int64_t size() const { return int64_t(1) << bits; }
+  int64_t offset(int64_t thread) const {
+    return (thread >> shift) % size() * stride;
+  }
+  bool operator==(const ThreadField &) const = default;
+};
+
+/// One axis of a layout. Each thread holds `count` positions along it, in runs
+/// of `run` neighbours that are `step` apart. Positions past the extent hold
+/// nothing. Threads whose index differs only in bits that neither axis uses
+/// hold copies. The default gives every thread position 0.
+struct Spread {
+  int64_t count = 1, run = 1, step = 1;
+  ThreadField lanes, warps;
+
+  int64_t position(int64_t thread, int64_t reg) const {
+    return lanes.offset(thread) + warps.offset(thread) + reg / run * step +
+           reg % run;
+  }
+  /// How many neighbouring positions a warp holds in one access.
+  int64_t contiguous() const {
+    return lanes.stride == run ? run * lanes.size() : run;
+  }
+  bool operator==(const Spread &) const = default;
+};
+
+/// The rows, and then the columns.
+using Spreads = std::pair<Spread, Spread>;
+
+/// A layout for wide, coalesced access along rows. Warps take different rows
+/// first, so that a row's reduction needs shuffles alone.
+Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
+                      int64_t threads);
+
+/// The layout of a tensor-core accumulator, with the warps arranged so as to
+/// read the least shared memory.
+Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads);
+inline constexpr int64_t kMmaRows = 16, kMmaCols = 8, kMmaDepthBytes = 32;
+
+/// The threads in a block whose largest tile in registers is this large.
+int64_t chooseThreads(int64_t elements, bool usesTensorCores);
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_DIALECT_TILE_LAYOUT_H

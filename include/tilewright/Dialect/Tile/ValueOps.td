@@ -1,0 +1,139 @@
+//===- ValueOps.td - Ops on tiles as values -------------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_VALUEOPS_TD
+#define TILEWRIGHT_DIALECT_TILE_VALUEOPS_TD
+
+include "tilewright/Dialect/Tile/TileDialect.td"
+
+class Tile_PureOp<string mnemonic, dag args, list<Trait> traits = []>
+    : Tile_Op<mnemonic, !listconcat([Pure], traits)> {
+  let arguments = args;
+  let results = (outs Tile_Tensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+class Tile_GridOp<string mnemonic> : Tile_Op<mnemonic, [Pure]> {
+  let results = (outs Index:$result);
+  let assemblyFormat = "attr-dict";
+}
+def BlockIdOp : Tile_GridOp<"block_id">;
+def NumBlocksOp : Tile_GridOp<"num_blocks">;
+
+def UndefOp : Tile_PureOp<"undef", (ins)> {
+  let summary = "A tile whose elements may be anything";
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def SplatOp : Tile_PureOp<"splat", (ins AnyType:$scalar)>;
+
+def IotaOp : Tile_PureOp<"iota", (ins I32Attr:$axis)> {
+  let summary = "Each element's index along one axis";
+  let assemblyFormat = "$axis attr-dict `:` type($result)";
+}
+
+def ItemOp : Tile_PureOp<"item", (ins Tile_Tensor:$source)> {
+  let summary = "The one element of a 1x1 tile";
+  let results = (outs AnyType:$result);
+}
+
+def BroadcastOp : Tile_PureOp<"broadcast", (ins Tile_Tensor:$source)> {
+  let summary = "Repeats the axes of extent 1";
+  let hasFolder = 1;
+}
+
+def TransposeOp : Tile_PureOp<"transpose", (ins Tile_Tensor:$source)> {
+  let builders = [OpBuilder<(ins "::mlir::Value":$source)>];
+  let hasFolder = 1;
+}
+
+def MaskOp : Tile_PureOp<"mask",
+    (ins Tile_Tensor:$source, Index:$rows, Index:$cols, Tile_Tensor:$other),
+    [AllTypesMatch<["source", "other", "result"]>]> {
+  let summary = "`source` in the top-left `rows` by `cols`, and `other` elsewhere";
+  let assemblyFormat = [{
+    $source `valid` `(` $rows `,` $cols `)` `else` $other attr-dict `:` type($result)
+  }];
+  let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def ExtractOp : Tile_PureOp<"extract",
+    (ins Tile_Tensor:$source, Index:$row, Index:$col, UnitAttr:$may_be_negative)> {
+  let summary = "`result[i, j] = source[row + i, col + j]`";
+  let description = "What lies outside the source is undefined.";
+  let hasFolder = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+def GatherOp : Tile_PureOp<"gather",
+    (ins Tile_Tensor:$source, Tile_Tensor:$rows, Tile_Tensor:$cols)> {
+  let summary = "`result[i, j] = source[rows[i, j], cols[i, j]]`";
+  let description = "What lies outside the source is undefined.";
+}
+
+def OverlayOp : Tile_PureOp<"overlay",
+    (ins Tile_Tensor:$below, Tile_Tensor:$above, Index:$row, Index:$col,
+         Index:$rows, Index:$cols, Tile_ViewAttr:$below_view,
+         Tile_ViewAttr:$above_view)> {
+  let summary = "`below`, after a rectangle of `above` is written over its bytes";
+  let description = "This is every reshape or bitcast that moves elements.";
+}
+
+def ConvertOp : Tile_PureOp<"convert",
+    (ins AnyType:$source, Tile_RoundingMode:$rounding, UnitAttr:$saturate,
+         UnitAttr:$from_unsigned, UnitAttr:$to_unsigned)> {
+  let summary = "Converts a scalar, or each element, to another type";
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $rounding $source attr-dict `:` type($source) `to` type($result)
+  }];
+}
+
+def ReduceOp : Tile_PureOp<"reduce",
+    (ins Tile_Tensor:$source, Tile_Combiner:$combiner, I32Attr:$axis)> {
+  let summary = "Folds one axis to extent 1";
+  let description = [{
+    Once there are layouts it folds within warps only, and the axis keeps one
+    element for each warp along it.
+  }];
+  let assemblyFormat = [{
+    $combiner $source `along` $axis attr-dict `:` type($source) `to` type($result)
+  }];
+}
+
+def DotOp : Tile_PureOp<"dot",
+    (ins Tile_Tensor:$lhs, Tile_Tensor:$rhs, Tile_Tensor:$addend),
+    [AllTypesMatch<["addend", "result"]>]> {
+  let summary = "`addend + lhs * rhs`";
+  let hasVerifier = 1;
+}
+
+def RelayoutOp : Tile_PureOp<"relayout", (ins Tile_Tensor:$source)> {
+  let summary = "The same elements, in other threads";
+}
+
+def LoadOp : Tile_Op<"load"> {
+  let summary = "Reads a window of global memory. The rest of the tile is zero.";
+  let arguments = GlobalWindow<MemRead>.args;
+  let results = (outs Tile_Tensor:$result);
+  let assemblyFormat = GlobalWindow<MemRead>.format #
+      "attr-dict `:` qualified(type($base)) `,` type($result)";
+}
+
+def StoreOp : Tile_Op<"store"> {
+  let summary = "Writes, or atomically adds, to a window of global memory";
+  let arguments = !con(GlobalWindow<MemWrite>.args,
+                       (ins Tile_Tensor:$value, UnitAttr:$accumulate));
+  let assemblyFormat = "$value `,`" # GlobalWindow<MemWrite>.format #
+      "attr-dict `:` qualified(type($base)) `,` type($value)";
+}
+
+def LoadScalarOp : Tile_Op<"load_scalar"> {
+  let arguments = (ins Arg<Tile_Ptr, "", [MemRead]>:$base, Index:$offset);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $base `[` $offset `]` attr-dict `:` qualified(type($base)) `,` type($result)
+  }];
+}
+
+#endif // TILEWRIGHT_DIALECT_TILE_VALUEOPS_TD

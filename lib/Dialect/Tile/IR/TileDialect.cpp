@@ -1,0 +1,135 @@
+//===- TileDialect.cpp - The dialect, its types and attributes ------------===//
+
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "tilewright/Dialect/Tile/TileDialect.cpp.inc"
+#include "tilewright/Dialect/Tile/TileDialectEnums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "tilewright/Dialect/Tile/TileDialectAttrs.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "tilewright/Dialect/Tile/TileDialectTypes.cpp.inc"
+
+namespace tilewright::tile {
+namespace {
+
+struct Aliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &stream) const final {
+    if (!isa<LayoutAttr, ViewAttr>(attribute))
+      return AliasResult::NoAlias;
+    stream << (isa<LayoutAttr>(attribute) ? "layout" : "view");
+    return AliasResult::FinalAlias;
+  }
+};
+
+ParseResult parseTriple(AsmParser &parser, StringRef name, int64_t &a,
+                        int64_t &b, int64_t &c) {
+  if (failed(parser.parseOptionalKeyword(name)))
+    return success();
+  return failure(parser.parseLParen() || parser.parseInteger(a) ||
+                 parser.parseComma() || parser.parseInteger(b) ||
+                 parser.parseComma() || parser.parseInteger(c) ||
+                 parser.parseRParen());
+}
+
+ParseResult parseSpread(AsmParser &parser, Spread &s) {
+  SMLoc loc = parser.getCurrentLocation();
+  if (parseTriple(parser, "regs", s.count, s.run, s.step) ||
+      parseTriple(parser, "lanes", s.lanes.shift, s.lanes.bits,
+                  s.lanes.stride) ||
+      parseTriple(parser, "warps", s.warps.shift, s.warps.bits, s.warps.stride))
+    return failure();
+  if (s.count < 1 || s.run < 1 || !llvm::isUInt<3>(s.lanes.bits) ||
+      !llvm::isUInt<3>(s.warps.bits))
+    return parser.emitError(loc, "this is no layout of a block");
+  return success();
+}
+
+void printSpread(AsmPrinter &printer, const Spread &spread) {
+  printer << "regs(" << spread.count << ", " << spread.run << ", "
+          << spread.step << ')';
+  for (auto [name, field] :
+       {std::pair("lanes", spread.lanes), std::pair("warps", spread.warps)})
+    if (field.bits)
+      printer << ' ' << name << '(' << field.shift << ", " << field.bits << ", "
+              << field.stride << ')';
+}
+
+} // namespace
+
+void TileDialect::initialize() {
+  addAttributes<LayoutAttr, ViewAttr>();
+  addTypes<PtrType, SharedType>();
+  addInterfaces<Aliases>();
+  registerSharedOps();
+  registerValueOps();
+}
+
+llvm::hash_code hash_value(const Spread &spread) {
+  return llvm::hash_combine(spread.count, spread.run, spread.step,
+                            spread.lanes.bits, spread.warps.bits);
+}
+
+Attribute LayoutAttr::parse(AsmParser &parser, Type) {
+  Spread rows, cols;
+  if (parser.parseLess() || parseSpread(parser, rows) ||
+      parser.parseKeyword("by") || parseSpread(parser, cols) ||
+      parser.parseGreater())
+    return {};
+  return get(parser.getContext(), rows, cols);
+}
+
+void LayoutAttr::print(AsmPrinter &printer) const {
+  printer << '<';
+  printSpread(printer, getRows());
+  printer << " by ";
+  printSpread(printer, getCols());
+  printer << '>';
+}
+
+LogicalResult ViewAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                               int64_t, int64_t, ArrayRef<int64_t> rows,
+                               ArrayRef<int64_t> cols) {
+  if (rows.size() != 4 || cols.size() != 4 || rows[1] < 1 || cols[1] < 1)
+    return emitError() << "expected an extent, a box and two strides per axis";
+  return success();
+}
+
+ViewAttr ViewAttr::of(MLIRContext *context, const Geometry &geometry,
+                      int64_t offset) {
+  auto list = [](Axis axis) {
+    return std::array{axis.extent, axis.box, axis.outerStride,
+                      axis.innerStride};
+  };
+  return get(context, offset, geometry.elementBytes, list(geometry.rows),
+             list(geometry.cols));
+}
+
+Geometry ViewAttr::getGeometry() const {
+  auto axis = [](ArrayRef<int64_t> list) {
+    return Axis{list[0], list[1], list[2], list[3]};
+  };
+  return {axis(getRows()), axis(getCols()), getElementBytes()};
+}
+
+int64_t elementBytes(Value tile) {
+  return llvm::divideCeil(typeOf(tile).getElementTypeBitWidth(), 8);
+}
+
+bool isElementwise(Operation *op) {
+  return op->hasTrait<OpTrait::Elementwise>() || isa<ConvertOp, MaskOp>(op);
+}
+
+bool writesGlobal(Operation *op, Value base) {
+  return op
+      ->walk([&](StoreOp store) {
+        return WalkResult(success(base && store.getBase() != base));
+      })
+      .wasInterrupted();
+}
+
+} // namespace tilewright::tile

@@ -1,0 +1,300 @@
+//===- AssignLayouts.cpp - Chooses each tile's layout ---------------------===//
+
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/IntEqClasses.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace tilewright::tile {
+#define GEN_PASS_DEF_ASSIGNLAYOUTS
+#include "tilewright/Dialect/Tile/Passes.h.inc"
+
+namespace {
+
+/// Gives each use of a tile that costs nothing to make its own copy, so that
+/// such tiles tie no layouts together.
+void copyFreeTiles(func::FuncOp function) {
+  function.walk([](arith::ConstantOp constant) {
+    auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
+    if (!splat)
+      return;
+    IRRewriter rewriter(constant);
+    rewriter.replaceOpWithNewOp<SplatOp>(
+        constant, constant.getType(),
+        arith::ConstantOp::create(rewriter, constant.getLoc(),
+                                  splat.getSplatValue<TypedAttr>()));
+  });
+  SmallVector<Operation *> free;
+  function.walk([&](Operation *op) {
+    if (isa<UndefOp, SplatOp, IotaOp>(op))
+      free.push_back(op);
+  });
+  for (Operation *op : free) {
+    for (OpOperand &use : llvm::make_early_inc_range(op->getUses()))
+      use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
+    op->erase();
+  }
+}
+
+/// Whether a tile goes from global memory to tensor cores, and nowhere else.
+bool onlyFeedsProducts(Value tile) {
+  return llvm::all_of(tile.getUses(), [](OpOperand &use) {
+    if (auto transpose = dyn_cast<TransposeOp>(use.getOwner()))
+      return onlyFeedsProducts(transpose);
+    return isa<DotOp>(use.getOwner()) && use.getOperandNumber() < 2;
+  });
+}
+
+/// The layout that `op` needs its operand to have, given its result's.
+LayoutAttr operandLayout(Operation *op, LayoutAttr result) {
+  if (isa<TransposeOp>(op))
+    return result.transposed();
+  for (unsigned axis : {0, 1})
+    if (typeOf(op->getOperand(0)).getDimSize(axis) == 1)
+      result = result.with(axis, {});
+  return result;
+}
+
+void setLayout(Value tile, LayoutAttr layout) {
+  tile.setType(typeOf(tile).cloneWithEncoding(layout));
+}
+
+/// Makes `use` see its tile in `layout`.
+void require(OpOperand &use, LayoutAttr layout) {
+  if (layoutOf(use.get()) == layout)
+    return;
+  OpBuilder builder(use.getOwner());
+  use.set(RelayoutOp::create(builder, use.getOwner()->getLoc(),
+                             typeOf(use.get()).cloneWithEncoding(layout),
+                             use.get()));
+}
+
+/// Makes the op produce `layout`, while its users see what they saw before.
+void produce(Value result, LayoutAttr layout) {
+  if (layoutOf(result) == layout)
+    return;
+  OpBuilder builder(result.getContext());
+  builder.setInsertionPointAfterValue(result);
+  auto relayout =
+      RelayoutOp::create(builder, result.getLoc(), result.getType(), result);
+  result.replaceAllUsesExcept(relayout, relayout);
+  setLayout(result, layout);
+}
+
+class LayoutAssigner {
+public:
+  explicit LayoutAssigner(func::FuncOp function) : function(function) {}
+
+  void run() {
+    function.walk([&](Operation *op) { tie(op); });
+    makeGroups();
+    function->setDiscardableAttr(kThreadsAttrName,
+                                 Builder(function).getI64IntegerAttr(threads));
+    chooseLayouts();
+    for (Value tile : tiles)
+      setLayout(tile, groupOf(tile).layout);
+    SmallVector<Operation *> ops;
+    function.walk([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops)
+      reconcile(op);
+  }
+
+private:
+  /// Tiles that must have one layout.
+  struct Group {
+    RankedTensorType type;
+    LayoutAttr layout;
+    bool isProduct = false, touchesGlobal = false;
+    int64_t narrowestAccess = hw::kVectorBytes;
+    /// Ops that derive another group's layout from this one's.
+    SmallVector<Operation *> links;
+  };
+
+  void tie(ValueRange values) {
+    std::optional<unsigned> first;
+    for (Value value : llvm::make_filter_range(values, isTile)) {
+      auto [entry, isNew] = indices.try_emplace(value, tiles.size());
+      if (isNew)
+        tiles.push_back(value);
+      classes.grow(tiles.size());
+      classes.join(first.value_or(entry->second), entry->second);
+      first = entry->second;
+    }
+  }
+  void tie(Operation *op);
+  void makeGroups();
+  void chooseLayouts();
+  void assign(Group &group, LayoutAttr layout);
+  void reconcile(Operation *op);
+  void splitAcrossWarps(ReduceOp reduce);
+  LayoutAttr accessLayout(Value tile) const;
+
+  Group &groupOf(Value tile) { return groups[classes[indices.at(tile)]]; }
+  LayoutAttr attribute(const Spreads &spreads) const {
+    return LayoutAttr::get(function->getContext(), spreads.first,
+                           spreads.second);
+  }
+
+  func::FuncOp function;
+  int64_t threads = 0;
+  SmallVector<Value> tiles;
+  DenseMap<Value, unsigned> indices;
+  llvm::IntEqClasses classes;
+  std::vector<Group> groups;
+};
+
+void LayoutAssigner::tie(Operation *op) {
+  for (Value result : op->getResults())
+    tie(result);
+  auto tieEach = [&](ValueRange a, ValueRange b) {
+    for (auto [x, y] : llvm::zip(a, b))
+      tie({x, y});
+  };
+  if (isElementwise(op) || isa<DotOp, GatherOp>(op)) {
+    unsigned skipped = isa<DotOp>(op) ? 2 : isa<GatherOp>(op);
+    for (Value operand : op->getOperands().drop_front(skipped))
+      tie({operand, op->getResult(0)});
+  } else if (auto loop = dyn_cast<LoopLikeOpInterface>(op)) {
+    tieEach(loop.getInits(), loop.getRegionIterArgs());
+    tieEach(loop.getInits(), loop.getYieldedValues());
+    auto general = dyn_cast<scf::WhileOp>(op);
+    tieEach(op->getResults(),
+            general ? general.getConditionOp().getArgs() : loop.getInits());
+    if (general)
+      tieEach(op->getResults(), general.getAfterArguments());
+  } else if (isa<scf::YieldOp>(op) && isa<scf::IfOp>(op->getParentOp())) {
+    tieEach(op->getOperands(), op->getParentOp()->getResults());
+  }
+}
+
+void LayoutAssigner::makeGroups() {
+  classes.compress();
+  groups.resize(classes.getNumClasses());
+  int64_t largest = 1;
+  for (Value tile : tiles) {
+    Group &group = groupOf(tile);
+    group.type = typeOf(tile);
+    Operation *op = tile.getDefiningOp();
+    if (!onlyFeedsProducts(tile))
+      largest = std::max(largest, group.type.getNumElements());
+    group.isProduct |= isa_and_nonnull<DotOp>(op);
+    if (isa_and_nonnull<LoadOp>(op) ||
+        llvm::any_of(tile.getUsers(), llvm::IsaPred<StoreOp>)) {
+      group.touchesGlobal = true;
+      group.narrowestAccess =
+          std::min(group.narrowestAccess, elementBytes(tile));
+    }
+    if (isa_and_nonnull<TransposeOp, BroadcastOp>(op))
+      group.links.push_back(op);
+    if (isa_and_nonnull<TransposeOp, ReduceOp>(op))
+      groupOf(op->getOperand(0)).links.push_back(op);
+  }
+  threads = chooseThreads(
+      largest, llvm::any_of(groups, [](Group &g) { return g.isProduct; }));
+}
+
+void LayoutAssigner::assign(Group &first, LayoutAttr layout) {
+  SmallVector<std::pair<Group *, LayoutAttr>> work = {{&first, layout}};
+  for (size_t i = 0; i < work.size(); ++i) {
+    auto [group, chosen] = work[i];
+    if (group->layout && i > 0)
+      continue;
+    group->layout = chosen;
+    for (Operation *link : group->links) {
+      Group *operand = &groupOf(link->getOperand(0));
+      Group *result = &groupOf(link->getResult(0));
+      if (auto reduce = dyn_cast<ReduceOp>(link))
+        work.emplace_back(result, chosen.with(reduce.getAxis(), {}));
+      else
+        work.emplace_back(group == result ? operand : result,
+                          operandLayout(link, chosen));
+    }
+  }
+}
+
+void LayoutAssigner::chooseLayouts() {
+  for (Group &group : groups)
+    if (group.isProduct)
+      group.layout = attribute(accumulatorLayout(
+          group.type.getDimSize(0), group.type.getDimSize(1), threads));
+  auto order = llvm::to_vector(llvm::make_pointer_range(groups));
+  auto rank = [](const Group *group) {
+    return std::tuple(group->isProduct, group->type.getNumElements(),
+                      group->touchesGlobal);
+  };
+  llvm::stable_sort(order,
+                    [&](Group *a, Group *b) { return rank(a) > rank(b); });
+  for (Group *group : order) {
+    int64_t bytes = group->touchesGlobal ? group->narrowestAccess : 4;
+    if (group->isProduct)
+      assign(*group, group->layout);
+    else if (!group->layout)
+      assign(*group, attribute(blockedLayout(group->type.getDimSize(0),
+                                             group->type.getDimSize(1), bytes,
+                                             threads)));
+  }
+}
+
+/// The tile's own layout, unless that would use global memory wastefully.
+LayoutAttr LayoutAssigner::accessLayout(Value tile) const {
+  RankedTensorType type = typeOf(tile);
+  int64_t rows = type.getDimSize(0), cols = type.getDimSize(1);
+  int64_t contiguous = layoutOf(tile).getCols().contiguous();
+  if (rows == 1 || contiguous >= cols ||
+      contiguous * elementBytes(tile) >= hw::kSectorBytes)
+    return layoutOf(tile);
+  return attribute(blockedLayout(rows, cols, elementBytes(tile), threads));
+}
+
+/// Each warp folds its part, and then every thread folds the warps' results.
+void LayoutAssigner::splitAcrossWarps(ReduceOp reduce) {
+  unsigned axis = reduce.getAxis();
+  LayoutAttr source = layoutOf(reduce.getSource());
+  ThreadField warps = source.along(axis).warps;
+  if (!warps.bits)
+    return;
+  SmallVector<int64_t, 2> shape(reduce.getType().getShape());
+  shape[axis] = warps.size();
+  warps.stride = 1;
+  OpBuilder builder(reduce);
+  Operation *partial = builder.clone(*reduce);
+  partial->getResult(0).setType(
+      RankedTensorType::get(shape, reduce.getType().getElementType(),
+                            source.with(axis, {1, 1, 1, {}, warps})));
+  reduce.getSourceMutable().set(partial->getResult(0));
+  require(reduce.getSourceMutable(),
+          source.with(axis, {warps.size(), 1, 1, {}, {}}));
+}
+
+void LayoutAssigner::reconcile(Operation *op) {
+  if (isa<TransposeOp, BroadcastOp>(op)) {
+    require(op->getOpOperand(0), operandLayout(op, layoutOf(op->getResult(0))));
+  } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    produce(reduce, layoutOf(reduce.getSource()).with(reduce.getAxis(), {}));
+    splitAcrossWarps(reduce);
+  } else if (isa<ItemOp>(op)) {
+    require(op->getOpOperand(0), attribute({}));
+  } else if (auto store = dyn_cast<StoreOp>(op)) {
+    require(store.getValueMutable(), accessLayout(store.getValue()));
+  } else if (auto load = dyn_cast<LoadOp>(op);
+             load && !onlyFeedsProducts(load)) {
+    produce(load, accessLayout(load));
+  }
+}
+
+struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
+  void runOnOperation() override {
+    if (llvm::any_of(getOperation().getArguments(), isTile) ||
+        getOperation().getNumResults()) {
+      getOperation().emitError("a kernel takes no tiles and returns nothing");
+      return signalPassFailure();
+    }
+    copyFreeTiles(getOperation());
+    LayoutAssigner(getOperation()).run();
+  }
+};
+
+} // namespace
+} // namespace tilewright::tile

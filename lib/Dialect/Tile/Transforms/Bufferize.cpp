@@ -1,0 +1,141 @@
+//===- Bufferize.cpp - Puts tiles in shared memory ------------------------===//
+
+#include "Staging.h"
+#include "tilewright/Dialect/Tile/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace tilewright::tile {
+#define GEN_PASS_DEF_BUFFERIZE
+#include "tilewright/Dialect/Tile/Passes.h.inc"
+
+namespace {
+
+class Bufferizer {
+public:
+  explicit Bufferizer(func::FuncOp function)
+      : function(function), rewriter(function.getContext()) {}
+
+  void run() {
+    function.walk([&](DotOp dot) { lower(dot); });
+    SmallVector<Operation *> ops;
+    function.walk([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : ops)
+      llvm::TypeSwitch<Operation *>(op)
+          .Case<ExtractOp, GatherOp, RelayoutOp>([&](auto) { lowerToRead(op); })
+          .Case([&](OverlayOp overlay) { lower(overlay); });
+    readCopiedLoads();
+    function.walk([&](CopyAsyncOp copy) {
+      rewriter.setInsertionPointAfter(copy);
+      CommitOp::create(rewriter, copy.getLoc());
+      rewriter.setInsertionPoint(firstToNeed(copy, copy.getBuffer()));
+      WaitOp::create(rewriter, copy.getLoc(), copy.getBuffer(), 0);
+    });
+  }
+
+private:
+  /// Puts a tile in shared memory where it is made, once for all its readers.
+  Staged stage(Value tile, bool forTensorCores) {
+    if (auto transpose = tile.getDefiningOp<TransposeOp>()) {
+      Staged staged = stage(transpose.getSource(), forTensorCores);
+      return {staged.buffer,
+              ViewAttr::of(tile.getContext(),
+                           staged.view.getGeometry().transposed())};
+    }
+    if (auto relayout = tile.getDefiningOp<RelayoutOp>())
+      return stage(relayout.getSource(), forTensorCores);
+    auto [entry, isNew] = stages.try_emplace(tile);
+    if (!isNew)
+      return entry->second;
+    auto load = tile.getDefiningOp<LoadOp>();
+    if (load && forTensorCores) {
+      copied.push_back(load);
+      return entry->second = startCopy(load, kMmaRows);
+    }
+    rewriter.setInsertionPointAfterValue(tile);
+    Staged staged = allocateFor(rewriter, tile.getLoc(), tile,
+                                forTensorCores ? kMmaRows : 1);
+    WriteSharedOp::create(rewriter, tile.getLoc(), staged.buffer, tile,
+                          ValueRange(), staged.view);
+    return entry->second = staged;
+  }
+
+  void replace(Operation *op, Value value) {
+    if (auto found = stages.find(op->getResult(0)); found != stages.end()) {
+      Staged staged = found->second;
+      stages.erase(found);
+      stages[value] = staged;
+    }
+    rewriter.replaceOp(op, value);
+  }
+
+  void lower(DotOp dot) {
+    Staged lhs = stage(dot.getLhs(), true), rhs = stage(dot.getRhs(), true);
+    rewriter.setInsertionPoint(dot);
+    replace(dot, MmaOp::create(rewriter, dot.getLoc(), lhs.buffer, rhs.buffer,
+                               dot.getAddend(), lhs.view, rhs.view,
+                               dot.getLhs().getType().getElementType()));
+  }
+
+  void lowerToRead(Operation *op) {
+    if (isDead(op->getResult(0)))
+      return;
+    Staged source = stage(op->getOperand(0), false);
+    rewriter.setInsertionPoint(op);
+    replace(op,
+            ReadSharedOp::create(rewriter, op->getLoc(),
+                                 op->getResult(0).getType(), source.buffer,
+                                 op->getOperands().drop_front(), source.view));
+  }
+
+  void lower(OverlayOp op) {
+    auto end = [](ViewAttr view) {
+      return view.getOffset() + view.getGeometry().footprint();
+    };
+    rewriter.setInsertionPoint(op);
+    Location loc = op.getLoc();
+    int64_t bytes = std::max(end(op.getBelowView()), end(op.getAboveView()));
+    Value buffer = AllocSharedOp::create(
+        rewriter, loc, SharedType::get(op.getContext(), bytes), nullptr);
+    if (!op.getBelow().getDefiningOp<UndefOp>())
+      WriteSharedOp::create(rewriter, loc, buffer, op.getBelow(), ValueRange(),
+                            op.getBelowView());
+    WriteSharedOp::create(rewriter, loc, buffer, op.getAbove(),
+                          op->getOperands().drop_front(2), op.getAboveView());
+    replace(op, ReadSharedOp::create(rewriter, loc, op.getType(), buffer,
+                                     ValueRange(), op.getBelowView()));
+  }
+
+  static bool isDead(Value tile) {
+    return llvm::all_of(tile.getUsers(), [](Operation *user) {
+      return isa<TransposeOp, RelayoutOp>(user) && isDead(user->getResult(0));
+    });
+  }
+
+  /// A copied load's other users read it back from shared memory.
+  void readCopiedLoads() {
+    for (LoadOp load : copied) {
+      if (isDead(load))
+        continue;
+      Staged staged = stages.at(load);
+      rewriter.setInsertionPoint(load);
+      rewriter.replaceOpWithNewOp<ReadSharedOp>(
+          load, load.getType(), staged.buffer, ValueRange(), staged.view);
+    }
+    (void)runRegionDCE(rewriter, function->getRegions());
+  }
+
+  func::FuncOp function;
+  IRRewriter rewriter;
+  DenseMap<Value, Staged> stages;
+  SmallVector<LoadOp> copied;
+};
+
+struct BufferizePass : impl::BufferizeBase<BufferizePass> {
+  void runOnOperation() override { Bufferizer(getOperation()).run(); }
+};
+
+} // namespace
+} // namespace tilewright::tile

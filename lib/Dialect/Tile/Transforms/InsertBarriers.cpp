@@ -1,0 +1,31 @@
+//===- InsertBarriers.cpp - Orders conflicting accesses -------------------===//
+
+#include "tilewright/Analysis/Hazards.h"
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace tilewright::tile {
+#define GEN_PASS_DEF_INSERTBARRIERS
+#include "tilewright/Dialect/Tile/Passes.h.inc"
+
+namespace {
+
+struct InsertBarriersPass : impl::InsertBarriersBase<InsertBarriersPass> {
+  void runOnOperation() override {
+    MemoryTrace trace(getOperation());
+    for (const TraceBuffer &buffer : trace.buffers())
+      if (!buffer.isGiven()) {
+        buffer.op->emitOpError("must be planned before barriers are inserted");
+        return signalPassFailure();
+      }
+    for (Operation *op : findBarrierPoints(trace, llvm::IsaPred<BarrierOp>)) {
+      OpBuilder builder(op);
+      BarrierOp::create(builder, op->getLoc());
+    }
+  }
+};
+
+} // namespace
+} // namespace tilewright::tile

@@ -1,0 +1,248 @@
+//===- Pipeline.cpp - Runs loads ahead of compute -------------------------===//
+//
+// With a ring of S slots, a loop becomes:
+//
+//   start the copies of iterations 0 to S - 2, each as a group
+//   for each iteration i:
+//     wait until at most S - 2 groups are pending, so that i's has landed
+//     start the copies of iteration i + S - 1, into the slot that i - 1 used
+//     the body, reading slot i mod S
+//
+// As on Ascend, a load may pass a store through another pointer.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Staging.h"
+#include "tilewright/Analysis/DataFlow.h"
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Support/Loops.h"
+#include "tilewright/Support/Values.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace tilewright::tile {
+#define GEN_PASS_DEF_PIPELINE
+#include "tilewright/Dialect/Tile/Passes.h.inc"
+
+namespace {
+
+constexpr int64_t kMaxStages = 4;
+/// Smaller loads are not worth a trip through shared memory.
+constexpr int64_t kMinLoadBytes = 1024;
+/// The operands of a `GlobalWindow`.
+constexpr unsigned kWindowOperands = 6;
+
+class LoopPipeliner {
+public:
+  explicit LoopPipeliner(scf::ForOp loop)
+      : loop(loop), builder(loop), index{builder, loop.getLoc()} {}
+
+  void run(int64_t capacity) {
+    findCandidates();
+    if (copies.empty() && loads.empty())
+      return;
+    int64_t free = capacity - bytesInUse();
+    stages = chooseStages(free);
+    if (stages < 2 && !copies.empty()) {
+      loads.clear();
+      stages = chooseStages(free);
+    }
+    if (stages < 2)
+      return;
+    for (LoadOp load : loads) {
+      Staged staged = startCopy(load);
+      copies.push_back(cast<CopyAsyncOp>(load->getPrevNode()));
+      IRRewriter(load).replaceOpWithNewOp<ReadSharedOp>(
+          load, load.getType(), staged.buffer, ValueRange(), staged.view);
+    }
+    rewrite();
+  }
+
+private:
+  /// Whether a scalar can be computed for any iteration, at any time.
+  bool isPredictable(Value value) {
+    if (loop.isDefinedOutsideOfLoop(value) || value == loop.getInductionVar())
+      return true;
+    if (auto known = predictable.find(value); known != predictable.end())
+      return known->second;
+    Operation *op = value.getDefiningOp();
+    auto load = dyn_cast_or_null<LoadScalarOp>(op);
+    bool result =
+        op && !isTile(value) && op->getNumRegions() == 0 &&
+        (load ? !writesGlobal(loop, load.getBase()) : isMemoryEffectFree(op)) &&
+        llvm::all_of(op->getOperands(),
+                     [&](Value v) { return isPredictable(v); });
+    return predictable[value] = result;
+  }
+
+  void findCandidates() {
+    for (Operation &op : *loop.getBody()) {
+      if (!isa<LoadOp, CopyAsyncOp>(op) ||
+          writesGlobal(loop, op.getOperand(0)) ||
+          !llvm::all_of(op.getOperands().take_front(kWindowOperands),
+                        [&](Value v) { return isPredictable(v); }))
+        continue;
+      auto load = dyn_cast<LoadOp>(op);
+      if (!load)
+        copies.push_back(cast<CopyAsyncOp>(op));
+      else if (constantOf(load.getColStride()) == 1 &&
+               load.getType().getDimSize(1) * elementBytes(load) %
+                       hw::kVectorBytes ==
+                   0 &&
+               bytesOf(load) >= kMinLoadBytes)
+        loads.push_back(load);
+    }
+  }
+
+  /// No less than `allocateFor` takes.
+  static int64_t bytesOf(LoadOp load) {
+    RankedTensorType type = load.getType();
+    return llvm::alignTo(type.getNumElements() * elementBytes(load) +
+                             type.getDimSize(0) * hw::kVectorBytes,
+                         hw::tileAlignment(hw::Space::Shared));
+  }
+
+  /// The most shared memory that other buffers hold at any point of the loop.
+  int64_t bytesInUse() {
+    MemoryTrace trace(loop->getParentOfType<func::FuncOp>());
+    DataFlow flow(trace);
+    TraceRange range = *llvm::find_if(
+        trace.loops(), [&](TraceRange each) { return each.loop == loop; });
+    int64_t first = tickDuring(range.begin);
+    std::vector<int64_t> bytes(tickDuring(range.end) - first);
+    for (auto [number, buffer] : llvm::enumerate(trace.buffers())) {
+      if (llvm::any_of(copies, [&](CopyAsyncOp copy) {
+            return copy.getBuffer().getDefiningOp() == buffer.op;
+          }))
+        continue;
+      ByteSet live =
+          flow.liveTicks(number) & ByteSet(first, tickDuring(range.end));
+      for (Interval ticks : live.intervals())
+        for (int64_t tick = ticks.begin; tick < ticks.end; ++tick)
+          bytes[tick - first] += llvm::alignTo(buffer.allocation.size,
+                                               buffer.allocation.alignment);
+    }
+    return *std::ranges::max_element(bytes);
+  }
+
+  int64_t chooseStages(int64_t free) {
+    int64_t bytes = 0;
+    for (CopyAsyncOp copy : copies)
+      bytes += copy.getBuffer().getType().getBytes();
+    for (LoadOp load : loads)
+      bytes += bytesOf(load);
+    // A loop without tensor cores leaves room for a second block.
+    int64_t affordable = std::max((copies.empty() ? free / 2 : free) / bytes,
+                                  std::min<int64_t>(free / bytes, 2));
+    return std::min(
+        {affordable, kMaxStages, constantTripCount(loop).value_or(kMaxStages)});
+  }
+
+  Value predict(Value value, IRMapping &mapping) {
+    if (!mapping.contains(value) && !loop.isDefinedOutsideOfLoop(value)) {
+      Operation *op = value.getDefiningOp();
+      for (Value operand : op->getOperands())
+        predict(operand, mapping);
+      builder.clone(*op, mapping);
+    }
+    return mapping.lookupOrDefault(value);
+  }
+
+  Value slotOf(size_t copy, Value iteration) {
+    return SlotOp::create(
+        builder, index.loc, copies[copy].getBuffer().getType(), rings[copy],
+        index.fold<arith::RemUIOp>(iteration, index.constant(stages)));
+  }
+
+  /// Starts the copies of the iteration that is `distance` after the one with
+  /// index value `from` and number `number`.
+  void prefetch(Value from, Value number, int64_t distance) {
+    Value ahead = index.add(toIndex(from), index.mul(toIndex(loop.getStep()),
+                                                     index.constant(distance)));
+    Value enabled = index.less(ahead, toIndex(loop.getUpperBound()));
+    if (!from.getType().isIndex())
+      ahead = index.fold<arith::IndexCastOp>(from.getType(), ahead);
+    // Past the end, addresses are worked out for an iteration that exists.
+    IRMapping mapping;
+    mapping.map(loop.getInductionVar(), index.select(enabled, ahead, from));
+    Value iteration = index.add(number, index.constant(distance));
+    for (auto [i, copy] : llvm::enumerate(copies)) {
+      for (Value operand : copy->getOperands().take_front(kWindowOperands))
+        predict(operand, mapping);
+      mapping.map(copy.getBuffer(), slotOf(i, iteration));
+      cast<CopyAsyncOp>(builder.clone(*copy, mapping))
+          .getEnabledMutable()
+          .set(enabled);
+    }
+    CommitOp::create(builder, index.loc);
+  }
+
+  Value toIndex(Value value) {
+    return value.getType().isIndex()
+               ? value
+               : index.fold<arith::IndexCastOp>(builder.getIndexType(), value);
+  }
+
+  void rewrite() {
+    for (CopyAsyncOp copy : copies) {
+      SharedType slot = copy.getBuffer().getType();
+      rings.push_back(AllocSharedOp::create(
+          builder, copy.getLoc(),
+          SharedType::get(slot.getContext(), stages * slot.getBytes()),
+          nullptr));
+    }
+    auto runs = scf::IfOp::create(
+        builder, index.loc,
+        index.less(loop.getLowerBound(), loop.getUpperBound()));
+    builder.setInsertionPointToStart(runs.thenBlock());
+    for (int64_t distance = 0; distance + 1 < stages; ++distance)
+      prefetch(loop.getLowerBound(), index.constant(0), distance);
+
+    builder.setInsertionPointToStart(loop.getBody());
+    Value number =
+        index.fold<arith::DivUIOp>(index.sub(toIndex(loop.getInductionVar()),
+                                             toIndex(loop.getLowerBound())),
+                                   toIndex(loop.getStep()));
+    WaitOp::create(builder, index.loc, rings, stages - 2);
+    prefetch(loop.getInductionVar(), number, stages - 1);
+    auto slots = llvm::map_to_vector(
+        llvm::seq(copies.size()), [&](size_t i) { return slotOf(i, number); });
+    for (auto [copy, slot] : llvm::zip(copies, slots)) {
+      Operation *buffer = copy.getBuffer().getDefiningOp();
+      if (isa<CommitOp>(copy->getNextNode()))
+        copy->getNextNode()->erase();
+      for (Operation *user : llvm::make_early_inc_range(buffer->getUsers()))
+        if (isa<WaitOp, CopyAsyncOp>(user))
+          user->erase();
+      buffer->replaceAllUsesWith(ValueRange(slot));
+      buffer->erase();
+    }
+  }
+
+  scf::ForOp loop;
+  OpBuilder builder;
+  IndexBuilder index;
+  int64_t stages = 0;
+  SmallVector<CopyAsyncOp> copies;
+  SmallVector<LoadOp> loads;
+  SmallVector<Value> rings;
+  DenseMap<Value, bool> predictable;
+};
+
+struct PipelinePass : impl::PipelineBase<PipelinePass> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    int64_t bytes =
+        capacity ? capacity
+                 : getTarget(getOperation()).memory(hw::Space::Shared).capacity;
+    // Inner loops come first, and so get the memory first.
+    SmallVector<scf::ForOp> loops;
+    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
+    for (scf::ForOp loop : loops)
+      LoopPipeliner(loop).run(bytes);
+  }
+};
+
+} // namespace
+} // namespace tilewright::tile

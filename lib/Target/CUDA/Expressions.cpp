@@ -1,0 +1,214 @@
+//===- Expressions.cpp - Scalar types and expressions, as CUDA C++ --------===//
+
+#include "Expressions.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace tilewright::cuda {
+namespace {
+
+using namespace arith;
+using llvm::formatv;
+
+unsigned widthOf(Type type) {
+  return type.isIndex()        ? 64
+         : type.isIntOrFloat() ? type.getIntOrFloatBitWidth()
+                               : 8;
+}
+
+std::string unsignedName(Type type) {
+  return type.isInteger(1) ? "bool" : formatv("tw::u{0}", widthOf(type)).str();
+}
+
+std::string literal(TypedAttr value) {
+  if (auto integer = dyn_cast<IntegerAttr>(value)) {
+    int64_t number = integer.getValue().getSExtValue();
+    if (value.getType().isInteger(1))
+      return number ? "true" : "false";
+    return number == INT64_MIN ? "1ULL << 63" : std::to_string(number);
+  }
+  double number = cast<FloatAttr>(value).getValueAsDouble();
+  if (std::isfinite(number))
+    return formatv("{0}", llvm::format("%#.17g", number));
+  if (std::isnan(number))
+    return "__uint_as_float(0x7fc00000)";
+  return number > 0 ? "tw::highest<float>()" : "tw::lowest<float>()";
+}
+
+StringRef comparison(CmpIPredicate predicate) {
+  static constexpr std::array<StringLiteral, 10> kPatterns = {
+      "$a == $b", "$a != $b", "$a < $b",  "$a <= $b", "$a > $b",
+      "$a >= $b", "$u < $v",  "$u <= $v", "$u > $v",  "$u >= $v"};
+  return kPatterns[static_cast<size_t>(predicate)];
+}
+
+StringRef comparison(CmpFPredicate predicate) {
+  static constexpr std::array<StringLiteral, 16> kPatterns = {
+      "false",
+      "$a == $b",
+      "$a > $b",
+      "$a >= $b",
+      "$a < $b",
+      "$a <= $b",
+      "$a < $b || $a > $b",
+      "$a == $a && $b == $b",
+      "!($a < $b || $a > $b)",
+      "!($a <= $b)",
+      "!($a < $b)",
+      "!($a >= $b)",
+      "!($a > $b)",
+      "$a != $b",
+      "$a != $a || $b != $b",
+      "true"};
+  return kPatterns[static_cast<size_t>(predicate)];
+}
+
+/// In a pattern, `$a`, `$b` and `$c` are the operands, `$u` and `$v` the first
+/// two as unsigned numbers, and `$W` an unsigned type in which they wrap
+/// safely.
+StringRef integerPattern(Operation *op) {
+  return llvm::TypeSwitch<Operation *, StringRef>(op)
+      .Case([](AddIOp) { return "$W($a) + $W($b)"; })
+      .Case([](SubIOp) { return "$W($a) - $W($b)"; })
+      .Case([](MulIOp) { return "$W($a) * $W($b)"; })
+      .Case([](DivSIOp) { return "tw::divide($a, $b)"; })
+      .Case([](DivUIOp) { return "tw::divide($u, $v)"; })
+      .Case([](RemSIOp) { return "tw::remainder($a, $b)"; })
+      .Case([](RemUIOp) { return "tw::remainder($u, $v)"; })
+      .Case([](FloorDivSIOp) { return "tw::floorDivide($a, $b)"; })
+      .Case([](CeilDivSIOp) { return "tw::ceilDivide($a, $b)"; })
+      .Case([](MaxSIOp) { return "tw::maximum($a, $b)"; })
+      .Case([](MinSIOp) { return "tw::minimum($a, $b)"; })
+      .Case([](MaxUIOp) { return "tw::maximum($u, $v)"; })
+      .Case([](MinUIOp) { return "tw::minimum($u, $v)"; })
+      .Case([](AndIOp) { return "$a & $b"; })
+      .Case([](OrIOp) { return "$a | $b"; })
+      .Case([](XOrIOp) { return "$a ^ $b"; })
+      .Case([](ShLIOp) { return "$W($a) << $v"; })
+      .Case([](ShRSIOp) { return "$a >> $v"; })
+      .Case([](ShRUIOp) { return "$u >> $v"; })
+      .Case([](math::AbsIOp) { return "$a < 0 ? 0 - $W($a) : $W($a)"; })
+      .Case([](CmpIOp compare) { return comparison(compare.getPredicate()); })
+      .Case<IndexCastOp, ExtSIOp, SIToFPOp>([&](auto) {
+        return getElementTypeOrSelf(op->getOperand(0)).isInteger(1) ? "-$a"
+                                                                    : "$a";
+      })
+      .Case([&](TruncIOp) {
+        return getElementTypeOrSelf(op->getResult(0)).isInteger(1) ? "$a & 1"
+                                                                   : "$a";
+      })
+      .Case<IndexCastUIOp, ExtUIOp, UIToFPOp>([](auto) { return "$u"; })
+      .Default(StringRef());
+}
+
+StringRef realPattern(Operation *op) {
+  auto flags = dyn_cast<ArithFastMathInterface>(op);
+  bool fast = flags && flags.getFastMathFlagsAttr() &&
+              bitEnumContainsAny(flags.getFastMathFlagsAttr().getValue(),
+                                 FastMathFlags::afn) &&
+              !getElementTypeOrSelf(op->getResult(0)).isF64();
+  return llvm::TypeSwitch<Operation *, StringRef>(op)
+      .Case([](AddFOp) { return "$a + $b"; })
+      .Case([](SubFOp) { return "$a - $b"; })
+      .Case([](MulFOp) { return "$a * $b"; })
+      .Case([&](DivFOp) { return fast ? "tw::fastDivide($a, $b)" : "$a / $b"; })
+      .Case([](NegFOp) { return "-$a"; })
+      .Case([](MaximumFOp) { return "tw::maximum(+$a, +$b)"; })
+      .Case([](MinimumFOp) { return "tw::minimum(+$a, +$b)"; })
+      .Case([](MaxNumFOp) { return "fmax(+$a, +$b)"; })
+      .Case([](MinNumFOp) { return "fmin(+$a, +$b)"; })
+      .Case([](math::AbsFOp) { return "fabs(+$a)"; })
+      .Case([&](math::ExpOp) { return fast ? "__expf($a)" : "exp(+$a)"; })
+      .Case([](math::LogOp) { return "log(+$a)"; })
+      .Case(
+          [&](math::SqrtOp) { return fast ? "tw::fastSqrt($a)" : "sqrt(+$a)"; })
+      .Case(
+          [&](math::RsqrtOp) { return fast ? "rsqrtf($a)" : "1 / sqrt(+$a)"; })
+      .Case([](CmpFOp compare) { return comparison(compare.getPredicate()); })
+      .Case<ExtFOp, TruncFOp>([](auto) { return "+$a"; })
+      .Case(
+          [](FPToSIOp) { return "tw::convert<$T, tw::towardzero, false>($a)"; })
+      .Case([](arith::BitcastOp) { return "tw::bitcast<$T>($a)"; })
+      .Case([](SelectOp) { return "$a ? $b : $c"; })
+      .Default(StringRef());
+}
+
+} // namespace
+
+std::string typeName(Type type) {
+  if (auto pointer = dyn_cast<tile::PtrType>(type))
+    return typeName(pointer.getElementType()) + " *";
+  if (isa<tile::SharedType>(type))
+    return "tw::u8 *";
+  if (type.isF32() || type.isF64())
+    return type.isF32() ? "float" : "double";
+  if (type.isF16() || type.isBF16())
+    return type.isF16() ? "tw::f16" : "tw::bf16";
+  if (type.isUnsignedInteger() || type.isInteger(1) || !type.isIntOrIndex())
+    return unsignedName(type);
+  return formatv("tw::i{0}", widthOf(type));
+}
+
+std::string hostTypeName(Type type) {
+  if (auto pointer = dyn_cast<tile::PtrType>(type))
+    return hostTypeName(pointer.getElementType()) + " *";
+  if (type.isF16() || type.isBF16())
+    return type.isF16() ? "__half" : "__nv_bfloat16";
+  if (type.isF32() || type.isF64() || type.isInteger(1))
+    return typeName(type);
+  bool isSigned = type.isIntOrIndex() && !type.isUnsignedInteger();
+  return formatv("{0}int{1}_t", isSigned ? "" : "u", widthOf(type));
+}
+
+std::string identifier(StringRef text) {
+  std::string name = text.empty() || llvm::isDigit(text[0]) ? "_" : "";
+  for (char c : text)
+    name += llvm::isAlnum(c) ? c : '_';
+  return name;
+}
+
+std::optional<std::string> expression(Operation *op,
+                                      ArrayRef<std::string> operands) {
+  if (op->getNumResults() != 1)
+    return std::nullopt;
+  Type to = getElementTypeOrSelf(op->getResult(0));
+  if (auto constant = dyn_cast<ConstantOp>(op))
+    return formatv("{0}({1})", typeName(to), literal(constant.getValue()));
+  if (operands.empty())
+    return std::nullopt;
+  Type from = getElementTypeOrSelf(op->getOperand(0));
+  if (auto convert = dyn_cast<tile::ConvertOp>(op))
+    return formatv("tw::convert<{0}, tw::{1}, {2}>({3}({4}))",
+                   convert.getToUnsigned() ? unsignedName(to) : typeName(to),
+                   stringifyEnum(convert.getRounding()), convert.getSaturate(),
+                   convert.getFromUnsigned() ? unsignedName(from)
+                                             : typeName(from),
+                   operands[0]);
+
+  StringRef pattern = integerPattern(op);
+  if (pattern.empty() && (pattern = realPattern(op)).empty())
+    return std::nullopt;
+  std::string text;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    char c = pattern[i];
+    if (c != '$')
+      text += c;
+    else if (c = pattern[++i]; c == 'T')
+      text += typeName(to);
+    else if (c == 'W')
+      text += widthOf(from) > 32 ? "tw::u64" : "tw::u32";
+    else if (c >= 'u')
+      text += formatv("{0}({1})", unsignedName(from), operands[c - 'u']);
+    else
+      text += operands[c - 'a'];
+  }
+  return formatv("{0}({1})", typeName(to), text);
+}
+
+} // namespace tilewright::cuda

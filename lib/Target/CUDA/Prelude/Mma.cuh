@@ -1,0 +1,116 @@
+// Matrix products on tensor cores, with both factors in shared memory.
+
+namespace tw {
+
+// Loads a 16-row by 32-byte fragment whose rows are the view's `row` on, as
+// four 8-row by 16-byte blocks. `RowsFirst` orders them down and then across.
+// If `lower` is 0, the lower blocks repeat the upper ones.
+template <class E, class V, bool RowsFirst>
+TW_FN void loadFragment(u32 (&regs)[4], u8 *buffer, int row, int col,
+                        int lower = 8) {
+  constexpr int half = 16 / sizeof(E);
+  constexpr bool alongCols = V::Cols::stride == sizeof(E);
+  int lane = threadIdx.x % 32;
+  if constexpr (alongCols || sizeof(E) == 2) {
+    row += (RowsFirst ? lane / 8 % 2 : lane / 16) * lower +
+           (alongCols ? lane % 8 : 0);
+    col += (RowsFirst ? lane / 16 : lane / 8 % 2) * half +
+           (alongCols ? 0 : lane % 8);
+    u32 address = sharedAddress(V::at(buffer, row, col));
+    if constexpr (alongCols)
+      asm volatile(
+          "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+          : "=r"(regs[0]), "=r"(regs[1]), "=r"(regs[2]), "=r"(regs[3])
+          : "r"(address)
+          : "memory");
+    else
+      asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, "
+                   "%2, %3}, [%4];"
+                   : "=r"(regs[0]), "=r"(regs[1]), "=r"(regs[2]), "=r"(regs[3])
+                   : "r"(address)
+                   : "memory");
+  } else {
+    // Only 16-bit elements can be transposed as they load.
+    TW_UNROLL for (int block = 0; block < 4; ++block) {
+      E parts[half / 4];
+      TW_UNROLL for (int e = 0; e < half / 4; ++e) {
+        readWide<1>(
+            &parts[e],
+            V::at(buffer,
+                  row + (RowsFirst ? block % 2 : block / 2) * lower + lane / 4,
+                  col + (RowsFirst ? block / 2 : block % 2) * half +
+                      lane % 4 * (half / 4) + e));
+      }
+      memcpy(&regs[block], parts, 4);
+    }
+  }
+}
+
+#define TW_MMA(shape, types, kind)                                             \
+  asm("mma.sync.aligned." shape ".row.col." types                              \
+      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"       \
+      : kind(top[0]), kind(top[1]), kind(bottom[0]), kind(bottom[1])           \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+
+template <class E, class Sum>
+TW_FN void mmaStep(Sum *top, Sum *bottom, const u32 *a, const u32 *b) {
+  if constexpr (same<E, bf16>)
+    TW_MMA("m16n8k16", "f32.bf16.bf16.f32", "+f");
+  else if constexpr (same<E, f16>)
+    TW_MMA("m16n8k16", "f32.f16.f16.f32", "+f");
+  else if constexpr (same<E, float>)
+    TW_MMA("m16n8k8", "f32.tf32.tf32.f32", "+f");
+  else
+    TW_MMA("m16n8k32", "s32.s8.s8.s32", "+r");
+}
+
+// Tensor cores read 10 bits of an f32's fraction. This is what they drop.
+template <int Count>
+TW_FN void lowParts(u32 *low, const u32 *whole) {
+  TW_UNROLL for (int n = 0; n < Count; ++n) {
+    float rest =
+        __uint_as_float(whole[n]) - __uint_as_float(whole[n] & ~0x1fffU);
+    low[n] = __float_as_uint(rest);
+  }
+}
+
+// Three products keep nearly all of f32's precision.
+TW_FN void mmaStepF32(float *top, float *bottom, const u32 *a, const u32 *b) {
+  u32 aLow[4], bLow[2];
+  float extra[4] = {};
+  lowParts<4>(aLow, a);
+  lowParts<2>(bLow, b);
+  mmaStep<float>(extra, extra + 2, aLow, b);
+  mmaStep<float>(extra, extra + 2, a, bLow);
+  // An infinite factor makes the correction NaN, and needs none.
+  TW_UNROLL for (int n = 0; n < 4; ++n) {
+    (n < 2 ? top : bottom)[n % 2] += extra[n] == extra[n] ? extra[n] : 0;
+  }
+  mmaStep<float>(top, bottom, a, b);
+}
+
+// `A` views the left factor, and `B` the transpose of the right.
+template <class E, class A, class B, class T>
+TW_FN void mma(T &sums, u8 *lhs, u8 *rhs) {
+  constexpr int down = T::Rows::count / 2, across = T::Cols::count / 2;
+  TW_UNROLL for (int k = 0; k < A::Cols::extent; k += 32 / sizeof(E)) {
+    u32 a[down][4], b[4];
+    TW_UNROLL for (int m = 0; m < down; ++m) {
+      loadFragment<E, A, true>(a[m], lhs, T::Rows::warpStart() + 16 * m, k);
+    }
+    TW_UNROLL for (int n = 0; n < across; ++n) {
+      if (n % 2 == 0)
+        loadFragment<E, B, false>(b, rhs, T::Cols::warpStart() + 8 * n, k,
+                                  n + 1 < across ? 8 : 0);
+      TW_UNROLL for (int m = 0; m < down; ++m) {
+        auto *top = &sums(2 * m, 2 * n), *bottom = &sums(2 * m + 1, 2 * n);
+        if constexpr (same<E, float>)
+          mmaStepF32(top, bottom, a[m], b + n % 2 * 2);
+        else
+          mmaStep<E>(top, bottom, a[m], b + n % 2 * 2);
+      }
+    }
+  }
+}
+
+} // namespace tw

@@ -1,0 +1,171 @@
+// Element types, and conversions between them.
+
+namespace tw {
+
+#define TW_FN __device__ __forceinline__
+#define TW_UNROLL _Pragma("unroll")
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+
+template <class A, class B>
+constexpr bool same = false;
+template <class A>
+constexpr bool same<A, A> = true;
+
+template <class To, class From>
+TW_FN To bitcast(From from) {
+  To to;
+  memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+// Arithmetic on a 16-bit float happens in f32, and is rounded once.
+template <bool Brain>
+struct Half {
+  u16 bits;
+
+  Half() = default;
+  TW_FN explicit Half(float x) {
+    if constexpr (Brain)
+      asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+    else
+      asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  }
+  TW_FN operator float() const {
+    float x = __uint_as_float(u32(bits) << 16);
+    if constexpr (!Brain)
+      asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+    return x;
+  }
+};
+using f16 = Half<false>;
+using bf16 = Half<true>;
+
+template <class T>
+constexpr bool isHalf = same<T, f16> || same<T, bf16>;
+template <class T>
+constexpr bool isReal = isHalf<T> || same<T, float> || same<T, double>;
+
+template <class T>
+TW_FN T highest() {
+  if constexpr (isReal<T>)
+    return T(__uint_as_float(0x7f800000));
+  else
+    return T(-1) > 0 ? T(-1) : T(~0ULL >> (65 - 8 * sizeof(T)));
+}
+template <class T>
+TW_FN T lowest() {
+  if constexpr (isReal<T>)
+    return T(-highest<float>());
+  else
+    return T(~highest<T>());
+}
+
+// These two give NaN if either operand is NaN.
+template <class T>
+TW_FN T maximum(T a, T b) {
+  if constexpr (same<T, float>)
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  else if (a == a && !(a >= b))
+    a = b;
+  return a;
+}
+template <class T>
+TW_FN T minimum(T a, T b) {
+  if constexpr (same<T, float>)
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  else if (a == a && !(a <= b))
+    a = b;
+  return a;
+}
+
+// Within two units in the last place, and with no slow path.
+TW_FN float fastDivide(float a, float b) {
+  asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+TW_FN float fastSqrt(float a) {
+  asm("sqrt.approx.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+
+// Unused lanes may hold anything, so no divisor may be undefined behaviour.
+template <class T>
+TW_FN T divide(T a, T b) {
+  return b == 0 ? T(0) : T(-1) < 0 && b == T(-1) ? T(0 - u64(a)) : T(a / b);
+}
+template <class T>
+TW_FN T remainder(T a, T b) {
+  return T(u64(a) - u64(divide(a, b)) * u64(b));
+}
+template <class T>
+TW_FN T floorDivide(T a, T b) {
+  return divide(a, b) - (remainder(a, b) != 0 && (a < 0) != (b < 0));
+}
+template <class T>
+TW_FN T ceilDivide(T a, T b) {
+  return divide(a, b) + (remainder(a, b) != 0 && (a < 0) == (b < 0));
+}
+
+enum Rounding { nearesteven, nearestaway, down, up, towardzero, odd };
+
+// Rounds to a narrower float, starting from the nearest. `Bits` is as wide.
+template <class To, class Bits, Rounding Mode, class From>
+TW_FN To narrow(From x) {
+  To nearest = To(x);
+  if (Mode == nearesteven || !(From(nearest) < x || From(nearest) > x))
+    return nearest;
+  Bits inner = bitcast<Bits>(nearest) - (fabs(From(nearest)) > fabs(x));
+  To small = bitcast<To>(inner), large = bitcast<To>(Bits(inner + 1));
+  if (Mode == nearestaway)
+    return x - From(small) == From(large) - x ? large : nearest;
+  bool outward = Mode == odd ? !(inner & 1) : Mode == (x > 0 ? up : down);
+  return outward ? large : small;
+}
+
+template <Rounding Mode, class T>
+TW_FN T roundToInteger(T x) {
+  if (Mode == odd)
+    return floor(x) == x || fmod(floor(x), T(2)) != 0 ? floor(x) : ceil(x);
+  return Mode == nearesteven   ? rint(x)
+         : Mode == nearestaway ? round(x)
+         : Mode == down        ? floor(x)
+         : Mode == up          ? ceil(x)
+                               : trunc(x);
+}
+
+// Without `Saturate`, integers narrower than 32 bits wrap.
+template <class To, Rounding Mode, bool Saturate, class From>
+TW_FN To convert(From x) {
+  if constexpr (isHalf<From>) {
+    return convert<To, Mode, Saturate>(float(x));
+  } else if constexpr (isHalf<To>) {
+    return narrow<To, u16, Mode>(convert<float, odd, false>(x));
+  } else if constexpr (same<To, float> && sizeof(From) > 2 &&
+                       !same<From, float> && Mode != nearesteven) {
+    return narrow<float, u32, Mode>(double(x));
+  } else if constexpr (isReal<To>) {
+    return To(x);
+  } else if constexpr (isReal<From> && sizeof(To) < 4) {
+    return convert<To, Mode, Saturate>(convert<i32, Mode, true>(x));
+  } else if constexpr (isReal<From>) {
+    x = roundToInteger<Mode>(x);
+    return x != x                     ? To(0)
+           : x >= From(highest<To>()) ? highest<To>()
+           : x <= From(lowest<To>())  ? lowest<To>()
+                                      : To(x);
+  } else if constexpr (Saturate && sizeof(To) < 8) {
+    return To(minimum<i64>(maximum<i64>(x, lowest<To>()), highest<To>()));
+  } else {
+    return To(x);
+  }
+}
+
+} // namespace tw

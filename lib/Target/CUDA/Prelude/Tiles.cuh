@@ -1,0 +1,110 @@
+// Tiles in registers.
+
+namespace tw {
+
+// How one axis is spread over a block's threads. Each holds `Count` positions,
+// in runs of `Run` that are `Step` apart. Its first position comes from two bit
+// fields of its index, one of the lane and one of the warp.
+template <int Extent, int Count, int Run, int Step, int LaneShift, int LaneBits,
+          int LaneStride, int WarpShift, int WarpBits, int WarpStride>
+struct Spread {
+  static constexpr int extent = Extent, count = Count, run = Run;
+  static constexpr u32 lanes = ((1 << LaneBits) - 1) << LaneShift;
+  static constexpr u32 warps = ((1 << WarpBits) - 1) << WarpShift;
+  static constexpr bool overhangs =
+      (lanes >> LaneShift) * LaneStride + (warps >> WarpShift) * WarpStride +
+          (Count - 1) / Run * Step + (Count - 1) % Run >=
+      Extent;
+
+  static TW_FN int warpStart() {
+    return ((threadIdx.x & warps) >> WarpShift) * WarpStride;
+  }
+  static TW_FN int at(int reg) {
+    return ((threadIdx.x & lanes) >> LaneShift) * LaneStride + warpStart() +
+           reg / Run * Step + reg % Run;
+  }
+  static TW_FN bool exists(int reg) { return !overhangs || at(reg) < Extent; }
+  static TW_FN bool isBelow(int reg, i64 limit) {
+    return limit >= Extent ? exists(reg) : at(reg) < int(limit < 0 ? 0 : limit);
+  }
+};
+
+template <class T, class RowSpread, class ColSpread>
+struct Tile {
+  using Element = T;
+  using Rows = RowSpread;
+  using Cols = ColSpread;
+  T regs[Rows::count][Cols::count];
+
+  TW_FN T &operator()(int i, int j) { return regs[i][j]; }
+  TW_FN const T &operator()(int i, int j) const { return regs[i][j]; }
+  static TW_FN bool isInside(int i, int j, i64 rows, i64 cols) {
+    return Rows::isBelow(i, rows) && Cols::isBelow(j, cols);
+  }
+  // Of the threads that hold copies of an element, one writes it.
+  static TW_FN bool isOwner() {
+    return !(threadIdx.x &
+             ~(Rows::lanes | Rows::warps | Cols::lanes | Cols::warps));
+  }
+};
+
+// Loops (i, j) over a thread's registers, `width` columns at a time.
+#define TW_EVERY(T, width)                                                     \
+  TW_UNROLL for (int i = 0; i < T::Rows::count; ++i)                           \
+      TW_UNROLL for (int j = 0; j < T::Cols::count; j += width)
+#define TW_EACH(T) TW_EVERY(T, 1)
+
+// Moves `Bytes` bytes in one instruction.
+template <int Bytes>
+struct Word {
+  using Type = uint4;
+};
+template <>
+struct Word<8> {
+  using Type = uint2;
+};
+template <>
+struct Word<4> {
+  using Type = u32;
+};
+template <>
+struct Word<2> {
+  using Type = u16;
+};
+template <>
+struct Word<1> {
+  using Type = u8;
+};
+
+template <int Width, class T>
+TW_FN void readWide(T *regs, const void *from, bool enabled = true) {
+  typename Word<Width * sizeof(T)>::Type word = {};
+  if (enabled)
+    word = *static_cast<const decltype(word) *>(from);
+  memcpy(regs, &word, sizeof(word));
+}
+
+template <int Width, class T>
+TW_FN void writeWide(void *to, const T *regs) {
+  typename Word<Width * sizeof(T)>::Type word;
+  memcpy(&word, regs, sizeof(word));
+  *static_cast<decltype(word) *>(to) = word;
+}
+
+// Folds one axis: first in registers, and then across lanes.
+template <int Axis, class Out, class In, class T, class Combine>
+TW_FN void reduce(Out &out, const In &in, T identity, Combine combine) {
+  TW_EACH(Out) out(i, j) = identity;
+  TW_EACH(In) {
+    auto &total = Axis ? out(i, 0) : out(0, j);
+    if (Axis ? In::Cols::exists(j) : In::Rows::exists(i))
+      total = combine(total, in(i, j));
+  }
+  TW_UNROLL for (u32 bit = 16; bit; bit /= 2) {
+    if (bit & (Axis ? In::Cols::lanes : In::Rows::lanes))
+      TW_EACH(Out)
+      out(i, j) = combine(out(i, j), __shfl_xor_sync(~0U, +out(i, j), bit));
+  }
+}
+
+} // namespace tw

@@ -1,0 +1,241 @@
+//===- TileMemory.cpp - One core's on-chip bytes, as variables ------------===//
+
+#include "TileMemory.h"
+#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "tilewright/Support/Values.h"
+
+namespace tilewright::raising {
+namespace {
+
+using namespace tile;
+
+/// If `inner` is a rectangle of `outer`, with its strides: where it starts.
+std::optional<Rect> locate(const Window &inner, const Window &outer) {
+  const Geometry &big = outer.geometry;
+  Rect rect = inner.geometry.whole();
+  if (!big.window(rect.rows, rect.cols).sameAs(inner.geometry))
+    return std::nullopt;
+  int64_t distance = inner.offset - outer.offset;
+  for (; rect.row + rect.rows <= big.rows.extent; rect.row += big.rows.box)
+    for (rect.col = 0; rect.col + rect.cols <= big.cols.extent;
+         rect.col += big.cols.box) {
+      if (big.offset(rect.row, rect.col) == distance)
+        return rect;
+      if (big.offset(rect.row, rect.col) > distance)
+        break;
+    }
+  return std::nullopt;
+}
+
+} // namespace
+
+Type signless(Type type) {
+  auto integer = dyn_cast<IntegerType>(type);
+  return integer ? IntegerType::get(type.getContext(), integer.getWidth())
+                 : type;
+}
+
+TileMemory::TileMemory(Operation *function, Variables &variables,
+                       OpBuilder &builder)
+    : trace(function), variables(variables), builder(builder) {
+  for (const Step &step : trace.steps())
+    for (const Touch &touch : step.touches)
+      if (touch.reads() &&
+          isa<pto::TileBufType>(touch.access.operand->get().getType())) {
+        unsigned slot = slotOf(touch);
+        slots[slot].wanted = slots[slot].wanted | touch.may;
+      }
+  DataFlow flow(trace);
+  for (const Flow &each : flow.flows()) {
+    if (each.write->access.kind != Access::Write ||
+        !isa<pto::TileBufType>(each.write->access.operand->get().getType()) ||
+        !isa<pto::TileBufType>(each.read->access.operand->get().getType()))
+      continue;
+    unsigned from = slotOf(*each.write), to = slotOf(*each.read);
+    reached[{each.write->access.operand, from}][to] |=
+        each.partial || !each.write->may.contains(slots[to].wanted);
+  }
+}
+
+unsigned TileMemory::slotOf(unsigned storage, const Window &window,
+                            Type elementType) {
+  const Geometry &geometry = window.geometry;
+  auto [entry, isNew] = indices.try_emplace(
+      {storage, window.offset, geometry.rows.normalized(),
+       geometry.cols.normalized(), elementType.getAsOpaquePointer()},
+      slots.size());
+  if (isNew) {
+    auto type = RankedTensorType::get(
+        {geometry.rows.extent, geometry.cols.extent}, elementType);
+    slots.push_back({storage, window, type, variables.declare(type)});
+  }
+  return entry->second;
+}
+
+unsigned TileMemory::slotOf(const Touch &touch) {
+  return slotOf(
+      trace.bufferOf(touch).storage, touch.referent.window,
+      signless(pto::tileType(touch.access.operand->get()).getElementType()));
+}
+
+Places TileMemory::placesOf(Value handle) const {
+  Places places;
+  for (const Referent &referent : trace.referentsOf(handle))
+    if (const TraceBuffer &buffer = trace.buffers()[referent.buffer];
+        !buffer.dynamic)
+      places.push_back({buffer.storage, referent.window});
+  return places;
+}
+
+Place TileMemory::receive(Value tile, const Geometry &geometry) {
+  Place place = {trace.numStorages() + homes.size(), {0, geometry}};
+  unsigned slot = homes[place.storage] =
+      slotOf(place.storage, place.window, typeOf(tile).getElementType());
+  variables.write(slots[slot].variable, tile);
+  return place;
+}
+
+void TileMemory::allocate(Operation *op) {
+  for (const Referent &referent : trace.referentsOf(op->getResult(0)))
+    if (const TraceBuffer &buffer = trace.buffers()[referent.buffer];
+        buffer.scoped)
+      for (const Slot &slot : slots)
+        if (slot.storage == buffer.storage)
+          variables.write(slot.variable, variables.undefined(slot.type));
+}
+
+/// A tile of `type` that has `tile` at (`row`, `col`).
+Value TileMemory::shift(Value tile, RankedTensorType type, Value row, Value col,
+                        Location loc) {
+  IndexBuilder index{builder, loc};
+  Value zero = index.constant(0);
+  return index.fold<ExtractOp>(type, tile, index.sub(zero, row),
+                               index.sub(zero, col), /*may_be_negative=*/true);
+}
+
+/// `tile` inside `area`, and `old` outside.
+Value TileMemory::merge(Value tile, Area area, Value old, Location loc) {
+  IndexBuilder index{builder, loc};
+  Value all = index.constant(std::numeric_limits<int32_t>::max());
+  if (constantOf(area.row) != 0)
+    tile = index.fold<MaskOp>(old, area.row, all, tile);
+  if (constantOf(area.col) != 0)
+    tile = index.fold<MaskOp>(old, all, area.col, tile);
+  return index.fold<MaskOp>(tile, index.add(area.row, area.rows),
+                            index.add(area.col, area.cols), old);
+}
+
+Value TileMemory::update(const Slot &to, Value old, Window from, Value tile,
+                         Area area, Location loc) {
+  IndexBuilder index{builder, loc};
+  auto moved = [&](Value part, int64_t row, int64_t col) {
+    Area target = {area.rows, area.cols,
+                   index.add(area.row, index.constant(row)),
+                   index.add(area.col, index.constant(col))};
+    if (part.getType() != to.type)
+      part = index.fold<arith::BitcastOp>(to.type, part);
+    return old.getDefiningOp<UndefOp>() ? part : merge(part, target, old, loc);
+  };
+  for (bool transposed : {false, true}) {
+    Window source = from;
+    if (transposed)
+      source.geometry = from.geometry.transposed();
+    std::optional<Rect> inside = locate(to.window, source);
+    std::optional<Rect> around = locate(source, to.window);
+    if (!inside && !around)
+      continue;
+    if (transposed) {
+      tile = index.fold<TransposeOp>(tile);
+      area = {area.cols, area.rows, area.col, area.row};
+    }
+    RankedTensorType type = typeOf(tile).clone(to.type.getShape());
+    if (inside)
+      return moved(index.fold<ExtractOp>(type, tile,
+                                         index.constant(inside->row),
+                                         index.constant(inside->col), false),
+                   -inside->row, -inside->col);
+    return moved(shift(tile, type, index.constant(around->row),
+                       index.constant(around->col), loc),
+                 around->row, around->col);
+  }
+  int64_t first = std::min(from.offset, to.window.offset);
+  auto view = [&](const Window &window) {
+    return ViewAttr::of(builder.getContext(), window.geometry,
+                        window.offset - first);
+  };
+  return OverlayOp::create(builder, loc, to.type, old, tile, area.row, area.col,
+                           area.rows, area.cols, view(to.window), view(from));
+}
+
+Value TileMemory::readWindow(const Place &place, Type elementType,
+                             Location loc) {
+  Slot slot = slots[slotOf(place.storage, place.window, elementType)];
+  auto home = homes.find(place.storage);
+  if (home == homes.end() || slots[home->second].variable == slot.variable)
+    return variables.read(slot.variable);
+  const Slot &source = slots[home->second];
+  IndexBuilder index{builder, loc};
+  Area whole = {index.constant(source.type.getDimSize(0)),
+                index.constant(source.type.getDimSize(1)), index.constant(0),
+                index.constant(0)};
+  return update(slot, variables.undefined(slot.type), source.window,
+                variables.read(source.variable), whole, loc);
+}
+
+Value TileMemory::read(const Places &places, RankedTensorType type,
+                       Location loc) {
+  IndexBuilder index{builder, loc};
+  Value result;
+  for (const Place &place : places) {
+    Value tile = readWindow(place, type.getElementType(), loc);
+    if (place.transposed)
+      tile = index.fold<TransposeOp>(tile);
+    if (!place.window.exact)
+      tile = index.fold<ExtractOp>(type, tile, place.row, place.col, false);
+    result = result && place.condition
+                 ? index.select(place.condition, tile, result)
+                 : tile;
+  }
+  return result;
+}
+
+void TileMemory::write(OpOperand &handle, const Places &places, Value given,
+                       Area written) {
+  Location loc = handle.getOwner()->getLoc();
+  IndexBuilder index{builder, loc};
+  Value zero = index.constant(0);
+  for (const Place &place : places) {
+    Value tile = given;
+    Area area = {written.rows, written.cols, written.row ? written.row : zero,
+                 written.col ? written.col : zero};
+    if (place.condition)
+      area.rows = index.select(place.condition, area.rows, zero);
+    unsigned from =
+        slotOf(place.storage, place.window, typeOf(tile).getElementType());
+    if (!place.window.exact) {
+      SmallVector<int64_t, 2> shape(slots[from].type.getShape());
+      if (place.transposed)
+        std::swap(shape[0], shape[1]);
+      tile = shift(tile, typeOf(tile).clone(shape), place.row, place.col, loc);
+      area.row = index.add(area.row, place.row);
+      area.col = index.add(area.col, place.col);
+    }
+    if (place.transposed) {
+      tile = index.fold<TransposeOp>(tile);
+      area = {area.cols, area.rows, area.col, area.row};
+    }
+
+    auto targets = reached.lookup({&handle, from});
+    if (auto home = homes.find(place.storage); home != homes.end())
+      targets[home->second] = true;
+    for (auto [target, keepsOld] : targets) {
+      const Slot &slot = slots[target];
+      Value old = keepsOld ? variables.read(slot.variable)
+                           : variables.undefined(slot.type);
+      variables.write(slot.variable,
+                      update(slot, old, place.window, tile, area, loc));
+    }
+  }
+}
+
+} // namespace tilewright::raising
