@@ -1,0 +1,53 @@
+# `make` builds into build/bin. Every target first sets up what is missing.
+
+VENV := $(CURDIR)/.venv/bin
+export PATH := $(CURDIR)/build/bin:$(VENV):$(PATH)
+# Lets the build tree and the wheel's share cached objects.
+export CCACHE_BASEDIR := $(CURDIR)
+
+ifndef MLIR_DIR
+TOOLCHAIN := -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
+	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
+	-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_MODULE_LINKER_FLAGS=-fuse-ld=lld
+endif
+CXX_FILES = $(shell find docs include lib python test tools \
+	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: all demo test lint format wheel clean
+
+all: build/build.ninja
+	@cmake --build build
+
+.venv/ready: scripts/setup.sh requirements-dev.txt
+	scripts/setup.sh
+	@touch $@
+
+build/build.ninja: .venv/ready
+	cmake -G Ninja -B build $(TOOLCHAIN) -DPython_EXECUTABLE=$(VENV)/python
+
+demo: all
+	@$(VENV)/python docs/examples/demo.py build/demo
+
+test: all
+	build/bin/tilewright-unit-tests --gtest_brief=1
+	$(VENV)/lit --succinct --verbose build/test
+	$(VENV)/pytest --quiet
+
+lint: all
+	clang-format-22 --dry-run --Werror $(CXX_FILES)
+	$(VENV)/ruff check
+	$(VENV)/ruff format --check
+	$(VENV)/mypy
+	$(VENV)/python scripts/tidy.py build
+
+format: .venv/ready
+	clang-format-22 -i $(CXX_FILES)
+	$(VENV)/ruff check --fix --quiet --exit-zero
+	$(VENV)/ruff format
+
+wheel: .venv/ready
+	CMAKE_ARGS="$(TOOLCHAIN)" $(VENV)/python -m build --wheel --no-isolation \
+		-Cbuild-dir=build-wheel
+
+clean:
+	rm -rf build build-wheel dist

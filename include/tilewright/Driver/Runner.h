@@ -1,0 +1,29 @@
+//===- Runner.h - What pto-run does ---------------------------------------===//
+
+#ifndef TILEWRIGHT_DRIVER_RUNNER_H
+#define TILEWRIGHT_DRIVER_RUNNER_H
+
+#include "tilewright/Driver/Pipelines.h"
+
+namespace tilewright {
+
+struct RunnerOptions {
+  std::string input;
+  /// For each parameter in turn: a number, a `.npy` file, or `_` to make one
+  /// up. Those left over are made up too.
+  std::vector<std::string> arguments;
+  int64_t blocks = 1;
+  uint64_t seed = 0;
+  /// If not empty, each output goes to `<folder>/<name>.npy`.
+  std::string saveTo;
+  /// Also print what was made up, and how much each output varies.
+  bool verbose = false;
+  CompileOptions compile;
+};
+
+/// Plans and runs one kernel, and prints a digest of each output.
+LogicalResult runKernel(const RunnerOptions &options);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_DRIVER_RUNNER_H

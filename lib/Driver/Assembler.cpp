@@ -1,0 +1,46 @@
+//===- Assembler.cpp - What ptoas does ------------------------------------===//
+
+#include "tilewright/Driver/Assembler.h"
+#include "tilewright/Driver/Compiler.h"
+#include "tilewright/Target/CUDA/Emit.h"
+
+namespace tilewright {
+
+LogicalResult assemble(const AssemblerOptions &options) {
+  Compiler compiler(llvm::errs());
+  StringRef reportPath = options.report;
+  if (!reportPath.empty() && !reportPath.ends_with_insensitive(".json"))
+    return compiler.error() << "--plan-report must end in .json";
+  OwningOpRef<ModuleOp> module = compiler.parse(options.input);
+  if (!module)
+    return failure();
+
+  PlanReport report;
+  FailureOr<Compiled> compiled = compiler.compile(
+      std::move(module), options.compile,
+      reportPath.empty() ? nullptr : &report, applyPassManagerCLOptions);
+  if (!reportPath.empty() &&
+      (succeeded(compiled) || !report.functions.empty())) {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    writeJSON(report, stream);
+    if (failed(compiler.writeFile(reportPath, text)))
+      return failure();
+  }
+  if (failed(compiled))
+    return failure();
+
+  if (options.emitIR)
+    return compiler.writeFile(options.output, printModule(*compiled->module));
+  if (!compiled->target.isGPU())
+    return compiler.error() << "C++ for Ascend cannot be written yet; pass "
+                               "--emit-pto-ir for the planned IR, or "
+                               "--pto-arch=sm_90 for CUDA";
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (failed(cuda::emit(*compiled->module, stream)))
+    return failure();
+  return compiler.writeFile(options.output, text);
+}
+
+} // namespace tilewright

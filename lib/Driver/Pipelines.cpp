@@ -1,0 +1,58 @@
+//===- Pipelines.cpp - The passes, in order -------------------------------===//
+
+#include "tilewright/Driver/Pipelines.h"
+#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/Passes.h"
+
+namespace tilewright {
+
+void registerDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
+                  pto::PTODialect, scf::SCFDialect, tile::TileDialect>();
+}
+
+void registerPasses() {
+  tilewright::registerTransformsPasses();
+  tile::registerTilePasses();
+  registerCanonicalizer();
+  registerCSE();
+  registerSymbolDCE();
+  registerStripDebugInfo();
+}
+
+void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
+                         PlanReport *report) {
+  passes.addPass(createResolveTarget({options.arch}));
+  passes.addPass(createVerifyProgram({options.level}));
+  if (options.replan)
+    passes.addPass(createLiftAddresses());
+  passes.addPass(createPlanMemory(options.plan, report));
+}
+
+void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
+                      const hw::Target &target, PlanReport *report) {
+  // Raise reads the kernel as the Ascend core that it was written for would.
+  passes.addPass(createResolveTarget());
+  passes.addPass(createVerifyProgram({options.level}));
+  passes.addPass(createRaise());
+  passes.addPass(createResolveTarget({std::string(target.name)}));
+  for (int round = 0; round < 2; ++round) {
+    passes.addPass(createCSEPass());
+    passes.addPass(createCanonicalizerPass());
+  }
+  OpPassManager &kernels = passes.nest<func::FuncOp>();
+  kernels.addPass(tile::createAssignLayouts());
+  kernels.addPass(tile::createBufferize());
+  kernels.addPass(
+      tile::createPipeline({target.memory(hw::Space::Shared).capacity}));
+  kernels.addPass(createCSEPass());
+  passes.addPass(createPlanMemory(options.plan, report));
+  passes.addNestedPass<func::FuncOp>(tile::createInsertBarriers());
+}
+
+} // namespace tilewright

@@ -1,0 +1,272 @@
+//===- Runner.cpp - What pto-run does -------------------------------------===//
+
+#include "tilewright/Driver/Runner.h"
+#include "tilewright/Driver/Compiler.h"
+#include "tilewright/Executor/MadeUp.h"
+#include "tilewright/Executor/Npy.h"
+#include "tilewright/Support/Names.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/MD5.h"
+
+#include <cmath>
+#include <deque>
+
+namespace tilewright {
+namespace {
+
+using namespace exec;
+
+/// The elements of a made-up buffer that no view bounds, and of the largest.
+constexpr int64_t kUnboundedElements = 1 << 22, kMaxElements = int64_t(1) << 31;
+/// Made-up lengths could keep a loop going for hours.
+constexpr int64_t kMaxMadeUpOps = 20'000'000;
+
+struct Parameter {
+  std::string name;
+  /// Of a scalar, or of a pointer's elements.
+  Type type;
+  bool isPointer, isOutput;
+  std::optional<Number> scalar = {};
+  std::optional<NpyArray> array = {};
+
+  bool isMadeUp() const { return !scalar && !array; }
+};
+
+LogicalResult readArgument(Parameter &parameter, StringRef text,
+                           Compiler &compiler) {
+  if (parameter.isPointer) {
+    llvm::Expected<NpyArray> array = readNpy(text, parameter.type);
+    if (!array)
+      return compiler.error() << "argument '" << parameter.name
+                              << "': " << toString(array.takeError());
+    parameter.array = std::move(*array);
+    return success();
+  }
+  Element element(parameter.type);
+  Number &number = parameter.scalar.emplace();
+  if (element.isInteger() ? text.getAsInteger(10, number.integer) ||
+                                element.fit(number).integer != number.integer
+                          : text.getAsDouble(number.real))
+    return compiler.error()
+           << "argument '" << parameter.name << "' must be a number of type "
+           << parameter.type << ", but is '" << text << "'";
+  return success();
+}
+
+/// One run of the kernel, on its own copy of the arguments.
+class Trial {
+public:
+  Trial(const pto::Kernel &kernel, ArrayRef<Parameter> parameters,
+        const Recipe &recipe, const RunnerOptions &options)
+      : recipe(recipe), kernel(kernel), parameters(parameters),
+        buffers(parameters.size()) {
+    launch.blocks = options.blocks;
+    launch.singleRank = true;
+    launch.maxOps = llvm::any_of(parameters, std::mem_fn(&Parameter::isMadeUp))
+                        ? kMaxMadeUpOps
+                        : 0;
+    for (const Parameter &parameter : parameters)
+      launch.arguments.push_back({parameter.scalar.value_or(Number{
+                                      recipe.scalar, recipe.highReal / 2}),
+                                  nullptr,
+                                  0,
+                                  {}});
+    std::vector<Footprint> footprints = measureFootprints(kernel, launch);
+    for (size_t i = 0; i < parameters.size(); ++i)
+      if (parameters[i].isPointer)
+        bind(i, footprints[i], options.seed * parameters.size() + i);
+  }
+
+  /// Returns how good the outputs are as a test, or nothing after a fault.
+  std::optional<int> run(const hw::Target &target) {
+    if (failed(execute(kernel, launch, target)))
+      return std::nullopt;
+    int score = 0;
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      buffers[i].written = ByteSet::fromIntervals(std::move(buffers[i].writes));
+      score += !buffers[i].written.empty() + isVaried(i);
+    }
+    return score;
+  }
+
+  /// Whether what was written holds two different finite numbers, or is one.
+  bool isVaried(size_t i) const {
+    Element element(parameters[i].type);
+    std::optional<std::pair<int64_t, double>> first;
+    for (Interval range : buffers[i].written.intervals())
+      for (int64_t at = range.begin; at < range.end; at += element.bytes()) {
+        Number number = element.load(launch.arguments[i].data + at);
+        std::pair value(number.integer, number.real);
+        if (std::isfinite(number.real) &&
+            (first = first.value_or(value)) != value)
+          return true;
+      }
+    return first && buffers[i].written.hull().size() == element.bytes();
+  }
+
+  /// Of the places written, and of what they hold at the end.
+  std::string digest(size_t i) const {
+    llvm::MD5 hash;
+    for (Interval range : buffers[i].written.intervals()) {
+      hash.update(llvm::formatv("{0}:{1};", range.begin, range.end).str());
+      hash.update(bytesOf(i).slice(range.begin, range.end));
+    }
+    return hash.final().digest().substr(0, 16).str();
+  }
+
+  std::string asNpy(size_t i) {
+    const Parameter &parameter = parameters[i];
+    if (parameter.array)
+      return parameter.array->header + bytesOf(i).str();
+    launch.arguments[i].observer({0, launch.arguments[i].bytes}, false);
+    return makeNpyHeader(parameter.type,
+                         launch.arguments[i].bytes /
+                             pto::elementBytes(parameter.type)) +
+           bytesOf(i).str();
+  }
+
+  const Recipe &recipe;
+
+private:
+  struct Buffer {
+    std::string given;
+    std::optional<MadeUpBuffer> madeUp;
+    SmallVector<Interval> writes;
+    ByteSet written;
+  };
+
+  StringRef bytesOf(size_t i) const {
+    return {reinterpret_cast<const char *>(launch.arguments[i].data),
+            static_cast<size_t>(launch.arguments[i].bytes)};
+  }
+
+  void bind(size_t i, const Footprint &footprint, uint64_t seed) {
+    Buffer &buffer = buffers[i];
+    Argument &argument = launch.arguments[i];
+    if (const std::optional<NpyArray> &array = parameters[i].array) {
+      buffer.given = array->data;
+      argument.data = reinterpret_cast<std::byte *>(buffer.given.data());
+      argument.bytes = std::ssize(buffer.given);
+    } else {
+      // A view says how large the caller's tensor is, so that is the bound.
+      int64_t elements = footprint.viewed ? footprint.viewed : footprint.reach;
+      if (footprint.unbounded)
+        elements = std::max(elements, kUnboundedElements);
+      MadeUpBuffer &made = buffer.madeUp.emplace(
+          parameters[i].type, std::min(elements, kMaxElements), recipe, seed);
+      argument.data = made.data();
+      argument.bytes = made.data() ? made.size() : 0;
+    }
+    argument.observer = [&buffer](Interval range, bool writes) {
+      if (buffer.madeUp)
+        buffer.madeUp->prepare(range);
+      if (writes)
+        buffer.writes.push_back(range);
+    };
+  }
+
+  const pto::Kernel &kernel;
+  ArrayRef<Parameter> parameters;
+  std::vector<Buffer> buffers;
+  Launch launch;
+};
+
+/// Tries recipes until every output is written with varied values, and returns
+/// the best run. If all fault, reports the first one's fault.
+std::unique_ptr<Trial> runBest(const pto::Kernel &kernel,
+                               ArrayRef<Parameter> parameters,
+                               const hw::Target &target,
+                               const RunnerOptions &options) {
+  auto make = [&](const Recipe &recipe) {
+    return std::make_unique<Trial>(kernel, parameters, recipe, options);
+  };
+  std::unique_ptr<Trial> best;
+  if (llvm::any_of(parameters, std::mem_fn(&Parameter::isMadeUp))) {
+    ScopedDiagnosticHandler silence(kernel.cores[0].function->getContext(),
+                                    [](Diagnostic &) { return success(); });
+    int64_t perfect =
+        2 * llvm::count_if(parameters, std::mem_fn(&Parameter::isOutput));
+    std::optional<int> bestScore;
+    for (const Recipe &recipe : recipes()) {
+      std::unique_ptr<Trial> trial = make(recipe);
+      if (std::optional<int> score = trial->run(target); score > bestScore) {
+        bestScore = score;
+        best = std::move(trial);
+      }
+      if (bestScore == perfect)
+        break;
+    }
+  }
+  if (!best && !(best = make(recipes().front()))->run(target))
+    return nullptr;
+  return best;
+}
+
+} // namespace
+
+LogicalResult runKernel(const RunnerOptions &options) {
+  Compiler compiler(llvm::errs());
+  OwningOpRef<ModuleOp> module = compiler.parse(options.input);
+  if (!module)
+    return failure();
+  FailureOr<Compiled> compiled =
+      compiler.compile(std::move(module), options.compile);
+  if (failed(compiled))
+    return failure();
+  if (compiled->target.isGPU())
+    return compiler.error() << "pto-run runs kernels for a2, a3 and a5 only";
+  FailureOr<pto::Kernel> kernel = pto::findKernel(*compiled->module);
+  if (failed(kernel))
+    return failure();
+  if (options.arguments.size() > kernel->parameters.size())
+    return compiler.error()
+           << "'" << kernel->name << "' takes " << kernel->parameters.size()
+           << " arguments, but " << options.arguments.size() << " were given";
+
+  std::vector<Parameter> parameters;
+  std::vector<Usage> usage = findUsage(*kernel);
+  for (auto [i, value] : llvm::enumerate(kernel->parameters)) {
+    auto pointer = dyn_cast<pto::PtrType>(value.getType());
+    StringRef name = sourceName(value);
+    parameters.push_back({name.empty() ? "arg" + std::to_string(i) : name.str(),
+                          pointer ? pointer.getElementType() : value.getType(),
+                          pointer != nullptr, usage[i].writes});
+    if (i < options.arguments.size() && options.arguments[i] != "_" &&
+        failed(readArgument(parameters.back(), options.arguments[i], compiler)))
+      return failure();
+  }
+  std::unique_ptr<Trial> trial =
+      runBest(*kernel, parameters, compiled->target, options);
+  if (!trial)
+    return failure();
+
+  std::string text;
+  if (const Recipe &recipe = trial->recipe; options.verbose)
+    text = llvm::formatv(
+        "made up: scalars {0}, integers {1} to {2}, reals {3} to {4}\n",
+        recipe.scalar, recipe.lowIndex, recipe.highIndex, recipe.lowReal,
+        recipe.highReal);
+  if (!options.saveTo.empty())
+    (void)llvm::sys::fs::create_directories(
+        options.saveTo); // Writing says why not.
+  for (auto [i, parameter] : llvm::enumerate(parameters)) {
+    if (!parameter.isOutput)
+      continue;
+    text += parameter.name + ": " + trial->digest(i);
+    text += !options.verbose     ? "\n"
+            : trial->isVaried(i) ? " varied\n"
+                                 : " uniform\n";
+    std::string file = parameter.name;
+    std::ranges::replace(file, '/', '_');
+    if (!options.saveTo.empty() &&
+        failed(compiler.writeFile(options.saveTo + "/" + file + ".npy",
+                                  trial->asNpy(i))))
+      return failure();
+  }
+  return compiler.writeFile("-", text);
+}
+
+} // namespace tilewright

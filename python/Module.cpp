@@ -1,0 +1,177 @@
+//===- Module.cpp - The compiler, for the Python package ------------------===//
+
+#include "tilewright/Driver/CommandLine.h"
+#include "tilewright/Driver/Compiler.h"
+#include "tilewright/Executor/Executor.h"
+#include "tilewright/Support/Names.h"
+#include "tilewright/Target/CUDA/Emit.h"
+
+#include "llvm/Support/JSON.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include <mutex>
+
+namespace nb = nanobind;
+using namespace tilewright;
+
+namespace {
+
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// An integer, a real, or a buffer's address and size in bytes.
+using Given = std::variant<int64_t, double, std::pair<uintptr_t, int64_t>>;
+
+exec::Launch makeLaunch(int64_t blocks, const std::vector<Given> &arguments) {
+  exec::Launch launch{blocks, {}};
+  for (const Given &given : arguments) {
+    exec::Argument &argument = launch.arguments.emplace_back();
+    if (const auto *integer = std::get_if<int64_t>(&given)) {
+      argument.scalar.integer = *integer;
+    } else if (const auto *real = std::get_if<double>(&given)) {
+      argument.scalar.real = *real;
+    } else {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): Python passes addresses so.
+      argument.data = reinterpret_cast<std::byte *>(std::get<2>(given).first);
+      argument.bytes = std::get<2>(given).second;
+    }
+  }
+  return launch;
+}
+
+/// A parsed kernel. It is compiled for a target when that is first needed.
+class Source {
+public:
+  explicit Source(const std::string &path) : module(compiler.parse(path)) {
+    check(success(*module));
+    PassManager passes(module->getContext());
+    passes.addPass(createVerifyProgram());
+    check(passes.run(*module));
+    kernel = checked(pto::findKernel(*module));
+  }
+
+  std::string name() const { return kernel.name; }
+
+  /// For each: its name, its type or element type, whether it is a pointer, and
+  /// whether the kernel may write through it.
+  auto parameters() const {
+    std::vector<std::tuple<std::string, std::string, bool, bool>> all;
+    for (auto [value, usage] :
+         llvm::zip(kernel.parameters, exec::findUsage(kernel))) {
+      auto pointer = dyn_cast<pto::PtrType>(value.getType());
+      std::string type;
+      llvm::raw_string_ostream(type)
+          << (pointer ? pointer.getElementType() : value.getType());
+      all.emplace_back(sourceName(value).str(), type, pointer != nullptr,
+                       usage.writes);
+    }
+    return all;
+  }
+
+  /// For each parameter, the elements that the launch needs, or -1 if it
+  /// reaches before the first.
+  std::vector<int64_t> reach(int64_t blocks,
+                             const std::vector<Given> &arguments) {
+    std::scoped_lock lock(mutex);
+    std::vector<int64_t> all;
+    for (const exec::Footprint &footprint :
+         exec::measureFootprints(kernel, makeLaunch(blocks, arguments)))
+      all.push_back(footprint.underruns ? -1 : footprint.reach);
+    return all;
+  }
+
+  /// Plans for Ascend, once, and returns the warnings.
+  std::string plan() {
+    std::scoped_lock lock(mutex);
+    if (!planned.module) {
+      CompileOptions options;
+      options.arch = getTarget(*module).isGPU() ? "a3" : "";
+      planned = checked(compiler.compile(module->clone(), options));
+      plannedKernel = checked(pto::findKernel(*planned.module));
+    }
+    return takeMessages();
+  }
+
+  void run(int64_t blocks, const std::vector<Given> &arguments) {
+    plan();
+    std::scoped_lock lock(mutex);
+    check(exec::execute(plannedKernel, makeLaunch(blocks, arguments),
+                        planned.target));
+  }
+
+  /// The source, the kernel's symbol, its threads and its bytes of shared
+  /// memory.
+  auto emitCUDA(const std::string &arch, int64_t sharedBytes) {
+    std::scoped_lock lock(mutex);
+    CompileOptions options;
+    options.arch = arch;
+    options.plan.capacities = {"shared=" + std::to_string(sharedBytes)};
+    Compiled compiled = checked(compiler.compile(module->clone(), options));
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    cuda::KernelInfo info =
+        checked(cuda::emit(*compiled.module, stream)).front();
+    return std::tuple(text, info.symbol, info.threads, info.sharedBytes);
+  }
+
+private:
+  std::string takeMessages() {
+    std::string text = StringRef(std::exchange(messages, {})).trim().str();
+    return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
+  }
+  void check(LogicalResult result) {
+    if (failed(result))
+      throw Error(takeMessages());
+  }
+  template <typename T>
+  T checked(FailureOr<T> result) {
+    check(result);
+    return std::move(*result);
+  }
+
+  std::mutex mutex;
+  std::string messages;
+  llvm::raw_string_ostream stream{messages};
+  Compiler compiler{stream};
+  OwningOpRef<ModuleOp> module;
+  pto::Kernel kernel, plannedKernel;
+  Compiled planned = {};
+};
+
+/// Address, shape, strides, DLPack's type code and bits, and device type and
+/// id.
+auto describe(const nb::ndarray<nb::ro> &array) {
+  size_t rank = array.ndim();
+  return std::tuple(reinterpret_cast<uintptr_t>(array.data()),
+                    std::vector(array.shape_ptr(), array.shape_ptr() + rank),
+                    std::vector(array.stride_ptr(), array.stride_ptr() + rank),
+                    std::pair(array.dtype().code, array.dtype().bits),
+                    std::pair(array.device_type(), array.device_id()));
+}
+
+} // namespace
+
+NB_MODULE(_core, m) {
+  using WithoutGIL = nb::call_guard<nb::gil_scoped_release>;
+  m.attr("version") = version().str();
+  nb::exception<Error> error(m, "Error", PyExc_RuntimeError);
+  error.attr("__module__") = "tilewright";
+  m.def("describe", describe, nb::arg("array").noconvert());
+  nb::class_<Source>(m, "Source")
+      .def(nb::init<const std::string &>())
+      .def("name", &Source::name)
+      .def("parameters", &Source::parameters)
+      .def("reach", &Source::reach, WithoutGIL())
+      .def("plan", &Source::plan, WithoutGIL())
+      .def("run", &Source::run, WithoutGIL())
+      .def("emit_cuda", &Source::emitCUDA, WithoutGIL());
+}

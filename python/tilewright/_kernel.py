@@ -1,0 +1,60 @@
+"""Loading kernels and launching them."""
+
+import errno
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+from . import _program
+from ._buffers import CPU, Scratch
+from ._launch import Launch, Source
+
+
+class Kernel:
+    """A loaded kernel: `kernel[blocks](*arguments)` launches it.
+
+    A tensor stands for a pointer to its first element; shapes and strides come from the
+    kernel's own views. It runs where its tensors are. On a GPU the launch is queued on
+    PyTorch's current stream, or on the default stream without PyTorch.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    @property
+    def name(self) -> str:
+        """The function's name, or what the names of a cube and vector pair share."""
+        return self._source.name
+
+    def __repr__(self) -> str:
+        return f"<tilewright.Kernel {self.name}>"
+
+    def __getitem__(self, blocks: int) -> Callable[..., None]:
+        return functools.partial(self._launch, blocks)
+
+    def _launch(self, blocks: int, *arguments: Any) -> None:
+        launch = Launch(self._source, blocks, arguments)
+        if _program.record(launch):
+            return
+        for parameter, buffer in launch.buffers():
+            if isinstance(buffer.owner, Scratch):
+                raise ValueError(f"{parameter.label}: a temporary is used outside its program")
+        if launch.device in (None, CPU):
+            launch.run_on_cpu()
+        else:
+            from . import _cuda
+
+            _cuda.run(launch)
+
+
+def load(path: str | os.PathLike[str]) -> Kernel:
+    """Read a module that holds one kernel, or one cube and vector pair, at any level.
+
+    Raises `Error` if the text is invalid. The kernel is compiled for a device when it
+    first runs there.
+    """
+    name = os.fspath(path)
+    if not os.path.exists(name):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+    return Kernel(Source(name))

@@ -1,0 +1,142 @@
+"""A launch whose arguments have been checked."""
+
+import functools
+import numbers
+import operator
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core, _dtypes
+from ._buffers import Buffer, as_buffer
+
+MAX_BLOCKS = 2**31 - 1
+
+Scalar = int | float
+
+
+@dataclass(frozen=True)
+class Parameter:
+    label: str
+    dtype: np.dtype[Any]
+    is_pointer: bool
+    is_written: bool
+
+    def accept(self, value: Any) -> Buffer | Scalar:
+        if not self.is_pointer:
+            return self._accept_scalar(value)
+        buffer = as_buffer(value)
+        if buffer.dtype != self.dtype:
+            raise TypeError(f"expected elements of {self.dtype}, but got {buffer.dtype}")
+        if buffer.start % self.dtype.itemsize:
+            raise ValueError("its address is not a multiple of its element size")
+        if self.is_written and not buffer.writable:
+            raise ValueError("the kernel writes to it, but it is read-only")
+        return buffer
+
+    def _accept_scalar(self, value: Any) -> Scalar:
+        if self.dtype.kind not in "iub":
+            if not isinstance(value, numbers.Real | np.generic):
+                raise TypeError(f"expected a number, but got {type(value).__name__}")
+            return float(value)  # type: ignore[arg-type]
+        if not isinstance(value, numbers.Integral | np.bool_):
+            raise TypeError(f"expected an integer, but got {type(value).__name__}")
+        number = int(value)
+        limits = None if self.dtype.kind == "b" else np.iinfo(self.dtype)
+        if not (limits.min <= number <= limits.max if limits else number in (0, 1)):
+            raise ValueError(f"{number} does not fit in {self.dtype}")
+        return number - 2**64 if number >= 2**63 else number
+
+
+class Source:
+    """A parsed kernel, with what is needed to check launches of it."""
+
+    def __init__(self, path: str) -> None:
+        self.core = _core.Source(path)
+        self.name = self.core.name()
+        self.parameters = [
+            Parameter(
+                f"{self.name}: argument {position}" + (f" ('{name}')" if name else ""),
+                _dtypes.from_ir(dtype),
+                is_pointer,
+                is_written,
+            )
+            for position, (name, dtype, is_pointer, is_written) in enumerate(self.core.parameters())
+        ]
+        self.reach = functools.lru_cache(maxsize=256)(self.core.reach)
+
+    def plan_for_cpu(self) -> None:
+        if messages := self.core.plan():
+            warnings.warn(messages, stacklevel=4)
+
+
+class Launch:
+    """Making one raises if anything about the arguments is wrong."""
+
+    def __init__(self, source: Source, blocks: Any, values: Sequence[Any]) -> None:
+        self.source = source
+        self.blocks = operator.index(blocks)
+        if not 0 <= self.blocks <= MAX_BLOCKS:
+            raise ValueError(f"{source.name}: blocks must be from 0 to {MAX_BLOCKS}, not {blocks}")
+        if len(values) != len(source.parameters):
+            raise TypeError(
+                f"{source.name} takes {len(source.parameters)} arguments, "
+                f"but {len(values)} were given"
+            )
+        self.arguments: list[Buffer | Scalar] = []
+        for parameter, value in zip(source.parameters, values, strict=True):
+            try:
+                self.arguments.append(parameter.accept(value))
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{parameter.label}: {error}") from None
+        self.device = common_device((p.label, buffer.device) for p, buffer in self.buffers())
+        self._check_sizes()
+
+    def _check_sizes(self) -> None:
+        scalars = tuple(0 if isinstance(each, Buffer) else each for each in self.arguments)
+        reach = self.source.reach(self.blocks, scalars)
+        for parameter, buffer, needed in zip(
+            self.source.parameters, self.arguments, reach, strict=True
+        ):
+            if not isinstance(buffer, Buffer):
+                continue
+            if needed < 0:
+                raise ValueError(f"{parameter.label}: the launch reaches before its first element")
+            if needed > (held := buffer.size // buffer.dtype.itemsize):
+                raise ValueError(
+                    f"{parameter.label} is too small: the launch needs {needed} elements, "
+                    f"but it has {held}"
+                )
+
+    def buffers(self) -> list[tuple[Parameter, Buffer]]:
+        pairs = zip(self.source.parameters, self.arguments, strict=True)
+        return [(parameter, each) for parameter, each in pairs if isinstance(each, Buffer)]
+
+    def conflicts_with(self, other: "Launch") -> bool:
+        """Whether the two must run in order. Temporaries must have been placed."""
+        return any(
+            (mine.is_written or theirs.is_written) and a.overlaps(b)
+            for mine, a in self.buffers()
+            for theirs, b in other.buffers()
+        )
+
+    def run_on_cpu(self) -> None:
+        self.source.plan_for_cpu()
+        self.source.core.run(
+            self.blocks,
+            [(a.address, a.size) if isinstance(a, Buffer) else a for a in self.arguments],
+        )
+
+
+def common_device(labelled: Iterable[tuple[str, str | None]]) -> str | None:
+    """The one device that all are on, ignoring those that have none."""
+    placed = [(label, device) for label, device in labelled if device]
+    for label, device in placed[1:]:
+        if device != placed[0][1]:
+            raise ValueError(
+                f"{label} is on device {device}, but {placed[0][0]} is on {placed[0][1]}"
+            )
+    return placed[0][1] if placed else None

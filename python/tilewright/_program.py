@@ -1,0 +1,129 @@
+"""Recording launches, to replay them as one."""
+
+import contextvars
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from . import _dtypes
+from ._buffers import CPU, Scratch, Temporary
+from ._launch import Launch, common_device
+
+_ALIGNMENT = 256
+
+_recording: contextvars.ContextVar["Program | None"] = contextvars.ContextVar(
+    "recording", default=None
+)
+
+
+class Program:
+    """Inside `with Program() as program:`, launches are checked and recorded, but not run.
+
+    `program()` runs them, on the tensors that they were recorded with. On a GPU they are
+    one CUDA graph, in which launches that share no written memory overlap.
+    """
+
+    def __init__(self) -> None:
+        self._launches: list[Launch] = []
+        self._device: str | None = None
+        self._is_complete = False
+        self._replay: Callable[[], None] | None = None
+
+    def __enter__(self) -> Self:
+        if self._is_complete or self._launches or _recording.get():
+            raise RuntimeError("a program is recorded once, and not inside another")
+        _recording.set(self)
+        return self
+
+    def __exit__(self, error_type: object, *_: object) -> None:
+        _recording.set(None)
+        self._is_complete = error_type is None
+
+    def __call__(self) -> None:
+        if not self._is_complete:
+            raise RuntimeError("a program can run only after its `with` block has finished")
+        if _recording.get():
+            raise RuntimeError("a program cannot run while another is being recorded")
+        self._replay = self._replay or self._compile()
+        self._replay()
+
+    def _add(self, launch: Launch) -> None:
+        for parameter, buffer in launch.buffers():
+            if isinstance(buffer.owner, Scratch) and buffer.owner.program is not self:
+                raise ValueError(f"{parameter.label}: a temporary is used outside its program")
+        self._device = common_device(
+            [("an earlier launch", self._device), (launch.source.name, launch.device)]
+        )
+        self._launches.append(launch)
+
+    def _place_temporaries(self, allocate: Callable[[int], int]) -> None:
+        owners = (buffer.owner for launch in self._launches for _, buffer in launch.buffers())
+        scratches = dict.fromkeys(owner for owner in owners if isinstance(owner, Scratch))
+        sizes = [-(-scratch.size // _ALIGNMENT) * _ALIGNMENT for scratch in scratches]
+        address = allocate(sum(sizes))
+        for scratch, size in zip(scratches, sizes, strict=True):
+            scratch.address = address
+            address += size
+
+    def _allocate_on_cpu(self, size: int) -> int:
+        # NaN shows up a read of what no launch wrote.
+        self._workspace = np.full(size, 0xFF, np.uint8)
+        return self._workspace.ctypes.data
+
+    def _run_on_cpu(self) -> None:
+        for launch in self._launches:
+            launch.run_on_cpu()
+
+    def _compile(self) -> Callable[[], None]:
+        if self._device is None or self._device == CPU:
+            for launch in self._launches:
+                launch.source.plan_for_cpu()
+            self._place_temporaries(self._allocate_on_cpu)
+            return self._run_on_cpu
+
+        from . import _cuda
+
+        graph = _cuda.Graph(self._device)
+        self._place_temporaries(graph.allocate)
+        launches = [launch for launch in self._launches if launch.blocks]
+        graph.build(launches, find_dependences(launches))
+        return graph.replay
+
+
+def find_dependences(launches: Sequence[Launch]) -> list[list[int]]:
+    """For each launch, the earlier ones that it must wait for, less those already implied."""
+    direct: list[list[int]] = []
+    ancestors: list[set[int]] = []
+    for position, launch in enumerate(launches):
+        direct.append([])
+        ancestors.append(set())
+        for earlier in reversed(range(position)):
+            if earlier not in ancestors[position] and launch.conflicts_with(launches[earlier]):
+                direct[position].append(earlier)
+                ancestors[position] |= ancestors[earlier] | {earlier}
+    return direct
+
+
+def record(launch: Launch) -> bool:
+    """Add the launch to the program that is being recorded, if there is one."""
+    program = _recording.get()
+    if program:
+        program._add(launch)
+    return program is not None
+
+
+def empty(shape: int | Sequence[int], dtype: Any) -> Temporary:
+    """A temporary of the program that is being recorded. Its contents start undefined."""
+    program = _recording.get()
+    if program is None:
+        raise RuntimeError("tilewright.empty works only inside `with tilewright.Program():`")
+    extents = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+    if any(extent < 0 for extent in extents):
+        raise ValueError(f"a shape cannot be negative, but is {extents}")
+    resolved = _dtypes.resolve(dtype)
+    strides = tuple(math.prod(extents[axis + 1 :]) for axis in range(len(extents)))
+    scratch = Scratch(program, math.prod(extents) * resolved.itemsize)
+    return Temporary(extents, resolved, strides, 0, scratch)

@@ -1,0 +1,31 @@
+import subprocess
+
+import pytest
+from support import SHARED, has_gpu
+
+NEEDS = {
+    "gpu": (has_gpu, "needs a CUDA GPU and PyTorch"),
+    "shared": (SHARED.is_dir, f"needs the shared material in {SHARED}"),
+    "nvcc": (
+        lambda: subprocess.run("nvcc --version", shell=True, capture_output=True).returncode == 0,
+        "needs nvcc",
+    ),
+}
+
+
+def pytest_configure(config):
+    for name, (_, reason) in NEEDS.items():
+        config.addinivalue_line("markers", f"{name}: {reason}")
+
+
+def pytest_collection_modifyitems(items):
+    for name, (is_there, reason) in NEEDS.items():
+        marked = [item for item in items if item.get_closest_marker(name)]
+        if marked and not is_there():
+            for item in marked:
+                item.add_marker(pytest.mark.skip(reason=f"{item.originalname} {reason}"))
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param

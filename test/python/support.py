@@ -1,0 +1,81 @@
+import functools
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import tilewright as tw
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "docs" / "examples"
+SHARED = Path(os.environ.get("SHARED_DIR", ROOT.parent / "shared"))
+
+
+@functools.cache
+def has_gpu():
+    if not importlib.util.find_spec("torch"):
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def run(*command, text=None, check=True):
+    result = subprocess.run(
+        [str(part) for part in command], input=text, capture_output=True, text=True, timeout=600
+    )
+    assert not check or result.returncode == 0, result.stderr
+    return result
+
+
+def plan(path, tmp_path, *flags):
+    """The spaces of a plan's report, by function and space."""
+    report = tmp_path / "report.json"
+    run("ptoas", path, "--emit-pto-ir", "-o", os.devnull, f"--plan-report={report}", *flags)
+    return {
+        (function["name"], space["space"]): space
+        for function in json.loads(report.read_text())["functions"]
+        for space in function["spaces"]
+    }
+
+
+def load_text(text, tmp_path):
+    path = tmp_path / "kernel.pto"
+    path.write_text(text)
+    return tw.load(path)
+
+
+def launch(kernel, blocks, device, *arguments):
+    """Launches on NumPy arrays, by way of the GPU if `device` says so."""
+    if device == "cpu":
+        return kernel[blocks](*arguments)
+    import torch
+
+    def upload(array):
+        # A slice keeps what is around it, and its alignment.
+        whole = array.base if isinstance(array.base, np.ndarray) else array
+        start = array.ctypes.data - whole.ctypes.data
+        copy = torch.from_numpy(whole.reshape(-1).view(np.uint8)).cuda()
+        copies.append((whole, copy))
+        return copy[start : start + array.nbytes].view(getattr(torch, array.dtype.name))
+
+    copies = []
+    kernel[blocks](*(upload(a) if isinstance(a, np.ndarray) else a for a in arguments))
+    for whole, copy in copies:
+        whole.reshape(-1).view(np.uint8)[:] = copy.cpu().numpy()
+
+
+def relative_error(got, want):
+    got, want = got.astype(np.float64), want.astype(np.float64)
+    return np.linalg.norm(got - want) / np.linalg.norm(want)
+
+
+def import_layer(name):
+    """A module of the Qwen3 decode layer, read in place."""
+    folder = str(SHARED / "qwen3-decode")
+    if folder not in sys.path:
+        sys.path.append(folder)
+    return importlib.import_module(name)

@@ -1,0 +1,1 @@
+tilewright_tool(pto-opt main.cpp LINK TilewrightDriver MLIROptLib)

@@ -1,0 +1,1 @@
+tilewright_tool(pto-run main.cpp LINK TilewrightDriver)

@@ -1,0 +1,33 @@
+//===- main.cpp - Runs a kernel on the CPU --------------------------------===//
+
+#include "tilewright/Driver/CommandLine.h"
+#include "tilewright/Driver/Runner.h"
+
+#include "llvm/Support/InitLLVM.h"
+
+int main(int argc, char **argv) {
+  using namespace tilewright;
+  namespace cl = llvm::cl;
+  llvm::InitLLVM init(argc, argv);
+  cl::OptionCategory category("Options");
+  cl::opt<std::string> input(cl::Positional, cl::Required, cl::cat(category),
+                             cl::desc("<input>"));
+  cl::list<std::string> arguments(cl::Positional, cl::cat(category),
+                                  cl::desc("[<number> | <file.npy> | _]..."));
+  cl::opt<unsigned> blocks("blocks", cl::init(1), cl::cat(category),
+                           cl::desc("The number of blocks (default: 1)"));
+  cl::opt<unsigned long long> seed("seed", cl::cat(category),
+                                   cl::desc("The seed of made-up arguments"));
+  cl::opt<std::string> saveTo(
+      "save", cl::cat(category), cl::value_desc("folder"),
+      cl::desc("Write each output there, as <name>.npy"));
+  cl::opt<bool> verbose(
+      "verbose", cl::cat(category),
+      cl::desc("Say what was made up, and which outputs vary"));
+  CompileFlags flags(category);
+  parseCommandLine(
+      argc, argv, category,
+      "Runs a kernel on the CPU, and prints a digest of each output.\n");
+  return failed(runKernel(
+      {input, arguments, blocks, seed, saveTo, verbose, flags.options()}));
+}

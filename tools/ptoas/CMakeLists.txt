@@ -1,0 +1,1 @@
+tilewright_tool(ptoas main.cpp LINK TilewrightDriver)

@@ -1,0 +1,29 @@
+//===- main.cpp - The compiler's command ----------------------------------===//
+
+#include "tilewright/Driver/Assembler.h"
+#include "tilewright/Driver/CommandLine.h"
+
+#include "mlir/IR/AsmState.h"
+#include "llvm/Support/InitLLVM.h"
+
+int main(int argc, char **argv) {
+  using namespace tilewright;
+  namespace cl = llvm::cl;
+  llvm::InitLLVM init(argc, argv);
+  cl::OptionCategory category("Options");
+  cl::opt<std::string> input(cl::Positional, cl::init("-"), cl::cat(category),
+                             cl::desc("<input>"));
+  cl::opt<std::string> output("o", cl::init("-"), cl::cat(category),
+                              cl::value_desc("file"), cl::desc("The output"));
+  cl::opt<bool> emitIR("emit-pto-ir", cl::cat(category),
+                       cl::desc("Write the planned IR instead of C++"));
+  cl::opt<std::string> report("plan-report", cl::cat(category),
+                              cl::value_desc("file"),
+                              cl::desc("Write the plan to a .json file"));
+  CompileFlags flags(category);
+  registerPasses();
+  registerAsmPrinterCLOptions();
+  registerPassManagerCLOptions();
+  parseCommandLine(argc, argv, category, "Compiles tile programs.\n");
+  return failed(assemble({input, output, report, emitIR, flags.options()}));
+}
