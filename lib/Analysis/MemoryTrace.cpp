@@ -127,7 +127,9 @@ void TraceBuilder::locate(TraceBuffer &buffer) const {
     op = op->getOperand(0).getDefiningOp();
   }
   auto found = indices.find(op);
-  if (found == indices.end()) {
+  if (found == indices.end() ||
+      trace.allBuffers[found->second].allocation.space !=
+          buffer.allocation.space) {
     buffer.dynamic = true;
     return;
   }

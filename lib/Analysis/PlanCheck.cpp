@@ -2,6 +2,9 @@
 
 #include "tilewright/Analysis/PlanCheck.h"
 
+#include "mlir/Interfaces/CallInterfaces.h"
+#include "llvm/ADT/SetVector.h"
+
 #include <map>
 
 namespace tilewright {
@@ -109,9 +112,10 @@ State Checker::stateOnEntry(const TraceBlock &block,
              ++i)
           for (const Touch &touch : trace.steps()[i].touches)
             if (auto found = state.find(trace.bufferOf(touch).storage);
-                found != state.end())
-              found->second.lost = found->second.lost - bytesOf(touch),
+                found != state.end()) {
+              found->second.lost = found->second.lost - bytesOf(touch);
               found->second.written = found->second.written - bytesOf(touch);
+            }
     for (auto &[storage, contents] : state) {
       Contents &into = merged[storage];
       into = {contents.space, into.written | contents.written,
@@ -198,12 +202,60 @@ LogicalResult Checker::checkPaths() {
   return success();
 }
 
+/// The functions that `function` calls, or that call it, however indirectly.
+SmallVector<Operation *> callRelatives(Operation *function, bool callees) {
+  SmallVector<std::pair<Operation *, Operation *>> edges;
+  function->getParentOp()->walk([&](CallOpInterface call) {
+    Operation *caller = call->getParentOfType<CallableOpInterface>();
+    Operation *callee = call.resolveCallable();
+    edges.push_back(callees ? std::pair(caller, callee)
+                            : std::pair(callee, caller));
+  });
+  llvm::SetVector<Operation *, SmallVector<Operation *>> found;
+  for (size_t i = 0; i <= found.size(); ++i)
+    for (auto [from, to] : edges)
+      if (to && from == (i ? found[i - 1] : function))
+        found.insert(to);
+  return found.takeVector();
+}
+
+/// Each function is planned alone, so two that run together must not both need
+/// a space in which one of them is automatic.
+LogicalResult checkCalls(const MemoryTrace &trace) {
+  if (trace.buffers().empty())
+    return success();
+  Operation *function =
+      trace.buffers()[0].op->getParentOfType<CallableOpInterface>();
+  auto clashes = [&](BufferOpInterface other) -> WalkResult {
+    for (const TraceBuffer &buffer : trace.buffers())
+      if (!buffer.isGiven() &&
+          buffer.allocation.space == other.getAllocation().space) {
+        InFlightDiagnostic error =
+            emitError(buffer.op->getLoc(),
+                      "cannot plan across calls: this function and one that it "
+                      "runs with both have buffers in ")
+            << StringRef(hw::spaceName(buffer.allocation.space))
+            << "; inline the call";
+        error.attachNote(other.getLoc())
+            << "the other function's buffer is here";
+        return error;
+      }
+    return WalkResult::advance();
+  };
+  for (bool callees : {true, false})
+    for (Operation *relative : callRelatives(function, callees))
+      if (relative->walk(clashes).wasInterrupted())
+        return failure();
+  return success();
+}
+
 } // namespace
 
 LogicalResult checkPlan(const MemoryTrace &trace, ArrayRef<int64_t> addresses,
                         const hw::Target &target) {
   Checker checker(trace, addresses, target);
-  return failure(failed(checker.checkPlaces()) || failed(checker.checkPaths()));
+  return failure(failed(checkCalls(trace)) || failed(checker.checkPlaces()) ||
+                 failed(checker.checkPaths()));
 }
 
 } // namespace tilewright

@@ -75,14 +75,17 @@ void liftGroup(Block &entry, ArrayRef<const TraceBuffer *> members) {
       static_cast<uint64_t>(end - lowest->base),
       static_cast<pto::AddressSpace>(lowest->allocation.space));
   bytes->setDiscardableAttr(kPreviousAddressAttrName, previous);
+  // Setting an address may erase the op that the builder inserts before.
+  SmallVector<Value> addresses;
   for (const TraceBuffer *member : members) {
-    Value address = bytes;
+    Value &address = addresses.emplace_back(bytes);
     if (int64_t distance = member->base - lowest->base)
       address = arith::AddIOp::create(
           builder, loc, bytes,
           arith::ConstantIntOp::create(builder, loc, distance, 64));
-    setAddress(member->op, address);
   }
+  for (auto [member, address] : llvm::zip(members, addresses))
+    setAddress(member->op, address);
 }
 
 /// A FIFO whose slots are at a bare address would be planned over.

@@ -73,7 +73,8 @@ struct VerifyProgramPass : impl::VerifyProgramBase<VerifyProgramPass> {
     for (Operation &op : *getOperation().getBody()) {
       auto function = dyn_cast<func::FuncOp>(op);
       if (!function || function.getBody().getBlocks().size() > 1) {
-        op.emitError("expected a function with a single block");
+        op.emitError(function ? "expected a function with a single block"
+                              : "expected only functions in a module");
         return signalPassFailure();
       }
       FunctionVerifier verifier(level);

@@ -111,7 +111,7 @@ def as_buffer(tensor: Any) -> Buffer:
         dtype, shape, strides = _dtypes.resolve(tensor.dtype), tensor.shape, tensor.stride()
         start, device, owner = tensor.data_ptr(), str(tensor.device), tensor.detach()
     elif hasattr(tensor, "__dlpack__"):
-        start, shape, strides, (code, bits), (kind, ordinal) = _core.describe(tensor)
+        start, shape, strides, (code, bits), (kind, ordinal) = _core.describe(tensor.__dlpack__())
         if kind not in (_DLPACK_CPU, _DLPACK_CUDA):
             raise ValueError(f"it is on DLPack device type {kind}, and not on the CPU or CUDA")
         dtype = _dtypes.from_dlpack(code, bits)

@@ -60,7 +60,8 @@ def launch(kernel, blocks, device, *arguments):
         start = array.ctypes.data - whole.ctypes.data
         copy = torch.from_numpy(whole.reshape(-1).view(np.uint8)).cuda()
         copies.append((whole, copy))
-        return copy[start : start + array.nbytes].view(getattr(torch, array.dtype.name))
+        flat = copy[start:].view(getattr(torch, array.dtype.name))
+        return flat.as_strided(array.shape, [step // array.itemsize for step in array.strides])
 
     copies = []
     kernel[blocks](*(upload(a) if isinstance(a, np.ndarray) else a for a in arguments))

@@ -75,6 +75,11 @@ LogicalResult verifyFillPad(TFillPadOp op) {
       failed(verifySameWidth(op, src.getElementType(), dst.getElementType())));
 }
 
+LogicalResult verifyTranspose(TTransOp op) {
+  return failure(failed(verifyVectorTiles(op, {op.getSrc(), op.getDst()})) ||
+                 failed(verifyRegionsFit(op)));
+}
+
 LogicalResult verifyConcat(TConcatOp op) {
   return failure(
       failed(verifyVectorTiles(op, {op.getLhs(), op.getRhs(), op.getDst()})) ||

@@ -11,7 +11,7 @@ namespace tilewright::pto {
 namespace {
 
 /// Far above any real tile, and low enough that no size can overflow.
-constexpr int64_t kMaxTileElements = int64_t(1) << 28;
+constexpr int64_t kMaxTileElements = int64_t(1) << 24;
 /// The width of a box, and the unit of an unboxed row.
 constexpr int64_t kBlockBytes = 32;
 

@@ -143,8 +143,8 @@ std::string KernelWriter::window(Operation *op) {
 
 void KernelWriter::declare(ValueRange values, ValueRange initial) {
   for (auto [i, value] : llvm::enumerate(values))
-    line("{0} {1} = {2};", type(value), name(value),
-         initial.empty() ? "{}" : name(initial[i]));
+    line("{0}{1} {2} = {3};", value.use_empty() ? "[[maybe_unused]] " : "",
+         type(value), name(value), initial.empty() ? "{}" : name(initial[i]));
 }
 
 /// All at once, so that values can be swapped.

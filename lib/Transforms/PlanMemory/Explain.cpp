@@ -3,6 +3,8 @@
 #include "SpaceModel.h"
 #include "tilewright/Planning/Spans.h"
 
+#include <set>
+
 namespace tilewright {
 namespace {
 
@@ -53,37 +55,37 @@ void describeCapacity(InFlightDiagnostic &error, const SpaceModel &model) {
     error << " (" << capacity << " less " << model.reserved << " reserved)";
 }
 
-/// Names the smallest buffer that is enough to shrink, and by how much. Each
-/// suggestion has been planned, and fits.
+/// Names the fewest bytes to take from one buffer. The suggestion has been
+/// planned, and fits.
 void noteSmallestChange(InFlightDiagnostic &error, const SpaceModel &model,
                         int64_t tick, int64_t missing, int64_t budget) {
-  constexpr int kMaxTries = 12;
-  int tries = 0;
-  auto live = liveAt(model, tick);
-  for (int64_t cut = missing; tries < kMaxTries; cut *= 2) {
-    int before = tries;
-    for (auto [size, index] : llvm::reverse(live)) {
-      const TraceBuffer &buffer = *model.source(index);
-      int64_t unit = model.isReserve(index) ? 1 : buffer.allocation.alignment;
-      int64_t smaller = (size - cut) / unit * unit;
-      if (size < cut || ++tries > kMaxTries)
-        continue;
-      planning::SpaceProblem changed = model.problem;
-      for (packing::Span &span : changed.exact.buffers[index].spans)
-        span.size = std::min(span.size, smaller);
-      if (planSpace(changed, planning::Goal::Speed, budget / 64).outcome !=
-          Outcome::Placed)
-        continue;
-      Diagnostic &note = error.attachNote(buffer.op->getLoc());
-      note << "it would fit " << (smaller ? "if " : "without ")
-           << (model.isReserve(index) ? "reserve '" : "tile '")
-           << model.nameOf(index) << "'";
-      if (smaller)
-        note << " took " << smaller << " bytes instead of " << size;
+  constexpr size_t kMaxTries = 16;
+  std::set<std::tuple<int64_t, int64_t, size_t>> changes;
+  for (auto [size, index] : liveAt(model, tick)) {
+    int64_t unit =
+        model.isReserve(index) ? 1 : model.source(index)->allocation.alignment;
+    for (int64_t cut = missing; cut < size; cut *= 2)
+      changes.emplace(size - (size - cut) / unit * unit, size, index);
+    if (size >= missing)
+      changes.emplace(size, size, index);
+  }
+  size_t tries = 0;
+  for (auto [cut, size, index] : changes) {
+    if (++tries > kMaxTries)
       return;
-    }
-    if (tries == before)
-      return;
+    planning::SpaceProblem changed = model.problem;
+    for (packing::Span &span : changed.exact.buffers[index].spans)
+      span.size = std::min(span.size, size - cut);
+    if (planSpace(changed, planning::Goal::Speed, budget / 64).outcome !=
+        Outcome::Placed)
+      continue;
+    Diagnostic &note = error.attachNote(model.source(index)->op->getLoc());
+    note << "it would fit " << (cut < size ? "if " : "without ")
+         << (model.isReserve(index) ? "reserve '" : "tile '")
+         << model.nameOf(index) << "'";
+    if (cut < size)
+      note << " took " << size - cut << " bytes instead of " << size;
+    return;
   }
 }
 

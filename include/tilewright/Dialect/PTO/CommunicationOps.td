@@ -22,7 +22,9 @@ def TPutOp : PTO_AccessOp<"comm.tput", "Pipe::MTE2",
 class SignalOp<string mnemonic, SideEffect effect, dag attributes>
     : PTO_AccessOp<mnemonic, "Pipe::S",
         !con((ins Arg<PTO_PartitionView, "", [effect]>:$signal, I32:$value),
-             attributes)> {
+             attributes),
+        // A wait changes what later reads see, so it is never dead.
+        [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = [{
     `(` $signal `,` $value `:` qualified(type($signal)) `,` type($value) `)` attr-dict
   }];

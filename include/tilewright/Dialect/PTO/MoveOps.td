@@ -6,7 +6,8 @@
 include "tilewright/Dialect/PTO/OpBase.td"
 
 def TLoadOp : PTO_TileOp<"tload", "Pipe::MTE2",
-    (ins Arg<PTO_PartitionView, "", [MemRead]>:$src, Dst:$dst)> {
+    (ins Arg<PTO_PartitionView, "", [MemRead]>:$src, Dst:$dst),
+    [MemoryEffects<[MemWrite]>]> {
   let summary = "Loads the destination's valid region from global memory";
   let checks = "return verifyLoad(*this);";
 }
@@ -45,7 +46,7 @@ def TTransOp : PTO_TileOp<"ttrans", "Pipe::V",
     (ins Reads<OwnValid>:$src, A3Scratch:$tmp,
          Writes<"{a.cols(getSrc()), a.rows(getSrc())}">:$dst)> {
   let summary = "Transposes the source's valid region";
-  let checks = "return verifyVectorTiles(*this, {getSrc(), getDst()});";
+  let checks = "return verifyTranspose(*this);";
 }
 
 def TConcatOp : PTO_TileOp<"tconcat", "Pipe::V",
