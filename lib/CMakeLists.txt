@@ -1,7 +1,8 @@
 # In dependence order: a library links only to those above it.
 add_subdirectory(Packing)
-add_subdirectory(Planning)
 add_subdirectory(Hardware)
+add_subdirectory(Timeline)
+add_subdirectory(Planning)
 add_subdirectory(Support)
 add_subdirectory(Interfaces)
 add_subdirectory(Dialect/PTO)

@@ -1,1 +1,1 @@
-tilewright_library(Hardware Hardware.cpp)
+tilewright_library(Hardware Hardware.cpp Rates.cpp)

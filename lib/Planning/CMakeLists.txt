@@ -1,2 +1,3 @@
-tilewright_library(Planning InPlace.cpp Reuse.cpp SpacePlanner.cpp Spans.cpp
-  LINK TilewrightPacking)
+tilewright_library(Planning
+  InPlace.cpp Overlap.cpp Reuse.cpp SpacePlanner.cpp Spans.cpp
+  LINK TilewrightPacking TilewrightTimeline)

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "InPlace.h"
+#include "tilewright/Packing/Checker.h"
 #include "tilewright/Planning/Spans.h"
 
 #include <numeric>
@@ -196,6 +197,20 @@ Problem relax(const SpaceProblem &problem) {
   for (const InPlaceOption &option : problem.inPlace)
     dropTick(relaxed.buffers[option.result], option.tick);
   return relaxed;
+}
+
+bool isLegal(const SpaceProblem &problem, const Offsets &offsets) {
+  Problem relaxed = relax(problem);
+  Offsets all = offsets;
+  if (problem.transient) {
+    relaxed.buffers.push_back(*problem.transient);
+    all.push_back(problem.transient->fixed.value_or(0));
+  }
+  return !packing::check(relaxed, all) &&
+         std::ranges::none_of(problem.inPlace,
+                              [&](const InPlaceOption &option) {
+                                return isBroken(problem, option, offsets);
+                              });
 }
 
 SpacePlan fitInPlace(const SpaceProblem &problem, int64_t capacity,

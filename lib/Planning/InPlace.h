@@ -11,6 +11,9 @@ namespace tilewright::planning {
 /// solves it, so its bounds hold for all of them.
 packing::Problem relax(const SpaceProblem &problem);
 
+/// Whether `offsets` is a plan within the capacity.
+bool isLegal(const SpaceProblem &problem, const Offsets &offsets);
+
 /// Finds a plan within `capacity`, if there is one, taking its steps out of
 /// `budget`.
 SpacePlan fitInPlace(const SpaceProblem &problem, int64_t capacity,

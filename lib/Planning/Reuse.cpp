@@ -1,4 +1,4 @@
-//===- Reuse.cpp - Plans that reuse little, and late ----------------------===//
+//===- Reuse.cpp - Problems that reuse little, and late -------------------===//
 //
 // A write into bytes that were just read must wait for the read, and inside a
 // loop it waits in every iteration. So lifetimes are stretched: over the whole
@@ -16,68 +16,52 @@ using packing::Buffer;
 using packing::Problem;
 using packing::Span;
 
-/// Optional plans get this fraction of the budget each.
-constexpr int kShare = 256;
-
-/// Widens each span to the ends of the `ranges` that it reaches, and then by
-/// `linger` ticks.
-Problem stretch(const SpaceProblem &space, const std::vector<TickRange> &ranges,
-                int64_t linger) {
-  Problem problem = space.exact;
+std::vector<Span> widen(const std::vector<Span> &spans,
+                        const std::vector<TickRange> &ranges, int64_t linger,
+                        int64_t ticks) {
   auto around = [&](int64_t tick) {
     auto range = std::ranges::upper_bound(ranges, tick, {}, &TickRange::end);
     return range != ranges.end() && range->begin <= tick
                ? *range
                : TickRange{tick, tick + 1};
   };
-  for (Buffer &buffer : problem.buffers) {
-    std::vector<Span> spans;
-    for (const Span &span : buffer.spans) {
-      Span wide = {around(span.begin).begin,
-                   std::min(around(span.end - 1).end + linger, space.ticks),
-                   span.size};
-      if (spans.empty() || spans.back().end < wide.begin)
-        spans.push_back(wide);
-      else
-        spans = unite(spans, {wide});
-    }
-    buffer.spans = std::move(spans);
+  std::vector<Span> result;
+  for (const Span &span : spans) {
+    Span wide = {around(span.begin).begin,
+                 std::min(around(span.end - 1).end + linger, ticks), span.size};
+    auto reached = std::ranges::lower_bound(result, wide.begin, {}, &Span::end);
+    std::vector<Span> tail = unite({reached, result.end()}, {wide});
+    result.erase(reached, result.end());
+    result.insert(result.end(), tail.begin(), tail.end());
   }
-
-  // The transient meets only what is really live, at an instant of their own.
-  if (space.transient) {
-    auto instant = [&](const Buffer &buffer) {
-      return Span{space.ticks, space.ticks + 1, buffer.size()};
-    };
-    for (size_t i = 0; i < problem.buffers.size(); ++i)
-      if (meet(space.exact.buffers[i], *space.transient))
-        problem.buffers[i].spans.push_back(instant(problem.buffers[i]));
-    problem.buffers.push_back(
-        {{instant(*space.transient)}, 1, space.transient->fixed});
-  }
-  return problem;
-}
-
-std::optional<SpacePlan> tryFit(const Problem &problem, int64_t &budget,
-                                int share) {
-  if (packing::lowerBound(problem) > problem.capacity)
-    return std::nullopt;
-  SpacePlan plan = packing::fit(problem, std::max<int64_t>(budget, 0) / share);
-  budget -= plan.steps;
-  if (plan.outcome != Outcome::Placed)
-    return std::nullopt;
-  return plan;
+  return result;
 }
 
 } // namespace
 
 std::optional<SpacePlan> fitWithoutReuse(const SpaceProblem &problem,
                                          int64_t &budget) {
-  return tryFit(stretch(problem, {{0, problem.ticks}}, 0), budget, 32);
+  constexpr int64_t kShare = 32;
+  Problem apart = problem.exact;
+  for (Buffer &buffer : apart.buffers) {
+    // The transient meets only what is really live, at an instant of their own.
+    bool meets = problem.transient && meet(buffer, *problem.transient);
+    if (!buffer.spans.empty())
+      buffer.spans = {{0, meets ? 2 : 1, buffer.size()}};
+  }
+  if (problem.transient)
+    apart.buffers.push_back(
+        {{{1, 2, problem.transient->size()}}, 1, problem.transient->fixed});
+  if (packing::lowerBound(apart) > apart.capacity)
+    return std::nullopt;
+  SpacePlan plan = packing::fit(apart, std::max<int64_t>(budget, 0) / kShare);
+  budget -= plan.steps;
+  if (plan.outcome != Outcome::Placed)
+    return std::nullopt;
+  return plan;
 }
 
-void fitWithSpareReuse(const SpaceProblem &problem, int64_t &budget,
-                       const std::function<bool(SpacePlan)> &accept) {
+std::vector<std::vector<TickRange>> stretchLevels(const SpaceProblem &problem) {
   std::vector<TickRange> outermost, innermost;
   for (TickRange loop : problem.loops) {
     if (outermost.empty() || outermost.back().end <= loop.begin)
@@ -92,18 +76,34 @@ void fitWithSpareReuse(const SpaceProblem &problem, int64_t &budget,
   if (!innermost.empty())
     levels.push_back(innermost);
   levels.emplace_back();
+  return levels;
+}
 
-  for (const std::vector<TickRange> &ranges : levels)
-    for (int64_t linger : {256, 64, 32, 16, 8, 4, 2, 0}) {
-      if (linger >= problem.ticks || (linger == 0 && ranges.empty()))
-        continue;
-      if (std::optional<SpacePlan> plan =
-              tryFit(stretch(problem, ranges, linger), budget, kShare)) {
-        if (accept(std::move(*plan)))
-          return;
-        break;
-      }
-    }
+SpaceProblem stretch(const SpaceProblem &problem,
+                     const std::vector<TickRange> &ranges, int64_t linger,
+                     const std::vector<bool> &chosen) {
+  SpaceProblem wide = problem;
+  std::vector<Buffer> &buffers = wide.exact.buffers;
+  for (size_t i = 0; i < buffers.size(); ++i)
+    if (chosen[i])
+      buffers[i].spans = widen(buffers[i].spans, ranges, linger, wide.ticks);
+
+  // An operand that now outlives its op has no place to give away.
+  std::erase_if(wide.inPlace, [&](const InPlaceOption &option) {
+    return sizeAt(buffers[option.result], option.tick - 1) > 0 ||
+           std::ranges::all_of(option.sources, [&](size_t source) {
+             return sizeAt(buffers[source], option.tick + 1) > 0;
+           });
+  });
+  return wide;
+}
+
+void keepApart(SpaceProblem &problem, size_t first, size_t second) {
+  for (size_t index : {first, second}) {
+    Buffer &buffer = problem.exact.buffers[index];
+    buffer.spans.push_back({problem.ticks, problem.ticks + 1, buffer.size()});
+  }
+  ++problem.ticks;
 }
 
 } // namespace tilewright::planning

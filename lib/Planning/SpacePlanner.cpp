@@ -7,13 +7,31 @@
 namespace tilewright::planning {
 namespace {
 
+/// The previous addresses, with any new buffers fitted around them, if that is
+/// a legal plan.
+std::optional<SpacePlan> fitAsBefore(const SpaceProblem &problem,
+                                     int64_t &budget) {
+  constexpr int64_t kShare = 256;
+  if (problem.previous.empty())
+    return std::nullopt;
+  SpaceProblem pinned = problem;
+  pinned.inPlace.clear();
+  for (size_t i = 0; i < problem.previous.size(); ++i)
+    if (problem.previous[i])
+      pinned.exact.buffers[i].fixed = problem.previous[i];
+  int64_t steps = budget / kShare;
+  budget -= steps;
+  SpacePlan plan = fitInPlace(pinned, problem.exact.capacity, steps);
+  budget += steps;
+  if (plan.outcome != Outcome::Placed || !isLegal(problem, plan.offsets))
+    return std::nullopt;
+  return plan;
+}
+
 SpacePlan planForSpeed(const SpaceProblem &problem, int64_t &budget) {
   std::optional<SpacePlan> plan = fitWithoutReuse(problem, budget);
   if (!plan)
-    fitWithSpareReuse(problem, budget, [&](SpacePlan found) {
-      plan = std::move(found);
-      return true;
-    });
+    plan = fitAsBefore(problem, budget);
   return plan ? std::move(*plan)
               : fitInPlace(problem, problem.exact.capacity, budget);
 }
@@ -26,8 +44,12 @@ SpacePlan planForSize(const SpaceProblem &problem, int64_t &bound,
   budget -= steps;
   SpacePlan best = fitInPlace(problem, std::min(bound, capacity), steps);
   budget += steps;
-  if (best.outcome != Outcome::Placed && bound < capacity)
-    best = fitInPlace(problem, capacity, budget);
+  if (best.outcome != Outcome::Placed) {
+    if (std::optional<SpacePlan> before = fitAsBefore(problem, budget))
+      best = std::move(*before);
+    else if (bound < capacity)
+      best = fitInPlace(problem, capacity, budget);
+  }
   while (best.outcome == Outcome::Placed && best.peak > bound) {
     SpacePlan lower = fitInPlace(problem, best.peak - 1, budget);
     if (lower.outcome == Outcome::Impossible)

@@ -1,7 +1,7 @@
 tilewright_library(Transforms
   LiftAddresses.cpp ResolveTarget.cpp VerifyProgram.cpp
   PlanMemory/Explain.cpp PlanMemory/PlanMemory.cpp PlanMemory/ReportJSON.cpp
-  PlanMemory/SpaceModel.cpp
+  PlanMemory/Scheduling.cpp PlanMemory/SpaceModel.cpp
   Raise/CoreRaiser.cpp Raise/Raise.cpp Raise/RaiseCompute.cpp Raise/TileMemory.cpp
   Raise/Variables.cpp
   LINK TilewrightAnalysis TilewrightPlanning TilewrightPTODialect

@@ -40,10 +40,12 @@ struct SpaceProblem {
   std::vector<TickRange> loops;
   /// No span ends after this.
   int64_t ticks = 0;
+  /// Where each buffer was before it was lifted. Empty if none was.
+  std::vector<std::optional<int64_t>> previous;
 };
 
 enum class Goal : uint8_t {
-  /// Fit, and reuse as little and as late as possible.
+  /// Fit, if possible without reuse. `improveOverlap` goes on from there.
   Speed,
   /// Make the peak as low as possible.
   Size

@@ -31,6 +31,9 @@ struct FunctionReport {
   std::string name;
   int64_t ticks = 0;
   std::vector<SpaceReport> spaces;
+  /// The timeline model's estimate, not a measurement. Absent on a GPU, and if
+  /// the plan failed.
+  std::optional<int64_t> modelledCycles = std::nullopt;
 };
 
 struct PlanReport {

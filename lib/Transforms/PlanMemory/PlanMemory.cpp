@@ -1,7 +1,8 @@
 //===- PlanMemory.cpp - Gives every buffer an address ---------------------===//
 
-#include "SpaceModel.h"
+#include "Scheduling.h"
 #include "tilewright/Analysis/PlanCheck.h"
+#include "tilewright/Planning/Overlap.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -15,6 +16,10 @@ namespace {
 
 bool isAutomatic(const TraceBuffer &buffer) {
   return !buffer.allocation.address;
+}
+
+bool isPlaced(const planning::SpacePlan &plan) {
+  return plan.outcome == planning::Outcome::Placed;
 }
 
 /// Nothing can be placed safely beside a tile that could be anywhere.
@@ -98,39 +103,77 @@ private:
       report->functions.push_back(
           {function.getName().str(), tickDuring(trace.steps().size()), {}});
 
-    std::vector<int64_t> addresses(trace.buffers().size());
-    bool fits = true;
+    // On a GPU, speed means occupancy.
+    planning::Goal aim =
+        target.isGPU() ? planning::Goal::Size : goal.getValue();
+    std::vector<SpaceModel> models;
+    std::vector<planning::SpacePlan> plans;
     for (unsigned space = 0; space < hw::kNumSpaces; ++space)
       if (llvm::any_of(trace.buffers(), [&](const TraceBuffer &buffer) {
             return buffer.allocation.space == hw::Space(space) &&
                    !buffer.dynamic;
-          }))
-        fits &= planSpace({trace, flow, hw::Space(space), target}, target,
-                          addresses);
-    if (!fits || llvm::none_of(trace.buffers(), isAutomatic))
-      return success(fits);
-    if (failed(checkPlan(trace, addresses, target)))
+          })) {
+        models.emplace_back(trace, flow, hw::Space(space), target);
+        plans.push_back(planSpace(models.back().problem, aim, budget));
+      }
+    bool fits = llvm::all_of(plans, isPlaced);
+    std::optional<int64_t> cycles;
+    if (fits && !target.isGPU())
+      cycles = useTimeline(function, trace, models, plans);
+
+    std::vector<int64_t> addresses(trace.buffers().size());
+    for (auto [model, plan] : llvm::zip(models, plans)) {
+      if (report)
+        report->functions.back().spaces.push_back(model.report(plan));
+      if (isPlaced(plan))
+        warnAboutPlan(model, plan, target);
+      else
+        explainFailure(model, plan, budget);
+      for (auto [owner, offset] : llvm::zip(model.owners, plan.offsets))
+        addresses[owner] = offset;
+    }
+    if (!fits)
       return failure();
-    writeAddresses(function, trace, addresses);
+    if (llvm::any_of(trace.buffers(), isAutomatic)) {
+      if (failed(checkPlan(trace, addresses, target)))
+        return failure();
+      writeAddresses(function, trace, addresses);
+    }
+    if (report)
+      report->functions.back().modelledCycles = cycles;
     return success();
   }
 
-  bool planSpace(const SpaceModel &model, const hw::Target &target,
-                 std::vector<int64_t> &addresses) {
-    // On a GPU, speed means occupancy.
-    planning::SpacePlan plan = planning::planSpace(
-        model.problem, target.isGPU() ? planning::Goal::Size : goal.getValue(),
-        budget);
-    if (report)
-      report->functions.back().spaces.push_back(model.report(plan));
-    if (plan.outcome != planning::Outcome::Placed) {
-      explainFailure(model, plan, budget);
-      return false;
+  /// Speeds up the plans, if that is the goal and there is any reuse to choose.
+  /// Returns their modelled time, if the report needs it.
+  std::optional<int64_t>
+  useTimeline(FunctionOpInterface function, const MemoryTrace &trace,
+              ArrayRef<SpaceModel> models,
+              MutableArrayRef<planning::SpacePlan> plans) {
+    std::vector<const planning::SpaceProblem *> problems;
+    timeline::Placement placement;
+    bool improve = false;
+    for (auto [model, plan] : llvm::zip(models, plans)) {
+      problems.push_back(&model.problem);
+      placement.push_back(plan.offsets);
+      improve |= goal == planning::Goal::Speed &&
+                 reusesBytes(model.problem, plan.offsets);
     }
-    warnAboutPlan(model, plan, target);
-    for (auto [owner, offset] : llvm::zip(model.owners, plan.offsets))
-      addresses[owner] = offset;
-    return true;
+    if (!improve && !report)
+      return std::nullopt;
+
+    timeline::Schedule schedule =
+        buildSchedule(function.getFunctionBody(), trace, models);
+    if (improve)
+      placement = improveOverlap(problems, placement, schedule, budget);
+    for (auto [problem, plan, offsets] :
+         llvm::zip(problems, plans, placement)) {
+      plan.offsets = offsets;
+      plan.peak = peakOf(problem->exact, offsets);
+    }
+    if (!report)
+      return std::nullopt;
+    return simulate(schedule, placement).cycles;
   }
 };
 

@@ -56,6 +56,8 @@ void writeSpace(OStream &json, const SpaceReport &space) {
 void writeFunction(OStream &json, const FunctionReport &function) {
   json.attribute("name", text(function.name));
   json.attribute("ticks", function.ticks);
+  if (function.modelledCycles)
+    json.attribute("modelled_cycles", *function.modelledCycles);
   writeList(json, "spaces", function.spaces, writeSpace);
 }
 

@@ -15,6 +15,7 @@ public:
       : model(model), trace(model.trace), flow(flow), problem(model.problem) {}
 
   void addBuffers();
+  void addPreviousAddresses();
   void addHiddenScratch(const hw::Target &target);
   void addInPlaceOption(const Step &step);
 
@@ -79,6 +80,19 @@ void ModelBuilder::addBuffers() {
   }
   for (Interval bytes : givenReserves.intervals())
     model.reserved += bytes.size();
+}
+
+void ModelBuilder::addPreviousAddresses() {
+  for (size_t index = 0; index < model.owners.size(); ++index) {
+    const TraceBuffer &buffer = *model.source(index);
+    auto attr = dyn_cast_or_null<IntegerAttr>(
+        buffer.op->getDiscardableAttr(kPreviousAddressAttrName));
+    if (!attr || buffer.isGiven() ||
+        attr.getValue().ugt(problem.exact.capacity))
+      continue;
+    problem.previous.resize(model.owners.size());
+    problem.previous[index] = attr.getValue().getZExtValue();
+  }
 }
 
 void ModelBuilder::addHiddenScratch(const hw::Target &target) {
@@ -157,6 +171,7 @@ SpaceModel::SpaceModel(const MemoryTrace &trace, const DataFlow &flow,
   problem.exact.capacity = target.memory(space).capacity;
   ModelBuilder builder(*this, flow);
   builder.addBuffers();
+  builder.addPreviousAddresses();
   if (space == hw::Space::Vec)
     builder.addHiddenScratch(target);
   for (const Step &step : trace.steps())

@@ -1,0 +1,1 @@
+tilewright_library(Timeline Schedule.cpp Simulate.cpp LINK TilewrightHardware)

@@ -1,0 +1,310 @@
+//===- Scheduling.cpp - A function, as the timeline model sees it ---------===//
+//
+// Walks one typical run of the function. Loop counters and carried handles are
+// followed, so that buffers which take turns are seen to.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Scheduling.h"
+#include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/SyncOps.h"
+#include "tilewright/Support/Loops.h"
+#include "tilewright/Support/Values.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace tilewright {
+namespace {
+
+static_assert(static_cast<int>(pto::Pipe::All) ==
+                  static_cast<int>(hw::Pipe::All),
+              "the dialect numbers pipes as the hardware table does");
+
+bool isTile(Value value) { return isa<pto::TileBufType>(value.getType()); }
+
+/// The bytes of a tile that a step may touch.
+int64_t bytesTouched(const Step &step, Value tile) {
+  for (const Touch &touch : step.touches)
+    if (touch.access.operand->get() == tile && touch.certain) {
+      int64_t bytes = 0;
+      for (Interval part : touch.may.intervals())
+        bytes += part.size();
+      return bytes;
+    }
+  pto::TileSpec spec = pto::tileType(tile).getSpec();
+  return spec.rows * spec.cols * pto::elementBytes(spec.elementType);
+}
+
+hw::VectorWork vectorWorkOf(Operation *op) {
+  if (auto reduction = dyn_cast<pto::ReductionOpInterface>(op);
+      reduction && reduction.getAxis() == 1)
+    return hw::VectorWork::RowReduction;
+  auto elementwise = dyn_cast<pto::ElementwiseOpInterface>(op);
+  if (!elementwise)
+    return hw::VectorWork::General;
+  if (elementwise.getFunction() == ScalarFunction::Div)
+    return hw::VectorWork::Divide;
+  return llvm::all_of(elementwise.getInputs(), isTile)
+             ? hw::VectorWork::General
+             : hw::VectorWork::TileAndScalar;
+}
+
+int64_t cyclesOf(const Step &step, hw::Pipe pipe) {
+  if (auto matmul = dyn_cast<pto::MatmulOpInterface>(step.op)) {
+    pto::TileSpec lhs = pto::tileType(matmul.getLhs()).getSpec();
+    return hw::matmulCycles(lhs.rows, lhs.cols,
+                            pto::tileType(matmul.getRhs()).getSpec().cols,
+                            pto::elementBytes(lhs.elementType));
+  }
+  SmallVector<Value> tiles = llvm::to_vector(step.op->getOperands());
+  llvm::append_range(tiles, step.op->getResults());
+  llvm::erase_if(tiles, std::not_fn(isTile));
+  if (tiles.empty() || pipe == hw::Pipe::S || pipe == hw::Pipe::All)
+    return hw::kScalarCycles;
+  if (pipe == hw::Pipe::V || pipe == hw::Pipe::M) {
+    int64_t bytes = 0;
+    for (Value tile : tiles)
+      bytes = std::max(bytes, bytesTouched(step, tile));
+    return hw::vectorCycles(vectorWorkOf(step.op), bytes);
+  }
+  // A destination is the last tile. Only a load has one and no other tile.
+  std::optional<hw::Space> to;
+  if (tiles.size() > 1 || pipe == hw::Pipe::MTE2)
+    to = pto::toHardware(pto::tileType(tiles.back()).getSpec().space);
+  return hw::transferCycles(pipe, to, bytesTouched(step, tiles.back()));
+}
+
+class ScheduleBuilder {
+public:
+  ScheduleBuilder(const MemoryTrace &trace, ArrayRef<SpaceModel> models);
+
+  timeline::Schedule build(Region &body) {
+    measure(body);
+    addRegion(body);
+    return std::move(schedule);
+  }
+
+private:
+  struct PipeOp {
+    const Step *step;
+    hw::Pipe pipe;
+    int64_t cycles;
+    /// One for each of the step's touches.
+    SmallVector<timeline::Use, 3> uses;
+  };
+  struct Extent {
+    /// The time of each op in it, once.
+    int64_t cycles = 0;
+    /// The levels of loops in it.
+    unsigned height = 0;
+  };
+
+  Extent measure(Region &region);
+  void addRegion(Region &region);
+  void addOp(const PipeOp &op);
+  void addIf(scf::IfOp branch);
+  void addLoop(Operation *loop);
+  void bind(ValueRange names, ValueRange values);
+  const Referent *resolve(Value handle) const;
+  std::optional<int64_t> evaluate(Value value, int depth = 6) const;
+
+  const MemoryTrace &trace;
+  timeline::Schedule schedule;
+  DenseMap<Operation *, PipeOp> pipeOps;
+  DenseMap<Region *, Extent> extents;
+  /// The iteration that each loop is in, and how often each branch was reached.
+  DenseMap<Operation *, int64_t> counts;
+  /// What the handles that control flow passes on stand for just now.
+  DenseMap<Value, const Referent *> bound;
+};
+
+ScheduleBuilder::ScheduleBuilder(const MemoryTrace &trace,
+                                 ArrayRef<SpaceModel> models)
+    : trace(trace) {
+  // A space that holds only run-time addresses has no model.
+  std::array<unsigned, hw::kNumSpaces> spaces = {};
+  for (unsigned space = 0; space < hw::kNumSpaces; ++space)
+    spaces[space] = models.size() + space;
+  std::vector<std::optional<unsigned>> numbers(trace.buffers().size());
+  for (auto [space, model] : llvm::enumerate(models)) {
+    spaces[static_cast<unsigned>(model.space)] = space;
+    for (auto [number, owner] : llvm::enumerate(model.owners))
+      numbers[owner] = number;
+  }
+
+  for (const Step &step : trace.steps()) {
+    auto onPipe = dyn_cast_or_null<pto::PipeOpInterface>(step.op);
+    auto barrier = dyn_cast_or_null<pto::BarrierOp>(step.op);
+    if (!onPipe && !barrier && !isa_and_nonnull<pto::FenceOp>(step.op))
+      continue;
+    auto pipe = hw::Pipe::All;
+    if (onPipe || barrier)
+      pipe =
+          static_cast<hw::Pipe>(onPipe ? onPipe.getPipe() : barrier.getPipe());
+    PipeOp &op = pipeOps[step.op] = {&step, pipe, cyclesOf(step, pipe), {}};
+    for (const Touch &touch : step.touches) {
+      const TraceBuffer &buffer = trace.bufferOf(touch);
+      int64_t base = trace.buffers()[buffer.owner].base;
+      Interval hull = touch.may.hull();
+      unsigned bytes = schedule.intern(
+          {spaces[static_cast<unsigned>(buffer.allocation.space)],
+           numbers[buffer.owner], hull.begin - base, hull.end - base});
+      op.uses.push_back({bytes, !touch.reads()});
+    }
+  }
+}
+
+ScheduleBuilder::Extent ScheduleBuilder::measure(Region &region) {
+  Extent total;
+  for (Operation &op : region.getOps()) {
+    if (auto found = pipeOps.find(&op); found != pipeOps.end())
+      total.cycles += found->second.cycles;
+    for (Region &inner : op.getRegions()) {
+      Extent extent = measure(inner);
+      total.cycles += extent.cycles;
+      if (extent.cycles > 0)
+        total.height =
+            std::max(total.height, extent.height + !isa<scf::IfOp>(op));
+    }
+  }
+  return extents[&region] = total;
+}
+
+void ScheduleBuilder::addRegion(Region &region) {
+  for (Operation &op : region.getOps()) {
+    if (auto branch = dyn_cast<scf::IfOp>(op))
+      addIf(branch);
+    else if (op.getNumRegions() > 0)
+      addLoop(&op);
+    else if (auto found = pipeOps.find(&op); found != pipeOps.end())
+      addOp(found->second);
+  }
+}
+
+void ScheduleBuilder::addOp(const PipeOp &op) {
+  SmallVector<timeline::Use, 4> uses;
+  for (auto [touch, use] : llvm::zip(op.step->touches, op.uses)) {
+    const Referent *now =
+        touch.certain ? nullptr : resolve(touch.access.operand->get());
+    int64_t offset = touch.referent.window.offset;
+    if (!now ||
+        (now->buffer == touch.referent.buffer && offset >= now->window.offset &&
+         offset < now->window.offset + now->window.geometry.footprint()))
+      uses.push_back(use);
+  }
+  schedule.addOp(op.pipe, op.cycles, uses);
+}
+
+/// An arm that does nothing is taken to be the exception. Otherwise the arms
+/// take turns, the longer first.
+void ScheduleBuilder::addIf(scf::IfOp branch) {
+  int64_t thenCycles = extents.lookup(&branch.getThenRegion()).cycles;
+  int64_t elseCycles = extents.lookup(&branch.getElseRegion()).cycles;
+  unsigned arm = elseCycles > thenCycles;
+  if (std::optional<FirstIterationTest> test = matchFirstIterationTest(branch))
+    arm = test->firstArm ^ (counts.lookup(test->loop) > 0);
+  else if (thenCycles > 0 && elseCycles > 0)
+    arm ^= counts[branch]++ % 2;
+  Region &taken = branch->getRegion(arm);
+  addRegion(taken);
+  if (!taken.empty())
+    bind(branch.getResults(), taken.front().getTerminator()->getOperands());
+}
+
+void ScheduleBuilder::addLoop(Operation *loop) {
+  auto counted = dyn_cast<scf::ForOp>(loop);
+  std::optional<int64_t> trips;
+  if (counted) {
+    trips = constantTripCount(counted);
+    bind(counted.getRegionIterArgs(), counted.getInitArgs());
+  }
+  unsigned height = 0;
+  for (Region &region : loop->getRegions())
+    height = std::max(height, extents.lookup(&region).height);
+  bool idle = llvm::all_of(loop->getRegions(), [&](Region &region) {
+    return extents.lookup(&region).cycles == 0;
+  });
+  schedule.addLoop(idle ? 0 : trips.value_or(timeline::kAssumedTrips), height,
+                   [&](int64_t iteration) {
+                     counts[loop] = iteration;
+                     for (Region &region : loop->getRegions())
+                       addRegion(region);
+                     if (counted)
+                       bind(counted.getRegionIterArgs(),
+                            counted.getYieldedValues());
+                   });
+  if (counted)
+    bind(counted.getResults(), counted.getRegionIterArgs());
+}
+
+/// All at once, since the values may be the names in another order.
+void ScheduleBuilder::bind(ValueRange names, ValueRange values) {
+  SmallVector<const Referent *> referents;
+  for (Value value : values)
+    referents.push_back(resolve(value));
+  for (auto [name, referent] : llvm::zip(names, referents))
+    bound[name] = referent;
+}
+
+/// What a handle is, or is a part of, just now. Null if that is not known.
+const Referent *ScheduleBuilder::resolve(Value handle) const {
+  ArrayRef<Referent> referents = trace.referentsOf(handle);
+  if (referents.size() < 2)
+    return referents.empty() ? nullptr : referents.data();
+  if (auto get = handle.getDefiningOp<pto::MultiTileGetOp>();
+      get && trace.referentsOf(get.getSource()).size() == 1) {
+    std::optional<int64_t> slot = evaluate(get.getSlot());
+    return slot ? &referents[static_cast<uint64_t>(*slot) % referents.size()]
+                : nullptr;
+  }
+  if (auto view = handle.getDefiningOp<WindowOpInterface>())
+    return resolve(view->getOperand(0));
+  return bound.lookup(handle);
+}
+
+/// The value of an expression in loop counters. A loop whose bounds are not
+/// known is taken to count from zero, by ones.
+std::optional<int64_t> ScheduleBuilder::evaluate(Value value, int depth) const {
+  if (std::optional<int64_t> constant = constantOf(value))
+    return constant;
+  // Unsigned, so that it wraps.
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    return constantOf(loop.getLowerBound()).value_or(0) +
+           static_cast<uint64_t>(counts.lookup(loop)) *
+               constantOf(loop.getStep()).value_or(1);
+  Operation *op = value.getDefiningOp();
+  if (!op || depth == 0)
+    return std::nullopt;
+  if (isa<arith::IndexCastOp>(op))
+    return evaluate(op->getOperand(0), depth - 1);
+  if (op->getNumOperands() != 2)
+    return std::nullopt;
+  std::optional<uint64_t> a = evaluate(op->getOperand(0), depth - 1);
+  std::optional<uint64_t> b = evaluate(op->getOperand(1), depth - 1);
+  if (!a || !b)
+    return std::nullopt;
+  if (isa<arith::AddIOp>(op))
+    return *a + *b;
+  if (isa<arith::SubIOp>(op))
+    return *a - *b;
+  if (isa<arith::MulIOp>(op))
+    return *a * *b;
+  if (isa<arith::AndIOp>(op))
+    return *a & *b;
+  if (isa<arith::XOrIOp>(op))
+    return *a ^ *b;
+  if (isa<arith::DivSIOp, arith::DivUIOp>(op) && *b != 0)
+    return *a / *b;
+  if (isa<arith::RemSIOp, arith::RemUIOp>(op) && *b != 0)
+    return *a % *b;
+  return std::nullopt;
+}
+
+} // namespace
+
+timeline::Schedule buildSchedule(Region &body, const MemoryTrace &trace,
+                                 ArrayRef<SpaceModel> models) {
+  return ScheduleBuilder(trace, models).build(body);
+}
+
+} // namespace tilewright
