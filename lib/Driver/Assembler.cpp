@@ -3,14 +3,17 @@
 #include "tilewright/Driver/Assembler.h"
 #include "tilewright/Driver/Compiler.h"
 #include "tilewright/Target/CUDA/Emit.h"
+#include "tilewright/Transforms/PlanPage.h"
 
 namespace tilewright {
 
 LogicalResult assemble(const AssemblerOptions &options) {
   Compiler compiler(llvm::errs());
   StringRef reportPath = options.report;
-  if (!reportPath.empty() && !reportPath.ends_with_insensitive(".json"))
-    return compiler.error() << "--plan-report must end in .json";
+  bool isPage = reportPath.ends_with_insensitive(".html");
+  if (!reportPath.empty() && !isPage &&
+      !reportPath.ends_with_insensitive(".json"))
+    return compiler.error() << "--plan-report must end in .json or .html";
   OwningOpRef<ModuleOp> module = compiler.parse(options.input);
   if (!module)
     return failure();
@@ -23,7 +26,7 @@ LogicalResult assemble(const AssemblerOptions &options) {
       (succeeded(compiled) || !report.functions.empty())) {
     std::string text;
     llvm::raw_string_ostream stream(text);
-    writeJSON(report, stream);
+    (isPage ? writeHTML : writeJSON)(report, stream);
     if (failed(compiler.writeFile(reportPath, text)))
       return failure();
   }

@@ -17,9 +17,9 @@ int main(int argc, char **argv) {
                               cl::value_desc("file"), cl::desc("The output"));
   cl::opt<bool> emitIR("emit-pto-ir", cl::cat(category),
                        cl::desc("Write the planned IR instead of C++"));
-  cl::opt<std::string> report("plan-report", cl::cat(category),
-                              cl::value_desc("file"),
-                              cl::desc("Write the plan to a .json file"));
+  cl::opt<std::string> report(
+      "plan-report", cl::cat(category), cl::value_desc("file"),
+      cl::desc("Write the plan to a .json or .html file"));
   CompileFlags flags(category);
   registerPasses();
   registerAsmPrinterCLOptions();
