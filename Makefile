@@ -4,13 +4,14 @@ VENV := $(CURDIR)/.venv/bin
 export PATH := $(CURDIR)/build/bin:$(VENV):$(PATH)
 # Lets the build tree and the wheel's share cached objects.
 export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_SLOPPINESS := pch_defines,time_macros
 
 ifndef MLIR_DIR
 TOOLCHAIN := -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
 	-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_MODULE_LINKER_FLAGS=-fuse-ld=lld
 endif
-CXX_FILES = $(shell find docs include lib python test tools \
+CXX_FILES = $(shell find cmake docs include lib python test tools \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
 .PHONY: all demo test lint format wheel clean

@@ -37,12 +37,23 @@ function(tilewright_tablegen source)
   add_dependencies(tilewright-headers ${name})
 endfunction()
 
-# tilewright_library(Name sources... LINK libraries...) defines TilewrightName.
+# Without the time stamp, ccache can tell that the header has not changed.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Empty.cpp CONTENT "")
+add_library(TilewrightPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Empty.cpp)
+target_precompile_headers(TilewrightPrecompiled PRIVATE
+  ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
+
+# tilewright_library(Name [NO_MLIR] sources... LINK libraries...) defines
+# TilewrightName.
 function(tilewright_library name)
-  cmake_parse_arguments(ARG "" "" LINK ${ARGN})
+  cmake_parse_arguments(ARG NO_MLIR "" LINK ${ARGN})
   add_library(Tilewright${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(Tilewright${name} PUBLIC ${ARG_LINK})
-  add_dependencies(Tilewright${name} tilewright-headers)
+  if(NOT ARG_NO_MLIR)
+    target_precompile_headers(Tilewright${name} REUSE_FROM TilewrightPrecompiled)
+    add_dependencies(Tilewright${name} tilewright-headers)
+  endif()
 endfunction()
 
 # tilewright_tool(name sources... LINK libraries...) defines an installed command.

@@ -50,7 +50,8 @@ def main() -> int:
         return True
 
     entries = json.loads((build / "compile_commands.json").read_text())
-    ours = [entry for entry in entries if "site-packages" not in entry["file"]]
+    foreign = (build, ROOT / ".venv")
+    ours = [e for e in entries if not any(map(Path(e["file"]).is_relative_to, foreign))]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, ours))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

@@ -1,1 +1,1 @@
-tilewright_library(Timeline Schedule.cpp Simulate.cpp LINK TilewrightHardware)
+tilewright_library(Timeline NO_MLIR Schedule.cpp Simulate.cpp LINK TilewrightHardware)
