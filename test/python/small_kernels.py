@@ -65,10 +65,14 @@ class Builder:
         pointer = self.parameter(f"!pto.ptr<{dtype}>", array)
         shape = ", ".join(self.index(extent) for extent in array.shape)
         strides = ", ".join(
-            self.index(1) if step == array.itemsize else self.parameter("index", step // array.itemsize)
+            self.index(1)
+            if step == array.itemsize
+            else self.parameter("index", step // array.itemsize)
             for step in array.strides
         )
-        view, part = (f"!pto.{kind}<?x?x{dtype}>" for kind in ("tensor_view", "partition_tensor_view"))
+        view, part = (
+            f"!pto.{kind}<?x?x{dtype}>" for kind in ("tensor_view", "partition_tensor_view")
+        )
         whole = self.define(
             f"pto.make_tensor_view {pointer}, shape = [{shape}], strides = [{strides}] : {view}"
         )

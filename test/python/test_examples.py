@@ -4,9 +4,8 @@ import sys
 import ml_dtypes
 import numpy as np
 import pytest
-from support import EXAMPLES, ROOT, launch, load_text, plan, relative_error, run
-
 import tilewright as tw
+from support import EXAMPLES, ROOT, launch, load_text, plan, relative_error, run
 
 ATTENTION = EXAMPLES / "attention.pto"
 GENCODE = {"sm_80": "arch=compute_80,code=sm_80", "sm_90": "arch=compute_90a,code=sm_90a"}
@@ -17,7 +16,9 @@ GENCODE = {"sm_80": "arch=compute_80,code=sm_80", "sm_90": "arch=compute_90a,cod
 def test_attention(keys, planned, device, tmp_path):
     flags = ["--emit-pto-ir", "--plan-goal=size"]
     kernel = (
-        load_text(run("ptoas", ATTENTION, *flags).stdout, tmp_path) if planned else tw.load(ATTENTION)
+        load_text(run("ptoas", ATTENTION, *flags).stdout, tmp_path)
+        if planned
+        else tw.load(ATTENTION)
     )
     random = np.random.default_rng(0)
     q, k, v, o = (

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from support import EXAMPLES, launch, load_text
-
 import tilewright as tw
+from support import EXAMPLES, launch, load_text
 from tilewright._program import find_dependences
 
 

@@ -66,7 +66,9 @@ def test_binary(name, form, dtype, run):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_reduction(axis, name, shape, valid, dtype, run):
     b, x = Builder(), random_array(valid, dtype, 0)
-    kept = [(1, extent) if axis == 0 else (extent, 1) for extent in (shape[1 - axis], valid[1 - axis])]
+    kept = [
+        (1, extent) if axis == 0 else (extent, 1) for extent in (shape[1 - axis], valid[1 - axis])
+    ]
     mnemonic = f"t{'row' if axis else 'col'}{name}"
     got = run(b, b.op(mnemonic, [b.load(x, shape, dtype)], b.tile(kept[0], dtype, kept[1])))
     want = getattr(np, name)(x.astype(float), axis, keepdims=True)
@@ -163,7 +165,9 @@ def test_extract(computed, run):
 @pytest.mark.parametrize(("pad", "value"), [(1, 0), (2, np.inf), (3, -np.inf)])
 def test_fillpad(pad, value, run):
     b, x = Builder(), random_array(VALID, "f16", 0)
-    got = run(b, b.op("tfillpad", [b.load(x, SHAPE, "f16")], b.tile(SHAPE, "f16", extra=f", pad={pad}")))
+    got = run(
+        b, b.op("tfillpad", [b.load(x, SHAPE, "f16")], b.tile(SHAPE, "f16", extra=f", pad={pad}"))
+    )
     np.testing.assert_array_equal(got, np.pad(x, [(0, 3), (0, 21)], constant_values=value))
 
 
@@ -216,6 +220,8 @@ def test_sort_and_merge(tmp_path):
     b, x = Builder(), random_array((1, 128), "f32", 0)
     order = b.op("tci", [b.scalar(0, "ui32")], b.tile((1, 128), "ui32"))
     runs = b.op("tsort32", [b.load(x, (1, 128), "f32"), order], b.tile((1, 256), "f32"))
-    got = b.run(b.op("tmrgsort", [runs, b.scalar(64, "i32")], b.tile((1, 256), "f32")), "cpu", tmp_path)
+    got = b.run(
+        b.op("tmrgsort", [runs, b.scalar(64, "i32")], b.tile((1, 256), "f32")), "cpu", tmp_path
+    )
     np.testing.assert_array_equal(got[0, ::2], np.sort(x[0])[::-1])
     np.testing.assert_array_equal(got[0, 1::2].view(np.uint32), np.argsort(-x[0]))

@@ -56,6 +56,8 @@ inline constexpr int64_t kReserveAlignment = 256;
 /// The vector cores that are paired with one cube core.
 inline constexpr int kVectorCoresPerCube = 2;
 
+/// The flags from each pipe to each other one.
+inline constexpr int kEventIds = 8;
 inline constexpr int kWarpSize = 32;
 /// The widest access that one GPU thread can make.
 inline constexpr int kVectorBytes = 16;

@@ -20,6 +20,7 @@ void PTODialect::initialize() {
   registerBufferOps();
   registerCommunicationOps();
   registerElementwiseOps();
+  registerFlagOps();
   registerGlobalOps();
   registerIndexingOps();
   registerMatmulOps();

@@ -1,4 +1,4 @@
-//===- SyncOps.cpp - Barriers and fences ----------------------------------===//
+//===- SyncOps.cpp - Fences and caches ------------------------------------===//
 
 #include "tilewright/Dialect/PTO/SyncOps.h"
 #include "OpSupport.h"

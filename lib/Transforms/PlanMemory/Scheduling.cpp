@@ -7,7 +7,6 @@
 
 #include "Scheduling.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
-#include "tilewright/Dialect/PTO/SyncOps.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
@@ -134,13 +133,11 @@ ScheduleBuilder::ScheduleBuilder(const MemoryTrace &trace,
 
   for (const Step &step : trace.steps()) {
     auto onPipe = dyn_cast_or_null<pto::PipeOpInterface>(step.op);
-    auto barrier = dyn_cast_or_null<pto::BarrierOp>(step.op);
-    if (!onPipe && !barrier && !isa_and_nonnull<pto::FenceOp>(step.op))
+    auto barrier = dyn_cast_or_null<pto::BarrierOpInterface>(step.op);
+    if (!onPipe && !barrier)
       continue;
-    auto pipe = hw::Pipe::All;
-    if (onPipe || barrier)
-      pipe =
-          static_cast<hw::Pipe>(onPipe ? onPipe.getPipe() : barrier.getPipe());
+    auto pipe =
+        static_cast<hw::Pipe>(onPipe ? onPipe.getPipe() : barrier.getPipe());
     PipeOp &op = pipeOps[step.op] = {&step, pipe, cyclesOf(step, pipe), {}};
     for (const Touch &touch : step.touches) {
       const TraceBuffer &buffer = trace.bufferOf(touch);

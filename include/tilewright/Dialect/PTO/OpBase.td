@@ -16,6 +16,11 @@ include "tilewright/Dialect/PTO/PTOTypes.td"
 class PTO_Op<string mnemonic, list<Trait> traits = []>
     : Op<PTO_Dialect, mnemonic, traits>;
 
+// Orders other ops and computes nothing, so sequential execution skips it.
+def OnlyOrders : NativeOpTrait<"OnlyOrders"> {
+  let cppNamespace = "::tilewright::pto";
+}
+
 def PTO_Scalar : AnyTypeOf<[AnyInteger, AnyFloat, Index], "scalar">;
 
 // `call` is a call of an `AccessList` method, where `$_` is the operand.

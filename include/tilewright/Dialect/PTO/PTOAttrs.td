@@ -50,6 +50,24 @@ def PTO_Pipe : PTO_Enum<"Pipe",
      "MTE3=PIPE_MTE3", "FIX=PIPE_FIX", "All=PIPE_ALL"]>;
 def PTO_PipeAttr : PTO_AngledAttr<PTO_Pipe, "pipe">;
 
+def PTO_Event : PTO_Enum<"Event", !foreach(i, !range(8), "Id" # i # "=EVENT_ID" # i)>;
+def PTO_EventAttr : PTO_AngledAttr<PTO_Event, "event">;
+
+// A pipe, named by what it does. The format has two spellings of the attribute.
+def PTO_Work : PTO_Enum<"Work",
+    ["Load=TLOAD", "StoreAcc=TSTORE_ACC", "StoreVec=TSTORE_VEC",
+     "MatToLeft=TMOV_M2L", "MatToScaling=TMOV_M2S", "MatToBias=TMOV_M2B",
+     "MatToVec=TMOV_M2V", "VecToMat=TMOV_V2M", "Matmul=TMATMUL", "Vector=TVEC",
+     "VectorWait=TVECWAIT_EVENT"]>;
+class PTO_WorkAttr<string name, string spelling>
+    : PTO_AngledAttr<PTO_Work, spelling> {
+  let cppClassName = name # "Attr";
+  let storageClass = name # "AttrStorage";
+}
+def PTO_SyncOpTypeAttr : PTO_WorkAttr<"SyncOpType", "sync_op_type">;
+def PTO_PipeEventTypeAttr : PTO_WorkAttr<"PipeEventType", "pipe_event_type">;
+def PTO_AnyWorkAttr : AnyAttrOf<[PTO_SyncOpTypeAttr, PTO_PipeEventTypeAttr]>;
+
 def PTO_RoundMode : PTO_Enum<"RoundMode",
     ["None=NONE", "Rint=RINT", "Round=ROUND", "Floor=FLOOR", "Ceil=CEIL",
      "Trunc=TRUNC", "Odd=ODD", "CastRint=CAST_RINT"]>;

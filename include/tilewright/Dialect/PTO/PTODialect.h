@@ -51,6 +51,14 @@ inline hw::Space toHardware(AddressSpace space) {
   return static_cast<hw::Space>(space);
 }
 
+/// One of the event ids from one pipe to another.
+struct Flag {
+  Pipe from, to;
+  int id = 0;
+
+  auto operator<=>(const Flag &) const = default;
+};
+
 enum class Broadcast : uint8_t { None, PerRow, PerCol };
 enum class FifoAction : uint8_t { Push, Pop, Free };
 

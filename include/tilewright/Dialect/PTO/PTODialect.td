@@ -20,6 +20,7 @@ def PTO_Dialect : Dialect {
     void registerBufferOps();
     void registerCommunicationOps();
     void registerElementwiseOps();
+    void registerFlagOps();
     void registerGlobalOps();
     void registerIndexingOps();
     void registerMatmulOps();

@@ -10,7 +10,33 @@ class PTO_Interface<string name> : OpInterface<name> {
 }
 
 def PipeOpInterface : PTO_Interface<"PipeOpInterface"> {
-  let description = "An op that runs on one of the core's pipes.";
+  let description = [{
+    An op that runs on the core's pipes. A library routine may use several, one
+    after another: then nothing of it starts before its first pipe's part, and
+    all of it is done when its last pipe's part is.
+  }];
+  let methods = [
+    InterfaceMethod<"The first pipe.", "::tilewright::pto::Pipe", "getPipe">,
+    InterfaceMethod<"", "::tilewright::pto::Pipe", "getLastPipe", (ins), "",
+                    "return $_op.getPipe();">,
+    InterfaceMethod<"The flags that the routine sets and waits for itself.",
+                    "::llvm::SmallVector<::tilewright::pto::Flag, 2>",
+                    "getLibraryFlags", (ins), "", "return {};">
+  ];
+}
+
+def FlagOpInterface : PTO_Interface<"FlagOpInterface"> {
+  let description = "Sets a flag between two pipes, or waits for one.";
+  let methods = [
+    InterfaceMethod<"", "bool", "sets">,
+    InterfaceMethod<"", "::tilewright::pto::Pipe", "getSrcPipe">,
+    InterfaceMethod<"", "::tilewright::pto::Pipe", "getDstPipe">,
+    InterfaceMethod<"", "::mlir::OpFoldResult", "getEvent">
+  ];
+}
+
+def BarrierOpInterface : PTO_Interface<"BarrierOpInterface"> {
+  let description = "Drains one pipe, or all of them.";
   let methods = [InterfaceMethod<"", "::tilewright::pto::Pipe", "getPipe">];
 }
 

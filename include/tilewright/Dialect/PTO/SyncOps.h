@@ -1,4 +1,4 @@
-//===- SyncOps.h - Barriers and fences ------------------------------------===//
+//===- SyncOps.h - Fences and caches --------------------------------------===//
 
 #ifndef TILEWRIGHT_DIALECT_PTO_SYNCOPS_H
 #define TILEWRIGHT_DIALECT_PTO_SYNCOPS_H

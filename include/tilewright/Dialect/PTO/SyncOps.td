@@ -1,27 +1,18 @@
-//===- SyncOps.td - Barriers and fences -----------------------------------===//
+//===- SyncOps.td - Fences and caches -------------------------------------===//
 
 #ifndef TILEWRIGHT_DIALECT_PTO_SYNCOPS_TD
 #define TILEWRIGHT_DIALECT_PTO_SYNCOPS_TD
 
 include "tilewright/Dialect/PTO/OpBase.td"
 
-// Orders other ops and computes nothing, so sequential execution skips it.
-def OnlyOrders : NativeOpTrait<"OnlyOrders"> {
-  let cppNamespace = "::tilewright::pto";
-}
+class PTO_SyncOp<string mnemonic, list<Trait> traits = []>
+    : PTO_Op<mnemonic, !listconcat(traits, [OnlyOrders])>;
 
-class PTO_SyncOp<string mnemonic> : PTO_Op<mnemonic, [OnlyOrders]>;
-
-def BarrierOp : PTO_SyncOp<"barrier"> {
-  let summary = "Waits until a pipe has finished its work";
-  let arguments = (ins PTO_PipeAttr:$pipe);
-  let assemblyFormat = "$pipe attr-dict";
-}
-
-def FenceOp : PTO_SyncOp<"fence.barrier_all"> {
+def FenceOp : PTO_SyncOp<"fence.barrier_all", [BarrierOpInterface]> {
   let summary = "Drains the pipes, and makes their writes visible";
   let arguments = (ins PTO_FenceScopeAttr:$scope);
   let assemblyFormat = "qualified($scope) attr-dict";
+  let extraClassDeclaration = "Pipe getPipe() { return Pipe::All; }";
 }
 
 def CacheInvalidOp : PTO_SyncOp<"cmo.cacheinvalid"> {

@@ -103,7 +103,7 @@ TW_FN void reduce(Out &out, const In &in, T identity, Combine combine) {
   TW_UNROLL for (u32 bit = 16; bit; bit /= 2) {
     if (bit & (Axis ? In::Cols::lanes : In::Rows::lanes))
       TW_EACH(Out)
-      out(i, j) = combine(out(i, j), __shfl_xor_sync(~0U, +out(i, j), bit));
+    out(i, j) = combine(out(i, j), __shfl_xor_sync(~0U, +out(i, j), bit));
   }
 }
 
