@@ -31,6 +31,7 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
   passes.addPass(createVerifyProgram({options.level}));
   if (options.replan)
     passes.addPass(createLiftAddresses());
+  passes.addPass(createSupplyScratch());
   passes.addPass(createPlanMemory(options.plan, report));
 }
 

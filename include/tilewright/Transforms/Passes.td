@@ -35,6 +35,14 @@ def LiftAddresses : Pass<"pto-lift-addresses", "::mlir::ModuleOp"> {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
 }
 
+def SupplyScratch : Pass<"pto-supply-scratch", "::mlir::ModuleOp"> {
+  let summary = "Add the scratch that the target needs and the input omits";
+  let description = [{
+    Gives each such op an automatic tile as its `tmp`, which PlanMemory places in
+    free bytes. Fails if a given address in `vec` is not a constant.
+  }];
+}
+
 def PlanMemory : Pass<"pto-plan-memory", "::mlir::ModuleOp"> {
   let summary = "Give every on-chip buffer an address";
   let description = [{

@@ -2,6 +2,7 @@
 
 #include "tilewright/Dialect/PTO/ElementwiseOps.h"
 #include "OpSupport.h"
+#include "tilewright/Support/Values.h"
 
 namespace tilewright::pto {
 namespace {
@@ -27,6 +28,32 @@ LogicalResult verifyElementwise(ElementwiseOpInterface op) {
                        {AddressSpace::Vec, AddressSpace::Mat});
   return failure(failed(verifyVectorTiles(op, tiles)) ||
                  failed(verifyRegionsFit(op)));
+}
+
+/// a3 wraps three narrowing conversions round by way of 32-bit integers.
+TileBufType convertScratch(TCvtOp op) {
+  TileBufType src = tileType(op.getSrc()), dst = tileType(op.getDst());
+  Type from = src.getElementType(), to = dst.getElementType();
+  auto words = [&](int64_t count) {
+    return scratchTile(Builder(op).getI32Type(), 1, count);
+  };
+  constexpr int64_t kRepeat = kRepeatBytes / 4;
+  if (op.saturates() || to.isUnsignedInteger())
+    return {};
+  if (from.isF16() && (to.isInteger(16) || to.isInteger(8)))
+    return words(kRepeat);
+  if (!from.isF32() || !to.isInteger(16))
+    return {};
+  // Whole repeats go a row at a time; the rows' tails keep the source's pitch.
+  Region2D valid = getValidShape(op.getDst(), op);
+  std::optional<int64_t> cols = constantOf(valid.cols);
+  int64_t rows = constantOf(valid.rows).value_or(dst.getRows());
+  int64_t head =
+      std::min(cols.value_or(dst.getCols()) / kRepeat, kMaxRepeats) * kRepeat;
+  int64_t tail = cols ? *cols % kRepeat : std::min(dst.getCols(), kRepeat);
+  if (tail)
+    tail += (std::clamp<int64_t>(rows, 1, kMaxRepeats) - 1) * src.getCols();
+  return words(std::max(head, tail));
 }
 
 LogicalResult verifyConvert(TCvtOp op) {

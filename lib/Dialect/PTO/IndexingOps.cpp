@@ -12,6 +12,23 @@ Pipe sequencePipe(TCIOp op) {
   return op.getTmp() && getTarget(op).arch == hw::Arch::A3 ? Pipe::V : Pipe::S;
 }
 
+TileBufType sequenceScratch(TCIOp op) {
+  bool wide = tileType(op.getDst()).getElementType().isInteger(32);
+  return scratchTile(Builder(op).getF32Type(), 1, wide ? 192 : 448);
+}
+
+/// A row that ends in a partial run is padded in scratch.
+TileBufType sortScratch(TSort32Op op) {
+  constexpr int64_t kRun = 32, kLongestCopiedRow = 8160;
+  TileBufType src = tileType(op.getSrc());
+  std::optional<int64_t> cols = constantOf(getValidShape(op.getSrc(), op).cols);
+  if (cols && *cols % kRun == 0)
+    return {};
+  return scratchTile(
+      src.getElementType(), 1,
+      std::min(roundUp(cols.value_or(src.getCols()), kRun), kLongestCopiedRow));
+}
+
 Region2D sortedPairs(const AccessList &list, TSort32Op op) {
   constexpr int64_t kPairBytes = 8;
   std::optional<int64_t> cols = constantOf(list.cols(op.getSrc()));

@@ -21,6 +21,13 @@ Pipe movePipe(Value src, Value dst) {
   return to == Mat ? Pipe::MTE3 : Pipe::V;
 }
 
+TileBufType transposeScratch(TTransOp op) {
+  TileBufType src = tileType(op.getSrc());
+  Type type = src.getElementType();
+  return scratchTile(type, src.getCols(),
+                     roundUp(src.getRows(), elementBytes(type) == 1 ? 32 : 16));
+}
+
 LogicalResult verifySameWidth(Operation *op, Type from, Type to) {
   if (elementBytes(from) != elementBytes(to))
     return op->emitOpError("cannot convert ") << from << " to " << to;

@@ -9,6 +9,25 @@
 
 namespace tilewright::pto {
 
+/// Far above any real tile, and low enough that no size can overflow.
+inline constexpr int64_t kMaxTileElements = int64_t(1) << 24;
+/// The unit of on-chip addressing, and what one vector instruction repeats.
+inline constexpr int64_t kBlockBytes = 32, kRepeatBytes = 256;
+/// The most repeats of one vector instruction.
+inline constexpr int64_t kMaxRepeats = 255;
+
+inline bool isA3(Operation *op) { return getTarget(op).arch == hw::Arch::A3; }
+inline int64_t roundUp(int64_t value, int64_t unit) {
+  return llvm::divideCeilSigned(value, unit) * unit;
+}
+inline int64_t elementsPerBlock(Type type) {
+  return kBlockBytes / elementBytes(type);
+}
+
+/// A row-major `vec` tile of at least this shape.
+TileBufType scratchTile(Type elementType, int64_t rows, int64_t cols);
+TileBufType scratchLike(Value tile);
+
 /// Collects an op's accesses. The calls are generated from its operands'
 /// constraints: see OpBase.td.
 class AccessList {

@@ -1,6 +1,6 @@
 //===- PTOTypes.cpp - Syntax, rules and layout of the types ---------------===//
 
-#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "OpSupport.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/StringSet.h"
@@ -9,11 +9,6 @@
 
 namespace tilewright::pto {
 namespace {
-
-/// Far above any real tile, and low enough that no size can overflow.
-constexpr int64_t kMaxTileElements = int64_t(1) << 24;
-/// The width of a box, and the unit of an unboxed row.
-constexpr int64_t kBlockBytes = 32;
 
 ParseResult parseShape(AsmParser &parser, SmallVector<int64_t> &shape,
                        Type &elementType) {

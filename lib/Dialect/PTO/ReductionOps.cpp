@@ -6,6 +6,14 @@
 namespace tilewright::pto {
 namespace {
 
+TileBufType treeScratch(TColSumOp op) {
+  if (!op.getIsBinary().value_or(false))
+    return {};
+  TileBufType src = tileType(op.getSrc());
+  return scratchTile(src.getElementType(), (src.getRows() + 1) / 2,
+                     src.getCols());
+}
+
 LogicalResult verifyReduction(ReductionOpInterface op) {
   return failure(failed(verifyVectorTiles(op, {op.getSrc(), op.getDst()})) ||
                  failed(verifyRegionsFit(op)));

@@ -9,6 +9,10 @@ tilewright_tablegen(PTOInterfaces.td
   .h -gen-op-interface-decls
   .cpp -gen-op-interface-defs)
 
+tilewright_tablegen(Scratch.td
+  .h -gen-op-interface-decls
+  .cpp -gen-op-interface-defs)
+
 foreach(family Buffer Communication Elementwise Flag Global Indexing Matmul Move
                Pipe Reduction Sync)
   tilewright_tablegen(${family}Ops.td .h -gen-op-decls .cpp -gen-op-defs)

@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_DIALECT_PTO_ELEMENTWISEOPS_H
 #define TILEWRIGHT_DIALECT_PTO_ELEMENTWISEOPS_H
 
-#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "tilewright/Dialect/PTO/Scratch.h"
 
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/PTO/ElementwiseOps.h.inc"

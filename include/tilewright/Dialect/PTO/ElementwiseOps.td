@@ -109,7 +109,7 @@ defm Min : Expanding<"min", "Min", "min(src[i, j], ", ")">;
 defm ExpDif : Expanding<"expdif", "ExpDif", "exp(src[i, j] - ", ")">;
 
 def TCvtOp : PTO_TileOp<"tcvt", "Pipe::V",
-    (ins Src:$src, A3Scratch:$tmp, Dst:$dst,
+    (ins Src:$src, NeededOnA3<"convertScratch(*this)">:$tmp, Dst:$dst,
          OptionalAttr<PTO_RoundModeAttr>:$rmode,
          OptionalAttr<PTO_SaturationModeAttr>:$satmode)> {
   let summary = "Converts to another element type";

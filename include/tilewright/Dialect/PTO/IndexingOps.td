@@ -24,7 +24,7 @@ def TSetValOp : PTO_TileOp<"tsetval", "Pipe::S",
 }
 
 def TCIOp : PTO_TileOp<"tci", "sequencePipe(*this)",
-    (ins AnyInteger:$start, A3Scratch:$tmp,
+    (ins AnyInteger:$start, NeededOnA3<"sequenceScratch(*this)">:$tmp,
          Writes<"{a.one(), a.cols(getDst())}">:$dst,
          OptionalAttr<BoolAttr>:$descending)> {
   let summary = "Fills one row with consecutive integers";
@@ -32,13 +32,15 @@ def TCIOp : PTO_TileOp<"tci", "sequencePipe(*this)",
 }
 
 def TGatherOp : PTO_TileOp<"tgather", "Pipe::V",
-    (ins Reads<Whole>:$src, Reads<DstValid>:$indices, A3Scratch:$tmp, Dst:$dst)> {
+    (ins Reads<Whole>:$src, Reads<DstValid>:$indices,
+         NeededOnA3<"scratchLike(getIndices())">:$tmp, Dst:$dst)> {
   let summary = "`dst[i, j]` is the source's element at flat offset `indices[i, j]`";
   let checks = "return verifyGather(*this);";
 }
 
 def TSort32Op : PTO_TileOp<"tsort32", "Pipe::V",
-    (ins Reads<OwnValid>:$src, Reads<OwnValid>:$indices, Scratch:$tmp,
+    (ins Reads<OwnValid>:$src, Reads<OwnValid>:$indices,
+         NeededScratch<"sortScratch(*this)">:$tmp,
          Writes<"sortedPairs(a, *this)">:$dst)> {
   let summary = "Sorts each run of 32 into descending 8-byte (value, index) pairs";
   let checks = "return verifySort(*this, getSrc(), getDst());";

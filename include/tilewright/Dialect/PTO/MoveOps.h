@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_DIALECT_PTO_MOVEOPS_H
 #define TILEWRIGHT_DIALECT_PTO_MOVEOPS_H
 
-#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "tilewright/Dialect/PTO/Scratch.h"
 
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/PTO/MoveOps.h.inc"

@@ -43,7 +43,7 @@ def TFillPadOp : PTO_TileOp<"tfillpad", "movePipe(getSrc(), getDst())",
 }
 
 def TTransOp : PTO_TileOp<"ttrans", "Pipe::V",
-    (ins Reads<OwnValid>:$src, A3Scratch:$tmp,
+    (ins Reads<OwnValid>:$src, NeededOnA3<"transposeScratch(*this)">:$tmp,
          Writes<"{a.cols(getSrc()), a.rows(getSrc())}">:$dst)> {
   let summary = "Transposes the source's valid region";
   let checks = "return verifyTranspose(*this);";

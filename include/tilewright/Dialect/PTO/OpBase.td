@@ -12,6 +12,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 include "tilewright/Dialect/PTO/PTOAttrs.td"
 include "tilewright/Dialect/PTO/PTOInterfaces.td"
 include "tilewright/Dialect/PTO/PTOTypes.td"
+include "tilewright/Dialect/PTO/Scratch.td"
 
 class PTO_Op<string mnemonic, list<Trait> traits = []>
     : Op<PTO_Dialect, mnemonic, traits>;
@@ -40,11 +41,28 @@ def Dst : Writes<OwnValid>;
 def Scratch : OptionalTile<"scratch($_)">;
 // a5 ignores it.
 def A3Scratch : OptionalTile<"scratchOnA3($_)">;
+// Scratch that the compiler supplies if it is omitted. `type` is an expression
+// for a tile that is large enough, which is null if this form needs none.
+class Need<string type> { string needed = type; }
+class NeededScratch<string type> : OptionalTile<"scratch($_)">, Need<type>;
+class NeededOnA3<string type>
+    : OptionalTile<"scratchOnA3($_)">, Need<"isA3(*this) ? " # type # " : nullptr">;
+
+// What a `Need` among `args` adds to an op.
+class Needs<dag args> {
+  list<int> positions =
+      !filter(i, !range(!size(args)), !initialized(!getdagarg<Need>(args, i)));
+  list<Trait> traits = !if(!empty(positions), [],
+      [DeclareOpInterfaceMethods<ScratchOpInterface>]);
+  string definitions = !interleave(!foreach(i, positions,
+      "TileBufType $cppClass::getNeededScratch() { return " #
+      !getdagarg<Need>(args, i).needed # "; }"), "");
+}
 
 // An op with tile operands. Operands must come before attributes in `args`.
 class PTO_AccessOp<string mnemonic, string pipe, dag args,
                    list<Trait> traits = []>
-    : PTO_Op<mnemonic, !listconcat(traits, [
+    : PTO_Op<mnemonic, !listconcat(traits, Needs<args>.traits, [
         DeclareOpInterfaceMethods<AccessOpInterface>,
         DeclareOpInterfaceMethods<PipeOpInterface>])> {
   let arguments = args;
@@ -59,7 +77,7 @@ class PTO_AccessOp<string mnemonic, string pipe, dag args,
       "a." # !subst("$_", "getODSOperandIndexAndLength(" # i # ")",
                     !getdagarg<Effect>(args, i).effect) # ";");
   let extraClassDeclaration = declarations;
-  let extraClassDefinition = [{
+  let extraClassDefinition = Needs<args>.definitions # [{
     void $cppClass::getAccesses(::llvm::SmallVectorImpl<Access> &accesses) {
       AccessList a(*this, accesses);
       }] # !interleave(effects, "\n") # [{

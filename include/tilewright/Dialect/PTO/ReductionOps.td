@@ -16,7 +16,7 @@ class Reduction<string mnemonic, string function, int axis, dag args>
 
 class RowReduction<string mnemonic, string function, string text>
     : Reduction<mnemonic, function, 1,
-        (ins Reads<OwnValid>:$src, A3Scratch:$tmp,
+        (ins Reads<OwnValid>:$src, NeededOnA3<"scratchLike(getSrc())">:$tmp,
              Writes<"{a.rows(getSrc()), a.one()}">:$dst)> {
   let summary = "The " # text # " of each valid row, into column 0";
 }
@@ -35,7 +35,8 @@ def TRowMinOp : RowReduction<"trowmin", "Min", "minimum">;
 def TRowProdOp : RowReduction<"trowprod", "Mul", "product">;
 
 def TColSumOp : ColReduction<"tcolsum", "Add", "sum",
-    (ins Scratch:$tmp, FirstRow:$dst, OptionalAttr<BoolAttr>:$isBinary)> {
+    (ins NeededScratch<"treeScratch(*this)">:$tmp, FirstRow:$dst,
+         OptionalAttr<BoolAttr>:$isBinary)> {
   let attributesInside = true;
 }
 def TColMaxOp : ColReduction<"tcolmax", "Max", "maximum">;
