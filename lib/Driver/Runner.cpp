@@ -81,7 +81,8 @@ public:
   }
 
   /// Returns how good the outputs are as a test, or nothing after a fault.
-  std::optional<int> run(const hw::Target &target) {
+  std::optional<int> run(const hw::Target &target, bool checkSync = false) {
+    launch.checkSync = checkSync;
     if (failed(execute(kernel, launch, target)))
       return std::nullopt;
     int score = 0;
@@ -119,6 +120,13 @@ public:
 
   std::string asNpy(size_t i) {
     const Parameter &parameter = parameters[i];
+    if (!parameter.isPointer) {
+      Element element(parameter.type);
+      std::string bytes(element.bytes(), '\0');
+      element.store(reinterpret_cast<std::byte *>(bytes.data()),
+                    launch.arguments[i].scalar);
+      return makeNpyHeader(parameter.type, 1) + bytes;
+    }
     if (parameter.array)
       return parameter.array->header + bytesOf(i).str();
     launch.arguments[i].observer({0, launch.arguments[i].bytes}, false);
@@ -200,9 +208,10 @@ std::unique_ptr<Trial> runBest(const pto::Kernel &kernel,
         break;
     }
   }
-  if (!best && !(best = make(recipes().front()))->run(target))
-    return nullptr;
-  return best;
+  if (best && !options.checkSync)
+    return best;
+  best = make(best ? best->recipe : recipes().front());
+  return best->run(target, options.checkSync) ? std::move(best) : nullptr;
 }
 
 } // namespace
@@ -249,9 +258,18 @@ LogicalResult runKernel(const RunnerOptions &options) {
         "made up: scalars {0}, integers {1} to {2}, reals {3} to {4}\n",
         recipe.scalar, recipe.lowIndex, recipe.highIndex, recipe.lowReal,
         recipe.highReal);
-  if (!options.saveTo.empty())
-    (void)llvm::sys::fs::create_directories(
-        options.saveTo); // Writing says why not.
+  // If a folder cannot be made, writing into it says why.
+  for (const std::string &folder : {options.saveTo, options.saveInputsTo})
+    if (!folder.empty())
+      (void)llvm::sys::fs::create_directories(folder);
+  if (!options.saveInputsTo.empty()) {
+    Trial fresh(*kernel, parameters, trial->recipe, options);
+    for (size_t i = 0; i < parameters.size(); ++i)
+      if (failed(compiler.writeFile(options.saveInputsTo + "/" +
+                                        std::to_string(i) + ".npy",
+                                    fresh.asNpy(i))))
+        return failure();
+  }
   for (auto [i, parameter] : llvm::enumerate(parameters)) {
     if (!parameter.isOutput)
       continue;

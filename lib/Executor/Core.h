@@ -4,6 +4,7 @@
 #define TILEWRIGHT_EXECUTOR_CORE_H
 
 #include "Environment.h"
+#include "PipeQueues.h"
 
 #include <deque>
 #include <map>
@@ -60,6 +61,8 @@ struct BlockState {
   int64_t index;
   int vectorCores;
   int64_t &opsRun;
+  /// Empty unless the synchronisation is checked.
+  ArrayRef<Usage> usage;
   Channels channels = {};
 };
 
@@ -95,6 +98,11 @@ private:
   /// The address of element 0 of the buffer, after checking `elements`.
   std::byte *global(Value ref, Interval elements, bool writes);
 
+  // The check of the synchronisation.
+  void touch(const TileRef &tile, Rect rect, bool writes);
+  void touchOperands(AccessOpInterface op);
+  LogicalResult issue(Operation *op);
+
   // The op families.
   Progress runGlobal(Operation *op);
   Progress transfer(Value window, const Matrix &tile, int64_t rows,
@@ -117,6 +125,9 @@ private:
   SmallVector<Operation *> callers;
   std::array<std::vector<std::byte>, hw::kNumSpaces> arenas;
   DenseMap<int64_t, pto::FifoInitOpInterface> fifos;
+  std::optional<PipeQueues> pipes;
+  /// What the current op has touched, if there are `pipes` to tell.
+  std::vector<Touched> touched;
 };
 
 /// NaN in every floating-point type.

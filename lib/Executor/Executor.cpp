@@ -10,7 +10,10 @@ namespace tilewright::exec {
 Core::Core(const pto::KernelCore &core, BlockState &block)
     : block(block), subBlock(core.subBlock),
       env(core, block.launch, block.index),
-      next(&func::FuncOp(core.function).front().front()) {}
+      next(&func::FuncOp(core.function).front().front()) {
+  if (block.launch.checkSync)
+    pipes.emplace(block.target);
+}
 
 Progress Core::fail(const Twine &message) const {
   emitError(current->getLoc())
@@ -29,6 +32,8 @@ Progress Core::run() {
       next = current;
       return progress;
     }
+    if (pipes && failed(issue(current)))
+      return Progress::Failed;
   }
   return Progress::Done;
 }
@@ -167,9 +172,13 @@ LogicalResult runBlock(const pto::Kernel &kernel, BlockState state) {
 LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
                       const hw::Target &target) {
   int64_t opsRun = 0;
+  std::vector<Usage> usage;
+  if (launch.checkSync)
+    usage = findUsage(kernel);
   for (int64_t block = 0; block < launch.blocks; ++block)
-    if (failed(runBlock(kernel, {launch, target, block,
-                                 kernel.cores.back().subBlocks, opsRun})))
+    if (failed(
+            runBlock(kernel, {launch, target, block,
+                              kernel.cores.back().subBlocks, opsRun, usage})))
       return failure();
   return success();
 }

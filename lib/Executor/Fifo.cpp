@@ -71,6 +71,8 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
   Matrix target = matrix(result);
   Rect whole = target.geometry.whole();
   poison(slot);
+  if (pipes)
+    touch(slot, whole, true);
   for (int64_t index = std::ssize(channels); index-- > 0;) {
     Channel &channel = *channels[index];
     Matrix sent = channel.waiting.front().matrix();
@@ -109,7 +111,11 @@ Progress Core::runFifo(pto::FifoOpInterface op) {
   for (Channel *channel : channels) {
     if (channel->held.empty())
       return fail("has no popped slot to free");
-    poison(channel->held.front());
+    const TileRef &slot = channel->held.front();
+    poison(slot);
+    // On a5 the other core writes straight into the slot, from now on.
+    if (pipes && block.target.arch == hw::Arch::A5)
+      touch(slot, slot.geometry.whole(), true);
     channel->held.pop_front();
   }
   return Progress::Done;

@@ -41,8 +41,7 @@ Progress Core::transfer(Value handle, const Matrix &tile, int64_t rows,
         {window.rowOffset(1, column) - window.offset, window.colStride()}};
     // An observer hears of the rows alone, and not of what lies between them.
     std::byte *base = nullptr;
-    bool observed =
-        static_cast<bool>(block.launch.arguments[window.argument].observer);
+    bool observed = pipes || block.launch.arguments[window.argument].observer;
     bool byColumn = std::abs(part.strides[0]) < std::abs(part.strides[1]);
     GlobalRef line = part;
     line.shape[byColumn] = observed ? 1 : line.shape[byColumn];
@@ -153,6 +152,7 @@ Progress Core::runCommunication(Operation *op) {
     return Progress::Done;
   if (!global(window, env.get<GlobalRef>(window).span(), false))
     return Progress::Failed;
+  touched.clear();
   // A notification goes to the window's first element.
   int64_t cols = isa<TNotifyOp>(op) ? 1 : shape.back();
   int64_t rows =

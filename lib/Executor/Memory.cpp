@@ -125,6 +125,10 @@ std::byte *Core::global(Value handle, Interval elements, bool writes) {
   }
   if (argument.observer)
     argument.observer({elements.begin * size, elements.end * size}, writes);
+  if (pipes && block.usage[window.argument].writes && elements.size() > 0)
+    touched.push_back({hw::kNumSpaces + window.argument,
+                       {elements.begin * size, elements.end * size},
+                       writes});
   return argument.data;
 }
 

@@ -1,7 +1,7 @@
 //===- Npy.cpp - NumPy's file format --------------------------------------===//
 
 #include "tilewright/Executor/Npy.h"
-#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "tilewright/Executor/Elements.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CheckedArithmetic.h"
@@ -17,7 +17,7 @@ constexpr StringLiteral kMagic = "\x93NUMPY";
 
 /// NumPy's letter for the kind of a type.
 char kindOf(Type type) {
-  if (type.isInteger())
+  if (type.isIntOrIndex())
     return type.isUnsignedInteger() ? 'u' : 'i';
   return type.isF16() || type.isF32() || type.isF64() ? 'f' : 'V';
 }
@@ -46,7 +46,7 @@ llvm::Expected<NpyArray> readNpy(StringRef path, Type type) {
   StringRef header = bytes.take_front(start),
             text = header.drop_front(10).ltrim('\0');
 
-  int64_t size = pto::elementBytes(type);
+  int64_t size = Element(type).bytes();
   StringRef found = field(text, "'descr': *'([^']*)'");
   std::string wanted = llvm::formatv("{0}{1}", kindOf(type), size);
   StringRef plain = found.ltrim("<|=");
@@ -75,7 +75,7 @@ std::string makeNpyHeader(Type type, int64_t count) {
       llvm::formatv("{0}\x01?{1}?{{'descr': '<{2}{3}', 'fortran_order': False, "
                     "'shape': ({4},)}",
                     kMagic, char(kSize - kPrefix), kindOf(type),
-                    pto::elementBytes(type), count);
+                    Element(type).bytes(), count);
   header[7] = header[9] = '\0';
   header.resize(kSize - 1, ' ');
   return header + '\n';

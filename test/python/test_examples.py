@@ -79,6 +79,7 @@ def test_a_plain_main_gets_the_right_values(tmp_path):
 )
 def test_the_tuned_instructions_are_used(name, instructions, tmp_path):
     run("ptoas", EXAMPLES / f"{name}.pto", "--pto-arch=sm_90", "-o", tmp_path / "kernel.cu")
-    ptx = run("nvcc", "-arch=sm_90", "-ptx", tmp_path / "kernel.cu", "-o", "/dev/stdout").stdout
+    run("nvcc", "-arch=sm_90", "-ptx", tmp_path / "kernel.cu", "-o", tmp_path / "kernel.ptx")
+    ptx = (tmp_path / "kernel.ptx").read_text()
     assert [each for each in instructions if not re.search(each, ptx)] == []
     assert ".local" not in ptx

@@ -21,6 +21,12 @@ int main(int argc, char **argv) {
   cl::opt<std::string> saveTo(
       "save", cl::cat(category), cl::value_desc("folder"),
       cl::desc("Write each output there, as <name>.npy"));
+  cl::opt<std::string> saveInputsTo(
+      "save-inputs", cl::cat(category), cl::value_desc("folder"),
+      cl::desc("Write each argument there, as <position>.npy"));
+  cl::opt<bool> checkSync(
+      "check-sync", cl::cat(category),
+      cl::desc("Report races, deadlocks and misused flags"));
   cl::opt<bool> verbose(
       "verbose", cl::cat(category),
       cl::desc("Say what was made up, and which outputs vary"));
@@ -28,6 +34,6 @@ int main(int argc, char **argv) {
   parseCommandLine(
       argc, argv, category,
       "Runs a kernel on the CPU, and prints a digest of each output.\n");
-  return failed(runKernel(
-      {input, arguments, blocks, seed, saveTo, verbose, flags.options()}));
+  return failed(runKernel({input, arguments, blocks, seed, saveTo, saveInputsTo,
+                           checkSync, verbose, flags.options()}));
 }

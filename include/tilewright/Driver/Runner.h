@@ -16,6 +16,10 @@ struct RunnerOptions {
   uint64_t seed = 0;
   /// If not empty, each output goes to `<folder>/<name>.npy`.
   std::string saveTo;
+  /// If not empty, each argument goes to `<folder>/<position>.npy`, as it was
+  /// before the run.
+  std::string saveInputsTo;
+  bool checkSync = false;
   /// Also print what was made up, and how much each output varies.
   bool verbose = false;
   CompileOptions compile;

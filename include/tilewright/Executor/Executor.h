@@ -32,6 +32,9 @@ struct Launch {
   bool singleRank = false;
   /// The ops to run before giving up, or 0 for no limit.
   int64_t maxOps = 0;
+  /// Also run each core's pipes as queues, and treat a race, a deadlock or a
+  /// misused flag as a fault.
+  bool checkSync = false;
 };
 
 /// Runs the blocks one after another. Reports a fault at its op, and stops.
