@@ -2,6 +2,7 @@
 
 #include "tilewright/Driver/Assembler.h"
 #include "tilewright/Driver/Compiler.h"
+#include "tilewright/Target/Ascend/Emit.h"
 #include "tilewright/Target/CUDA/Emit.h"
 #include "tilewright/Transforms/PlanPage.h"
 
@@ -35,13 +36,11 @@ LogicalResult assemble(const AssemblerOptions &options) {
 
   if (options.emitIR)
     return compiler.writeFile(options.output, printModule(*compiled->module));
-  if (!compiled->target.isGPU())
-    return compiler.error() << "C++ for Ascend cannot be written yet; pass "
-                               "--emit-pto-ir for the planned IR, or "
-                               "--pto-arch=sm_90 for CUDA";
   std::string text;
   llvm::raw_string_ostream stream(text);
-  if (failed(cuda::emit(*compiled->module, stream)))
+  if (compiled->target.isGPU()
+          ? failed(cuda::emit(*compiled->module, stream))
+          : failed(ascend::emit(*compiled->module, stream)))
     return failure();
   return compiler.writeFile(options.output, text);
 }

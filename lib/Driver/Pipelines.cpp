@@ -4,6 +4,7 @@
 #include "tilewright/Dialect/PTO/PTODialect.h"
 #include "tilewright/Dialect/Tile/Passes.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Target/Ascend/Emit.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -19,6 +20,7 @@ void registerDialects(DialectRegistry &registry) {
 void registerPasses() {
   tilewright::registerTransformsPasses();
   tile::registerTilePasses();
+  ascend::registerAscendPasses();
   registerCanonicalizer();
   registerCSE();
   registerSymbolDCE();

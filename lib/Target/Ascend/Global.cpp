@@ -1,0 +1,220 @@
+//===- Global.cpp - Global memory, local arrays and identity --------------===//
+
+#include "Lowering.h"
+#include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/Kernel.h"
+#include "tilewright/Support/Names.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace tilewright::ascend {
+namespace {
+
+using namespace pto;
+
+constexpr size_t kRowDim = kViewRank - 2, kColDim = kViewRank - 1;
+
+std::pair<ArrayRef<int64_t>, Type> shapeAndElement(Type type) {
+  if (auto whole = dyn_cast<TensorViewType>(type))
+    return {whole.getShape(), whole.getElementType()};
+  auto part = cast<PartitionViewType>(type);
+  return {part.getShape(), part.getElementType()};
+}
+
+/// The same elements at the library's rank, if dimensions of extent 1 allow it.
+std::optional<View> atLibraryRank(View view) {
+  while (view.shape.size() > kViewRank) {
+    auto *unit =
+        llvm::find_if(view.shape, [](const Expr &e) { return e.is(1); });
+    if (unit >= view.shape.end() - 2)
+      return std::nullopt;
+    view.strides.erase(view.strides.begin() + (unit - view.shape.begin()));
+    view.shape.erase(unit);
+  }
+  // The stride of an added dimension is never multiplied by more than zero.
+  Expr span = view.shape.empty() ? integer(1) : view.shape[0] * view.strides[0];
+  if (!span.constant)
+    span = view.strides[0];
+  size_t missing = kViewRank - view.shape.size();
+  view.shape.insert(view.shape.begin(), missing, integer(1));
+  view.strides.insert(view.strides.begin(), missing, span);
+  return view;
+}
+
+/// The hardware takes the elements of an ND view's rows to be adjacent,
+/// whatever the stride says, and likewise those of a DN view's columns.
+bool isContiguous(const View &view, ViewLayout layout) {
+  size_t dim = layout == ViewLayout::ND ? kColDim : kRowDim;
+  return view.strides[dim].is(1) || view.shape[dim].is(1);
+}
+
+bool holdsBoxes(const View &view, const TileSpec &tile) {
+  return tile.blockLayout == BlockLayout::ColMajor &&
+         tile.boxLayout == BoxLayout::RowMajor && view.shape[kRowDim].is(16) &&
+         view.shape[kColDim].constant &&
+         view.strides[kRowDim].constant == view.shape[kColDim].constant &&
+         *view.shape[kColDim].constant < tile.cols &&
+         !(view.shape[0].is(1) && view.shape[1].is(1));
+}
+
+/// The library moves a tile only to and from the layout that is like its own. A
+/// single row or column has both.
+ViewLayout chooseLayout(const View &view, const TileSpec &tile) {
+  using enum ViewLayout;
+  if (view.layout > DN)
+    return *view.layout;
+  if (!view.layout && holdsBoxes(view, tile))
+    return NZ;
+  bool byRows = tile.boxLayout == BoxLayout::None
+                    ? tile.blockLayout == BlockLayout::RowMajor
+                    : tile.boxLayout == BoxLayout::RowMajor;
+  ViewLayout like = byRows ? ND : DN, unlike = byRows ? DN : ND;
+  if (isContiguous(view, like))
+    return like;
+  return view.layout.value_or(isContiguous(view, unlike) ? unlike : like);
+}
+
+Expr braced(ArrayRef<Expr> entries) {
+  return "{" + commaSeparated(entries) + "}";
+}
+
+bool areStatic(ArrayRef<Expr> entries) {
+  return llvm::all_of(entries, [](const Expr &e) { return e.constant >= 0; });
+}
+
+} // namespace
+
+Expr Lowering::globalTensor(Value handle, Value tile) {
+  View given = views[handle];
+  TileSpec spec = tile ? tileType(tile).getSpec() : TileSpec();
+  if (given.shape.size() == 1 && spec.cols == 1) {
+    given.strides.push_back(given.shape[0] * given.strides[0]);
+    given.shape.push_back(integer(1));
+  }
+  std::optional<View> view = atLibraryRank(std::move(given));
+  if (!view) {
+    fail() << "takes a view of more than " << kViewRank << " dimensions";
+    return "0";
+  }
+  ViewLayout layout = chooseLayout(*view, spec);
+  if (size_t dim = layout == ViewLayout::ND ? kColDim : kRowDim;
+      layout <= ViewLayout::DN && view->strides[dim].constant &&
+      !isContiguous(*view, layout))
+    emitWarning(current->getLoc())
+        << "the hardware moves adjacent elements, but those of this view are "
+        << view->strides[dim].text << " apart";
+
+  SmallVector<Expr, 3> arguments = {view->data};
+  if (!areStatic(view->shape) || !areStatic(view->strides))
+    arguments.push_back(braced(view->shape));
+  if (!areStatic(view->strides))
+    arguments.push_back(braced(view->strides));
+  std::string type =
+      viewName(view->elementType, view->shape, view->strides, layout);
+
+  return construct(type, nameFor(handle, "view"), arguments);
+}
+
+std::string Lowering::anyViewName(Type type) {
+  auto [extents, element] = shapeAndElement(type);
+  if (extents.size() > kViewRank)
+    return {};
+  SmallVector<Expr, kViewRank> shape(kViewRank - extents.size(), integer(1));
+  for (int64_t extent : extents)
+    shape.push_back(ShapedType::isStatic(extent) ? integer(extent) : Expr());
+  return viewName(element, shape, SmallVector<Expr, kViewRank>(kViewRank),
+                  ViewLayout::ND);
+}
+
+Expr Lowering::packView(const View &view, Type type) {
+  std::string name = typeName(type);
+  std::optional<View> padded = atLibraryRank(view);
+  if (!padded || view.shape.size() != shapeAndElement(type).first.size()) {
+    fail() << "passes on a view whose type is of another rank than its sizes";
+    return "0";
+  }
+  return callOf(name,
+                {view.data, braced(padded->shape), braced(padded->strides)});
+}
+
+View Lowering::unpackView(const Expr &object, Type type) {
+  auto [extents, element] = shapeAndElement(type);
+  View view = {member(object, "data"), element, {}, {}, {}};
+  for (auto [index, extent] : llvm::enumerate(extents)) {
+    Expr dim = integer(kViewRank - extents.size() + index);
+    view.shape.push_back(ShapedType::isStatic(extent)
+                             ? integer(extent)
+                             : member(object, "GetShape", dim));
+    view.strides.push_back(member(object, "GetStride", dim));
+  }
+  return view;
+}
+
+bool Lowering::lowerGlobal(Operation *op) {
+  auto element = [&](auto access) {
+    Expr result = expr(access.getArray());
+    for (Value index : access.getIndices())
+      result = subscript(result, expr(index));
+    return result;
+  };
+  bool known = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](MakeTensorViewOp make) {
+        View view = {expr(make.getPtr()), make.getType().getElementType(),
+                     exprs(make.getShape()), exprs(make.getStrides()),
+                     make.getLayout()};
+        if (!sourceName(make).empty() && !make->use_empty()) {
+          std::string name = nameFor(make, "view");
+          line(typeName(make.getPtr().getType()) + " " + name + " = " +
+               view.data.text + ";");
+          view.data = std::move(name);
+        }
+        views[make] = std::move(view);
+      })
+      .Case([&](PartitionViewOp part) {
+        View view = views[part.getSource()];
+        for (auto [offset, stride] : llvm::zip(part.getOffsets(), view.strides))
+          view.data = view.data + expr(offset) * stride;
+        view.shape = exprs(part.getSizes());
+        ArrayRef<int64_t> extents = part.getType().getShape();
+        if (extents.size() == view.shape.size())
+          for (auto [size, extent] : llvm::zip(view.shape, extents))
+            if (ShapedType::isStatic(extent))
+              size = integer(extent);
+        views[part] = std::move(view);
+      })
+      .Case([&](AddPtrOp add) {
+        define(add, expr(add.getPtr()) + expr(add.getOffset()));
+      })
+      .Case([&](LoadScalarOp load) {
+        declare(load, subscript(expr(load.getPtr()), expr(load.getOffset())));
+      })
+      .Case([&](StoreScalarOp store) {
+        line(subscript(expr(store.getPtr()), expr(store.getOffset())).text +
+             " = " + expr(store.getValue()).text + ";");
+      })
+      .Case([&](DeclareLocalArrayOp array) {
+        std::string name = nameFor(array, "array");
+        Expr declarator = name;
+        for (int64_t extent : array.getType().getShape())
+          declarator = subscript(declarator, integer(extent));
+        line(typeName(array.getType().getElementType()) + " " +
+             declarator.text + ";");
+        values[array] = std::move(name);
+      })
+      .Case([&](LocalArrayGetOp get) { declare(get, element(get)); })
+      .Case([&](LocalArraySetOp set) {
+        line(element(set).text + " = " + expr(set.getValue()).text + ";");
+      })
+      .Case<GetBlockIdxOp, GetBlockNumOp, GetSubBlockIdxOp, GetSubBlockNumOp>(
+          [&](auto get) {
+            constexpr std::array getters = {
+                "get_block_idx()", "get_block_num()", "get_subblockid()",
+                "get_subblockdim()"};
+            declare(get, getters[static_cast<size_t>(*getIdentity(get))]);
+          })
+      .Default([&](Operation *) { known = false; });
+  return known;
+}
+
+} // namespace tilewright::ascend

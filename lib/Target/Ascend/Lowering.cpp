@@ -1,0 +1,193 @@
+//===- Lowering.cpp - The walk, values and statements ---------------------===//
+
+#include "Lowering.h"
+#include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Support/Names.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+namespace tilewright::ascend {
+namespace {
+
+using namespace pto;
+
+/// The longest expression that is written into another. It also keeps text that
+/// is repeated from growing exponentially.
+constexpr size_t kMaxInlineLength = 100;
+
+/// Whether an expression is best written where its one user needs it.
+bool suitsInlining(Value value) {
+  if (!value.hasOneUse())
+    return false;
+  Operation *user = *value.user_begin();
+  // Loops and views evaluate their operands many times, and a compiler may fuse
+  // the floating-point ops of one expression.
+  return user->getBlock() == value.getParentBlock() &&
+         !isa<scf::ForOp, MakeTensorViewOp>(user) &&
+         !isa<FloatType>(value.getType());
+}
+
+bool isIdentifier(StringRef text) {
+  return llvm::all_of(text,
+                      [](char c) { return llvm::isAlnum(c) || c == '_'; });
+}
+
+} // namespace
+
+Lowering::Lowering(func::FuncOp source, FileState &file,
+                   const OpBuilder &builder)
+    : source(source), file(file), builder(builder), current(source) {}
+
+void Lowering::lowerBlock(Block &block) {
+  llvm::SaveAndRestore parent(current);
+  for (Operation &op : block.without_terminator()) {
+    if (hasFailed)
+      return;
+    current = &op;
+    lower(&op);
+  }
+}
+
+void Lowering::lower(Operation *op) {
+  bool lowered = isa<PTODialect>(op->getDialect())
+                     ? lowerHandle(op) || lowerSynchronisation(op) ||
+                           lowerGlobal(op) || lowerFifo(op) ||
+                           lowerInstruction(op) || lowerCommunication(op)
+                     : lowerControlFlow(op) || lowerArithmetic(op);
+  if (!lowered)
+    fail() << "cannot be written as C++ for Ascend";
+}
+
+InFlightDiagnostic Lowering::fail() {
+  InFlightDiagnostic error = emitError(current->getLoc())
+                             << "'" << current->getName() << "' op ";
+  if (std::exchange(hasFailed, true))
+    error.abandon();
+  return error;
+}
+
+std::string Lowering::typeName(Type type) {
+  auto ifScalar = [](Type element, std::string name) {
+    return scalarName(element).empty() ? std::string() : std::move(name);
+  };
+  std::string name =
+      llvm::TypeSwitch<Type, std::string>(type)
+          .Case([&](PtrType pointer) {
+            Type element = pointer.getElementType();
+            return ifScalar(element, pointerName(element, pointer.getSpace()));
+          })
+          .Case([&](TileBufType tile) {
+            return ifScalar(tile.getElementType(),
+                            tileName(declarable(tile.getSpec())));
+          })
+          .Case<TensorViewType, PartitionViewType>([&](auto view) {
+            return ifScalar(view.getElementType(), anyViewName(view));
+          })
+          // The address of its first slot.
+          .Case([](MultiTileBufType) { return "int64_t"; })
+          .Default([](Type other) { return scalarName(other).str(); });
+  if (!name.empty())
+    return name;
+  fail() << "needs a C++ type for " << type << ", and Ascend has none";
+  return "void";
+}
+
+std::string Lowering::aliasOf(const TileSpec &spec) {
+  for (const auto &[known, name] : aliases)
+    if (known == spec)
+      return name;
+  typeName(spec.elementType);
+  return aliases.emplace_back(spec, names.unique(tileNickname(spec))).second;
+}
+
+std::string Lowering::nameFor(Value value, StringRef stem) {
+  StringRef name = sourceName(value);
+  return name.empty() ? names.numbered(stem) : names.variable(name);
+}
+
+Expr Lowering::expr(Value value) {
+  auto found = values.find(value);
+  if (found != values.end())
+    return found->second;
+  fail() << "cannot take a value of " << value.getType() << " in C++";
+  return "0";
+}
+
+SmallVector<Expr, 4> Lowering::exprs(ValueRange range) {
+  return llvm::map_to_vector<4>(range, [&](Value v) { return expr(v); });
+}
+
+void Lowering::define(Value value, Expr expr) {
+  if (expr.constant ||
+      (sourceName(value).empty() &&
+       (isIdentifier(expr.text) ||
+        (expr.text.size() <= kMaxInlineLength && suitsInlining(value)))))
+    values[value] = std::move(expr);
+  else
+    declare(value, expr);
+}
+
+void Lowering::declare(Value value, const Expr &expr) {
+  std::string type = typeName(value.getType()), name = nameFor(value, "val");
+  line((type.ends_with('*') ? type : "const " + type) + " " + name + " = " +
+       expr.text + ";");
+  values[value] = std::move(name);
+}
+
+std::string Lowering::construct(StringRef type, std::string name,
+                                ArrayRef<Expr> arguments) {
+  line(type + " " + (arguments.empty() ? name : callOf(name, arguments).text) +
+       ";");
+  return name;
+}
+
+Expr Lowering::helper(Helper which, StringRef type, ArrayRef<Expr> arguments) {
+  file.helpers.set(static_cast<size_t>(which));
+  return callOf(helperName(which) + "<" + type + ">", arguments);
+}
+
+Value Lowering::literal(const Expr &expr, Type type) {
+  return emitc::LiteralOp::create(builder, current->getLoc(), type, expr.text);
+}
+
+void Lowering::line(const Twine &text, ValueRange arguments) {
+  emitc::VerbatimOp::create(builder, current->getLoc(),
+                            builder.getStringAttr(text), arguments);
+}
+
+void Lowering::call(const Call &call) {
+  auto opaque = [&](ArrayRef<Expr> items) -> ArrayAttr {
+    if (items.empty())
+      return {};
+    return builder.getArrayAttr(
+        llvm::map_to_vector<4>(items, [&](const Expr &item) -> Attribute {
+          return builder.getAttr<emitc::OpaqueAttr>(item.text);
+        }));
+  };
+  onCore(mixesCores ? coreOfTiles(current) : std::nullopt, [&] {
+    emitc::CallOpaqueOp::create(builder, current->getLoc(), TypeRange(),
+                                call.callee, opaque(call.arguments),
+                                opaque(call.templateArguments), ValueRange());
+  });
+}
+
+emitc::IfOp Lowering::makeIf(const Expr &condition, bool withElse) {
+  Location loc = current->getLoc();
+  auto branch = emitc::IfOp::create(
+      builder, loc, literal(condition, builder.getI1Type()), withElse);
+  for (Region &region : branch->getRegions())
+    if (!region.empty())
+      emitc::IfOp::ensureTerminator(region, builder, loc);
+  return branch;
+}
+
+void Lowering::when(const Expr &condition, function_ref<void()> body) {
+  emitc::IfOp branch = makeIf(condition, /*withElse=*/false);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&branch.getThenRegion().front());
+  body();
+}
+
+} // namespace tilewright::ascend
