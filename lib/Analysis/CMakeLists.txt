@@ -1,2 +1,2 @@
-tilewright_library(Analysis DataFlow.cpp Hazards.cpp MemoryTrace.cpp PlanCheck.cpp
+tilewright_library(Analysis DataFlow.cpp Hazards.cpp Indices.cpp MemoryTrace.cpp PlanCheck.cpp
   LINK TilewrightInterfaces)

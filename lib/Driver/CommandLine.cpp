@@ -30,14 +30,52 @@ CompileFlags::CompileFlags(cl::OptionCategory &category)
              cl::desc("Search steps for each address space")),
       capacities("capacity", cl::cat(category), cl::CommaSeparated,
                  cl::value_desc("space=bytes,..."),
-                 cl::desc("Plan for other capacities")) {}
+                 cl::desc("Plan for other capacities")),
+      insertSync("enable-insert-sync", cl::cat(category),
+                 cl::desc("Insert the flags and barriers that the pipes need")),
+      barriersOnly("enable-inject-barrier-all-sync", cl::cat(category),
+                   cl::desc("Put a barrier on all pipes before each op")),
+      graphSync("enable-graph-sync-solver", cl::cat(category), cl::Hidden,
+                cl::desc("As --enable-insert-sync")),
+      bufferIdSync("enable-bufid_sync", cl::cat(category), cl::Hidden,
+                   cl::desc("As --enable-insert-sync")),
+      eventIds(
+          "graph-sync-solver-event-id-max", cl::cat(category),
+          cl::value_desc("count"), cl::init(hw::kEventIds),
+          cl::desc("The event ids to use between two pipes (default: 8)")) {}
 
-CompileOptions CompileFlags::options() const {
+UpstreamFlags::UpstreamFlags(cl::OptionCategory &category)
+    : planner("plan-memory-impl", cl::cat(category), cl::Hidden,
+              cl::desc("Has no effect"),
+              cl::values(clEnumValN(Legacy, "legacy", "our planner"),
+                         clEnumValN(Modern, "modern", "our planner"))),
+      backend("pto-backend", cl::cat(category), cl::Hidden,
+              cl::desc("Has no effect"),
+              cl::values(clEnumValN(EmitC, "emitc", "C++ for pto-isa"))) {
+  for (StringRef name : {"plan-memory-order-by-size", "disable-infer-layout",
+                         "emit-addptr-trace", "enable-op-fusion"})
+    switches.emplace_back(name, cl::cat(category), cl::Hidden,
+                          cl::desc("Has no effect"));
+}
+
+FailureOr<CompileOptions> CompileFlags::options() const {
+  int modes = insertSync + barriersOnly + graphSync + bufferIdSync;
+  if (modes > 1) {
+    llvm::errs()
+        << "error: --enable-insert-sync, --enable-inject-barrier-all-sync, "
+           "--enable-graph-sync-solver and --enable-bufid_sync are mutually "
+           "exclusive\n";
+    return failure();
+  }
   CompileOptions options{arch, level, replan, {}};
   options.plan.goal = goal;
   options.plan.budget =
       static_cast<int64_t>(std::min(budget.getValue(), 1ULL << 60));
   options.plan.capacities.assign(capacities.begin(), capacities.end());
+  if (modes)
+    options.sync = {
+        static_cast<int>(std::min<unsigned>(eventIds, hw::kEventIds)),
+        barriersOnly};
   return options;
 }
 
@@ -47,6 +85,19 @@ void parseCommandLine(int argc, char **argv, cl::OptionCategory &category,
     stream << "Tilewright " << version()
            << ", reading the format of ptoas 0.60\n";
   });
+  ArrayRef<char *> words(argv, argc);
+  for (size_t i = 1; i < words.size(); ++i) {
+    auto [name, value] = StringRef(words[i]).ltrim('-').split('=');
+    if (name == "pto-backend" && value.empty() && i + 1 < words.size())
+      value = words[i + 1];
+    if (words[i][0] == '-' && (name.contains("vpto") || name.contains("vmi") ||
+                               (name == "pto-backend" && value == "vpto"))) {
+      llvm::errs() << "error: '" << words[i]
+                   << "' is for upstream's VPTO and VMI back ends, which need "
+                      "the vendor's compiler and are not supported\n";
+      std::exit(1);
+    }
+  }
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, overview);
 }

@@ -35,6 +35,11 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
     passes.addPass(createLiftAddresses());
   passes.addPass(createSupplyScratch());
   passes.addPass(createPlanMemory(options.plan, report));
+  passes.addPass(createDropIdleCopies());
+  if (options.sync)
+    passes.addPass(createInsertSync(*options.sync));
+  if (options.sync && report)
+    passes.addPass(createReportTime(*report));
 }
 
 void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,

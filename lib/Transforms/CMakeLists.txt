@@ -4,6 +4,7 @@ tilewright_library(Transforms
   PlanMemory/ReportHTML.cpp PlanMemory/Scheduling.cpp PlanMemory/SpaceModel.cpp
   Raise/CoreRaiser.cpp Raise/Raise.cpp Raise/RaiseCompute.cpp Raise/TileMemory.cpp
   Raise/Variables.cpp
+  Sync/CheckHazards.cpp Sync/InsertSync.cpp DropIdleCopies.cpp PlanMemory/ReportTime.cpp
   LINK TilewrightAnalysis TilewrightPlanning TilewrightPTODialect
-       TilewrightTileDialect MLIRPass)
+       TilewrightSync TilewrightTileDialect MLIRPass)
 tilewright_embed(TilewrightTransforms PlanMemory/ReportHTML.css)

@@ -34,6 +34,8 @@ int main(int argc, char **argv) {
   parseCommandLine(
       argc, argv, category,
       "Runs a kernel on the CPU, and prints a digest of each output.\n");
-  return failed(runKernel({input, arguments, blocks, seed, saveTo, saveInputsTo,
-                           checkSync, verbose, flags.options()}));
+  FailureOr<CompileOptions> options = flags.options();
+  return failed(options) ||
+         failed(runKernel({input, arguments, blocks, seed, saveTo, saveInputsTo,
+                           checkSync, verbose, *options}));
 }

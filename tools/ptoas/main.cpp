@@ -21,9 +21,12 @@ int main(int argc, char **argv) {
       "plan-report", cl::cat(category), cl::value_desc("file"),
       cl::desc("Write the plan to a .json or .html file"));
   CompileFlags flags(category);
+  UpstreamFlags ignored(category);
   registerPasses();
   registerAsmPrinterCLOptions();
   registerPassManagerCLOptions();
   parseCommandLine(argc, argv, category, "Compiles tile programs.\n");
-  return failed(assemble({input, output, report, emitIR, flags.options()}));
+  FailureOr<CompileOptions> options = flags.options();
+  return failed(options) ||
+         failed(assemble({input, output, report, emitIR, *options}));
 }

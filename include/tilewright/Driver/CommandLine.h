@@ -7,13 +7,16 @@
 
 #include "llvm/Support/CommandLine.h"
 
+#include <deque>
+
 namespace tilewright {
 
 /// Declares the flags that fill `CompileOptions`.
 class CompileFlags {
 public:
   explicit CompileFlags(llvm::cl::OptionCategory &category);
-  CompileOptions options() const;
+  /// Says on standard error why the flags do not go together.
+  FailureOr<CompileOptions> options() const;
 
 private:
   enum Level : uint8_t { Level1 = 1, Level2, Level3 };
@@ -24,6 +27,23 @@ private:
   llvm::cl::opt<planning::Goal> goal;
   llvm::cl::opt<unsigned long long> budget;
   llvm::cl::list<std::string> capacities;
+  /// Upstream's four ways to synchronise. All but one mean our one way.
+  llvm::cl::opt<bool> insertSync, barriersOnly, graphSync, bufferIdSync;
+  llvm::cl::opt<unsigned> eventIds;
+};
+
+/// Declares the flags of upstream's that have nothing to choose here.
+class UpstreamFlags {
+public:
+  explicit UpstreamFlags(llvm::cl::OptionCategory &category);
+
+private:
+  enum Planner : uint8_t { Legacy, Modern };
+  enum Backend : uint8_t { EmitC };
+
+  llvm::cl::opt<Planner> planner;
+  llvm::cl::opt<Backend> backend;
+  std::deque<llvm::cl::opt<bool>> switches;
 };
 
 /// Parses the command line. `--help` lists the flags of `category` alone.

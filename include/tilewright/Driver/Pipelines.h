@@ -16,6 +16,8 @@ struct CompileOptions {
   /// Lift the given addresses, and plan afresh.
   bool replan = false;
   PlanMemoryOptions plan;
+  /// How to synchronise the pipes, if at all.
+  std::optional<InsertSyncOptions> sync = {};
 };
 
 void registerDialects(DialectRegistry &registry);

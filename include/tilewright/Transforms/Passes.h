@@ -20,6 +20,9 @@ namespace tilewright {
 std::unique_ptr<Pass> createPlanMemory(PlanMemoryOptions options,
                                        PlanReport *report);
 
+/// Adds to the report the time that each function takes with its flags.
+std::unique_ptr<Pass> createReportTime(PlanReport &report);
+
 /// `target`, with each `SPACE=BYTES` applied. Reports bad entries.
 FailureOr<hw::Target> withCapacities(hw::Target target,
                                      ArrayRef<std::string> capacities,

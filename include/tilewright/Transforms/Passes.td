@@ -66,6 +66,31 @@ def PlanMemory : Pass<"pto-plan-memory", "::mlir::ModuleOp"> {
   ];
 }
 
+def DropIdleCopies : Pass<"pto-drop-idle-copies", "::mlir::ModuleOp"> {
+  let summary = "Remove each tmov of a tile onto itself";
+}
+
+def InsertSync : Pass<"pto-insert-sync", "::mlir::ModuleOp"> {
+  let summary = "Order the pipes' conflicting accesses with flags and barriers";
+  let description = [{
+    Works on the planned bytes, so it comes after PlanMemory. A function that
+    has flags of its own is left alone.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"
+  ];
+  let options = [
+    Option<"eventIds", "event-ids", "int", "::tilewright::hw::kEventIds",
+           "The most ids to use between two pipes">,
+    Option<"barriersOnly", "barriers-only", "bool", "false",
+           "Put a barrier on all pipes before each op instead">
+  ];
+}
+
+def CheckHazards : Pass<"pto-check-hazards", "::mlir::ModuleOp"> {
+  let summary = "Report races, deadlocks and misused flags on any path";
+}
+
 def Raise : Pass<"pto-raise", "::mlir::ModuleOp"> {
   let summary = "Turn pto kernels into the tile dialect";
   let description = [{

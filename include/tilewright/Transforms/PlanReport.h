@@ -34,6 +34,8 @@ struct FunctionReport {
   /// The timeline model's estimate, not a measurement. Absent on a GPU, and if
   /// the plan failed.
   std::optional<int64_t> modelledCycles = std::nullopt;
+  /// The same, with the flags and barriers, where they were inserted.
+  std::optional<int64_t> synchronisedCycles = std::nullopt;
 };
 
 struct PlanReport {

@@ -1,5 +1,6 @@
 //===- PlanMemory.cpp - Gives every buffer an address ---------------------===//
 
+#include "../Sync/Programs.h"
 #include "Scheduling.h"
 #include "tilewright/Analysis/PlanCheck.h"
 #include "tilewright/Planning/Overlap.h"
@@ -138,6 +139,12 @@ private:
       if (failed(checkPlan(trace, addresses, target)))
         return failure();
       writeAddresses(function, trace, addresses);
+      if (sync::hasFlags(function) &&
+          llvm::any_of(llvm::zip(models, plans), [](auto space) {
+            return reusesBytes(std::get<0>(space).problem,
+                               std::get<1>(space).offsets);
+          }))
+        guardReuse(function);
     }
     if (report)
       report->functions.back().modelledCycles = cycles;

@@ -58,6 +58,8 @@ void writeFunction(OStream &json, const FunctionReport &function) {
   json.attribute("ticks", function.ticks);
   if (function.modelledCycles)
     json.attribute("modelled_cycles", *function.modelledCycles);
+  if (function.synchronisedCycles)
+    json.attribute("modelled_cycles_with_sync", *function.synchronisedCycles);
   writeList(json, "spaces", function.spaces, writeSpace);
 }
 

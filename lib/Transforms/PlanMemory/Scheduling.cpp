@@ -6,11 +6,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling.h"
+#include "tilewright/Analysis/Indices.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace tilewright {
 namespace {
@@ -18,6 +17,10 @@ namespace {
 static_assert(static_cast<int>(pto::Pipe::All) ==
                   static_cast<int>(hw::Pipe::All),
               "the dialect numbers pipes as the hardware table does");
+
+/// These come after the spaces that have a model, and those that have none.
+constexpr unsigned kFifoSpace = 2 * hw::kNumSpaces,
+                   kFirstFlagSpace = kFifoSpace + 1;
 
 bool isTile(Value value) { return isa<pto::TileBufType>(value.getType()); }
 
@@ -75,7 +78,8 @@ int64_t cyclesOf(const Step &step, hw::Pipe pipe) {
 
 class ScheduleBuilder {
 public:
-  ScheduleBuilder(const MemoryTrace &trace, ArrayRef<SpaceModel> models);
+  ScheduleBuilder(const MemoryTrace &trace, ArrayRef<SpaceModel> models,
+                  bool withFlags);
 
   timeline::Schedule build(Region &body) {
     measure(body);
@@ -101,13 +105,15 @@ private:
   Extent measure(Region &region);
   void addRegion(Region &region);
   void addOp(const PipeOp &op);
+  void addFlag(pto::FlagOpInterface op);
   void addIf(scf::IfOp branch);
   void addLoop(Operation *loop);
   void bind(ValueRange names, ValueRange values);
   const Referent *resolve(Value handle) const;
-  std::optional<int64_t> evaluate(Value value, int depth = 6) const;
+  std::optional<int64_t> evaluate(Value value) const;
 
   const MemoryTrace &trace;
+  bool withFlags;
   timeline::Schedule schedule;
   DenseMap<Operation *, PipeOp> pipeOps;
   DenseMap<Region *, Extent> extents;
@@ -115,11 +121,16 @@ private:
   DenseMap<Operation *, int64_t> counts;
   /// What the handles that control flow passes on stand for just now.
   DenseMap<Value, const Referent *> bound;
+  /// What the unknown starts and steps of loops are taken to be.
+  DenseMap<Value, int64_t> bounds;
+  /// Which of all the pops so far each pop op did last.
+  DenseMap<Operation *, int64_t> pops;
+  int64_t allPops = 0;
 };
 
 ScheduleBuilder::ScheduleBuilder(const MemoryTrace &trace,
-                                 ArrayRef<SpaceModel> models)
-    : trace(trace) {
+                                 ArrayRef<SpaceModel> models, bool withFlags)
+    : trace(trace), withFlags(withFlags) {
   // A space that holds only run-time addresses has no model.
   std::array<unsigned, hw::kNumSpaces> spaces = {};
   for (unsigned space = 0; space < hw::kNumSpaces; ++space)
@@ -138,10 +149,12 @@ ScheduleBuilder::ScheduleBuilder(const MemoryTrace &trace,
       continue;
     auto pipe =
         static_cast<hw::Pipe>(onPipe ? onPipe.getPipe() : barrier.getPipe());
-    PipeOp &op = pipeOps[step.op] = {&step, pipe, cyclesOf(step, pipe), {}};
+    PipeOp &op = pipeOps[step.op] = {
+        &step, pipe, barrier ? 0 : cyclesOf(step, pipe), {}};
     for (const Touch &touch : step.touches) {
       const TraceBuffer &buffer = trace.bufferOf(touch);
-      int64_t base = trace.buffers()[buffer.owner].base;
+      int64_t base =
+          numbers[buffer.owner] ? trace.buffers()[buffer.owner].base : 0;
       Interval hull = touch.may.hull();
       unsigned bytes = schedule.intern(
           {spaces[static_cast<unsigned>(buffer.allocation.space)],
@@ -175,7 +188,25 @@ void ScheduleBuilder::addRegion(Region &region) {
       addLoop(&op);
     else if (auto found = pipeOps.find(&op); found != pipeOps.end())
       addOp(found->second);
+    else if (auto flag = dyn_cast<pto::FlagOpInterface>(op); flag && withFlags)
+      addFlag(flag);
   }
+}
+
+/// A flag is a byte of a space of its own, which a set writes and a wait reads.
+void ScheduleBuilder::addFlag(pto::FlagOpInterface op) {
+  OpFoldResult event = op.getEvent();
+  std::optional<int64_t> id =
+      isa<Value>(event) ? evaluate(cast<Value>(event)) : constantOf(event);
+  if (!id)
+    return;
+  auto from = static_cast<unsigned>(op.getSrcPipe()),
+       to = static_cast<unsigned>(op.getDstPipe());
+  unsigned space = kFirstFlagSpace + from * hw::kNumPipes + to;
+  int64_t byte = *id & (hw::kEventIds - 1);
+  timeline::Use use = {schedule.intern({space, std::nullopt, byte, byte + 1}),
+                       op.sets()};
+  schedule.addOp(static_cast<hw::Pipe>(op.sets() ? from : to), 0, {&use, 1});
 }
 
 void ScheduleBuilder::addOp(const PipeOp &op) {
@@ -189,6 +220,18 @@ void ScheduleBuilder::addOp(const PipeOp &op) {
          offset < now->window.offset + now->window.geometry.footprint()))
       uses.push_back(use);
   }
+  // A popped tile has no planned bytes. Each pop fills new ones.
+  Operation *running = op.step->op;
+  auto popped = [&](Operation *pop, bool writes) {
+    int64_t turn = (pops[pop] = writes ? ++allPops : pops[pop]);
+    uses.push_back(
+        {schedule.intern({kFifoSpace, std::nullopt, turn, turn + 1}), writes});
+  };
+  if (isa<pto::FifoOpInterface>(running) && running->getNumResults() == 1)
+    popped(running, true);
+  for (Value operand : running->getOperands())
+    if (pops.contains(operand.getDefiningOp()))
+      popped(operand.getDefiningOp(), false);
   schedule.addOp(op.pipe, op.cycles, uses);
 }
 
@@ -213,6 +256,10 @@ void ScheduleBuilder::addLoop(Operation *loop) {
   std::optional<int64_t> trips;
   if (counted) {
     trips = constantTripCount(counted);
+    if (!evaluate(counted.getLowerBound()))
+      bounds[counted.getLowerBound()] = 0;
+    if (!evaluate(counted.getStep()))
+      bounds[counted.getStep()] = 1;
     bind(counted.getRegionIterArgs(), counted.getInitArgs());
   }
   unsigned height = 0;
@@ -261,47 +308,24 @@ const Referent *ScheduleBuilder::resolve(Value handle) const {
 
 /// The value of an expression in loop counters. A loop whose bounds are not
 /// known is taken to count from zero, by ones.
-std::optional<int64_t> ScheduleBuilder::evaluate(Value value, int depth) const {
-  if (std::optional<int64_t> constant = constantOf(value))
-    return constant;
-  // Unsigned, so that it wraps.
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
-    return constantOf(loop.getLowerBound()).value_or(0) +
+std::optional<int64_t> ScheduleBuilder::evaluate(Value value) const {
+  return evaluateIndex(value, [&](Value counter) -> std::optional<int64_t> {
+    scf::ForOp loop = scf::getForInductionVarOwner(counter);
+    if (!loop)
+      return bounds.contains(counter) ? std::optional(bounds.at(counter))
+                                      : std::nullopt;
+    // Unsigned, so that it wraps.
+    return evaluate(loop.getLowerBound()).value_or(0) +
            static_cast<uint64_t>(counts.lookup(loop)) *
-               constantOf(loop.getStep()).value_or(1);
-  Operation *op = value.getDefiningOp();
-  if (!op || depth == 0)
-    return std::nullopt;
-  if (isa<arith::IndexCastOp>(op))
-    return evaluate(op->getOperand(0), depth - 1);
-  if (op->getNumOperands() != 2)
-    return std::nullopt;
-  std::optional<uint64_t> a = evaluate(op->getOperand(0), depth - 1);
-  std::optional<uint64_t> b = evaluate(op->getOperand(1), depth - 1);
-  if (!a || !b)
-    return std::nullopt;
-  if (isa<arith::AddIOp>(op))
-    return *a + *b;
-  if (isa<arith::SubIOp>(op))
-    return *a - *b;
-  if (isa<arith::MulIOp>(op))
-    return *a * *b;
-  if (isa<arith::AndIOp>(op))
-    return *a & *b;
-  if (isa<arith::XOrIOp>(op))
-    return *a ^ *b;
-  if (isa<arith::DivSIOp, arith::DivUIOp>(op) && *b != 0)
-    return *a / *b;
-  if (isa<arith::RemSIOp, arith::RemUIOp>(op) && *b != 0)
-    return *a % *b;
-  return std::nullopt;
+               evaluate(loop.getStep()).value_or(1);
+  });
 }
 
 } // namespace
 
 timeline::Schedule buildSchedule(Region &body, const MemoryTrace &trace,
-                                 ArrayRef<SpaceModel> models) {
-  return ScheduleBuilder(trace, models).build(body);
+                                 ArrayRef<SpaceModel> models, bool withFlags) {
+  return ScheduleBuilder(trace, models, withFlags).build(body);
 }
 
 } // namespace tilewright

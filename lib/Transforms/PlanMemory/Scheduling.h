@@ -9,9 +9,10 @@
 namespace tilewright {
 
 /// The schedule numbers spaces by their place in `models`, and buffers as each
-/// model's problem does.
+/// model's problem does. A buffer with no model is where its address says.
 timeline::Schedule buildSchedule(Region &body, const MemoryTrace &trace,
-                                 ArrayRef<SpaceModel> models);
+                                 ArrayRef<SpaceModel> models,
+                                 bool withFlags = false);
 
 } // namespace tilewright
 

@@ -1,0 +1,53 @@
+//===- PipeState.h - Which accesses may still be running ------------------===//
+//
+// The abstract state of a forward analysis over a `PipeProgram`. It holds for
+// every path to a point, so paths are joined by union.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_SYNC_PIPESTATE_H
+#define TILEWRIGHT_SYNC_PIPESTATE_H
+
+#include "tilewright/Sync/PipeProgram.h"
+
+namespace tilewright::sync {
+
+class PipeState {
+public:
+  explicit PipeState(const PipeProgram &program);
+
+  /// An unfinished access that `claim` conflicts with, the last in the text.
+  std::optional<unsigned> hazardOf(const Claim &claim) const;
+  /// The accesses that a pipe's next op cannot count on.
+  const BitVector &unfinished(Pipe pipe) const { return pending[number(pipe)]; }
+
+  void start(const Claim &claim);
+  void drain(Pipe pipe);
+  void repeat(const Item &loop);
+
+  /// The caller names flags by keys. Those with one key are taken in turn.
+  void set(unsigned key, Pipe from);
+  /// What a wait for the flag would leave unfinished, or null if it is not set.
+  const BitVector *peek(unsigned key) const;
+  /// The flag must be set. With no pipe, it is only dropped.
+  void wait(unsigned key, std::optional<Pipe> to);
+  SmallVector<unsigned> raisedKeys() const;
+
+  /// Both must have the same flags set. Returns whether this one grew.
+  bool join(const PipeState &other);
+
+private:
+  struct Raised {
+    unsigned key;
+    BitVector uncovered;
+  };
+
+  const PipeProgram *program;
+  std::array<BitVector, kPipes> pending;
+  /// In order of key.
+  std::vector<Raised> raised;
+};
+
+} // namespace tilewright::sync
+
+#endif // TILEWRIGHT_SYNC_PIPESTATE_H

@@ -1,0 +1,348 @@
+//===- Propose.cpp - Links from each op's nearest conflicts ---------------===//
+//
+// Works outwards from an op, a scope at a time. A conflict earlier in the scope
+// gives a forward link, which covers all older ones on that pipe. One later in
+// the scope, inside a loop, gives a carried link.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Stages.h"
+
+#include <numeric>
+#include <set>
+
+namespace tilewright::sync {
+namespace {
+
+using ItemTest = function_ref<bool(const Item *)>;
+
+const Item *firstOf(const Scope &scope, ItemTest test) {
+  auto found = llvm::find_if(scope.items, test);
+  return found == scope.items.end() ? nullptr : *found;
+}
+
+const Item *lastOf(const Scope &scope, ItemTest test) {
+  auto found = std::find_if(scope.items.rbegin(), scope.items.rend(), test);
+  return found == scope.items.rend() ? nullptr : *found;
+}
+
+/// The item of `scope` that is or holds `inner`.
+const Item *holderIn(const Scope &scope, const Item *inner) {
+  while (inner->parent != &scope)
+    inner = inner->parent->parent;
+  return inner;
+}
+
+/// Proposes the links to one op from one pipe.
+class Proposer {
+public:
+  Proposer(const PipeProgram &program, const Item &target, Pipe from,
+           const BitVector &sources, std::vector<Link> &links)
+      : program(program), target(target), from(from), to(target.first),
+        sources(sources), links(links) {}
+
+  void run() {
+    for (const Item *holder = &target; holder;
+         holder = holder->parent->parent) {
+      if (holder->kind == Item::While)
+        proposeBetweenRegions(*holder);
+      proposeAcrossLoops(*holder);
+      if (proposeForward(*holder) ||
+          (holder->parent->loop && proposeCarried(*holder)))
+        return;
+    }
+  }
+
+private:
+  bool proposeForward(const Item &holder);
+  bool proposeCarried(const Item &holder);
+  void proposeBetweenRegions(const Item &loop);
+  void proposeAcrossLoops(const Item &holder);
+  bool placeInLoops(const Item &item, Link &link) const;
+  bool isTwin(const Item &item) const;
+  void placeSets(const Item &item, Link &link) const;
+  void placeWaits(const Item &item, Link &link) const;
+  void placeAround(const Item *waiter, const Item *setter, Link &link) const;
+
+  Link makeLink(Link::Kind kind, const Item &holder) const {
+    return {kind, from, to, {}, {}, &target, holder.parent};
+  }
+  /// The last source in the bits [begin, end) that passes a test.
+  const Instance *lastSource(unsigned begin, unsigned end,
+                             function_ref<bool(const Instance &)> test) const {
+    for (int bit; (bit = sources.find_last_in(begin, end)) >= 0; end = bit)
+      if (test(program.instances()[bit]))
+        return &program.instances()[bit];
+    return nullptr;
+  }
+  bool holdsSource(const Item *item) const {
+    return sources.find_first_in(item->firstBit, item->endBit) >= 0;
+  }
+  /// Whether the item holds the target, or an op in another arm that would
+  /// want the same link.
+  bool holdsTarget(const Item *item) const {
+    if (item->begin <= target.begin && target.end <= item->end)
+      return true;
+    if (!item->uses(to) ||
+        (item->parent->begin < target.begin && target.end < item->parent->end))
+      return false;
+    if (item->kind != Item::Work)
+      return llvm::any_of(item->scopes, [&](const Scope *scope) {
+        return firstOf(*scope, [&](const Item *i) { return holdsTarget(i); });
+      });
+    return item->first == to &&
+           llvm::any_of(program.claimsOf(*item), [&](const Claim &claim) {
+             return claim.conflicts->anyCommon(sources);
+           });
+  }
+  /// After how many iterations of `loop` a claim is in the same slot again.
+  static int periodOf(const Claim &claim, const Item *loop) {
+    if (!claim.turn || !loop || loop->kind != Item::For)
+      return 1;
+    int64_t modulus = claim.turn->modulus;
+    return static_cast<int>(
+        modulus / std::gcd(modulus, claim.turn->index.slopeIn(loop->op)));
+  }
+
+  const PipeProgram &program;
+  const Item &target;
+  Pipe from, to;
+  const BitVector &sources;
+  std::vector<Link> &links;
+};
+
+/// Goes into the arms of a branch only where that lets the flag be set before
+/// other work of its pipe.
+void Proposer::placeSets(const Item &item, Link &link) const {
+  size_t count = link.sets.size();
+  bool gains = false;
+  for (const Scope *arm : item.scopes) {
+    if (item.kind != Item::If)
+      break;
+    const Item *source =
+        lastOf(*arm, [&](const Item *i) { return holdsSource(i); });
+    if (source)
+      placeSets(*source, link);
+    else
+      link.sets.push_back(arm->begin);
+    gains |= source != lastOf(*arm, [&](auto *i) { return i->uses(from); }) ||
+             (source && link.sets.back() != source->end);
+  }
+  if (!gains) {
+    link.sets.truncate(count);
+    link.sets.push_back(item.end);
+  }
+}
+
+void Proposer::placeWaits(const Item &item, Link &link) const {
+  size_t count = link.waits.size();
+  bool gains = false;
+  for (const Scope *arm : item.scopes) {
+    if (item.kind != Item::If)
+      break;
+    const Item *waiter =
+        firstOf(*arm, [&](const Item *i) { return holdsTarget(i); });
+    if (waiter)
+      placeWaits(*waiter, link);
+    else
+      link.waits.push_back(arm->end);
+    gains |= waiter != firstOf(*arm, [&](auto *i) { return i->uses(to); }) ||
+             (waiter && link.waits.back() != waiter->begin);
+  }
+  if (!gains) {
+    link.waits.truncate(count);
+    link.waits.push_back(item.begin);
+  }
+}
+
+/// One turn of a carried link: a wait, and then a set. Either item may be null.
+void Proposer::placeAround(const Item *waiter, const Item *setter,
+                           Link &link) const {
+  if (waiter && setter && waiter->begin < setter->begin) {
+    placeWaits(*waiter, link);
+    placeSets(*setter, link);
+    return;
+  }
+  const Item *only = setter ? setter : waiter;
+  if (!only)
+    return;
+  if (waiter == setter &&
+      (only->kind == Item::If || only->kind == Item::While)) {
+    for (const Scope *arm : only->scopes)
+      placeAround(firstOf(*arm, [&](const Item *i) { return holdsTarget(i); }),
+                  lastOf(*arm, [&](const Item *i) { return holdsSource(i); }),
+                  link);
+    return;
+  }
+  link.waits.push_back(setter && setter != waiter ? only->end : only->begin);
+  link.sets.push_back(setter ? only->end : only->begin);
+}
+
+bool Proposer::proposeForward(const Item &holder) {
+  const Scope &scope = *holder.parent;
+  const Instance *source =
+      lastSource(scope.firstBit, holder.firstBit, [&](const Instance &each) {
+        return !each.loop || each.loop->end < holder.begin;
+      });
+  if (!source)
+    return false;
+  Link link = makeLink(from == to ? Link::Barrier : Link::Forward, holder);
+  if (from == to) {
+    // Outside every loop that it can be, and inside every branch.
+    const Item *before = &target;
+    for (const Item *item = &target; item != &holder;)
+      if ((item = item->parent->parent)->kind != Item::If)
+        before = item;
+    link.waits = {before->begin};
+  } else {
+    placeSets(*holderIn(scope, source->claim->item), link);
+    placeWaits(holder, link);
+    link.ids = periodOf(*source->claim, scope.loop);
+  }
+  links.push_back(std::move(link));
+  return true;
+}
+
+/// Returns whether the link also covers everything before the loop.
+bool Proposer::proposeCarried(const Item &holder) {
+  const Scope &scope = *holder.parent;
+  const Item &loop = *scope.loop;
+  bool isBody = scope.parent == &loop && loop.kind == Item::For;
+  const Instance *source = nullptr;
+  int distance = std::numeric_limits<int>::max();
+  lastSource(scope.firstBit, scope.endBit, [&](const Instance &each) {
+    const Item *item = each.claim->item;
+    // An inner loop's own links see to what it holds.
+    bool seenTo = holder.kind == Item::For && holder.trips != 1 &&
+                  holder.begin < item->begin && item->end < holder.end;
+    int age = !each.claim->moves() ? !seenTo
+              : each.loop == &loop ? each.distance
+                                   : 0;
+    if (age > 0 && age < distance && (isBody || age == 1)) {
+      source = &each;
+      distance = age;
+    }
+    return distance == 1;
+  });
+  if (!source || (isBody && loop.trips.value_or(INT64_MAX) <= distance))
+    return false;
+
+  Link link = makeLink(from == to ? Link::Barrier : Link::Carried, holder);
+  const Item *setter = holderIn(scope, source->claim->item);
+  int period = isBody ? periodOf(*source->claim, &loop) : 1;
+  if (from == to) {
+    link.waits = {target.begin};
+  } else if (period > 1) {
+    link.home = loop;
+    link.distance = distance;
+    link.ids = std::max(period, distance + (setter->end < holder.begin));
+    placeWaits(holder, link);
+    placeSets(*setter, link);
+    if (setter == &holder) {
+      link.waits = {holder.begin};
+      link.sets = {holder.end};
+    }
+  } else {
+    link.home = program.root();
+    link.distance = 1;
+    placeAround(&holder, setter, link);
+  }
+  links.push_back(std::move(link));
+  return from == to || period > 1;
+}
+
+/// Whether an op conflicts with just the sources that the target does.
+bool Proposer::isTwin(const Item &item) const {
+  if (item.kind != Item::Work || item.first != to)
+    return false;
+  BitVector conflicts(sources.size());
+  for (const Claim &claim : program.claimsOf(item))
+    conflicts |= *claim.conflicts;
+  conflicts &= program.bitsOn(from);
+  return conflicts == sources;
+}
+
+/// Gives the link a turn in each innermost loop of the item that has sources.
+/// Fails unless a twin of the target comes before them in that loop.
+bool Proposer::placeInLoops(const Item &item, Link &link) const {
+  return item.kind != Item::Work &&
+         llvm::all_of(item.scopes, [&](const Scope *scope) {
+           const Item *setter =
+               lastOf(*scope, [&](const Item *i) { return holdsSource(i); });
+           const Item *waiter =
+               firstOf(*scope, [&](const Item *i) { return isTwin(*i); });
+           if (!setter || !waiter)
+             return llvm::all_of(scope->items, [&](const Item *inner) {
+               return !holdsSource(inner) || placeInLoops(*inner, link);
+             });
+           link.waits.push_back(waiter->begin);
+           placeSets(*setter, link);
+           return item.kind == Item::For && waiter->end < setter->begin;
+         });
+}
+
+/// Loops that use a buffer in the same way, one after another, can hand one
+/// flag on. Then the second starts while the first is still finishing.
+void Proposer::proposeAcrossLoops(const Item &holder) {
+  const Scope &scope = *holder.parent;
+  if (from == to || holder.kind == Item::Work || !holdsSource(&holder))
+    return;
+  Link link = makeLink(Link::Carried, holder);
+  link.home = program.root();
+  link.distance = 1;
+  int loops = 0;
+  for (const Item *item : scope.items) {
+    if (!holdsSource(item))
+      continue;
+    size_t waits = link.waits.size(), sets = link.sets.size();
+    if (placeInLoops(*item, link)) {
+      ++loops;
+    } else if (item == &holder) {
+      return;
+    } else {
+      link.waits.truncate(waits);
+      link.sets.truncate(sets);
+    }
+  }
+  if (loops > 1)
+    links.push_back(std::move(link));
+}
+
+/// A `while` loop may be left between its regions, so only a flag that each of
+/// them takes and sets again is balanced on every path.
+void Proposer::proposeBetweenRegions(const Item &loop) {
+  if (from == to || !holdsSource(&loop))
+    return;
+  Link link = makeLink(Link::Carried, loop);
+  link.scope = loop.scopes[0];
+  link.home = program.root();
+  link.distance = 1;
+  placeAround(&loop, &loop, link);
+  links.push_back(std::move(link));
+}
+
+} // namespace
+
+std::vector<Link> proposeLinks(const PipeProgram &program) {
+  std::vector<Link> links;
+  BitVector conflicts(program.instances().size()), sources;
+  for (const Item &item : program.items()) {
+    if (item.firstClaim == item.endClaim)
+      continue;
+    conflicts.reset();
+    for (const Claim &claim : program.claimsOf(item))
+      conflicts |= *claim.conflicts;
+    for (unsigned pipe = 0; pipe < kPipes; ++pipe) {
+      auto from = static_cast<Pipe>(pipe);
+      if ((from == item.first && program.keepsOrder(from)) ||
+          !conflicts.anyCommon(program.bitsOn(from)))
+        continue;
+      sources = conflicts;
+      sources &= program.bitsOn(from);
+      Proposer(program, item, from, sources, links).run();
+    }
+  }
+  return links;
+}
+
+} // namespace tilewright::sync

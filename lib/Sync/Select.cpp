@@ -1,0 +1,241 @@
+//===- Select.cpp - Keeps the links that are needed -----------------------===//
+//
+// A link that waits right before its own op starts out switched off, and one
+// sweep switches it on only if that op would race without it. In straight-line
+// code that is all. Each of the other links is then taken away on trial.
+//
+//===----------------------------------------------------------------------===//
+
+#include "PipeState.h"
+#include "Stages.h"
+
+namespace tilewright::sync {
+namespace {
+
+/// Trials stop after this many steps, and as many again for each op.
+constexpr int64_t kTrialSteps = 2'000'000, kTrialStepsPerItem = 200;
+
+class Selector {
+public:
+  Selector(const PipeProgram &program, SyncPlan &plan)
+      : program(program), links(plan.links), steps(plan.steps) {}
+
+  void run() {
+    for (const Link &link : links)
+      status.push_back(isDirect(link) ? Off : On);
+    actions = listActions(program, links);
+    sweeping = true;
+    analyse();
+    sweeping = false;
+    dropUnused();
+
+    // Those that hold their pipe up the longest go first.
+    SmallVector<unsigned> suspects;
+    for (unsigned index = 0; index < links.size(); ++index)
+      if (status[index] == On)
+        suspects.push_back(index);
+    llvm::stable_sort(suspects, [&](unsigned a, unsigned b) {
+      return precision(links[a]) < precision(links[b]);
+    });
+    actions = listActions(program, links);
+    int64_t limit =
+        steps + kTrialSteps + kTrialStepsPerItem * std::ssize(program.items());
+    for (unsigned index : suspects) {
+      if (steps > limit)
+        break;
+      status[index] = Off;
+      if (!analyse())
+        status[index] = On;
+    }
+    dropUnused();
+  }
+
+private:
+  enum Status : uint8_t { Off, On, Needed };
+
+  static bool isDirect(const Link &link) {
+    return link.waits.size() == 1 && link.waits[0] == link.target->begin &&
+           link.to == link.target->first;
+  }
+
+  /// A link that waits right at its op is better than one that waits earlier,
+  /// and best if it serves other ops too.
+  static int precision(const Link &link) {
+    if (link.kind == Link::Carried && link.waits.size() > 1 &&
+        llvm::is_contained(link.waits, link.target->begin))
+      return 2;
+    return isDirect(link);
+  }
+
+  void dropUnused() {
+    size_t kept = 0;
+    for (size_t index = 0; index < links.size(); ++index)
+      if (status[index] != Off) {
+        std::swap(links[kept], links[index]);
+        status[kept++] = status[index];
+      }
+    links.resize(kept);
+    status.resize(kept);
+  }
+
+  /// Goes over the program until the loops' states settle. Returns whether it
+  /// is free of races.
+  bool analyse() {
+    repeated.clear();
+    racy = false;
+    grew = true;
+    for (firstRound = true; std::exchange(grew, false) && !racy;
+         firstRound = false) {
+      PipeState state(program);
+      visit(program.root(), state);
+    }
+    return !racy;
+  }
+
+  void visit(const Scope &scope, PipeState &state) {
+    act(scope.begin, state);
+    for (const Item *item : scope.items) {
+      act(item->begin, state);
+      visit(*item, state);
+      if (racy)
+        return;
+      act(item->end, state);
+    }
+    act(scope.end, state);
+  }
+
+  void visit(const Item &item, PipeState &state) {
+    ++steps;
+    if (item.kind == Item::Work) {
+      for (const Claim &claim : program.claimsOf(item))
+        while (std::optional<unsigned> hazard = state.hazardOf(claim)) {
+          if (!sweeping) {
+            racy = true;
+            return;
+          }
+          addLocalLink(item, *hazard, state);
+        }
+      for (const Claim &claim : program.claimsOf(item))
+        state.start(claim);
+    } else if (item.kind == Item::Barrier || item.kind == Item::Opaque) {
+      state.drain(item.kind == Item::Opaque ? Pipe::All : item.first);
+    } else if (item.kind == Item::If) {
+      PipeState other = state;
+      visit(*item.scopes[0], state);
+      if (!racy)
+        visit(*item.scopes[1], other);
+      if (!racy)
+        state.join(other);
+    } else if (item.kind != Item::Flag && item.trips != 0) {
+      visitLoop(item, state);
+    }
+  }
+
+  void visitLoop(const Item &loop, PipeState &state) {
+    std::optional<PipeState> exit;
+    if (loop.kind == Item::For && !loop.trips)
+      exit = state;
+    if (auto before = repeated.find(&loop); before != repeated.end())
+      state.join(before->second);
+    visit(*loop.scopes[0], state);
+    if (racy || loop.trips == 1)
+      return;
+    PipeState again = state;
+    if (loop.kind == Item::While)
+      visit(*loop.scopes[1], again);
+    if (racy)
+      return;
+    again.repeat(loop);
+    auto [saved, isNew] = repeated.try_emplace(&loop, again);
+    grew |= isNew || saved->second.join(again);
+    if (exit)
+      state.join(*exit);
+  }
+
+  /// For the rare conflict that no proposal orders.
+  void addLocalLink(const Item &target, unsigned hazard, PipeState &state) {
+    Pipe from = program.instances()[hazard].claim->item->last;
+    bool own = from == target.first;
+    Action action = {own ? Action::Barrier : Action::Local,
+                     static_cast<unsigned>(links.size())};
+    links.push_back({own ? Link::Barrier : Link::Local,
+                     from,
+                     target.first,
+                     {},
+                     {target.begin},
+                     &target,
+                     target.parent});
+    status.push_back(On);
+    actions[target.begin].push_back(action);
+    act(action, state);
+  }
+
+  /// Switches a link on if it would spare its op a race with its first pipe.
+  void consider(unsigned index, const PipeState &state) {
+    const Link &link = links[index];
+    cleared = state.unfinished(link.to);
+    cleared &= program.bitsOn(link.from);
+    if (const BitVector *uncovered = state.peek(index))
+      cleared.reset(*uncovered);
+    for (const Claim &claim : program.claimsOf(*link.target)) {
+      if (!cleared.anyCommon(*claim.conflicts))
+        continue;
+      status[index] = On;
+      // Nothing but a forward link orders two ops of one iteration.
+      BitVector hazards = cleared;
+      hazards &= *claim.conflicts;
+      if (firstRound && link.kind != Link::Carried &&
+          hazards.find_first_in(link.scope->firstBit, link.target->firstBit) >=
+              0) {
+        status[index] = Needed;
+        return;
+      }
+    }
+  }
+
+  void act(Point point, PipeState &state) {
+    for (Action action : actions[point])
+      act(action, state);
+  }
+
+  void act(Action action, PipeState &state) {
+    unsigned index = action.link;
+    const Link &link = links[index];
+    if (sweeping && status[index] == Off && action.kind < Action::Set &&
+        action.kind != Action::Drain)
+      consider(index, state);
+    std::optional<Pipe> to;
+    if (status[index] != Off)
+      to = link.to;
+    if (action.kind == Action::Barrier) {
+      if (to)
+        state.drain(*to);
+      return;
+    }
+    bool atHome = action.kind == Action::Prime || action.kind == Action::Drain;
+    for (int turn = 0; turn < (atHome ? link.distance : 1); ++turn) {
+      if (action.kind >= Action::Local)
+        state.set(index, link.from);
+      if (action.kind <= Action::Local)
+        state.wait(index, to);
+    }
+  }
+
+  const PipeProgram &program;
+  std::vector<Link> &links;
+  int64_t &steps;
+  std::vector<Status> status;
+  Actions actions;
+  /// For each loop, the states in which it has gone round again.
+  DenseMap<const Item *, PipeState> repeated;
+  BitVector cleared;
+  bool sweeping = false, firstRound = false, grew = false, racy = false;
+};
+
+} // namespace
+
+void selectLinks(const PipeProgram &program, SyncPlan &plan) {
+  Selector(program, plan).run();
+}
+
+} // namespace tilewright::sync

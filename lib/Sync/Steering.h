@@ -1,0 +1,42 @@
+//===- Steering.h - The scalars that decide which flags are used ----------===//
+
+#ifndef TILEWRIGHT_SYNC_STEERING_H
+#define TILEWRIGHT_SYNC_STEERING_H
+
+#include "tilewright/Sync/PipeProgram.h"
+
+#include <map>
+
+namespace tilewright::sync {
+
+/// Finds the values that events, slots and branches around flags depend on.
+class Steering {
+public:
+  explicit Steering(const PipeProgram &program);
+
+  /// Whether anything steered from `point` on depends on the value.
+  bool matters(Value value, Point point) const {
+    auto found = lastUse.find(value);
+    return found != lastUse.end() && found->second >= point;
+  }
+  /// Whether a branch's condition, or a loop's counter, steers.
+  bool steers(const Item &item) const { return steering.contains(item.op); }
+  /// After this many iterations, all counters are back in the same phase.
+  int64_t period() const { return commonPeriod; }
+
+private:
+  /// For each flag, the sets less the waits. None if that depends on the path.
+  using Balance = std::optional<std::map<pto::Flag, int>>;
+
+  Balance scan(const Scope &scope);
+  void follow(Value value, const Item &user);
+
+  DenseMap<Operation *, const Item *> items;
+  DenseMap<Value, Point> lastUse;
+  DenseSet<Operation *> steering;
+  int64_t commonPeriod = 1;
+};
+
+} // namespace tilewright::sync
+
+#endif // TILEWRIGHT_SYNC_STEERING_H
