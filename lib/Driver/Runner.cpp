@@ -21,6 +21,7 @@ using namespace exec;
 
 /// The elements of a made-up buffer that no view bounds, and of the largest.
 constexpr int64_t kUnboundedElements = 1 << 22, kMaxElements = int64_t(1) << 31;
+constexpr int64_t kPeerTableElements = 1024;
 /// Made-up lengths could keep a loop going for hours.
 constexpr int64_t kMaxMadeUpOps = 20'000'000;
 
@@ -29,6 +30,7 @@ struct Parameter {
   /// Of a scalar, or of a pointer's elements.
   Type type;
   bool isPointer, isOutput;
+  Role role;
   std::optional<Number> scalar = {};
   std::optional<NpyArray> array = {};
 
@@ -69,11 +71,12 @@ public:
                         ? kMaxMadeUpOps
                         : 0;
     for (const Parameter &parameter : parameters)
-      launch.arguments.push_back({parameter.scalar.value_or(Number{
-                                      recipe.scalar, recipe.highReal / 2}),
-                                  nullptr,
-                                  0,
-                                  {}});
+      launch.arguments.push_back(
+          {parameter.scalar.value_or(
+               Number{recipe.scalar(parameter.role), recipe.highReal / 2}),
+           nullptr,
+           0,
+           {}});
     std::vector<Footprint> footprints = measureFootprints(kernel, launch);
     for (size_t i = 0; i < parameters.size(); ++i)
       if (parameters[i].isPointer)
@@ -163,8 +166,13 @@ private:
       int64_t elements = footprint.viewed ? footprint.viewed : footprint.reach;
       if (footprint.unbounded)
         elements = std::max(elements, kUnboundedElements);
+      Recipe own = recipe;
+      if (parameters[i].role == Role::PeerTable) {
+        own.lowIndex = own.highIndex = 0;
+        elements = std::max(elements, kPeerTableElements);
+      }
       MadeUpBuffer &made = buffer.madeUp.emplace(
-          parameters[i].type, std::min(elements, kMaxElements), recipe, seed);
+          parameters[i].type, std::min(elements, kMaxElements), own, seed);
       argument.data = made.data();
       argument.bytes = made.data() ? made.size() : 0;
     }
@@ -237,12 +245,13 @@ LogicalResult runKernel(const RunnerOptions &options) {
 
   std::vector<Parameter> parameters;
   std::vector<Usage> usage = findUsage(*kernel);
+  std::vector<Role> roles = findRoles(*kernel);
   for (auto [i, value] : llvm::enumerate(kernel->parameters)) {
     auto pointer = dyn_cast<pto::PtrType>(value.getType());
     StringRef name = sourceName(value);
     parameters.push_back({name.empty() ? "arg" + std::to_string(i) : name.str(),
                           pointer ? pointer.getElementType() : value.getType(),
-                          pointer != nullptr, usage[i].writes});
+                          pointer != nullptr, usage[i].writes, roles[i]});
     if (i < options.arguments.size() && options.arguments[i] != "_" &&
         failed(readArgument(parameters.back(), options.arguments[i], compiler)))
       return failure();
@@ -254,10 +263,11 @@ LogicalResult runKernel(const RunnerOptions &options) {
 
   std::string text;
   if (const Recipe &recipe = trial->recipe; options.verbose)
-    text = llvm::formatv(
-        "made up: scalars {0}, integers {1} to {2}, reals {3} to {4}\n",
-        recipe.scalar, recipe.lowIndex, recipe.highIndex, recipe.lowReal,
-        recipe.highReal);
+    text = llvm::formatv("made up: extents {0}, lengths {1}, other scalars "
+                         "{2}, integers {3} to {4}, reals {5} to {6}\n",
+                         recipe.scalar(Role::Extent), recipe.length,
+                         recipe.other, recipe.lowIndex, recipe.highIndex,
+                         recipe.lowReal, recipe.highReal);
   // If a folder cannot be made, writing into it says why.
   for (const std::string &folder : {options.saveTo, options.saveInputsTo})
     if (!folder.empty())

@@ -146,11 +146,11 @@ Progress Core::runCompute(Operation *op) {
     TileRef &tile = ref(operand);
     tile.rows = std::max<int64_t>(tile.rows, 0);
     tile.cols = std::max<int64_t>(tile.cols, 0);
-    if (tile.rows > type.getRows() || tile.cols > type.getCols())
+    Rect whole = tile.geometry.whole();
+    if (tile.rows > whole.rows || tile.cols > whole.cols)
       return fail(llvm::formatv("is out of bounds: a {0}x{1} tile has a valid "
                                 "shape of {2}x{3}",
-                                type.getRows(), type.getCols(), tile.rows,
-                                tile.cols));
+                                whole.rows, whole.cols, tile.rows, tile.cols));
   }
   if (auto elementwise = dyn_cast<pto::ElementwiseOpInterface>(op))
     return runElementwise(elementwise);

@@ -1,6 +1,10 @@
 //===- MadeUp.cpp - Arguments that nobody gave ----------------------------===//
 
 #include "tilewright/Executor/MadeUp.h"
+#include "tilewright/Dialect/PTO/GlobalOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace tilewright::exec {
 namespace {
@@ -14,21 +18,71 @@ uint64_t scramble(uint64_t x) {
   return x ^ (x >> 31);
 }
 
+Role both(Role a, Role b) {
+  auto [low, high] = std::minmax(a, b);
+  return low == Role::Extent && high == Role::Length ? Role::ExtentAndLength
+                                                     : high;
+}
+
+Role roleOf(Value parameter) {
+  bool isPointer = isa<pto::PtrType>(parameter.getType());
+  Role role = Role::Other;
+  llvm::SmallSetVector<Value, 8> derived;
+  derived.insert(parameter);
+  for (size_t i = 0; i < derived.size(); ++i)
+    for (Operation *user : derived[i].getUsers())
+      if (isa<func::CallOp, pto::LoadScalarOp>(user) ||
+          (isa_and_nonnull<arith::ArithDialect>(user->getDialect()) &&
+           !isa<arith::CmpIOp>(user)))
+        derived.insert_range(user->getResults());
+      else if (isPointer && i > 0 && isa<pto::AddPtrOp>(user))
+        return Role::PeerTable;
+      else if (!isPointer && isa<pto::MakeTensorViewOp>(user))
+        role = both(role, Role::Extent);
+      else if (!isPointer &&
+               (isa<arith::CmpIOp, pto::HandleOpInterface>(user) ||
+                user->getNumRegions() > 0 || user->getNumResults() == 0))
+        role = both(role, Role::Length);
+  return role;
+}
+
 } // namespace
 
+std::vector<Role> findRoles(const pto::Kernel &kernel) {
+  std::vector<Role> roles(kernel.parameters.size());
+  for (pto::KernelCore core : kernel.cores)
+    for (auto role = roles.begin();
+         Value argument : core.function.getArguments())
+      if (!pto::getIdentity(argument)) {
+        *role = both(*role, roleOf(argument));
+        ++role;
+      }
+  return roles;
+}
+
+int64_t Recipe::scalar(Role role) const {
+  constexpr int64_t kExtent = 512, kRowsPerTrip = 16;
+  if (role == Role::ExtentAndLength)
+    return length * kRowsPerTrip;
+  return role == Role::Extent ? kExtent : role == Role::Length ? length : other;
+}
+
 ArrayRef<Recipe> recipes() {
-  static constexpr std::array<Recipe, 12> kRecipes = {{{2, 1, 7, -1, 1},
-                                                       {1, 0, 3, 0.01, 1},
-                                                       {0, 1, 7, 0.01, 1},
-                                                       {8, 1, 7, 0.01, 1},
-                                                       {1, 0, 1, 0.01, 0.1},
-                                                       {0, 0, 1, -1, 1},
-                                                       {16, 0, 15, 0.01, 1},
-                                                       {1, 120, 135, 0.01, 1},
-                                                       {4, 3, 3, 0.01, 1},
-                                                       {128, 127, 127, 0.01, 1},
-                                                       {2, 0, 0, 0.01, 1},
-                                                       {0, 0, 0, 0.01, 1}}};
+  static constexpr auto kRecipes =
+      std::to_array<Recipe>({{2, 2, 1, 7, -1, 1},
+                             {1, 1, 0, 3, 0.01, 1},
+                             {16, 0, 1, 7, 0.01, 1},
+                             {0, 0, 1, 7, 0.01, 1},
+                             {8, 1, -3, 7, -1, 1},
+                             {1, 0, 0, 1, 0.01, 0.1},
+                             {2, 0, -30, 3, 0.01, 1},
+                             {16, 0, 0, 15, 0.01, 1},
+                             {1, 1, 120, 135, 0.01, 1},
+                             {4, 0, 3, 3, 0.01, 1},
+                             {1, 0, 1, 1, 0.01, 0.1},
+                             {128, 0, 127, 127, 0.01, 1},
+                             {2, 0, 0, 0, 0.01, 1},
+                             {0, 0, 0, 0, 0.01, 1}});
   return kRecipes;
 }
 

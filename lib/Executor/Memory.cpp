@@ -189,9 +189,16 @@ Progress Core::makeHandle(Operation *op) {
   if (auto view = dyn_cast<pto::SubViewOp>(op)) {
     Rect rect = {env.integer(view.getRow()), env.integer(view.getCol()),
                  type.getRows(), type.getCols()};
+    // Rows that are not valid may hang over the end, as when PyPTO gathers.
+    if (view.getValidRow() && rect.row >= 0)
+      rect.rows =
+          std::clamp<int64_t>(std::max(tile.geometry.rows.extent - rect.row,
+                                       env.integer(view.getValidRow())),
+                              1, rect.rows);
     if (checkFits(view.getSource(), rect) != Progress::Done)
       return Progress::Failed;
-    if (rect.row % tile.geometry.rows.box || rect.col % tile.geometry.cols.box)
+    if (rect.row % tile.geometry.rows.normalized().box ||
+        rect.col % tile.geometry.cols.normalized().box)
       return fail("does not start at a box");
     tile.address += tile.geometry.offset(rect.row, rect.col);
     tile.geometry = tile.geometry.window(rect.rows, rect.cols);

@@ -60,7 +60,7 @@ def test_binary(name, form, dtype, run):
 
 @pytest.mark.parametrize("dtype", ["f32", "f16", "i32"])
 @pytest.mark.parametrize(
-    ("shape", "valid"), [(SHAPE, VALID), ((16, 2048), (2, 2047)), ((272, 16), (257, 3))]
+    ("shape", "valid"), [(SHAPE, VALID), ((16, 1024), (2, 1023)), ((272, 16), (257, 3))]
 )
 @pytest.mark.parametrize("name", ["sum", "max", "min"])
 @pytest.mark.parametrize("axis", [0, 1])

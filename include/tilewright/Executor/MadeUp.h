@@ -10,13 +10,29 @@
 
 namespace tilewright::exec {
 
+/// What a parameter is used for.
+enum class Role : uint8_t {
+  Other,
+  /// It only says how large a tensor is, so it is best made large.
+  Extent,
+  /// It bounds a loop or a valid shape, or decides a branch.
+  Length,
+  /// Both, as a count of rows often is.
+  ExtentAndLength,
+  /// It holds the addresses of other ranks, which must all be this one's.
+  PeerTable
+};
+std::vector<Role> findRoles(const pto::Kernel &kernel);
+
 /// The ranges that made-up values come from.
 struct Recipe {
-  /// Every integer scalar.
-  int64_t scalar;
+  /// Integer scalars, by role.
+  int64_t length, other;
   /// Elements that may be indices or lengths, both ends included.
   int64_t lowIndex, highIndex;
   double lowReal, highReal;
+
+  int64_t scalar(Role role) const;
 };
 
 /// In the order to try them. No one recipe suits all kernels: offsets must stay
