@@ -35,11 +35,14 @@ public:
 
   /// Both must have the same flags set. Returns whether this one grew.
   bool join(const PipeState &other);
+  bool operator==(const PipeState &) const = default;
 
 private:
   struct Raised {
     unsigned key;
     BitVector uncovered;
+
+    bool operator==(const Raised &) const = default;
   };
 
   const PipeProgram *program;

@@ -6,7 +6,6 @@
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Support/Values.h"
 
-#include "mlir/Analysis/SliceWalk.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -31,15 +30,39 @@ Value stripViews(Value value) {
   return value;
 }
 
+/// The values that control flow, or a select, may pass on as `value`.
+SmallVector<Value, 2> passedAs(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *op =
+      argument ? argument.getOwner()->getParentOp() : value.getDefiningOp();
+  unsigned index = argument ? argument.getArgNumber()
+                            : cast<OpResult>(value).getResultNumber();
+  auto yielded = [&](unsigned region, unsigned position) {
+    return op->getRegion(region).front().back().getOperand(position);
+  };
+  if (isa<arith::SelectOp>(op))
+    return {op->getOperand(1), op->getOperand(2)};
+  if (isa<scf::IfOp>(op))
+    return {yielded(0, index), yielded(1, index)};
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    index -= argument ? 1 : 0;
+    return {loop.getInitArgs()[index], yielded(0, index)};
+  }
+  if (!isa<scf::WhileOp>(op))
+    return {};
+  if (argument && argument.getParentRegion()->getRegionNumber() == 0)
+    return {op->getOperand(index), yielded(1, index)};
+  return {yielded(0, index + 1)};
+}
+
 /// What a tile or a pointer may come from, through views and control flow.
 SmallVector<Value, 1> originsOf(Value start) {
   SmallVector<Value, 1> origins;
   llvm::SmallSetVector<Value, 4> seen;
   seen.insert(stripViews(start));
   for (size_t i = 0; i < seen.size(); ++i)
-    if (std::optional<SmallVector<Value>> earlier =
-            getControlFlowPredecessors(seen[i]))
-      seen.insert_range(llvm::map_range(*earlier, stripViews));
+    if (SmallVector<Value, 2> earlier = passedAs(seen[i]); !earlier.empty())
+      seen.insert_range(llvm::map_range(earlier, stripViews));
     else
       origins.push_back(seen[i]);
   return origins;

@@ -203,7 +203,7 @@ bool Proposer::proposeForward(const Item &holder) {
   return true;
 }
 
-/// Returns whether the link also covers everything before the loop.
+/// Returns whether the link is also the best cover for what is before the loop.
 bool Proposer::proposeCarried(const Item &holder) {
   const Scope &scope = *holder.parent;
   const Item &loop = *scope.loop;
@@ -248,7 +248,7 @@ bool Proposer::proposeCarried(const Item &holder) {
     placeAround(&holder, setter, link);
   }
   links.push_back(std::move(link));
-  return from == to || period > 1;
+  return from != to && period > 1;
 }
 
 /// Whether an op conflicts with just the sources that the target does.

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace tilewright::sync {
 namespace {
@@ -120,7 +121,7 @@ private:
     if (item.kind == Item::If)
       return visitBranch(item, world);
     if (item.kind == Item::For && steering.steers(item))
-      return visitEachIteration(item, std::move(world));
+      return visitCountedLoop(item, world);
     if (item.kind == Item::For || item.kind == Item::While)
       return visitLoop(item, world);
     if (item.kind == Item::Work)
@@ -252,6 +253,41 @@ private:
     return exits;
   }
 
+  /// Loops in loops are entered in the same few ways over and over, once what
+  /// they do not depend on is set aside.
+  Worlds visitCountedLoop(const Item &loop, const World &world) {
+    auto [found, isNew] = inputs.try_emplace(&loop);
+    if (isNew)
+      loop.op->walk([&, &values = found->second](Operation *op) {
+        for (Value value : op->getOperands())
+          if (steering.matters(value, 0) && !constantOf(value) &&
+              !loop.op->isAncestor(value.getParentBlock()->getParentOp()))
+            values.insert(value);
+      });
+    World entry = {world.state, {}};
+    for (Value value : found->second)
+      entry.assign(value, {world.evaluate(value)});
+
+    std::deque<Summary> &all = summaries[&loop];
+    auto summary = llvm::find_if(all, [&](const Summary &each) {
+      return each.entry.known == entry.known && each.entry.state == entry.state;
+    });
+    Worlds exits =
+        summary != all.end()
+            ? summary->exits
+            : all.emplace_back(
+                     Summary{entry, {}, visitEachIteration(loop, entry)})
+                  .exits;
+    for (World &exit : exits) {
+      World outside = world;
+      for (auto [name, number] : exit.known)
+        if (!llvm::is_contained(entry.known, std::pair(name, number)))
+          outside.assign(name, {number});
+      exit.known = std::move(outside.known);
+    }
+    return exits;
+  }
+
   Worlds visitEachIteration(const Item &item, World world) {
     auto loop = cast<scf::ForOp>(item.op);
     int64_t low = world.choose(loop.getLowerBound(), 0);
@@ -262,8 +298,8 @@ private:
       return static_cast<int64_t>(low + iteration * step);
     };
     std::optional<int64_t> high = world.evaluate(loop.getUpperBound());
-    auto period = static_cast<uint64_t>(steering.period());
-    uint64_t enough = 2 * period + 2;
+    auto period = static_cast<uint64_t>(steering.period(item));
+    uint64_t enough = period + 3;
 
     Worlds exits;
     for (uint64_t guess = 0; guess < (high ? 1 : enough); ++guess) {
@@ -302,6 +338,8 @@ private:
   /// By key, the op that set each flag last.
   DenseMap<unsigned, std::pair<Operation *, pto::Flag>> setters;
   std::map<const Item *, std::deque<Summary>> summaries;
+  /// The steering values that each counted loop takes from outside.
+  std::map<const Item *, llvm::SetVector<Value>> inputs;
   int64_t steps = 0;
 };
 

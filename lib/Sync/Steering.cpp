@@ -13,6 +13,10 @@ namespace {
 
 constexpr int64_t kLongestPeriod = 48;
 
+int64_t commonPeriod(int64_t a, int64_t b) {
+  return std::lcm(a, b) <= kLongestPeriod ? std::lcm(a, b) : std::max(a, b);
+}
+
 /// After how many values of its first operand an op's result repeats, or 1.
 int64_t periodOf(Operation *op) {
   if (isa<arith::XOrIOp>(op))
@@ -85,37 +89,41 @@ Steering::Balance Steering::scan(const Scope &scope) {
 }
 
 void Steering::follow(Value start, const Item &user) {
-  SmallVector<std::pair<Value, const Item *>> work = {{start, &user}};
+  // With each value go its user, and the period that the user sees it with.
+  SmallVector<std::tuple<Value, const Item *, int64_t>> work = {
+      {start, &user, 1}};
+  DenseSet<std::pair<Value, int64_t>> seen;
   while (!work.empty()) {
-    auto [value, until] = work.pop_back_val();
+    auto [value, until, period] = work.pop_back_val();
     Operation *owner = value.getDefiningOp();
     Operation *home = value.getParentBlock()->getParentOp();
     // What is the same in each iteration must be remembered for all of them.
     while (until->parent->loop && !until->parent->loop->op->isAncestor(home))
       until = until->parent->loop;
-    if (matters(value, until->end))
+    if (!seen.insert({value, period}).second && matters(value, until->end))
       continue;
-    lastUse[value] = until->end;
+    lastUse[value] = std::max(lastUse[value], until->end);
 
     auto add = [&](ValueRange values, const Item *item) {
       for (Value next : values)
-        work.emplace_back(next, item->end > until->end ? item : until);
+        work.emplace_back(next, item->end > until->end ? item : until, period);
     };
     const Item *item = items.lookup(owner ? owner : home);
     if (item && item->kind == Item::For) {
       auto loop = cast<scf::ForOp>(item->op);
       steering.insert(loop);
-      lastUse[value] = std::max(until->end, item->end);
-      add(loop->getOperands().take_front(loop.getNumControlOperands()), item);
+      lastUse[value] = std::max(lastUse[value], item->end);
       int carried = owner ? cast<OpResult>(value).getResultNumber()
                           : cast<BlockArgument>(value).getArgNumber() - 1;
-      if (carried >= 0) {
+      // A carried value may be flipped, as in `1 - x`.
+      period = commonPeriod(period, carried >= 0 ? 2 : 1);
+      periods[loop] = commonPeriod(periods.lookup_or(loop, 1), period);
+      add(loop->getOperands().take_front(loop.getNumControlOperands()), item);
+      if (carried >= 0)
         add({loop.getRegionIterArg(carried), loop.getInitArgs()[carried],
              loop.getYieldedValues()[carried]},
             item);
-        // It may be flipped, as in `1 - x`.
-        commonPeriod = std::lcm(commonPeriod, 2);
-      }
+
     } else if (item && owner && item->kind == Item::If) {
       steering.insert(owner);
       add(owner->getOperand(0), item);
@@ -123,10 +131,8 @@ void Steering::follow(Value start, const Item &user) {
         add(arm.front().back().getOperands(), item);
     } else if (owner &&
                isa_and_nonnull<arith::ArithDialect>(owner->getDialect())) {
+      period = commonPeriod(period, periodOf(owner));
       add(owner->getOperands(), until);
-      if (int64_t period = std::lcm(commonPeriod, periodOf(owner));
-          period <= kLongestPeriod)
-        commonPeriod = period;
     }
   }
 }

@@ -21,8 +21,10 @@ public:
   }
   /// Whether a branch's condition, or a loop's counter, steers.
   bool steers(const Item &item) const { return steering.contains(item.op); }
-  /// After this many iterations, all counters are back in the same phase.
-  int64_t period() const { return commonPeriod; }
+  /// After this many iterations, all that a loop steers is in the same phase.
+  int64_t period(const Item &loop) const {
+    return periods.lookup_or(loop.op, 1);
+  }
 
 private:
   /// For each flag, the sets less the waits. None if that depends on the path.
@@ -34,7 +36,7 @@ private:
   DenseMap<Operation *, const Item *> items;
   DenseMap<Value, Point> lastUse;
   DenseSet<Operation *> steering;
-  int64_t commonPeriod = 1;
+  DenseMap<Operation *, int64_t> periods;
 };
 
 } // namespace tilewright::sync

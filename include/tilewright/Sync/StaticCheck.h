@@ -2,7 +2,7 @@
 //
 // Paths are joined only where they have the same flags set. A loop whose
 // counter chooses events, slots or branches around flags is followed iteration
-// by iteration, for each trip count up to twice round its longest ring.
+// by iteration, for each trip count until all its rings have gone round.
 //
 //===----------------------------------------------------------------------===//
 
