@@ -94,6 +94,7 @@ public:
     std::scoped_lock lock(mutex);
     if (!planned.module) {
       CompileOptions options;
+      options.verifyTarget = false;
       options.arch = getTarget(*module).isGPU() ? "a3" : "";
       planned = checked(compiler.compile(module->clone(), options));
       plannedKernel = checked(pto::findKernel(*planned.module));

@@ -64,6 +64,11 @@ public:
     function->walk<WalkOrder::PreOrder>(
         [&](BufferOpInterface op) { addBuffer(op); });
     propagateHandles();
+    function->walk([&](Operation *op) {
+      if (op->hasTrait<RebindsHandle>())
+        for (const Referent &referent : trace.referentsOf(op->getOperand(0)))
+          trace.allBuffers[referent.buffer].dynamic = true;
+    });
     openBlock({});
     for (Region &region : function->getRegions())
       addRegion(region);
@@ -193,6 +198,8 @@ void TraceBuilder::addRegion(Region &region) {
   for (Operation &op : region.getOps()) {
     if (auto branch = dyn_cast<scf::IfOp>(op))
       addIf(branch);
+    else if (op.hasTrait<RunsRegionOnce>())
+      addRegion(op.getRegion(0));
     else if (op.getNumRegions() > 0)
       addLoop(&op);
     else

@@ -6,14 +6,17 @@
 #include "tilewright/Dialect/Tile/TileDialect.h"
 #include "tilewright/Target/Ascend/Emit.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace tilewright {
 
 void registerDialects(DialectRegistry &registry) {
-  registry.insert<arith::ArithDialect, func::FuncDialect, math::MathDialect,
+  registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
+                  func::FuncDialect, math::MathDialect, memref::MemRefDialect,
                   pto::PTODialect, scf::SCFDialect, tile::TileDialect>();
 }
 
@@ -29,8 +32,11 @@ void registerPasses() {
 
 void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
                          PlanReport *report) {
+  passes.addPass(createFlattenModules());
   passes.addPass(createResolveTarget({options.arch}));
   passes.addPass(createVerifyProgram({options.level}));
+  if (options.verifyTarget)
+    passes.addPass(createVerifyTarget());
   if (options.replan)
     passes.addPass(createLiftAddresses());
   passes.addPass(createSupplyScratch());
@@ -44,6 +50,7 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
 
 void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
                       const hw::Target &target, PlanReport *report) {
+  passes.addPass(createFlattenModules());
   // Raise reads the kernel as the Ascend core that it was written for would.
   passes.addPass(createResolveTarget());
   passes.addPass(createVerifyProgram({options.level}));

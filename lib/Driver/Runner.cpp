@@ -229,8 +229,9 @@ LogicalResult runKernel(const RunnerOptions &options) {
   OwningOpRef<ModuleOp> module = compiler.parse(options.input);
   if (!module)
     return failure();
-  FailureOr<Compiled> compiled =
-      compiler.compile(std::move(module), options.compile);
+  CompileOptions lenient = options.compile;
+  lenient.verifyTarget = false;
+  FailureOr<Compiled> compiled = compiler.compile(std::move(module), lenient);
   if (failed(compiled))
     return failure();
   if (compiled->target.isGPU())

@@ -52,7 +52,7 @@ Progress Core::runElementwise(pto::ElementwiseOpInterface op) {
   int64_t rows = ref(op.getDst()).rows, cols = ref(op.getDst()).cols;
   Matrix dst = matrix(op.getDst());
   OperandRange inputs = op.getInputs();
-  std::array<std::byte, 2 * sizeof(int64_t)> scalars{};
+  std::array<std::byte, 3 * sizeof(int64_t)> scalars{};
   SmallVector<Matrix, 2> sources;
   for (auto [index, input] : llvm::enumerate(inputs)) {
     if (!isa<pto::TileBufType>(input.getType())) {
@@ -65,8 +65,11 @@ Progress Core::runElementwise(pto::ElementwiseOpInterface op) {
     Matrix &source = sources.emplace_back(matrix(input));
     Rect read = {0, 0, rows, cols};
     if (index + 1 == inputs.size() &&
-        op.getBroadcast() == pto::Broadcast::PerRow)
-      source.geometry.cols = {}, read.cols = 1;
+        op.getBroadcast() == pto::Broadcast::PerRow) {
+      read.cols = std::min(op.getRepeatedColumns(), cols);
+      source.geometry.cols = {1, op.getRepeatedColumns(), 0,
+                              source.geometry.cols.offset(1)};
+    }
     if (index + 1 == inputs.size() &&
         op.getBroadcast() == pto::Broadcast::PerCol)
       source.geometry.rows = {}, read.rows = 1;
@@ -78,7 +81,9 @@ Progress Core::runElementwise(pto::ElementwiseOpInterface op) {
   for (int64_t i = 0; i < rows; ++i) {
     for (int64_t j = 0; j < cols; ++j)
       row[j] = dst.element.apply(function, sources.front().get(i, j),
-                                 sources.back().get(i, j));
+                                 sources[sources.size() > 1].get(i, j),
+                                 sources.size() > 2 ? sources[2].get(i, j)
+                                                    : Number{});
     for (int64_t j = 0; j < cols; ++j)
       dst.set(i, j, row[j]);
   }

@@ -48,6 +48,16 @@ double roundToInteger(double value, Rounding rounding) {
   llvm_unreachable("unknown rounding");
 }
 
+/// A negative power is the exact one, rounded toward zero.
+int64_t power(int64_t base, int64_t exponent, bool isSigned) {
+  if (isSigned && exponent < 0 && base != 1 && base != -1)
+    return 0;
+  uint64_t result = 1, square = base;
+  for (uint64_t rest = exponent; rest; rest >>= 1, square *= square)
+    result *= rest & 1 ? square : 1;
+  return static_cast<int64_t>(result);
+}
+
 double applyToReals(ScalarFunction function, double a, double b) {
   bool unordered = std::isunordered(a, b);
   switch (function) {
@@ -84,8 +94,19 @@ double applyToReals(ScalarFunction function, double a, double b) {
     return unordered ? a + b : std::min(a, b);
   case ExpDif:
     return std::exp(a - b);
+  case Pow:
+    return std::pow(a, b);
+  case Fmod:
+    return std::fmod(a, b);
+  case Rem: {
+    double rest = std::fmod(a, b);
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
   }
-  llvm_unreachable("unknown function");
+  case LeakyRelu:
+    return a > 0 ? a : a * b;
+  default:
+    llvm_unreachable("not one step on real numbers");
+  }
 }
 
 } // namespace
@@ -249,12 +270,43 @@ int64_t Element::applyToIntegers(ScalarFunction function, int64_t a,
     return less ? b : a;
   case Min:
     return less ? a : b;
+  case Pow:
+    return power(a, b, kind == Signed);
+  case Fmod:
+    return applyToIntegers(Sub, a,
+                           applyToIntegers(Mul, applyToIntegers(Div, a, b), b));
+  case Rem: {
+    int64_t rest = applyToIntegers(Fmod, a, b);
+    return kind == Signed && rest != 0 && (rest < 0) != (b < 0) ? rest + b
+                                                                : rest;
+  }
+  case Not:
+    return ~a;
+  case And:
+    return a & b;
+  case Or:
+    return a | b;
+  case Xor:
+    return a ^ b;
+  case Shl:
+    return y < bits ? static_cast<int64_t>(x << y) : 0;
+  case Shr:
+    if (kind == Signed)
+      return a >> std::min<uint64_t>(y, 63);
+    return y < bits ? static_cast<int64_t>(x >> y) : 0;
   default:
     return a;
   }
 }
 
-Number Element::apply(ScalarFunction function, Number a, Number b) const {
+Number Element::apply(ScalarFunction function, Number a, Number b,
+                      Number c) const {
+  using enum ScalarFunction;
+  // The library takes two steps, and rounds after each.
+  if (function == AddRelu)
+    return apply(Relu, apply(Add, a, b), {});
+  if (function == AddAdd || function == SubAdd)
+    return apply(Add, apply(function == AddAdd ? Add : Sub, a, b), c);
   return fit(isInteger()
                  ? Number{applyToIntegers(function, a.integer, b.integer)}
                  : Number{0, applyToReals(function, a.real, b.real)});

@@ -106,7 +106,7 @@ LogicalResult checkFifosAreReserved(FunctionOpInterface function) {
 LogicalResult lift(FunctionOpInterface function) {
   MemoryTrace trace(function);
   for (const TraceBuffer &buffer : trace.buffers())
-    if (buffer.dynamic)
+    if (buffer.dynamic || buffer.op->hasTrait<RebindsHandle>())
       return buffer.op->emitOpError(
           "needs a constant addr to be planned again");
   if (failed(checkFifosAreReserved(function)))

@@ -5,7 +5,7 @@
 #include "tilewright/Dialect/PTO/Scratch.h"
 #include "tilewright/Transforms/Passes.h"
 
-#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_SUPPLYSCRATCH
@@ -13,13 +13,37 @@ namespace tilewright {
 
 namespace {
 
+bool isInVec(Value value) {
+  auto tile = dyn_cast<pto::TileBufType>(value.getType());
+  return tile && tile.getSpace() == pto::AddressSpace::Vec;
+}
+
 /// Something that keeps the planner from knowing which bytes of `vec` are free.
-std::optional<Location> findUnknownPlace(FunctionOpInterface function) {
+struct Obstacle {
+  Location loc;
+  StringRef note;
+};
+
+std::optional<Obstacle> findObstacle(FunctionOpInterface function) {
   MemoryTrace trace(function);
   for (const TraceBuffer &buffer : trace.buffers())
     if (buffer.dynamic && buffer.allocation.space == hw::Space::Vec)
-      return buffer.op->getLoc();
-  return std::nullopt;
+      return {
+          {buffer.op->getLoc(), "the address of this tile is not a constant"}};
+  for (BlockArgument parameter : function.getArguments())
+    if (isInVec(parameter))
+      return {
+          {parameter.getLoc(), "the caller chooses the address of this tile"}};
+  std::optional<Obstacle> found;
+  function->getParentOp()->walk([&](func::CallOp call) {
+    if (call.getCallee() == function.getName())
+      call->getParentOfType<FunctionOpInterface>().walk(
+          [&](BufferOpInterface buffer) {
+            if (buffer.getAllocation().space == hw::Space::Vec)
+              found = {call.getLoc(), "this caller has tiles of its own"};
+          });
+  });
+  return found;
 }
 
 LogicalResult supply(FunctionOpInterface function) {
@@ -31,13 +55,13 @@ LogicalResult supply(FunctionOpInterface function) {
   if (needs.empty())
     return success();
 
-  if (std::optional<Location> unknown = findUnknownPlace(function)) {
+  if (std::optional<Obstacle> obstacle = findObstacle(function)) {
     for (auto [op, type] : needs)
       (op.emitOpError("requires explicit tmp of ")
        << type.getGeometry().footprint()
        << " bytes, since the free bytes of vec are not known")
-              .attachNote(unknown)
-          << "the address of this tile is not a constant";
+              .attachNote(obstacle->loc)
+          << obstacle->note;
     return failure();
   }
   for (auto [op, type] : needs) {

@@ -1,5 +1,7 @@
 //===- VerifyProgram.cpp - The rules that span several ops ----------------===//
 
+#include "VerifyFifos.h"
+#include "tilewright/Dialect/PTO/AggregateOps.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -12,20 +14,91 @@ namespace tilewright {
 
 namespace {
 
-class FunctionVerifier {
+using func::FuncOp;
+
+/// A call through which `function` comes to call itself, or null.
+func::CallOp findRecursion(FuncOp function, SymbolTable &symbols) {
+  llvm::SetVector<Operation *> reached;
+  reached.insert(function);
+  func::CallOp found;
+  for (size_t i = 0; i < reached.size() && !found; ++i)
+    reached[i]->walk([&](func::CallOp call) {
+      Operation *callee = symbols.lookup(call.getCallee());
+      if (callee == function)
+        found = call;
+      else if (callee)
+        reached.insert(callee);
+    });
+  return found;
+}
+
+LogicalResult verifySignature(FuncOp function, SymbolTable &symbols) {
+  for (Type type : llvm::concat<const Type>(function.getArgumentTypes(),
+                                            function.getResultTypes()))
+    if (isa<pto::StructType, pto::MultiTileBufType>(type))
+      return function.emitOpError("cannot take or return ")
+             << type << ", which must stay in the function that declares it";
+  if (!pto::isEntry(function))
+    return success();
+  if (function.getNumResults())
+    return function.emitOpError(
+               "is an entry, so it must return nothing, but it returns ")
+           << function.getResultTypes();
+  if (func::CallOp call = findRecursion(function, symbols))
+    return call.emitOpError("makes the entry ")
+           << function.getNameAttr() << " recursive";
+  return success();
+}
+
+class BodyVerifier {
 public:
-  explicit FunctionVerifier(unsigned level) : level(level) {}
+  BodyVerifier(FuncOp function, unsigned level)
+      : function(function), level(level) {}
 
   LogicalResult verify(Operation *op) {
+    if (failed(checkPlace(op)) || failed(checkStructs(op)))
+      return failure();
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case([&](pto::ReserveBufferOp reserve) { return add(reserve); })
         .Case([&](BufferOpInterface buffer) { return checkLevel(buffer); })
-        .Case([&](pto::FifoInitOpInterface init) { return add(init); })
-        .Case([&](pto::FifoOpInterface use) { return checkUse(use); })
+        .Case([&](pto::SubViewOp view) { return checkSource(view); })
         .Default(success());
   }
 
 private:
+  LogicalResult checkPlace(Operation *op) {
+    if (op->getName().getDialectNamespace() == "memref")
+      return op->emitOpError("is not supported; use tiles and views");
+    // The analyses follow structured control flow only.
+    if (isa<BufferOpInterface, AccessOpInterface, pto::PipeOpInterface,
+            pto::FlagOpInterface>(op))
+      for (Region *region = op->getParentRegion(); region;
+           region = region->getParentRegion())
+        if (!region->hasOneBlock())
+          return op->emitOpError(
+              "cannot be among branches between blocks, which are for scalar "
+              "code only; use 'scf.if' and 'scf.for'");
+    if (function->hasAttr("pto.tileop.helper") &&
+        isa<pto::FlagOpInterface, pto::BarrierOpInterface>(op))
+      return op->emitOpError(
+          "cannot be in a pto.tileop.helper, whose caller orders the pipes");
+    return success();
+  }
+
+  /// A struct is the address of storage on the stack, so it must not get out.
+  static LogicalResult checkStructs(Operation *op) {
+    auto isStruct = llvm::IsaPred<pto::StructType>;
+    if (!isa<pto::DeclareStructOp>(op) &&
+        llvm::any_of(op->getResultTypes(), isStruct))
+      return op->emitOpError(
+          "cannot give a struct; only 'pto.declare_struct' can");
+    if (op->hasTrait<OpTrait::IsTerminator>() &&
+        llvm::any_of(op->getOperandTypes(), isStruct))
+      return op->emitOpError(
+          "cannot pass a struct out of its scope; declare it further out");
+    return success();
+  }
+
   LogicalResult add(pto::ReserveBufferOp reserve) {
     auto [first, isNew] = reserves.try_emplace(reserve.getName(), reserve);
     if (isNew)
@@ -40,29 +113,23 @@ private:
     if (level == 3 && !buffer.getAllocation().address)
       return buffer.emitOpError("needs an addr at level3; at level2 the "
                                 "planner would choose one");
+    if (level != 3 && buffer->hasTrait<RebindsHandle>())
+      return buffer.emitOpError("needs level3, but the level is ") << level;
     return success();
   }
 
-  LogicalResult add(pto::FifoInitOpInterface init) {
-    if (!fifos.try_emplace(init.getId(), init).second)
-      return init.emitOpError("repeats the id ") << init.getId();
+  LogicalResult checkSource(pto::SubViewOp view) {
+    if (pto::isEntry(function) &&
+        llvm::is_contained(function.getArguments(), view.getSource()))
+      return view.emitOpError(
+          "expects a tile with an address, but has a parameter of an "
+          "entry, to which a launch cannot give one");
     return success();
   }
 
-  LogicalResult checkUse(pto::FifoOpInterface use) const {
-    pto::FifoInitOpInterface init = fifos.lookup(use.getId());
-    if (!init)
-      return use.emitOpError("uses FIFO ")
-             << use.getId() << ", which this function has not initialised";
-    if (!(init.getDirMask() & (use.isCubeToVector() ? 1 : 2)))
-      return use.emitOpError("goes against the FIFO's dir_mask of ")
-             << unsigned(init.getDirMask());
-    return success();
-  }
-
+  FuncOp function;
   unsigned level;
   llvm::StringMap<Operation *> reserves;
-  DenseMap<int64_t, pto::FifoInitOpInterface> fifos;
 };
 
 struct VerifyProgramPass : impl::VerifyProgramBase<VerifyProgramPass> {
@@ -70,21 +137,23 @@ struct VerifyProgramPass : impl::VerifyProgramBase<VerifyProgramPass> {
 
   void runOnOperation() override {
     markAllAnalysesPreserved();
+    SymbolTable symbols(getOperation());
     for (Operation &op : *getOperation().getBody()) {
-      auto function = dyn_cast<func::FuncOp>(op);
-      if (!function || function.getBody().getBlocks().size() > 1) {
-        op.emitError(function ? "expected a function with a single block"
-                              : "expected only functions in a module");
+      auto function = dyn_cast<FuncOp>(op);
+      if (!function) {
+        op.emitError("expected only functions in a module");
         return signalPassFailure();
       }
-      FunctionVerifier verifier(level);
-      if (function
-              .walk([&](Operation *inner) -> WalkResult {
-                return verifier.verify(inner);
-              })
-              .wasInterrupted())
+      BodyVerifier body(function, level);
+      auto visit = [&](Operation *inner) -> WalkResult {
+        return body.verify(inner);
+      };
+      if (failed(verifySignature(function, symbols)) ||
+          function.walk(visit).wasInterrupted())
         signalPassFailure();
     }
+    if (failed(verifyFifos(getOperation())))
+      signalPassFailure();
   }
 };
 

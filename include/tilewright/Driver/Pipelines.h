@@ -18,6 +18,8 @@ struct CompileOptions {
   PlanMemoryOptions plan;
   /// How to synchronise the pipes, if at all.
   std::optional<InsertSyncOptions> sync = {};
+  /// Refuse what the Ascend library lacks. The executor has more than it.
+  bool verifyTarget = true;
 };
 
 void registerDialects(DialectRegistry &registry);

@@ -37,7 +37,8 @@ public:
   Number convertFrom(Element source, Number number,
                      Rounding rounding = Rounding::NearestEven,
                      bool saturate = false) const;
-  Number apply(ScalarFunction function, Number a, Number b) const;
+  Number apply(ScalarFunction function, Number a, Number b,
+               Number c = {}) const;
   Number lowest() const;
   Number highest() const;
 

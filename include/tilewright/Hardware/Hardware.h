@@ -58,6 +58,8 @@ inline constexpr int kVectorCoresPerCube = 2;
 
 /// The flags from each pipe to each other one.
 inline constexpr int kEventIds = 8;
+/// The flags between the cores of a block. A FIFO takes two for each direction.
+inline constexpr int kCrossCoreFlags = 16;
 inline constexpr int kWarpSize = 32;
 /// The widest access that one GPU thread can make.
 inline constexpr int kVectorBytes = 16;

@@ -55,6 +55,7 @@ struct Access {
     StartWrite,
     FinishWrite
   };
+  /// Another op's operand, if that op named the tile for later use.
   OpOperand *operand;
   Kind kind;
   Region2D region;
@@ -62,6 +63,14 @@ struct Access {
   /// two have the same geometry.
   bool inPlace = false;
 };
+
+/// The op's one region runs once, where the op stands.
+template <typename Op>
+struct RunsRegionOnce : OpTrait::TraitBase<Op, RunsRegionOnce> {};
+
+/// Operand 0, a handle, stands for other bytes once the op has run.
+template <typename Op>
+struct RebindsHandle : OpTrait::TraitBase<Op, RebindsHandle> {};
 
 /// On an op: the numbers of the operands that its author placed at the address
 /// of its destination. They may stay there.

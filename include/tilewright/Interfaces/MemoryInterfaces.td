@@ -5,6 +5,11 @@
 
 include "mlir/IR/OpBase.td"
 
+let cppNamespace = "::tilewright" in {
+def RunsRegionOnce : NativeOpTrait<"RunsRegionOnce">;
+def RebindsHandle : NativeOpTrait<"RebindsHandle">;
+}
+
 def LocalMemoryType : TypeInterface<"LocalMemoryType"> {
   let cppNamespace = "::tilewright";
   let description = "A handle to a rank-2 array in on-chip memory.";

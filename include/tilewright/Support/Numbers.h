@@ -24,14 +24,36 @@ enum class ScalarFunction : uint8_t {
   Div,
   Max,
   Min,
-  ExpDif
+  ExpDif,
+  Pow,
+  /// The result has the divisor's sign.
+  Rem,
+  /// The result has the dividend's sign.
+  Fmod,
+  /// `a > 0 ? a : a * b`.
+  LeakyRelu,
+  AddRelu,
+  Not,
+  And,
+  Or,
+  Xor,
+  Shl,
+  Shr,
+  /// `a + b + c`.
+  AddAdd,
+  /// `a - b + c`.
+  SubAdd
 };
+
+inline bool needsInteger(ScalarFunction function) {
+  return function >= ScalarFunction::Not && function <= ScalarFunction::Shr;
+}
 
 /// Whether the function has no meaning for integers.
 inline bool needsFloat(ScalarFunction function) {
   using enum ScalarFunction;
   return function == Exp || function == Log || function == Sqrt ||
-         function == Rsqrt || function == ExpDif;
+         function == Rsqrt || function == ExpDif || function == LeakyRelu;
 }
 
 enum class Rounding : uint8_t {

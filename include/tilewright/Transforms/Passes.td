@@ -5,6 +5,14 @@
 
 include "mlir/Pass/PassBase.td"
 
+def FlattenModules : Pass<"pto-flatten-modules", "::mlir::ModuleOp"> {
+  let summary = "Bring the functions of nested modules into the outermost";
+  let description = [{
+    Each keeps the `pto.kernel_kind` of its module. A declaration gives way to
+    the definition of the same name.
+  }];
+}
+
 def ResolveTarget : Pass<"pto-resolve-target", "::mlir::ModuleOp"> {
   let summary = "Settle the module's architecture";
   let description = [{
@@ -19,10 +27,19 @@ def ResolveTarget : Pass<"pto-resolve-target", "::mlir::ModuleOp"> {
 def VerifyProgram : Pass<"pto-verify-program", "::mlir::ModuleOp"> {
   let summary = "Check the rules that span several ops";
   let description = [{
-    Reserve names are unique, every FIFO op has an initialised FIFO, and at
-    level 3 every tile has an address.
+    Reserve names are unique, FIFO ops agree with their declaration and with the
+    other end, structs stay in their scope, entries return nothing and are not
+    recursive, and at level 3 every tile has an address.
   }];
   let options = [Option<"level", "level", "unsigned", "2", "1, 2 or 3">];
+}
+
+def VerifyTarget : Pass<"pto-verify-target", "::mlir::ModuleOp"> {
+  let summary = "Check that the target's library has each op in its given form";
+  let description = [{
+    These are the rules that differ between a3 and a5, or that bind neither the
+    GPU nor the executor: element types, layouts and the sizes of scratch.
+  }];
 }
 
 def LiftAddresses : Pass<"pto-lift-addresses", "::mlir::ModuleOp"> {

@@ -5,6 +5,7 @@
 #include "tilewright/Support/Values.h"
 
 #include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
 
 namespace tilewright::pto {
 namespace {
@@ -25,6 +26,15 @@ ParseResult parseKeysAndResult(OpAsmParser &parser, ArrayRef<Key> keys,
   return failure(parseKeys(parser, keys, state) ||
                  parser.parseOptionalAttrDict(state.attributes) ||
                  parser.parseArrowTypeList(state.types));
+}
+
+/// Leaves a wrong type to the verifier, which says what it wants.
+ParseResult parseAnyType(OpAsmParser &parser, Type &type) {
+  return parser.parseType(type);
+}
+
+void printAnyType(OpAsmPrinter &printer, Operation *, Type type) {
+  printer << type;
 }
 
 LogicalResult verifyAddress(Operation *op, StringRef what,
@@ -71,6 +81,19 @@ LogicalResult verifyStorage(Operation *op, TileBufType type, Value address) {
   }
   return verifyAddress(op, "addr", constantOf(address),
                        hw::tileAlignment(toHardware(spec.space)));
+}
+
+/// The library has no tile that is smaller than a box, but for a single row.
+LogicalResult verifyBoxes(Operation *op, TileBufType type) {
+  TileSpec spec = type.getSpec();
+  auto [rows, cols] = boxShape(spec);
+  bool anyRows =
+      spec.space == AddressSpace::Vec || spec.fractal == 32 || spec.rows == 1;
+  if (spec.cols % cols || (!anyRows && spec.rows % rows))
+    return op->emitOpError("expects whole boxes of ")
+           << rows << "x" << cols << ", but the tile is " << spec.rows << "x"
+           << spec.cols;
+  return success();
 }
 
 LogicalResult verifyValidOperand(Operation *op, StringRef name, Value operand,
@@ -125,6 +148,10 @@ LogicalResult AllocTileOp::verify() {
                  failed(verifyStorage(*this, getType(), getAddr())));
 }
 
+LogicalResult AllocTileOp::verifyForTarget() {
+  return verifyBoxes(*this, getType());
+}
+
 Allocation AllocTileOp::getAllocation() {
   return allocationOf(getType().getSpace(), getType().getGeometry().footprint(),
                       getAddr());
@@ -136,9 +163,16 @@ void AllocTileOp::setPlace(int64_t offset,
 }
 
 LogicalResult AllocMultiTileOp::verify() {
+  if ((*this)->hasAttr("pto.multi_buffer_addrs"))
+    return emitOpError("cannot have 'pto.multi_buffer_addrs': its slots follow "
+                       "one another from its addr");
   return failure(
       failed(verifyStorage(*this, getType().getSlotType(), getAddr())) ||
       failed(verifyNoUnknownAttributes(*this)));
+}
+
+LogicalResult AllocMultiTileOp::verifyForTarget() {
+  return verifyBoxes(*this, getType().getSlotType());
 }
 
 Allocation AllocMultiTileOp::getAllocation() {
@@ -213,8 +247,19 @@ void ImportReservedBufferOp::print(OpAsmPrinter &printer) {
 
 ReserveBufferOp ImportReservedBufferOp::findReserve() {
   ReserveBufferOp found;
-  if (Operation *peer =
-          SymbolTable::lookupNearestSymbolFrom(*this, getPeerFuncAttr()))
+  Operation *peer =
+      SymbolTable::lookupNearestSymbolFrom(*this, getPeerFuncAttr());
+  // The peer may be in another module inside the outermost one.
+  if (!peer || peer->getNumRegions() == 0 || peer->getRegion(0).empty()) {
+    Operation *root = *this;
+    while (root->getParentOp())
+      root = root->getParentOp();
+    root->walk([&](FunctionOpInterface function) {
+      if (function.getName() == getPeerFunc() && !function.isExternal())
+        peer = function;
+    });
+  }
+  if (peer)
     peer->walk([&](ReserveBufferOp reserve) {
       if (reserve.getNameAttr() == getNameAttr())
         found = reserve;
@@ -236,6 +281,13 @@ LogicalResult SubViewOp::verify() {
            << result.getRows() << "x" << result.getCols();
   if (source.getElementType() != result.getElementType())
     return emitOpError("cannot change the element type");
+  for (auto [what, operand, inType] :
+       {std::tuple("rows", getValidRow(), result.getSpec().validRows),
+        std::tuple("columns", getValidCol(), result.getSpec().validCols)})
+    if (std::optional<int64_t> given = constantOf(operand);
+        given && inType != TileSpec::kDynamic && *given != inType)
+      return emitOpError("is given ")
+             << *given << " valid " << what << ", but its type says " << inType;
   Geometry geometry = source.getGeometry();
   for (auto [what, origin, count, axis] :
        {std::tuple("rows", getRow(), result.getRows(), geometry.rows),
@@ -310,6 +362,20 @@ SmallVector<Window, 1> MultiTileGetOp::getWindows(const Window &source) {
       windows.push_back({source.offset + source.geometry.offset(i, 0),
                          getType().getGeometry()});
   return windows;
+}
+
+LogicalResult TAssignOp::verify() {
+  return verifyStorage(*this, getType(), getAddr());
+}
+
+Allocation TAssignOp::getAllocation() {
+  return allocationOf(getType().getSpace(), getType().getGeometry().footprint(),
+                      getAddr());
+}
+
+void TAssignOp::setPlace(int64_t offset,
+                         function_ref<Value(int64_t)> constant) {
+  getAddrMutable().assign(constant(offset));
 }
 
 LogicalResult SetValidShapeOp::verify() {

@@ -1,6 +1,8 @@
 tilewright_library(PTODialect
-  BufferOps.cpp CommunicationOps.cpp ElementwiseOps.cpp FlagOps.cpp GlobalOps.cpp
-  IndexingOps.cpp Kernel.cpp MatmulOps.cpp MoveOps.cpp OpSupport.cpp PipeOps.cpp
-  PTODialect.cpp PTOTypes.cpp ReductionOps.cpp Scratch.cpp SyncOps.cpp Syntax.cpp
-  ValidShape.cpp
+  AggregateOps.cpp AsyncOps.cpp BufferOps.cpp CommunicationOps.cpp DebugOps.cpp
+  ElementwiseOps.cpp FifoSupport.cpp FlagOps.cpp GlobalOps.cpp IndexingOps.cpp
+  Kernel.cpp LoweredPipeOps.cpp MatmulOps.cpp MoveOps.cpp OpSupport.cpp
+  OtherNames.cpp PTODialect.cpp PTOTypes.cpp PipeOps.cpp QuantOps.cpp
+  ReductionOps.cpp Rules.cpp Scratch.cpp SectionOps.cpp SelectOps.cpp SyncOps.cpp
+  Syntax.cpp TableOps.cpp ValidShape.cpp
   LINK TilewrightInterfaces MLIRFuncDialect MLIRLoopLikeInterface)

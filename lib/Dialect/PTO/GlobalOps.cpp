@@ -1,8 +1,10 @@
 //===- GlobalOps.cpp - Global memory and scalars --------------------------===//
 
 #include "tilewright/Dialect/PTO/GlobalOps.h"
-#include "OpSupport.h"
+#include "Rules.h"
 #include "tilewright/Support/Values.h"
+
+#include "mlir/IR/Matchers.h"
 
 namespace tilewright::pto {
 namespace {
@@ -26,6 +28,14 @@ parseIndexList(OpAsmParser &parser, StringRef name,
   return failure(
       parser.parseComma() || parser.parseKeyword(name) || parser.parseEqual() ||
       parser.parseOperandList(operands, AsmParser::Delimiter::Square));
+}
+
+LogicalResult verifyDimension(Operation *op, Value view, Value dimension) {
+  int64_t rank = std::ssize(viewShape(view)),
+          given = constantOf(dimension).value_or(0);
+  return Rules(op).expect(given >= 0 && given < rank,
+                          "expects a dimension from 0 to ", rank - 1,
+                          ", but has ", given);
 }
 
 LogicalResult verifyArrayAccess(Operation *op, LocalArrayType array,
@@ -94,6 +104,74 @@ LogicalResult MakeTensorViewOp::verify() {
   if (getNumOperands() != 1 + 2 * rank)
     return emitOpError("expects ")
            << rank << " extents and strides, but has " << getShape().size();
+  return success();
+}
+
+ParseResult PartitionViewOp::parse(OpAsmParser &parser, OperationState &state) {
+  OpAsmParser::UnresolvedOperand source;
+  SmallVector<OpAsmParser::UnresolvedOperand> offsets, sizes;
+  TensorViewType type;
+  Type index = parser.getBuilder().getIndexType();
+  if (parser.parseOperand(source) ||
+      parseIndexList(parser, "offsets", offsets) ||
+      parseIndexList(parser, "sizes", sizes) ||
+      parser.parseOptionalAttrDict(state.attributes) ||
+      parser.parseColonType(type) ||
+      parser.parseOptionalArrowTypeList(state.types) ||
+      parser.resolveOperand(source, type, state.operands) ||
+      parser.resolveOperands(offsets, index, state.operands) ||
+      parser.resolveOperands(sizes, index, state.operands))
+    return failure();
+  setSegments(state, {1, offsets.size(), sizes.size()});
+  if (!state.types.empty())
+    return success();
+  SmallVector<int64_t> shape;
+  for (Value size : ArrayRef(state.operands).take_back(sizes.size())) {
+    IntegerAttr constant;
+    bool isStatic =
+        matchPattern(size, m_Constant(&constant)) && constant.getInt() >= 0;
+    shape.push_back(isStatic ? constant.getInt() : ShapedType::kDynamic);
+  }
+  state.addTypes(PartitionViewType::get(parser.getContext(), shape,
+                                        type.getElementType()));
+  return success();
+}
+
+void PartitionViewOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getSource() << ", offsets = [" << getOffsets()
+          << "], sizes = [" << getSizes() << ']';
+  printAttributes(printer, *this);
+  printer << " : " << Type(getSource().getType()) << " -> " << Type(getType());
+}
+
+LogicalResult IntToPtrOp::verify() {
+  if (!elementBytes(getType().getElementType()))
+    return emitOpError(
+               "expects a pointer to integers of 8 to 64 bits or to floats, "
+               "but it is to ")
+           << getType().getElementType();
+  for (Operation *user : getResult().getUsers())
+    if (!isa<LoadScalarOp, StoreScalarOp>(user)) {
+      InFlightDiagnostic error =
+          user->emitOpError("cannot use the result of 'pto.inttoptr', which is "
+                            "for 'pto.load_scalar' "
+                            "and 'pto.store_scalar' only");
+      error.attachNote(getLoc()) << "the pointer is made here";
+      return error;
+    }
+  return success();
+}
+
+LogicalResult CastPtrOp::verify() {
+  auto from = dyn_cast<PtrType>(getInput().getType()),
+       to = dyn_cast<PtrType>(getType());
+  if (!from && !to)
+    return emitOpError("expects a pointer on one side, but casts ")
+           << getInput().getType() << " to " << getType();
+  if (from && to && from.getSpace() != to.getSpace())
+    return emitOpError("cannot move a pointer from ")
+           << stringifyEnum(from.getSpace()) << " to "
+           << stringifyEnum(to.getSpace());
   return success();
 }
 

@@ -5,6 +5,16 @@
 
 namespace tilewright::pto {
 
+int64_t validRows(Value tile) {
+  TileSpec spec = tileType(tile).getSpec();
+  return spec.validRows == TileSpec::kDynamic ? spec.rows : spec.validRows;
+}
+
+int64_t validCols(Value tile) {
+  TileSpec spec = tileType(tile).getSpec();
+  return spec.validCols == TileSpec::kDynamic ? spec.cols : spec.validCols;
+}
+
 void AccessList::add(Slot slot, Access::Kind kind, Region2D region,
                      bool inPlace) {
   if (slot.second && isa<TileBufType>(operand(slot).getType()))
@@ -16,10 +26,17 @@ void AccessList::scratchOnA3(Slot slot) {
     scratch(slot);
 }
 
-Region2D AccessList::valid(Value tile) const { return getValidShape(tile, op); }
+void AccessList::readEach(Slot slot) {
+  for (unsigned i = slot.first; i < slot.first + slot.second; ++i)
+    read({i, 1}, valid(op->getOperand(i)));
+}
+
+Region2D AccessList::valid(Value tile) const {
+  return isTile(tile) ? getValidShape(tile, op) : Region2D();
+}
 
 Region2D AccessList::whole(Value tile) const {
-  if (!tile)
+  if (!isTile(tile))
     return {};
   return {constant(tileType(tile).getRows()),
           constant(tileType(tile).getCols())};
@@ -48,9 +65,21 @@ OpFoldResult AccessList::sum(OpFoldResult a, OpFoldResult b) const {
                                                      : OpFoldResult();
 }
 
+OpFoldResult AccessList::scaled(OpFoldResult extent, int64_t times,
+                                int64_t per) const {
+  if (times == per)
+    return extent;
+  std::optional<int64_t> count = constantOf(extent);
+  if (!count || *count < 0 || *count > kMaxTileElements)
+    return {};
+  return constant(llvm::divideCeilSigned(*count * times, per));
+}
+
 LogicalResult verifyNoUnknownAttributes(Operation *op) {
+  // `candidates` lists templates for a back end that is not ours.
   for (NamedAttribute attribute : op->getDiscardableAttrDictionary())
-    if (!attribute.getName().getValue().contains('.'))
+    if (!attribute.getName().getValue().contains('.') &&
+        attribute.getName() != "candidates")
       return op->emitOpError("has no attribute named ") << attribute.getName();
   return success();
 }

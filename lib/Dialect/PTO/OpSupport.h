@@ -24,9 +24,48 @@ inline int64_t elementsPerBlock(Type type) {
   return kBlockBytes / elementBytes(type);
 }
 
+/// The rows and columns of one box, which may exceed those of a small tile.
+std::pair<int64_t, int64_t> boxShape(const TileSpec &spec);
+
 /// A row-major `vec` tile of at least this shape.
 TileBufType scratchTile(Type elementType, int64_t rows, int64_t cols);
 TileBufType scratchLike(Value tile);
+
+/// How a library routine uses the pipes: see `PipeOpInterface`.
+struct Routine {
+  Routine(Pipe pipe) : first(pipe), last(pipe) {} // NOLINT(*-explicit-*)
+  Routine(Pipe first, Pipe last, ArrayRef<Flag> flags)
+      : first(first), last(last), flags(flags) {}
+
+  Pipe first, last;
+  SmallVector<Flag, 2> flags;
+};
+
+/// A vector routine that, if `condition`, hands some of its work to the scalar
+/// pipe and takes over again.
+inline Routine viaScalarIf(bool condition) {
+  if (!condition)
+    return Pipe::V;
+  return {Pipe::V, Pipe::V, {{Pipe::V, Pipe::S}, {Pipe::S, Pipe::V}}};
+}
+
+/// The valid extent in a tile's type; its whole extent if that is dynamic.
+int64_t validRows(Value tile);
+int64_t validCols(Value tile);
+inline Type elementOf(Value value) { return elementTypeOf(value.getType()); }
+inline AddressSpace spaceOf(Value tile) { return tileType(tile).getSpace(); }
+inline bool isTile(Value value) {
+  return value && isa<TileBufType>(value.getType());
+}
+/// Whether an element of the type is a pair of 4-bit numbers.
+inline bool isPacked(Type type) {
+  return isa<F4E1M2x2Type, F4E2M1x2Type>(type);
+}
+/// Whether a tile's rows lie one after another.
+inline bool isRowMajor(Value tile) {
+  return !tileType(tile).isBoxed() &&
+         tileType(tile).getSpec().blockLayout == BlockLayout::RowMajor;
+}
 
 /// Collects an op's accesses. The calls are generated from its operands'
 /// constraints: see OpBase.td.
@@ -45,6 +84,19 @@ public:
   void write(Slot slot, Region2D region) { add(slot, Access::Write, region); }
   void scratch(Slot slot) { add(slot, Access::Scratch, whole(operand(slot))); }
   void scratchOnA3(Slot slot);
+  void update(Slot slot, Region2D region) {
+    readInPlace(slot, region);
+    write(slot, region);
+  }
+  /// Reads the valid region of each tile of a variadic operand.
+  void readEach(Slot slot);
+  /// These take any op's operand, and cover all of its tile.
+  void read(OpOperand &tile) {
+    accesses.push_back({&tile, Access::Read, whole(tile.get())});
+  }
+  void scratch(OpOperand &tile) {
+    accesses.push_back({&tile, Access::Scratch, whole(tile.get())});
+  }
 
   Value operand(Slot slot) const {
     return slot.second ? op->getOperand(slot.first) : Value();
@@ -62,6 +114,8 @@ public:
   OpFoldResult one() const { return constant(1); }
   /// Unknown unless both are constant.
   OpFoldResult sum(OpFoldResult a, OpFoldResult b) const;
+  /// `extent * times / per`, rounded up. Unknown unless it is constant.
+  OpFoldResult scaled(OpFoldResult extent, int64_t times, int64_t per) const;
 
 private:
   void add(Slot slot, Access::Kind kind, Region2D region, bool inPlace = false);
@@ -79,6 +133,26 @@ LogicalResult verifySpace(Operation *op, Value tile, StringRef role,
 LogicalResult verifyVectorTiles(Operation *op, ArrayRef<Value> tiles);
 /// Checks that each region that the op touches, where static, is in its tile.
 LogicalResult verifyRegionsFit(Operation *op);
+
+/// The operands of `ins(...) outs(...)`.
+struct InsOuts {
+  SmallVector<Value, 4> ins, outs;
+  /// The word `no_tmp` follows the inputs.
+  bool noTmp = false;
+};
+/// Also takes what may follow the inputs' types: an `axis` in quotes, and a
+/// last input with a type of its own, after a comma, `fp` or `pre_quant`.
+ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state,
+                         InsOuts &operands);
+/// The same, for an op with one output and at most one optional input.
+ParseResult parseWithTrailer(OpAsmParser &parser, OperationState &state);
+void printOuts(OpAsmPrinter &printer, ValueRange outs);
+/// Prints all attributes but those in `elided` and the sizes of the segments.
+void printAttributes(OpAsmPrinter &printer, Operation *op,
+                     ArrayRef<StringRef> elided = {});
+void setSegments(OperationState &state, ArrayRef<size_t> sizes);
+/// An attribute of the wrong type would otherwise be dropped without a word.
+ParseResult checkAttributeTypes(OpAsmParser &parser, OperationState &state);
 
 /// One entry of `{key = value, ...}`, where integers carry no type.
 struct Key {

@@ -17,17 +17,25 @@ namespace tilewright::pto {
 void PTODialect::initialize() {
   registerAttributes();
   registerTypes();
+  registerAggregateOps();
+  registerAsyncOps();
   registerBufferOps();
   registerCommunicationOps();
+  registerDebugOps();
   registerElementwiseOps();
   registerFlagOps();
   registerGlobalOps();
   registerIndexingOps();
+  registerLoweredPipeOps();
   registerMatmulOps();
   registerMoveOps();
   registerPipeOps();
+  registerQuantOps();
   registerReductionOps();
+  registerSectionOps();
+  registerSelectOps();
   registerSyncOps();
+  registerTableOps();
 }
 
 void PTODialect::registerAttributes() {
@@ -42,16 +50,26 @@ bool wantsHighPrecision(Operation *op) {
   return precision &&
          llvm::TypeSwitch<Attribute, bool>(precision)
              .Case<DivPrecisionAttr, ExpPrecisionAttr, LogPrecisionAttr,
-                   RecipPrecisionAttr, RsqrtPrecisionAttr, SqrtPrecisionAttr>(
+                   FmodPrecisionAttr, PowPrecisionAttr, RecipPrecisionAttr,
+                   RemPrecisionAttr, RsqrtPrecisionAttr, SqrtPrecisionAttr>(
                  [](auto given) { return given.getValue() == Precision::High; })
              .Default(false);
 }
 
+bool isEntry(Operation *function) {
+  return llvm::any_of(
+      std::array{"pto.entry", "pto.kernel", "pto.aicore", "hacc.entry"},
+      [&](StringRef name) { return function->hasAttr(name); });
+}
+
 std::optional<KernelKind> getKernelKind(Operation *op) {
-  for (; op; op = op->getParentOp())
+  for (; op; op = op->getParentOp()) {
+    if (auto section = dyn_cast<SectionOpInterface>(op))
+      return section.getKind();
     if (auto kind = dyn_cast_or_null<KernelKindAttr>(
             op->getDiscardableAttr(kKernelKindAttrName)))
       return kind.getValue();
+  }
   return std::nullopt;
 }
 

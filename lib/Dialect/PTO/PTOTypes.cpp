@@ -137,17 +137,6 @@ TileBufType getParsed(AsmParser &parser, SMLoc loc, TileSpec spec) {
   return parser.getChecked<TileBufType>(loc, parser.getContext(), spec);
 }
 
-std::pair<int64_t, int64_t> boxShape(const TileSpec &spec) {
-  if (spec.boxLayout == BoxLayout::None)
-    return {1, 1};
-  if (spec.fractal != 512)
-    return {16, spec.fractal == 1024 ? 16 : 2};
-  int64_t narrow = kBlockBytes / elementBytes(spec.elementType);
-  if (spec.boxLayout == BoxLayout::RowMajor)
-    return {16, narrow};
-  return {narrow, 16};
-}
-
 } // namespace
 } // namespace tilewright::pto
 
@@ -161,6 +150,49 @@ void PTODialect::registerTypes() {
 #define GET_TYPEDEF_LIST
 #include "tilewright/Dialect/PTO/PTOTypes.cpp.inc"
       >();
+}
+
+Type PTODialect::parseType(DialectAsmParser &parser) const {
+  SMLoc loc = parser.getCurrentLocation();
+  StringRef name;
+  Type type;
+  if (generatedTypeParser(parser, &name, type).has_value())
+    return type;
+  if (name.starts_with("v") || name == "mask" || name == "align")
+    parser.emitError(loc, "type '!pto.")
+        << name << "' belongs to the VPTO and VMI back ends, which need the "
+        << "vendor's compiler and are not supported";
+  else
+    parser.emitError(loc, "unknown type '!pto.") << name << "'";
+  return {};
+}
+
+void PTODialect::printType(Type type, DialectAsmPrinter &printer) const {
+  (void)generatedTypePrinter(type, printer);
+}
+
+std::pair<int64_t, int64_t> boxShape(const TileSpec &spec) {
+  if (spec.boxLayout == BoxLayout::None)
+    return {1, 1};
+  if (spec.fractal != 512)
+    return {16, spec.fractal == 1024 ? 16 : 2};
+  int64_t narrow = kBlockBytes / elementBytes(spec.elementType);
+  if (spec.boxLayout == BoxLayout::RowMajor)
+    return {16, narrow};
+  return {narrow, 16};
+}
+
+Type elementTypeOf(Type type) {
+  return llvm::TypeSwitch<Type, Type>(type)
+      .Case<TileBufType, PtrType, TensorViewType, PartitionViewType>(
+          [](auto holder) { return holder.getElementType(); })
+      .Default(Type());
+}
+
+ArrayRef<int64_t> viewShape(Value view) {
+  if (auto window = dyn_cast<PartitionViewType>(view.getType()))
+    return window.getShape();
+  return cast<TensorViewType>(view.getType()).getShape();
 }
 
 llvm::hash_code hash_value(const TileSpec &spec) {
@@ -312,14 +344,31 @@ Geometry MultiTileBufType::getGeometry() const {
                             1, getSlotStride());
 }
 
+LogicalResult StructType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 ArrayRef<Type> fields) {
+  for (auto [index, field] : llvm::enumerate(fields))
+    if (!isa<StructType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+            field) &&
+        !(field.isInteger() && elementBytes(field)))
+      return emitError()
+             << "expected a struct's field to be an integer of 8 to 64 "
+                "bits, f16, bf16, f32, f64 or a struct, but field "
+             << index << " is " << field;
+  return success();
+}
+
 Type PtrType::parse(AsmParser &parser) {
   Type elementType;
   AddressSpace space = AddressSpace::GM;
   if (parser.parseLess() || parser.parseType(elementType))
     return {};
   if (succeeded(parser.parseOptionalComma())) {
-    if (succeeded(parser.parseOptionalKeyword("ub")))
-      space = AddressSpace::Vec;
+    // The hardware's names, in the order of the spaces.
+    static constexpr std::array<StringRef, 7> kNames = {
+        "ub", "l1", "l0a", "l0b", "l0c", "bt", "fb"};
+    if (StringRef name; succeeded(parser.parseOptionalKeyword(&name, kNames)))
+      space =
+          static_cast<AddressSpace>(llvm::find(kNames, name) - kNames.begin());
     else if (parseEnum(parser, "address space", space))
       return {};
   }

@@ -1,24 +1,22 @@
 //===- PipeOps.cpp - FIFOs between cube and vector ------------------------===//
 
 #include "tilewright/Dialect/PTO/PipeOps.h"
-#include "OpSupport.h"
+#include "FifoSupport.h"
+#include "Rules.h"
 
 namespace tilewright::pto {
 namespace {
 
-constexpr std::array<Key, 6> kInitKeys = {{{"id", 32},
+constexpr std::array<Key, 7> kInitKeys = {{{"id", 32},
                                            {"dir_mask", 8},
                                            {"slot_size", 32},
                                            {"slot_num", 32},
                                            {"local_slot_num", 32},
-                                           {"nosplit"}}};
+                                           {"nosplit"},
+                                           {"acc_push_epilogue"}}};
 constexpr std::array<Key, 2> kTransferKeys = {{{"id", 32}, {"split", 8}}};
-constexpr std::array<StringLiteral, 3> kInitOperands = {
-    "gm_slot_buffer", "c2v_consumer_buf", "v2c_consumer_buf"};
-
-Pipe popPipe(Operation *op) {
-  return getTarget(op).arch == hw::Arch::A3 ? Pipe::MTE2 : Pipe::S;
-}
+constexpr std::array<StringLiteral, 4> kInitOperands = {
+    "gm_slot_buffer", "gm_slot_tensor", "c2v_consumer_buf", "v2c_consumer_buf"};
 
 ParseResult parseFifoKeys(OpAsmParser &parser, IntegerAttr &id,
                           IntegerAttr &split) {
@@ -55,13 +53,12 @@ ParseResult parseFifoInit(OpAsmParser &parser, OperationState &state) {
   if (parseKeys(parser, kInitKeys, state) ||
       parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren, parseOperand))
     return failure();
-  SmallVector<int32_t> sizes;
+  SmallVector<size_t> sizes;
   for (const auto &group : operands) {
     state.addOperands(group);
-    sizes.push_back(static_cast<int32_t>(group.size()));
+    sizes.push_back(group.size());
   }
-  state.addAttribute("operandSegmentSizes",
-                     parser.getBuilder().getDenseI32ArrayAttr(sizes));
+  setSegments(state, sizes);
   return success();
 }
 
@@ -77,43 +74,49 @@ void printFifoInit(OpAsmPrinter &printer, Op op) {
   printer << ')';
 }
 
-LogicalResult verifySide(Operation *op, KernelKind side) {
-  if (getKernelKind(op).value_or(side) != side)
-    return op->emitOpError("must be in a ")
-           << stringifyEnum(side) << " function";
+ParseResult parseFifoId(OpAsmParser &parser, IntegerAttr &id) {
+  NamedAttrList keys;
+  if (parseKeys(parser, kTransferKeys.front(), keys))
+    return failure();
+  id = cast_or_null<IntegerAttr>(keys.get("id"));
   return success();
 }
 
-LogicalResult verifyFifoInit(FifoInitOpInterface op, KernelKind side) {
-  unsigned mask = op.getDirMask();
-  if (mask < 1 || mask > 3)
-    return op.emitOpError("expects a dir_mask of 1, 2 or 3, but has ") << mask;
-  if (static_cast<int32_t>(op.getSlotSize()) <= 0 ||
-      static_cast<int32_t>(op.getDepth()) <= 0)
-    return op.emitOpError("expects slot_size and slot_num to be positive");
-  if (int64_t local = op.getLocalSlotNum().value_or(1);
-      local < 1 || local > op.getDepth())
-    return op.emitOpError("expects a local_slot_num from 1 to ")
-           << op.getDepth();
-  if (((mask & 1) && !op.getC2vConsumerBuf()) ||
-      ((mask & 2) && !op.getV2cConsumerBuf()))
-    return op.emitOpError("needs a consumer buffer for each direction");
-  return verifySide(op, side);
+void printFifoId(OpAsmPrinter &printer, Operation *, IntegerAttr id) {
+  printer << "{id = " << (id ? id.getInt() : 0) << '}';
 }
 
-LogicalResult verifyFifoOp(FifoOpInterface op) {
-  if (op.getSplit() > 4)
-    return op.emitOpError("expects a split from 0 to 4");
-  bool cube = op.getSide() == KernelKind::Cube;
-  if (op.getAction() == FifoAction::Push &&
-      failed(verifySpace(op, op->getOperand(0), "the tile",
-                         cube ? AddressSpace::Acc : AddressSpace::Vec)))
-    return failure();
-  if (op.getAction() == FifoAction::Pop &&
-      failed(verifySpace(op, op->getResult(0), "the tile",
-                         cube ? AddressSpace::Mat : AddressSpace::Vec)))
-    return failure();
-  return verifySide(op, op.getSide());
+/// The declaration that comes before `user`, in its block or in one around it.
+FifoInitOpInterface findFifo(Operation *user, uint32_t id) {
+  for (Operation *op = user; op && op->getBlock(); op = op->getParentOp())
+    for (Operation &before :
+         llvm::make_range(op->getBlock()->begin(), op->getIterator()))
+      if (auto init = dyn_cast<FifoInitOpInterface>(before);
+          init && init.getId() == id)
+        return init;
+  return {};
+}
+
+template <typename Op>
+LogicalResult verifyFifoInit(Op op, KernelKind side) {
+  if (op.getGmSlotBuffer() && op.getGmSlotTensor())
+    return op.emitOpError(
+        "expects gm_slot_buffer or gm_slot_tensor, but has both");
+  if (auto id = static_cast<int32_t>(op.getId()); id < 0)
+    return op.emitOpError("expects an id of 0 or more, but has ") << id;
+  return failure(failed(verifyFifoShape(op)) || failed(verifySide(op, side)));
+}
+
+LogicalResult verifyFifoInitForTarget(FifoInitOpInterface op) {
+  return Rules(op).expect(isA3(op) || !op.getLocalSlotNum(),
+                          "cannot have a local_slot_num on a5, where the "
+                          "consumer holds every slot");
+}
+
+LogicalResult verifySetQuant(Operation *op, Value scale) {
+  return failure(
+      failed(Rules(op).space(scale, "the factors", AddressSpace::Scaling)) ||
+      failed(verifySide(op, KernelKind::Cube)));
 }
 
 } // namespace

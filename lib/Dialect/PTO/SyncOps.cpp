@@ -1,7 +1,54 @@
-//===- SyncOps.cpp - Fences and caches ------------------------------------===//
+//===- SyncOps.cpp - Fences, caches and ordering between cores ------------===//
 
 #include "tilewright/Dialect/PTO/SyncOps.h"
-#include "OpSupport.h"
+#include "Rules.h"
+#include "tilewright/Support/Values.h"
+
+namespace tilewright::pto {
+namespace {
+
+/// A literal, or a value that is an `index` unless its type follows.
+ParseResult parseNumber(OpAsmParser &parser, IntegerAttr &literal,
+                        std::optional<OpAsmParser::UnresolvedOperand> &value,
+                        Type &type) {
+  OpAsmParser::UnresolvedOperand operand;
+  if (OptionalParseResult parsed = parser.parseOptionalOperand(operand);
+      parsed.has_value()) {
+    value = operand;
+    type = parser.getBuilder().getIndexType();
+    return failure(*parsed || (succeeded(parser.parseOptionalColon()) &&
+                               parser.parseType(type)));
+  }
+  int32_t number = 0;
+  if (parser.parseInteger(number))
+    return failure();
+  literal = parser.getBuilder().getI32IntegerAttr(number);
+  return success();
+}
+
+void printNumber(OpAsmPrinter &printer, Operation *, IntegerAttr literal,
+                 Value value, Type type) {
+  if (!value)
+    printer << literal.getInt();
+  else if (type.isIndex())
+    printer << value;
+  else
+    printer << value << " : " << type;
+}
+
+LogicalResult verifyNumbered(Operation *op, Pipe pipe, OpFoldResult number,
+                             int64_t limit) {
+  int64_t id = constantOf(number).value_or(0);
+  return Rules(op)
+      .expect(op->hasAttr("id") != (op->getNumOperands() == 1),
+              "expects one id")
+      .expect(pipe != Pipe::All, "needs one pipe; PIPE_ALL is for barriers")
+      .expect(id >= 0 && id < limit, "expects an id from 0 to ", limit - 1,
+              ", but has ", id);
+}
+
+} // namespace
+} // namespace tilewright::pto
 
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/PTO/SyncOps.cpp.inc"
@@ -23,6 +70,32 @@ LogicalResult CacheInvalidOp::verify() {
   if (space != AddressSpace::GM)
     return emitOpError("works on gm only, not on ") << stringifyEnum(space);
   return success();
+}
+
+LogicalResult SyncAllOp::verify() {
+  constexpr int64_t kWorkspaceElements = 16;
+  Value workspace = getWorkspace();
+  if (getMode() == SyncAllMode::Hard)
+    return Rules(*this).expect(getNumOperands() == 0,
+                               "expects no operands in the hard mode, but has ",
+                               getNumOperands());
+  if (!workspace)
+    return emitOpError("needs a workspace in the soft mode");
+  Rules rules(*this);
+  rules.elements(workspace, "the workspace", kI32);
+  if (auto pointer = dyn_cast<PtrType>(workspace.getType()))
+    return rules.expect(pointer.getSpace() == AddressSpace::GM,
+                        "expects the workspace in gm, but it is in ",
+                        stringifyEnum(pointer.getSpace()));
+  int64_t elements = 1;
+  for (int64_t extent : viewShape(workspace))
+    elements = std::min(
+        kWorkspaceElements,
+        elements * (extent < 0 ? kWorkspaceElements
+                               : std::min(extent, kWorkspaceElements)));
+  return rules.expect(elements == kWorkspaceElements,
+                      "expects a workspace of at least ", kWorkspaceElements,
+                      " elements, but it has ", elements);
 }
 
 } // namespace tilewright::pto

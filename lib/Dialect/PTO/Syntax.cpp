@@ -5,29 +5,78 @@
 namespace tilewright::pto {
 namespace {
 
-/// Parses `keyword(operands {attributes} : types)`.
+/// Parses what may follow the types of the inputs.
+ParseResult parseTrailer(OpAsmParser &parser, OperationState &state,
+                         SmallVectorImpl<Value> &ins, bool afterComma) {
+  if (!afterComma && failed(parser.parseOptionalKeyword("fp")) &&
+      failed(parser.parseOptionalKeyword("pre_quant")))
+    return success();
+  if (std::string axis;
+      afterComma && succeeded(parser.parseOptionalString(&axis))) {
+    state.addAttribute("axis", parser.getBuilder().getStringAttr(axis));
+    return success();
+  }
+  OpAsmParser::UnresolvedOperand operand;
+  Type type;
+  return failure(parser.parseOperand(operand) || parser.parseColonType(type) ||
+                 parser.resolveOperand(operand, type, ins));
+}
+
+/// Parses `keyword(operands {attributes} : types)`. With `forms`, also what
+/// only some ops have.
 ParseResult parseGroup(OpAsmParser &parser, StringRef keyword,
-                       OperationState &state) {
+                       OperationState &state, SmallVectorImpl<Value> &values,
+                       InsOuts *forms = nullptr) {
   SmallVector<OpAsmParser::UnresolvedOperand, 4> operands;
   SmallVector<Type, 4> types;
   SMLoc loc = parser.getCurrentLocation();
-  return failure(parser.parseKeyword(keyword) || parser.parseLParen() ||
-                 parser.parseOperandList(operands) ||
-                 parser.parseOptionalAttrDict(state.attributes) ||
-                 parser.parseColonTypeList(types) || parser.parseRParen() ||
-                 parser.resolveOperands(operands, types, loc, state.operands));
+  if (parser.parseKeyword(keyword) || parser.parseLParen() ||
+      parser.parseOperand(operands.emplace_back()))
+    return failure();
+  // A comma may also stand before the attributes.
+  while (succeeded(parser.parseOptionalComma())) {
+    OpAsmParser::UnresolvedOperand operand;
+    OptionalParseResult parsed = parser.parseOptionalOperand(operand);
+    if (!parsed.has_value())
+      break;
+    if (failed(*parsed))
+      return failure();
+    operands.push_back(operand);
+  }
+  if (forms)
+    forms->noTmp = succeeded(parser.parseOptionalKeyword("no_tmp"));
+  if (parser.parseOptionalAttrDict(state.attributes) || parser.parseColon())
+    return failure();
+  bool comma = true;
+  while (comma && !(forms && types.size() == operands.size())) {
+    if (parser.parseType(types.emplace_back()))
+      return failure();
+    comma = succeeded(parser.parseOptionalComma());
+  }
+  return failure(parser.resolveOperands(operands, types, loc, values) ||
+                 (forms && parseTrailer(parser, state, values, comma)) ||
+                 parser.parseRParen());
 }
 
-/// An attribute of the wrong type would otherwise be dropped without a word.
-ParseResult checkAttributeTypes(OpAsmParser &parser, OperationState &state) {
-  return state.name.verifyInherentAttrs(state.attributes, [&] {
-    return parser.emitError(parser.getNameLoc())
-           << "'" << state.name.getStringRef() << "' op ";
-  });
+ParseResult parseGroups(OpAsmParser &parser, OperationState &state,
+                        InsOuts &operands, bool hasForms) {
+  if (parseGroup(parser, "ins", state, operands.ins,
+                 hasForms ? &operands : nullptr) ||
+      parseGroup(parser, "outs", state, operands.outs) ||
+      parser.parseOptionalAttrDict(state.attributes))
+    return failure();
+  state.addOperands(operands.ins);
+  state.addOperands(operands.outs);
+  return checkAttributeTypes(parser, state);
 }
 
 ParseResult parseKeyValue(OpAsmParser &parser, const Key &key,
                           Attribute &value) {
+  if (AddressSpaceAttr space; key.spelling == "location") {
+    ParseResult result = parser.parseCustomAttributeWithFallback(space);
+    value = space;
+    return result;
+  }
   if (!key.bits)
     return parser.parseAttribute(value);
   SMLoc loc = parser.getCurrentLocation();
@@ -45,29 +94,70 @@ ParseResult parseKeyValue(OpAsmParser &parser, const Key &key,
 
 } // namespace
 
-ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state) {
-  if (parseGroup(parser, "ins", state))
-    return failure();
-  size_t inputs = state.operands.size();
-  SMLoc loc = parser.getCurrentLocation();
-  if (parseGroup(parser, "outs", state))
-    return failure();
-  if (state.operands.size() != inputs + 1)
-    return parser.emitError(loc, "expected one destination");
-  return failure(parser.parseOptionalAttrDict(state.attributes) ||
-                 checkAttributeTypes(parser, state));
+ParseResult checkAttributeTypes(OpAsmParser &parser, OperationState &state) {
+  return state.name.verifyInherentAttrs(state.attributes, [&] {
+    return parser.emitError(parser.getNameLoc())
+           << "'" << state.name.getStringRef() << "' op ";
+  });
 }
 
-void printInsOuts(OpAsmPrinter &printer, Operation *op, bool attributesInside) {
-  OperandRange inputs = op->getOperands().drop_back();
-  Value dst = op->getOperands().back();
+ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state,
+                         InsOuts &operands) {
+  return parseGroups(parser, state, operands, /*hasForms=*/true);
+}
+
+ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state,
+                         std::optional<size_t> numIns) {
+  InsOuts operands;
+  if (parseGroups(parser, state, operands, /*hasForms=*/false))
+    return failure();
+  if (!numIns && operands.outs.size() != 1)
+    return parser.emitError(parser.getNameLoc(), "expected one destination");
+  if (numIns && operands.ins.size() != *numIns)
+    return parser.emitError(parser.getNameLoc(), "expected ")
+           << *numIns << " operands in ins(...), but found "
+           << operands.ins.size();
+  return success();
+}
+
+ParseResult parseWithTrailer(OpAsmParser &parser, OperationState &state) {
+  InsOuts given;
+  if (parseInsOuts(parser, state, given))
+    return failure();
+  if (given.outs.size() != 1)
+    return parser.emitError(parser.getNameLoc(), "expected one destination");
+  return success();
+}
+
+void setSegments(OperationState &state, ArrayRef<size_t> sizes) {
+  state.attributes.set(
+      "operandSegmentSizes",
+      DenseI32ArrayAttr::get(state.getContext(),
+                             llvm::to_vector_of<int32_t>(sizes)));
+}
+
+void printOuts(OpAsmPrinter &printer, ValueRange outs) {
+  printer << " outs(" << outs << " : " << outs.getTypes() << ')';
+}
+
+void printAttributes(OpAsmPrinter &printer, Operation *op,
+                     ArrayRef<StringRef> elided) {
+  SmallVector<StringRef, 4> names(elided);
+  names.push_back("operandSegmentSizes");
+  printer.printOptionalAttrDict(op->getAttrs(), names);
+}
+
+void printInsOuts(OpAsmPrinter &printer, Operation *op, bool attributesInside,
+                  std::optional<size_t> numIns) {
+  OperandRange inputs =
+      op->getOperands().take_front(numIns.value_or(op->getNumOperands() - 1));
   printer << " ins(" << inputs;
   if (attributesInside)
-    printer.printOptionalAttrDict(op->getAttrs());
-  printer << " : " << inputs.getTypes() << ") outs(" << dst << " : "
-          << dst.getType() << ')';
+    printAttributes(printer, op);
+  printer << " : " << inputs.getTypes() << ')';
+  printOuts(printer, op->getOperands().drop_front(inputs.size()));
   if (!attributesInside)
-    printer.printOptionalAttrDict(op->getAttrs());
+    printAttributes(printer, op);
 }
 
 ParseResult parseKeys(OpAsmParser &parser, ArrayRef<Key> keys,

@@ -41,13 +41,13 @@ public:
   /// Binds the result of a pop.
   void receive(Value handle, Value tile);
   RankedTensorType tensorType(Value handle) const;
+  static LogicalResult unsupported(Operation *op, const Twine &why = {});
 
 private:
   /// The parts of a handle, or the one of a scalar, that are variables.
   enum Part : uint8_t { Rows, Cols, Scalar, FirstCondition };
   Variable variableOf(Value original, unsigned part);
 
-  static LogicalResult unsupported(Operation *op, const Twine &why = {});
   Value identity(pto::Identity which, Type type);
   LogicalResult raiseScalar(Operation *op);
 

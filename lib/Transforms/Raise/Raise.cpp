@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CoreRaiser.h"
+#include "Limits.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 #include "tilewright/Transforms/Passes.h"
@@ -383,6 +384,12 @@ OwningOpRef<func::FuncOp> raiseKernel(const pto::Kernel &kernel) {
 
 struct RaisePass : impl::RaiseBase<RaisePass> {
   void runOnOperation() override {
+    WalkResult limits = getOperation().walk([](Operation *op) -> WalkResult {
+      StringRef limit = findLimit(op);
+      return limit.empty() ? success() : CoreRaiser::unsupported(op, limit);
+    });
+    if (limits.wasInterrupted())
+      return signalPassFailure();
     FailureOr<SmallVector<pto::Kernel, 1>> kernels =
         pto::findKernels(getOperation());
     if (failed(kernels))

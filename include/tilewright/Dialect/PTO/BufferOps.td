@@ -17,7 +17,8 @@ class PTO_BufferOp<string mnemonic, list<Trait> traits = []>
 }
 
 def AllocTileOp
-    : PTO_BufferOp<"alloc_tile", [AttrSizedOperandSegments, HandleOpInterface]> {
+    : PTO_BufferOp<"alloc_tile", [AttrSizedOperandSegments, HandleOpInterface,
+                                  DeclareOpInterfaceMethods<TargetOpInterface>]> {
   let summary = "Makes a handle to a tile";
   let description = [{
     Without `addr`, the planner chooses the place, and the contents are
@@ -34,7 +35,8 @@ def AllocTileOp
   let extraClassDeclaration = ValidOperands;
 }
 
-def AllocMultiTileOp : PTO_BufferOp<"alloc_multi_tile"> {
+def AllocMultiTileOp : PTO_BufferOp<"alloc_multi_tile",
+    [DeclareOpInterfaceMethods<TargetOpInterface>]> {
   let summary = "Makes a handle to several equal tiles";
   let arguments = (ins Optional<I64>:$addr);
   let results = (outs PTO_MultiTileBuf:$result);
@@ -129,6 +131,47 @@ def SetValidShapeOp : PTO_Op<"set_validshape", [AccessOpInterface]> {
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     void getAccesses(::llvm::SmallVectorImpl<Access> &) {}
+  }];
+}
+
+class ValidExtentOp<string mnemonic, string text>
+    : PTO_Op<mnemonic, [AccessOpInterface]> {
+  let summary = text;
+  let arguments = (ins PTO_TileBuf:$tile);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$tile attr-dict `:` qualified(type($tile)) `->` type($result)";
+  let extraClassDeclaration = [{
+    void getAccesses(::llvm::SmallVectorImpl<Access> &) {}
+  }];
+}
+def TileValidRowsOp : ValidExtentOp<"tile_valid_rows", "A handle's valid rows">;
+def TileValidColsOp : ValidExtentOp<"tile_valid_cols", "A handle's valid columns">;
+def GetValidShapeOp : ValidExtentOp<"get_validshape", "A handle's valid shape"> {
+  let results = (outs Index:$rows, Index:$cols);
+  let assemblyFormat = "$tile attr-dict `:` qualified(type($tile))";
+}
+
+def DeclareTileOp : PTO_Op<"declare_tile", [HandleOpInterface]> {
+  let summary = "A handle with no bytes, until `tpop` or `tassign` gives it some";
+  let results = (outs PTO_TileBuf:$result);
+  let assemblyFormat = "attr-dict `->` qualified(type($result))";
+}
+
+def TAssignOp : PTO_BufferOp<"tassign",
+    [HandleOpInterface, RebindsHandle, AllTypesMatch<["tile", "result"]>]> {
+  let summary = "Moves a handle to another address";
+  let description = [{
+    The result stands for the bytes at `addr`. The operand must not be relied on
+    afterwards: it may stand for its old bytes or for the new ones.
+  }];
+  let arguments = (ins PTO_TileBuf:$tile, I64:$addr);
+  let results = (outs PTO_TileBuf:$result);
+  let assemblyFormat = [{
+    $tile `,` $addr attr-dict `:` custom<AnyType>(type($tile))
+    `->` custom<AnyType>(type($result))
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::Value getValidSource() { return getTile(); }
   }];
 }
 

@@ -13,7 +13,8 @@ tilewright_tablegen(Scratch.td
   .h -gen-op-interface-decls
   .cpp -gen-op-interface-defs)
 
-foreach(family Buffer Communication Elementwise Flag Global Indexing Matmul Move
-               Pipe Reduction Sync)
+foreach(family Aggregate Async Buffer Communication Debug Elementwise Flag Global
+               Indexing LoweredPipe Matmul Move Pipe Quant Reduction Section Select
+               Sync Table)
   tilewright_tablegen(${family}Ops.td .h -gen-op-decls .cpp -gen-op-defs)
 endforeach()

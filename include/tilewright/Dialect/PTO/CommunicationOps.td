@@ -5,30 +5,65 @@
 
 include "tilewright/Dialect/PTO/OpBase.td"
 
-def TPutOp : PTO_AccessOp<"comm.tput", "Pipe::MTE2",
-    (ins Arg<PTO_PartitionView, "", [MemWrite]>:$dst,
-         Arg<PTO_PartitionView, "", [MemRead]>:$src,
-         Tile<"scratch($_)">:$ping, Scratch:$pong,
-         OptionalAttr<PTO_AtomicTypeAttr>:$atomicType)> {
-  let summary = "Copies global memory to a peer's, through staging tiles";
+def ReadView : Arg<PTO_AnyView, "", [MemRead]>;
+def WrittenView : Arg<PTO_AnyView, "", [MemWrite]>;
+def Staging : Tile<"scratch($_)">;
+defvar PingPong = (ins Staging:$ping, Scratch:$pong);
+
+class PeerCopy<string mnemonic, string text, dag attributes = (ins)>
+    : PTO_AccessOp<mnemonic, "stagedRoutine(getPong())",
+        !con((ins WrittenView:$dst, ReadView:$src), PingPong, attributes)> {
+  let summary = text;
   let assemblyFormat = [{
     `(` $dst `,` $src `,` `buf` `(` $ping (`,` $pong^)? `)` `:`
-    qualified(type($dst)) `,` qualified(type($src)) `,` qualified(type($ping))
+    type($dst) `,` type($src) `,` qualified(type($ping))
     (`,` qualified(type($pong))^)? `)` attr-dict
   }];
-  let checks = "return verifyPut(*this);";
+  let checks = "return verifyPeerCopy(*this, getSrc(), getDst());";
+}
+
+def TPutOp : PeerCopy<"comm.tput",
+    "Copies global memory to a peer's, through staging tiles",
+    (ins OptionalAttr<PTO_AtomicTypeAttr>:$atomicType)>;
+def TGetOp : PeerCopy<"comm.tget",
+    "Copies a peer's global memory to this rank's, through staging tiles">;
+
+// The root rank alone runs a collective. `group` holds a view for each rank.
+class Collective<string mnemonic, string text, dag first, SideEffect onGroup,
+                 dag attributes = (ins)>
+    : PTO_FormsOp<mnemonic, "Collective", "stagedRoutine(getPong())",
+        !con(first, PingPong,
+             (ins Arg<Variadic<PTO_AnyView>, "", [onGroup]>:$group, I32Attr:$root),
+             attributes),
+        [AttrSizedOperandSegments]> {
+  let summary = text;
+  let checks = "return collectiveRules(*this, getGroup(), getRoot());";
+}
+
+def TBroadcastOp : Collective<"comm.tbroadcast", "Copies a view to every rank",
+                              (ins ReadView:$src), MemWrite> {
+  let checks = "return verifyBroadcast(*this);";
+}
+def CommGatherOp : Collective<"comm.tgather", "Joins the ranks' rows, in order",
+                              (ins WrittenView:$dst), MemRead>;
+def CommScatterOp : Collective<"comm.tscatter", "Deals rows out to the ranks",
+                               (ins ReadView:$src), MemWrite>;
+def TReduceOp : Collective<"comm.treduce", "Combines the ranks' views elementwise",
+                           (ins WrittenView:$dst, Staging:$acc), MemRead,
+                           (ins PTO_ReduceKindAttr:$reduceOp)> {
+  let routine = "reduceRoutine(getPong())";
 }
 
 class SignalOp<string mnemonic, SideEffect effect, dag attributes>
     : PTO_AccessOp<mnemonic, "Pipe::S",
-        !con((ins Arg<PTO_PartitionView, "", [effect]>:$signal, I32:$value),
+        !con((ins Arg<PTO_AnyView, "", [effect]>:$signal, I32:$value),
              attributes),
         // A wait changes what later reads see, so it is never dead.
         [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = [{
-    `(` $signal `,` $value `:` qualified(type($signal)) `,` type($value) `)` attr-dict
+    `(` $signal `,` $value `:` type($signal) `,` type($value) `)` attr-dict
   }];
-  let checks = "return verifySignal(*this, getSignal().getType());";
+  let checks = "return verifySignal(*this, getSignal());";
 }
 
 def TNotifyOp
@@ -38,6 +73,15 @@ def TNotifyOp
 
 def TWaitOp : SignalOp<"comm.twait", MemRead, (ins PTO_WaitConditionAttr:$cmp)> {
   let summary = "Waits until a signal compares as given";
+}
+
+def TTestOp : SignalOp<"comm.ttest", MemRead, (ins PTO_WaitConditionAttr:$cmp)> {
+  let summary = "Whether a signal compares as given";
+  let results = (outs I1:$result);
+  let assemblyFormat = [{
+    `(` $signal `,` $value `:` type($signal) `,` type($value) `)` attr-dict
+    `->` type($result)
+  }];
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_COMMUNICATIONOPS_TD

@@ -21,13 +21,61 @@ def MakeTensorViewOp : PTO_Op<"make_tensor_view", [
 
 def PartitionViewOp : PTO_Op<"partition_view", [Pure, AttrSizedOperandSegments]> {
   let summary = "A window of a tensor view";
+  let description = "If the result's type is left out, the sizes give it.";
   let arguments = (ins PTO_TensorView:$source, Variadic<Index>:$offsets,
                        Variadic<Index>:$sizes);
   let results = (outs PTO_PartitionView:$result);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 1;
+}
+
+class ViewQueryOp<string mnemonic, string text> : PTO_Op<mnemonic, [Pure]> {
+  let summary = text;
+  let arguments = (ins PTO_AnyView:$view, Index:$dimension);
+  let results = (outs Index:$result);
   let assemblyFormat = [{
-    $source `,` `offsets` `=` `[` $offsets `]` `,` `sizes` `=` `[` $sizes `]`
-    attr-dict `:` qualified(type($source)) `->` qualified(type($result))
+    $view `,` $dimension attr-dict `:` type($view) `->` type($result)
   }];
+  let hasVerifier = 1;
+  let extraClassDefinition = [{
+    ::llvm::LogicalResult $cppClass::verify() {
+      return verifyDimension(*this, getView(), getDimension());
+    }
+  }];
+}
+def GetViewDimOp : ViewQueryOp<"get_tensor_view_dim", "One extent of a view">;
+def GetViewStrideOp : ViewQueryOp<"get_tensor_view_stride", "One stride of a view">;
+
+def DeclareGlobalOp : PTO_Op<"declare_global"> {
+  let summary = "A view of nothing, until `talloc` or `tpop` points it at a slot";
+  let results = (outs PTO_TensorView:$result);
+  let assemblyFormat = "attr-dict `->` qualified(type($result))";
+}
+
+def PtrToIntOp : PTO_Op<"ptrtoint", [Pure]> {
+  let summary = "A pointer's byte address";
+  let arguments = (ins PTO_Ptr:$ptr);
+  let results = (outs I64:$result);
+  let assemblyFormat = [{
+    $ptr attr-dict `:` custom<Pointer>(type($ptr)) `->` type($result)
+  }];
+}
+
+def IntToPtrOp : PTO_Op<"inttoptr", [Pure]> {
+  let summary = "A pointer to a byte address, for scalar loads and stores only";
+  let arguments = (ins I64:$addr);
+  let results = (outs PTO_Ptr:$result);
+  let assemblyFormat = [{
+    $addr attr-dict `:` type($addr) `->` custom<Pointer>(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def CastPtrOp : PTO_Op<"castptr", [Pure]> {
+  let summary = "Casts a pointer to another, or between a pointer and an address";
+  let arguments = (ins AnyTypeOf<[PTO_Ptr, AnyInteger]>:$input);
+  let results = (outs AnyTypeOf<[PTO_Ptr, AnyInteger]>:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
   let hasVerifier = 1;
 }
 

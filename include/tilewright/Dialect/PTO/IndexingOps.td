@@ -1,4 +1,4 @@
-//===- IndexingOps.td - Single elements, gathers and sorts ----------------===//
+//===- IndexingOps.td - Single elements, generators, gathers and sorts ----===//
 
 #ifndef TILEWRIGHT_DIALECT_PTO_INDEXINGOPS_TD
 #define TILEWRIGHT_DIALECT_PTO_INDEXINGOPS_TD
@@ -29,13 +29,65 @@ def TCIOp : PTO_TileOp<"tci", "sequencePipe(*this)",
          OptionalAttr<BoolAttr>:$descending)> {
   let summary = "Fills one row with consecutive integers";
   let checks = "return verifySequence(*this);";
+  let targetChecks = "return Rules(*this).holds(tmpOnA3(*this), getNeededScratch());";
 }
 
-def TGatherOp : PTO_TileOp<"tgather", "Pipe::V",
-    (ins Reads<Whole>:$src, Reads<DstValid>:$indices,
-         NeededOnA3<"scratchLike(getIndices())">:$tmp, Dst:$dst)> {
-  let summary = "`dst[i, j]` is the source's element at flat offset `indices[i, j]`";
+def TTriOp : PTO_TileOp<"ttri", "Pipe::V",
+    (ins AnyInteger:$diagonal, Dst:$dst, OptionalAttr<I32Attr>:$upperOrLower)> {
+  let summary = "Ones on and below a diagonal, or on and above it; zeros elsewhere";
+  let attributesInside = true;
+  let checks = "return verifyTriangle(*this);";
+  let targetChecks = [{return Rules(*this).elements(getDst(), "dst", kBasic, kNumbers);}];
+  let declarations = "bool isUpper() { return getUpperOrLower() == 1U; }";
+}
+
+def TRandomOp : PTO_TileOp<"trandom", "Pipe::V",
+    (ins I32:$key0, I32:$key1, I32:$counter0, I32:$counter1, I32:$counter2,
+         I32:$counter3, Dst:$dst, OptionalAttr<I32Attr>:$rounds)> {
+  let summary = "Fills a tile from a counter-based generator, in 10 or 7 rounds";
+  let attributesInside = true;
+  let checks = "return verifyRandom(*this);";
+  let targetChecks = "return Rules(*this).onlyOn(hw::Arch::A5);";
+}
+
+// `axis` is "row" if the pattern runs along each row, and "col" if down each column.
+defvar Pattern = (ins OptionalAttr<PTO_MaskPatternAttr>:$maskPattern,
+                      OptionalAttr<StrAttr>:$axis);
+
+def TGatherOp : PTO_FormsOp<"tgather", "Gather", "gatherRoutine(*this)",
+    !con((ins Reads<"getIndices() ? a.whole(getSrc()) : a.valid(getSrc())">:$src,
+              OptionalReads<DstValid>:$indices,
+              Optional<PTO_Scalar>:$threshold,
+              NeededOnA3<"gatherScratch(*this)">:$tmp,
+              Writes<"getCounts() ? Region2D{} : a.valid(getDst())">:$dst,
+              OptionalWrites<Somewhere>:$counts,
+              OptionalAttr<PTO_CmpModeAttr>:$cmpMode, OptionalAttr<I32Attr>:$offset),
+         Pattern),
+    [AttrSizedOperandSegments]> {
+  let summary = "Picks elements by index, by a pattern or by a comparison";
+  let description = [{
+    With `indices`, `dst[i, j]` is the source's element at flat offset
+    `indices[i, j]`. With `maskPattern`, it takes every element, every second or
+    every fourth. With `threshold`, each row of `dst` lists where the source's
+    row compares as given, from `offset` on, and `counts` says how many.
+  }];
   let checks = "return verifyGather(*this);";
+  let targetChecks = "return verifyGatherForTarget(*this);";
+}
+
+def TGatherBOp : PTO_TileOp<"tgatherb", "Pipe::V",
+    (ins Reads<Whole>:$src, Reads<Whole>:$offsets, Dst:$dst)> {
+  let summary = "Each 32 bytes of a row come from the source, at a byte offset";
+  let checks = "return verifyGatherBlocks(*this);";
+}
+
+def TScatterOp : PTO_FormsOp<"tscatter", "Scatter", "viaScalarIf(isA3(*this))",
+    !con((ins Reads<OwnValid>:$src, OptionalReads<"a.valid(getSrc())">:$indices,
+              Writes<Whole>:$dst), Pattern)> {
+  let summary = "Zeroes a tile, and puts elements in it by index or by a pattern";
+  let description = "It is the inverse of the same form of `tgather`.";
+  let parser = "parseWithTrailer";
+  let checks = "return verifyScatter(*this);";
 }
 
 def TSort32Op : PTO_TileOp<"tsort32", "Pipe::V",
@@ -46,11 +98,23 @@ def TSort32Op : PTO_TileOp<"tsort32", "Pipe::V",
   let checks = "return verifySort(*this, getSrc(), getDst());";
 }
 
-def TMrgSortOp : PTO_TileOp<"tmrgsort", "Pipe::V",
-    (ins Reads<OwnValid>:$src, AnyInteger:$block_length,
-         Writes<"a.valid(getSrc())">:$dst)> {
-  let summary = "Merges each four adjacent sorted blocks of pairs";
-  let checks = "return verifySort(*this, getSrc(), getDst());";
+def SortedLists : Variadic<PTO_TileBuf>, Effect<"readEach($_)">;
+
+def TMrgSortOp : PTO_FormsOp<"tmrgsort", "Merge", "mergeRoutine(*this)",
+    (ins SortedLists:$lists, Optional<AnyInteger>:$block_length,
+         NeededScratch<"mergeScratch(*this)">:$tmp,
+         Writes<"a.valid(getBlockLength() ? getSrc() : getDst())">:$dst,
+         Optional<FixedVectorOfLengthAndType<[4], [I16]>>:$executed,
+         OptionalAttr<BoolAttr>:$exhausted),
+    [AttrSizedOperandSegments]> {
+  let summary = "Merges sorted lists of pairs";
+  let description = [{
+    With `block_length`, it merges each four adjacent blocks of one tile. Without,
+    it merges two to four tiles. With `exhausted`, it then stops when one runs
+    out, and `executed` says how many pairs each has given.
+  }];
+  let checks = "return verifyMerge(*this);";
+  let declarations = "::mlir::Value getSrc() { return getLists().front(); }";
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_INDEXINGOPS_TD

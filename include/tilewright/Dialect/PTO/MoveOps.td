@@ -5,55 +5,104 @@
 
 include "tilewright/Dialect/PTO/OpBase.td"
 
-def TLoadOp : PTO_TileOp<"tload", "Pipe::MTE2",
-    (ins Arg<PTO_PartitionView, "", [MemRead]>:$src, Dst:$dst),
-    [MemoryEffects<[MemWrite]>]> {
-  let summary = "Loads the destination's valid region from global memory";
-  let checks = "return verifyLoad(*this);";
+class Load<string mnemonic, string text>
+    : PTO_TileOp<mnemonic, "Pipe::MTE2",
+        (ins Arg<PTO_PartitionView, "", [MemRead]>:$src, Dst:$dst,
+             OptionalAttr<PTO_ViewLayoutAttr>:$layout),
+        [MemoryEffects<[MemWrite]>]> {
+  let summary = text;
+  let checks = "return verifyLoad(*this, getSrc(), getDst());";
+  let targetChecks = "return verifyTransferForTarget(*this, getDst());";
+}
+def TLoadOp : Load<"tload", "Loads the destination's valid region from global memory">;
+def TPrefetchOp : Load<"tprefetch", "Warms the cache, by loading through a tile"> {
+  let targetChecks = "return ::mlir::success();";
 }
 
-def TStoreOp : PTO_TileOp<"tstore", "storePipe(getSrc())",
-    (ins Reads<OwnValid>:$src, Arg<PTO_PartitionView, "", [MemWrite]>:$dst,
-         OptionalAttr<PTO_AtomicTypeAttr>:$atomicType)> {
-  let summary = "Stores the source's valid region to global memory";
-  let description = "From `acc`, it converts to the view's element type.";
-  let checks = "return verifyStore(*this);";
-  let declarations = [{
-    bool accumulates() { return getAtomicType() == AtomicType::Add; }
+// What an accumulator is multiplied by on its way out: a `scaling` tile with a
+// factor for each column, or an i64 that packs one for all.
+def Scale : Optional<AnyTypeOf<[PTO_TileBuf, I64]>>,
+            Effect<!strconcat("read($_, ", OwnValid, ")")>;
+
+// A move that may scale and clamp an accumulator.
+class ScalingMove<string mnemonic, string name, string pipe, dag args>
+    : PTO_FormsOp<mnemonic, name, pipe,
+                  !con(args, (ins OptionalAttr<PTO_ReluModeAttr>:$reluPreMode))> {
+  let parser = "parseWithTrailer";
+  code more = "";
+  let declarations = more # [{
+    bool clampsAtZero() { return getReluPreMode() == ReluMode::Normal; }
   }];
 }
 
-def TMovOp : PTO_TileOp<"tmov", "movePipe(getSrc(), getDst())",
-    (ins Reads<DstValid>:$src, Dst:$dst)> {
+def TStoreOp : ScalingMove<"tstore", "Store", "storePipe(getSrc())",
+    (ins Reads<OwnValid>:$src, Scale:$scale,
+         Arg<PTO_PartitionView, "", [MemWrite]>:$dst,
+         OptionalAttr<PTO_AtomicTypeAttr>:$atomicType,
+         OptionalAttr<PTO_StorePhaseAttr>:$stPhase,
+         OptionalAttr<PTO_ViewLayoutAttr>:$layout)> {
+  let summary = "Stores the source's valid region to global memory";
+  let description = "From `acc`, it converts to the view's element type.";
+  let checks = "return verifyStore(*this);";
+  let targetChecks = "return verifyStoreForTarget(*this);";
+  let more = "bool accumulates() { return getAtomicType() == AtomicType::Add; }";
+}
+
+// `small` is the operand whose valid region moves.
+class LocalMove<string mnemonic, string name, string small, dag args>
+    : ScalingMove<mnemonic, name, "moveRoutine(*this, " # small # ")",
+        !con(args, (ins OptionalAttr<PTO_AccToVecModeAttr>:$accToVecMode))> {
+  let checks = "return verifyMove(*this);";
+  let targetChecks = "return verify" # name # "ForTarget(*this);";
+}
+
+def TMovOp : LocalMove<"tmov", "Move", "Value()",
+    (ins Reads<"movedRegion(a, *this)">:$src, Scale:$scale, Dst:$dst)> {
   let summary = "Copies a tile, changing its layout or its space";
-  let checks = "return verifyMove(*this, getSrc(), getDst());";
 }
 
-def TExtractOp : PTO_TileOp<"textract", "movePipe(getSrc(), getDst())",
-    (ins Reads<"a.at(getRow(), getCol(), a.valid(getDst()))">:$src,
-         Index:$row, Index:$col, Dst:$dst)> {
+def TExtractOp : LocalMove<"textract", "Extract", "getDst()",
+    (ins Reads<"a.at(getRow(), getCol(), movedRegion(a, *this))">:$src,
+         Index:$row, Index:$col, Scale:$scale, Dst:$dst)> {
   let summary = "`dst[i, j] = src[row + i, col + j]`";
-  let checks = "return verifyExtract(*this);";
+  let more = "bool usesHiddenScratch();";
 }
 
-def TFillPadOp : PTO_TileOp<"tfillpad", "movePipe(getSrc(), getDst())",
+def TInsertOp : LocalMove<"tinsert", "Insert", "getSrc()",
+    (ins Reads<OwnValid>:$src, Index:$row, Index:$col, Scale:$scale,
+         Writes<"a.at(getRow(), getCol(), insertedRegion(a, *this))">:$dst,
+         OptionalAttr<PTO_InsertModeAttr>:$tinsertMode)> {
+  let summary = "`dst[row + i, col + j] = src[i, j]`; the rest is kept";
+}
+
+def TFillPadOp : PTO_TileOp<"tfillpad", "padRoutine(*this)",
     (ins ReadsInPlace<OwnValid>:$src, Writes<Whole>:$dst)> {
   let summary = "Copies the source's valid region, and pads all the rest";
   let checks = "return verifyFillPad(*this);";
 }
 
-def TTransOp : PTO_TileOp<"ttrans", "Pipe::V",
+def TTransOp : PTO_TileOp<"ttrans", "viaScalarIf(isA3(*this))",
     (ins Reads<OwnValid>:$src, NeededOnA3<"transposeScratch(*this)">:$tmp,
          Writes<"{a.cols(getSrc()), a.rows(getSrc())}">:$dst)> {
   let summary = "Transposes the source's valid region";
   let checks = "return verifyTranspose(*this);";
+  let targetChecks = "return verifyTransposeForTarget(*this);";
 }
 
-def TConcatOp : PTO_TileOp<"tconcat", "Pipe::V",
+def TConcatOp : PTO_TileOp<"tconcat", "concatRoutine(*this)",
     (ins Reads<OwnValid>:$lhs, Reads<OwnValid>:$rhs,
          Writes<"{a.rows(getDst()), a.sum(a.cols(getLhs()), a.cols(getRhs()))}">:$dst)> {
   let summary = "Joins the valid columns of two tiles side by side";
   let checks = "return verifyConcat(*this);";
+}
+
+def TConcatIdxOp : PTO_TileOp<"tconcatidx", "indexedConcatRoutine(*this)",
+    (ins Reads<"{a.rows(getDst()), {}}">:$lhs, Reads<"{a.rows(getDst()), {}}">:$rhs,
+         PerRow:$lhs_lengths, PerRow:$rhs_lengths,
+         Writes<"{a.rows(getDst()), {}}">:$dst)> {
+  let summary = "Joins two tiles side by side, with lengths given for each row";
+  let description = "A length is a number of elements times the size of a length.";
+  let checks = "return verifyIndexedConcat(*this);";
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_MOVEOPS_TD

@@ -24,6 +24,8 @@ def OnlyOrders : NativeOpTrait<"OnlyOrders"> {
 
 def PTO_Scalar : AnyTypeOf<[AnyInteger, AnyFloat, Index], "scalar">;
 
+def PTO_AnyView : AnyTypeOf<[PTO_TensorView, PTO_PartitionView], "view">;
+
 // `call` is a call of an `AccessList` method, where `$_` is the operand.
 class Effect<string call> { string effect = call; }
 class Tile<string call> : Type<PTO_TileBuf.predicate, "tile">, Effect<call>;
@@ -34,9 +36,17 @@ defvar OwnValid = "a.valid(a.operand($_))";
 defvar DstValid = "a.valid(getDst())";
 defvar Whole = "a.whole(a.operand($_))";
 
+// The data decide which elements.
+defvar Somewhere = "Region2D{}";
+
 class Reads<string region> : Tile<"read($_, " # region # ")">;
 class ReadsInPlace<string region> : Tile<"readInPlace($_, " # region # ")">;
 class Writes<string region> : Tile<"write($_, " # region # ")">;
+class OptionalReads<string region> : OptionalTile<"read($_, " # region # ")">;
+class OptionalWrites<string region> : OptionalTile<"write($_, " # region # ")">;
+def Src : Reads<DstValid>;
+def InPlaceSrc : ReadsInPlace<DstValid>;
+def PerRow : Reads<"{a.rows(getDst()), a.one()}">;
 def Dst : Writes<OwnValid>;
 def Scratch : OptionalTile<"scratch($_)">;
 // a5 ignores it.
@@ -60,29 +70,42 @@ class Needs<dag args> {
 }
 
 // An op with tile operands. Operands must come before attributes in `args`.
+// `pipe` is an expression for its `Pipe`, or for its `Routine`.
 class PTO_AccessOp<string mnemonic, string pipe, dag args,
                    list<Trait> traits = []>
     : PTO_Op<mnemonic, !listconcat(traits, Needs<args>.traits, [
         DeclareOpInterfaceMethods<AccessOpInterface>,
-        DeclareOpInterfaceMethods<PipeOpInterface>])> {
+        DeclareOpInterfaceMethods<PipeOpInterface,
+                                  ["getLastPipe", "getLibraryFlags"]>,
+        DeclareOpInterfaceMethods<TargetOpInterface>])> {
   let arguments = args;
   let hasVerifier = 1;
   // A family's further members.
   code declarations = "";
-  // The body of `verify`.
+  code definitions = "";
+  string routine = pipe;
+  // Further calls of `a`'s methods.
+  code moreAccesses = "";
+  // The bodies of `verify` and `verifyForTarget`.
   code checks = "return ::mlir::success();";
+  code targetChecks = "return ::mlir::success();";
 
   defvar effects = !foreach(i,
       !filter(i, !range(!size(args)), !initialized(!getdagarg<Effect>(args, i))),
       "a." # !subst("$_", "getODSOperandIndexAndLength(" # i # ")",
                     !getdagarg<Effect>(args, i).effect) # ";");
   let extraClassDeclaration = declarations;
-  let extraClassDefinition = Needs<args>.definitions # [{
+  let extraClassDefinition = Needs<args>.definitions # definitions # [{
     void $cppClass::getAccesses(::llvm::SmallVectorImpl<Access> &accesses) {
       AccessList a(*this, accesses);
-      }] # !interleave(effects, "\n") # [{
+      }] # !interleave(effects, "\n") # moreAccesses # [{
     }
-    Pipe $cppClass::getPipe() { return }] # pipe # [{; }
+    Pipe $cppClass::getPipe() { return Routine(}] # routine # [{).first; }
+    Pipe $cppClass::getLastPipe() { return Routine(}] # routine # [{).last; }
+    ::llvm::SmallVector<Flag, 2> $cppClass::getLibraryFlags() {
+      return Routine(}] # routine # [{).flags;
+    }
+    ::llvm::LogicalResult $cppClass::verifyForTarget() { }] # targetChecks # [{ }
     ::llvm::LogicalResult $cppClass::verify() {
       if (::mlir::failed(verifyNoUnknownAttributes(*this)))
         return ::mlir::failure();
@@ -97,15 +120,43 @@ class PTO_TileOp<string mnemonic, string pipe, dag args, list<Trait> traits = []
     : PTO_AccessOp<mnemonic, pipe, args, traits> {
   // Whether attributes are printed inside `ins(...)`.
   bit attributesInside = false;
+  // How many operands are in `ins(...)`, if `outs(...)` has several.
+  string numIns = "std::nullopt";
   let extraClassDeclaration = declarations # [{
     static ::mlir::ParseResult parse(::mlir::OpAsmParser &parser,
                                      ::mlir::OperationState &state) {
-      return parseInsOuts(parser, state);
+      return parseInsOuts(parser, state, }] # numIns # [{);
     }
     void print(::mlir::OpAsmPrinter &printer) {
-      printInsOuts(printer, *this, }] # !if(attributesInside, "true", "false") # [{);
+      printInsOuts(printer, *this, }] # !if(attributesInside, "true", "false") #
+                   ", " # numIns # [{);
     }
   }];
 }
+
+// A tile op whose forms need a parser and a printer of their own: the functions
+// `parse<name>` and `print<name>`.
+class PTO_FormsOp<string mnemonic, string name, string pipe, dag args,
+                  list<Trait> traits = []>
+    : PTO_AccessOp<mnemonic, pipe, args, traits> {
+  string parser = "parse" # name;
+  let hasCustomAssemblyFormat = 1;
+  let definitions = [{
+    ::mlir::ParseResult $cppClass::parse(::mlir::OpAsmParser &parser,
+                                         ::mlir::OperationState &state) {
+      return }] # parser # [{(parser, state);
+    }
+    void $cppClass::print(::mlir::OpAsmPrinter &printer) {
+      print}] # name # [{(printer, *this);
+    }
+  }];
+}
+
+// The element types that each target's library takes, as `Kinds`.
+class Takes<string a3, string a5 = a3> { string kinds = a3 # ", " # a5; }
+def Basic : Takes<"kBasic", "kNumbers">;
+def Reals : Takes<"kReals">;
+def Integers : Takes<"kI8 | kI16 | kI32", "kIntegers">;
+def AnyNumber : Takes<"kNarrowNumbers", "kNumbers">;
 
 #endif // TILEWRIGHT_DIALECT_PTO_OPBASE_TD

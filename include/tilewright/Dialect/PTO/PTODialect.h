@@ -60,7 +60,8 @@ struct Flag {
 };
 
 enum class Broadcast : uint8_t { None, PerRow, PerCol };
-enum class FifoAction : uint8_t { Push, Pop, Free };
+/// `Alloc` takes a slot in global memory, for the producer to fill and push.
+enum class FifoAction : uint8_t { Push, Pop, Free, Alloc };
 
 template <typename Op>
 struct OnlyOrders : OpTrait::TraitBase<Op, OnlyOrders> {};
@@ -68,8 +69,16 @@ struct OnlyOrders : OpTrait::TraitBase<Op, OnlyOrders> {};
 using tilewright::ScalarFunction;
 
 inline constexpr StringLiteral kKernelKindAttrName = "pto.kernel_kind";
-/// The kind of the function that is or holds `op`, if it states one.
+/// The kind of the section or function that is or holds `op`, if it states one.
 std::optional<KernelKind> getKernelKind(Operation *op);
+
+/// Whether the function is one that the host launches.
+bool isEntry(Operation *function);
+
+/// What a pointer, view or tile holds; null for any other type.
+Type elementTypeOf(Type type);
+/// The shape of a tensor view or a partition view.
+ArrayRef<int64_t> viewShape(Value view);
 
 /// Whether the op asks for `high_precision`.
 bool wantsHighPrecision(Operation *op);
@@ -78,9 +87,11 @@ bool wantsHighPrecision(Operation *op);
 /// on the path taken is null.
 Region2D getValidShape(Value handle, Operation *user);
 
-/// The shared syntax of tile ops.
-ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state);
-void printInsOuts(OpAsmPrinter &printer, Operation *op, bool attributesInside);
+/// The shared syntax of tile ops. Without `numIns`, there is one output.
+ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state,
+                         std::optional<size_t> numIns = {});
+void printInsOuts(OpAsmPrinter &printer, Operation *op, bool attributesInside,
+                  std::optional<size_t> numIns = {});
 
 } // namespace tilewright::pto
 

@@ -25,6 +25,22 @@ def PipeOpInterface : PTO_Interface<"PipeOpInterface"> {
   ];
 }
 
+def TargetOpInterface : PTO_Interface<"TargetOpInterface"> {
+  let description = [{
+    An op that a target's library offers in some forms only. An op's own verifier
+    holds the rules that are the same everywhere, since it runs before the target
+    is known. `pto-verify-target` checks these.
+  }];
+  let methods = [
+    InterfaceMethod<"", "::llvm::LogicalResult", "verifyForTarget">
+  ];
+}
+
+def SectionOpInterface : PTO_Interface<"SectionOpInterface"> {
+  let description = "A region that only one kind of core runs.";
+  let methods = [InterfaceMethod<"", "::tilewright::pto::KernelKind", "getKind">];
+}
+
 def FlagOpInterface : PTO_Interface<"FlagOpInterface"> {
   let description = "Sets a flag between two pipes, or waits for one.";
   let methods = [
@@ -66,6 +82,11 @@ def ElementwiseOpInterface : PTO_Interface<"ElementwiseOpInterface"> {
     InterfaceMethod<"", "::mlir::OperandRange", "getInputs">,
     InterfaceMethod<"", "::mlir::Value", "getDst">
   ];
+  let extraClassDeclaration = [{
+    /// How many columns of a `PerRow` vector are repeated along each row: one,
+    /// or 32 bytes' worth if it is the row-major operand of an arithmetic op.
+    int64_t getRepeatedColumns();
+  }];
 }
 
 def ReductionOpInterface : PTO_Interface<"ReductionOpInterface"> {
@@ -79,30 +100,19 @@ def ReductionOpInterface : PTO_Interface<"ReductionOpInterface"> {
 }
 
 def MatmulOpInterface : PTO_Interface<"MatmulOpInterface"> {
-  let description = "Computes `dst = addend + lhs * rhs`.";
+  let description = "Computes `dst = addend + bias + lhs * rhs`.";
   let methods = [
+    InterfaceMethod<"A row that is added to every row, or null.", "::mlir::Value",
+                    "getBias", (ins), "", "return {};">,
+    InterfaceMethod<"A factor for each 32 elements along K, or null.",
+                    "::mlir::Value", "getLhsScale", (ins), "", "return {};">,
+    InterfaceMethod<"", "::mlir::Value", "getRhsScale", (ins), "", "return {};">,
     InterfaceMethod<"Null if there is none.", "::mlir::Value", "getAddend",
                     (ins), "", "return {};">,
     InterfaceMethod<"", "::mlir::Value", "getLhs">,
     InterfaceMethod<"", "::mlir::Value", "getRhs">,
     InterfaceMethod<"", "::mlir::Value", "getDst">
   ];
-}
-
-def FifoOpInterface : PTO_Interface<"FifoOpInterface"> {
-  let description = "An op on a FIFO between the cube and vector functions.";
-  let methods = [
-    InterfaceMethod<"", "::tilewright::pto::FifoAction", "getAction">,
-    InterfaceMethod<"The side that runs it.", "::tilewright::pto::KernelKind",
-                    "getSide">,
-    InterfaceMethod<"", "uint32_t", "getId">,
-    InterfaceMethod<"", "uint8_t", "getSplit">
-  ];
-  let extraClassDeclaration = [{
-    bool isCubeToVector() {
-      return (getSide() == KernelKind::Cube) == (getAction() == FifoAction::Push);
-    }
-  }];
 }
 
 def FifoInitOpInterface : PTO_Interface<"FifoInitOpInterface"> {
@@ -113,12 +123,42 @@ def FifoInitOpInterface : PTO_Interface<"FifoInitOpInterface"> {
     InterfaceMethod<"", "uint32_t", "getSlotSize">,
     InterfaceMethod<"", "std::optional<uint32_t>", "getSlotNum">,
     InterfaceMethod<"", "std::optional<uint32_t>", "getLocalSlotNum">,
+    InterfaceMethod<"", "std::optional<bool>", "getNosplit">,
+    InterfaceMethod<"Null if there is none.", "::tilewright::pto::PushEpilogueAttr",
+                    "getEpilogue", (ins), "return $_op.getAccPushEpilogueAttr();">,
+    InterfaceMethod<"The slots in global memory, or null.", "::mlir::Value",
+                    "getGlobalSlots">,
     InterfaceMethod<"", "::mlir::Value", "getC2vConsumerBuf">,
     InterfaceMethod<"", "::mlir::Value", "getV2cConsumerBuf">
   ];
   let extraClassDeclaration = [{
     /// How many tiles can be in flight.
     int64_t getDepth() { return getSlotNum().value_or(getDirMask() == 3 ? 4 : 8); }
+  }];
+}
+
+def FifoOpInterface : PTO_Interface<"FifoOpInterface"> {
+  let description = "An op on a FIFO between the cube and vector functions.";
+  let methods = [
+    InterfaceMethod<"", "::tilewright::pto::FifoAction", "getAction">,
+    InterfaceMethod<"The side that runs it.", "::tilewright::pto::KernelKind",
+                    "getSide">,
+    InterfaceMethod<"", "uint32_t", "getId">,
+    InterfaceMethod<"", "uint8_t", "getSplit">,
+    InterfaceMethod<[{
+      The tile or tensor view that the op sends, fills or frees, or null. It is
+      the op's result, or else its first operand.
+    }], "::mlir::Value", "getEntry">,
+    InterfaceMethod<"Says which vector core this is, or is null.",
+                    "::mlir::Value", "getSubBlock", (ins), "", "return {};">,
+    InterfaceMethod<"The FIFO's declaration in this function, or null.",
+                    "::tilewright::pto::FifoInitOpInterface", "findInit">
+  ];
+  let extraClassDeclaration = [{
+    bool isProducer() {
+      return getAction() == FifoAction::Push || getAction() == FifoAction::Alloc;
+    }
+    bool isCubeToVector() { return (getSide() == KernelKind::Cube) == isProducer(); }
   }];
 }
 

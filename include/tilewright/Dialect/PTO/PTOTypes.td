@@ -89,4 +89,30 @@ def PTO_F8E8M0 : PTO_ByteFloat<"F8E8M0", "f8E8M0">;
 def PTO_F4E1M2x2 : PTO_ByteFloat<"F4E1M2x2", "f4E1M2x2">;
 def PTO_F4E2M1x2 : PTO_ByteFloat<"F4E2M1x2", "f4E2M1x2">;
 
+def PTO_Struct : PTO_Type<"Struct", "struct"> {
+  let summary = "struct";
+  let description = "Scalars and other structs, on the stack.";
+  let parameters = (ins ArrayRefParameter<"::mlir::Type">:$fields);
+  let assemblyFormat = "`<` $fields `>`";
+  let genVerifyDecl = 1;
+}
+
+def PTO_EventIdArray : PTO_Type<"EventIdArray", "eventid_array"> {
+  let summary = "array of event ids";
+  let parameters = (ins "int64_t":$size);
+  let assemblyFormat = "`<` $size `>`";
+}
+
+class PTO_OpaqueType<string name, string typeMnemonic, string text>
+    : PTO_Type<name, typeMnemonic> {
+  let summary = text;
+}
+def PTO_HiF8x2 : PTO_OpaqueType<"HiF8x2", "hif8x2", "pair of hif8 scalars">;
+def PTO_Fifo : PTO_OpaqueType<"Fifo", "pipe", "FIFO">;
+def PTO_AsyncSession
+    : PTO_OpaqueType<"AsyncSession", "async_session", "DMA session">;
+def PTO_AsyncEvent : PTO_OpaqueType<"AsyncEvent", "async_event", "DMA event">;
+def PTO_PrefetchContext
+    : PTO_OpaqueType<"PrefetchContext", "prefetch_async_context", "prefetch context">;
+
 #endif // TILEWRIGHT_DIALECT_PTO_PTOTYPES_TD

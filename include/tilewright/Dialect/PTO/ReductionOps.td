@@ -8,6 +8,7 @@ include "tilewright/Dialect/PTO/OpBase.td"
 class Reduction<string mnemonic, string function, int axis, dag args>
     : PTO_TileOp<mnemonic, "Pipe::V", args, [ReductionOpInterface]> {
   let checks = "return verifyReduction(*this);";
+  let targetChecks = "return verifyReductionForTarget(*this);";
   let declarations = [{
     ScalarFunction getFunction() { return ScalarFunction::}] # function # [{; }
     unsigned getAxis() { return }] # axis # [{; }
@@ -19,6 +20,7 @@ class RowReduction<string mnemonic, string function, string text>
         (ins Reads<OwnValid>:$src, NeededOnA3<"scratchLike(getSrc())">:$tmp,
              Writes<"{a.rows(getSrc()), a.one()}">:$dst)> {
   let summary = "The " # text # " of each valid row, into column 0";
+  let routine = "rowRoutine(*this)";
 }
 
 def FirstRow : Writes<"{a.one(), a.cols(getSrc())}">;
@@ -38,9 +40,51 @@ def TColSumOp : ColReduction<"tcolsum", "Add", "sum",
     (ins NeededScratch<"treeScratch(*this)">:$tmp, FirstRow:$dst,
          OptionalAttr<BoolAttr>:$isBinary)> {
   let attributesInside = true;
+  let targetChecks = "return verifyColumnSumForTarget(*this);";
 }
 def TColMaxOp : ColReduction<"tcolmax", "Max", "maximum">;
 def TColMinOp : ColReduction<"tcolmin", "Min", "minimum">;
 def TColProdOp : ColReduction<"tcolprod", "Mul", "product">;
+
+class ArgReduction<string mnemonic, string function, int axis, string scratch,
+                   string region>
+    : PTO_TileOp<mnemonic, !if(axis, "viaScalarIf(isA3(*this))", "Pipe::V"),
+        (ins Reads<OwnValid>:$src, NeededOnA3<scratch>:$tmp, Writes<region>:$dst)> {
+  let summary = "The index of the first " # !tolower(function) # "imum of each " #
+                !if(axis, "valid row", "valid column");
+  let checks = "return verifyArgReduction(*this, getSrc(), getDst());";
+  let targetChecks =
+      "return verifyArgReductionForTarget(*this, getSrc(), getTmp(), getAxis());";
+  let declarations = [{
+    ScalarFunction getFunction() { return ScalarFunction::}] # function # [{; }
+    unsigned getAxis() { return }] # axis # [{; }
+  }];
+}
+
+foreach function = ["Max", "Min"] in {
+def TRowArg # function # Op
+    : ArgReduction<"trowarg" # !tolower(function), function, 1,
+                   "scratchLike(getSrc())", "{a.rows(getSrc()), a.one()}">;
+def TColArg # function # Op
+    : ArgReduction<"tcolarg" # !tolower(function), function, 0,
+                   "columnArgScratch(getSrc())", "{a.one(), a.cols(getSrc())}">;
+}
+
+def THistogramOp : PTO_TileOp<"thistogram", "Pipe::V",
+    (ins Reads<OwnValid>:$src, Reads<OwnValid>:$filter,
+         Writes<"{a.rows(getSrc()), a.constant(kBins)}">:$dst,
+         OptionalAttr<I32Attr>:$byte, OptionalAttr<BoolAttr>:$isMSB)> {
+  let summary = "Counts the values of one byte of each row's elements";
+  let description = [{
+    Only the elements whose higher bytes are those in `filter` count. `isMSB` is
+    an older way to say byte 1, or byte 0.
+  }];
+  let checks = "return verifyHistogram(*this);";
+  let targetChecks = "return Rules(*this).onlyOn(hw::Arch::A5);";
+  let declarations = [{
+    static constexpr int64_t kBins = 256;
+    uint32_t getCountedByte() { return getByte().value_or(getIsMSB().value_or(true)); }
+  }];
+}
 
 #endif // TILEWRIGHT_DIALECT_PTO_REDUCTIONOPS_TD

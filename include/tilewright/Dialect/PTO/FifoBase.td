@@ -1,0 +1,28 @@
+//===- FifoBase.td - What the two forms of FIFO ops share -----------------===//
+
+#ifndef TILEWRIGHT_DIALECT_PTO_FIFOBASE_TD
+#define TILEWRIGHT_DIALECT_PTO_FIFOBASE_TD
+
+include "tilewright/Dialect/PTO/OpBase.td"
+
+def PTO_Entry : AnyTypeOf<[PTO_TileBuf, PTO_TensorView], "tile or tensor view">;
+def SentEntry : Arg<PTO_Entry, "", [MemRead]>, Effect<!strconcat("read($_, ", OwnValid, ")")>;
+// The producer may overwrite a slot as soon as it is freed.
+def FreedEntry : Arg<Optional<PTO_TensorView>, "", [MemWrite]>;
+
+class FifoOpBase<string mnemonic, string action, dag args, list<Trait> traits>
+    : PTO_AccessOp<mnemonic, "fifoPipe(*this)", !con(args, (ins I8Attr:$split)),
+                   !listconcat(traits, [FifoOpInterface, MemoryEffects<[MemWrite]>])> {
+  let description = [{
+    `split` is 0 for the whole tile, 1 for its upper and lower halves, one for
+    each vector core, and 2 for its left and right halves. 3 and 4 are the same
+    for odd extents.
+  }];
+  let checks = "return verifyFifoOp(*this);";
+  code members = "";
+  let declarations = members # [{
+    FifoAction getAction() { return FifoAction::}] # action # [{; }
+  }];
+}
+
+#endif // TILEWRIGHT_DIALECT_PTO_FIFOBASE_TD

@@ -1,0 +1,41 @@
+//===- QuantOps.td - Quantisation -----------------------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_PTO_QUANTOPS_TD
+#define TILEWRIGHT_DIALECT_PTO_QUANTOPS_TD
+
+include "tilewright/Dialect/PTO/OpBase.td"
+
+def TQuantOp : PTO_FormsOp<"tquant", "Quant", "Pipe::V",
+    (ins Reads<OwnValid>:$src, PerRow:$scale,
+         OptionalReads<"{a.rows(getDst()), a.one()}">:$offset, Dst:$dst,
+         NeededOnA3<"scratchLike(getSrc())">:$tmp, PTO_QuantKindAttr:$quant_type),
+    [AttrSizedOperandSegments]> {
+  let summary = "Rounds `src[i, j] * scale[i] + offset[i]` to 8 bits, saturating";
+  let description = "On a3 the routine works in `src`, and leaves rubbish there.";
+  let moreAccesses = "if (isA3(*this)) a.scratch(getSrcMutable());";
+  let checks = "return verifyQuant(*this);";
+  let targetChecks = "return verifyQuantForTarget(*this);";
+}
+
+def TDequantOp : PTO_TileOp<"tdequant", "viaScalarIf(isA3(*this))",
+    (ins Src:$src, PerRow:$scale, PerRow:$offset, Dst:$dst)> {
+  let summary = "`(src[i, j] - offset[i]) * scale[i]`";
+  let checks = "return verifyDequant(*this);";
+}
+
+// The routine stores whole vectors, so it writes past the valid regions.
+def TQuantMxOp : PTO_TileOp<"tquant.mx", "Pipe::V",
+    (ins Reads<OwnValid>:$src, Dst:$dst, Writes<Whole>:$exponents,
+         Writes<Whole>:$maxima, Writes<Whole>:$scales,
+         OptionalWrites<Whole>:$boxed_exponents, PTO_QuantKindAttr:$quant_type,
+         OptionalAttr<PTO_ScaleRuleAttr>:$quantScaleAlg,
+         OptionalAttr<PTO_GroupAxisAttr>:$grpAxis, OptionalAttr<BoolAttr>:$interleave,
+         OptionalAttr<PTO_VecStoreModeAttr>:$storeMode)> {
+  let summary = "Quantises to 8 or 4 bits, with an exponent for each 32 elements";
+  let numIns = "1";
+  let moreAccesses = "zeroPadding(*this, a);";
+  let checks = "return verifyQuantMx(*this);";
+  let targetChecks = "return Rules(*this).onlyOn(hw::Arch::A5);";
+}
+
+#endif // TILEWRIGHT_DIALECT_PTO_QUANTOPS_TD

@@ -1,0 +1,49 @@
+//===- DebugOps.cpp - Printing and trapping -------------------------------===//
+
+#include "tilewright/Dialect/PTO/DebugOps.h"
+#include "Rules.h"
+
+namespace tilewright::pto {
+namespace {
+
+ParseResult parseText(OpAsmParser &parser, StringAttr &text) {
+  std::string given;
+  if (parser.parseString(&given))
+    return failure();
+  text = parser.getBuilder().getStringAttr(given);
+  return success();
+}
+
+void printText(OpAsmPrinter &printer, Operation *, StringAttr text) {
+  printer << text;
+}
+
+LogicalResult verifyPrint(TPrintOp op) {
+  using enum AddressSpace;
+  Rules rules(op);
+  rules
+      .expect(!op.getStaging() || isTile(op.getSrc()),
+              "has a staging view, which is for tiles only, but prints ",
+              op.getSrc().getType())
+      .elements(op.getSrc(), "src", kNarrowNumbers);
+  if (op.getStaging())
+    return rules.space(op.getSrc(), "src", {Vec, Mat, Acc});
+  return rules.space(op.getSrc(), "a tile with no staging view", Vec);
+}
+
+} // namespace
+} // namespace tilewright::pto
+
+#define GET_OP_CLASSES
+#include "tilewright/Dialect/PTO/DebugOps.cpp.inc"
+
+namespace tilewright::pto {
+
+void PTODialect::registerDebugOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "tilewright/Dialect/PTO/DebugOps.cpp.inc"
+      >();
+}
+
+} // namespace tilewright::pto

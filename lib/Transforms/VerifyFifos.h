@@ -1,0 +1,18 @@
+//===- VerifyFifos.h - The rules that span a FIFO's ops -------------------===//
+
+#ifndef TILEWRIGHT_TRANSFORMS_VERIFYFIFOS_H
+#define TILEWRIGHT_TRANSFORMS_VERIFYFIFOS_H
+
+#include "tilewright/Support/LLVM.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+namespace tilewright {
+
+/// Checks each FIFO op against its declaration, and each declaration against
+/// the one at the other end.
+LogicalResult verifyFifos(ModuleOp module);
+
+} // namespace tilewright
+
+#endif // TILEWRIGHT_TRANSFORMS_VERIFYFIFOS_H
