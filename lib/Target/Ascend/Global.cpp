@@ -175,12 +175,13 @@ bool Lowering::lowerGlobal(Operation *op) {
         View view = views[part.getSource()];
         for (auto [offset, stride] : llvm::zip(part.getOffsets(), view.strides))
           view.data = view.data + expr(offset) * stride;
-        view.shape = exprs(part.getSizes());
         ArrayRef<int64_t> extents = part.getType().getShape();
-        if (extents.size() == view.shape.size())
-          for (auto [size, extent] : llvm::zip(view.shape, extents))
-            if (ShapedType::isStatic(extent))
-              size = integer(extent);
+        view.shape.clear();
+        for (auto [dim, size] : llvm::enumerate(part.getSizes()))
+          view.shape.push_back(extents.size() == view.strides.size() &&
+                                       ShapedType::isStatic(extents[dim])
+                                   ? integer(extents[dim])
+                                   : validExtent(size));
         views[part] = std::move(view);
       })
       .Case([&](AddPtrOp add) {
