@@ -107,7 +107,16 @@ Expr compareReals(CmpFPredicate predicate, const Expr &a, const Expr &b) {
 Expr Lowering::constant(Attribute value) {
   if (auto whole = dyn_cast<IntegerAttr>(value))
     return integerLiteral(whole.getValue(), whole.getType());
-  auto number = cast<FloatAttr>(value);
+  if (auto counts = dyn_cast<DenseIntElementsAttr>(value))
+    return kMergeCountsName.str() +
+           braced(llvm::map_to_vector(counts, [](const APInt &count) {
+             return integer(count.getZExtValue());
+           })).text;
+  auto number = dyn_cast<FloatAttr>(value);
+  if (!number) {
+    fail() << "has a value that cannot be written in C++";
+    return "0";
+  }
   Type type = number.getType();
   APFloat exact = number.getValue();
   if (exact.isFinite() && widthOf(type) > 8)

@@ -1,6 +1,7 @@
 tilewright_library(Ascend
-  Arithmetic.cpp ControlFlow.cpp Emit.cpp Expr.cpp Fifos.cpp Function.cpp
-  Global.cpp Handles.cpp Helpers.cpp Instructions.cpp Lowering.cpp NameTable.cpp
+  Arithmetic.cpp Branches.cpp Communication.cpp ControlFlow.cpp Emit.cpp Expr.cpp
+  Fifos.cpp Function.cpp Global.cpp Handles.cpp Helpers.cpp Indexing.cpp
+  Instructions.cpp Lowering.cpp Moves.cpp NameTable.cpp ScalarState.cpp
   Spelling.cpp Synchronisation.cpp
-  LINK TilewrightPTODialect MLIREmitCDialect MLIRPass MLIRSCFDialect
-       MLIRTargetCpp)
+  LINK TilewrightPTODialect MLIRControlFlowDialect MLIREmitCDialect MLIRPass
+       MLIRSCFDialect MLIRTargetCpp)

@@ -51,10 +51,10 @@ std::string Lowering::variableType(Value value) {
 /// Without `to`, the variable is a function's, of which only the type is known.
 Expr Lowering::passed(Value from, Value to) {
   if (isView(from.getType())) {
-    View view = views[from];
-    if (boxedLayout(view) != (to ? views[to].layout : std::nullopt))
+    if (boxedLayout(views[from]) !=
+        (to ? views.lookup(to).layout : std::nullopt))
       fail() << "passes on a view whose layout the receiver cannot know";
-    return packView(view, from.getType());
+    return packView(from, from.getType());
   }
   if (auto tile = dyn_cast<TileBufType>(from.getType())) {
     TileSpec given = tiles[from].spec;

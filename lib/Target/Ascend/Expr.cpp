@@ -81,6 +81,8 @@ Expr member(const Expr &object, StringRef method, ArrayRef<Expr> arguments) {
   return callOf(object.within(Level::Primary) + "." + method, arguments);
 }
 
+Expr braced(ArrayRef<Expr> items) { return "{" + commaSeparated(items) + "}"; }
+
 std::string commaSeparated(ArrayRef<Expr> items) {
   std::string text;
   for (const Expr &item : items)

@@ -43,6 +43,7 @@ Expr subscript(const Expr &array, const Expr &index);
 Expr callOf(const Twine &function, ArrayRef<Expr> arguments);
 Expr member(const Expr &object, StringRef method,
             ArrayRef<Expr> arguments = {});
+Expr braced(ArrayRef<Expr> items);
 std::string commaSeparated(ArrayRef<Expr> items);
 
 /// Arithmetic on 64-bit offsets and pointers, which folds constants.

@@ -1,7 +1,8 @@
 //===- Function.cpp - Signatures, and what surrounds a body ---------------===//
 
-#include "Lowering.h"
+#include "Families.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/PipeOps.h"
 #include "tilewright/Support/Names.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -14,10 +15,8 @@ using namespace pto;
 /// PyPTO turns `AICORE void` into `static __aicore__ void`, and finds kernels
 /// by it, so a private function has `inline` between the two.
 SmallVector<StringRef, 3> specifiersOf(func::FuncOp function) {
-  for (StringRef entry :
-       {"pto.entry", "pto.kernel", "hacc.entry", "pto.aicore"})
-    if (function->getDiscardableAttr(entry))
-      return {"extern \"C\"", "__global__", "AICORE"};
+  if (isEntry(function))
+    return {"extern \"C\"", "__global__", "AICORE"};
   auto visibility = dyn_cast_or_null<StringAttr>(
       function->getDiscardableAttr("pto.visibility"));
   if (function.isExternal() || (visibility && visibility == "external"))
@@ -27,20 +26,34 @@ SmallVector<StringRef, 3> specifiersOf(func::FuncOp function) {
   return {"AICORE"};
 }
 
-} // namespace
+/// The kind of core that alone has `pipe`, if one does.
+std::optional<KernelKind> coreOf(Pipe pipe) {
+  if (pipe == Pipe::M || pipe == Pipe::MTE1 || pipe == Pipe::FIX)
+    return KernelKind::Cube;
+  return pipe == Pipe::V ? std::optional(KernelKind::Vector) : std::nullopt;
+}
 
-std::optional<KernelKind> coreOfTiles(Operation *op) {
-  std::optional<KernelKind> core;
+/// The kind of core that alone can run the op, if one can.
+std::optional<KernelKind> coreOf(Operation *op) {
   if (auto fifo = dyn_cast<FifoOpInterface>(op))
     return fifo.getSide();
+  if (isa<AicInitializePipeOp, AivInitializePipeOp>(op))
+    return isa<AicInitializePipeOp>(op) ? KernelKind::Cube : KernelKind::Vector;
+  if (auto flag = dyn_cast<FlagOpInterface>(op))
+    return coreOf(coreOf(flag.getSrcPipe()) ? flag.getSrcPipe()
+                                            : flag.getDstPipe());
+  if (auto drain = dyn_cast<BarrierOpInterface>(op))
+    return coreOf(drain.getPipe());
   // Of a move between the two, the source says who runs it.
   if (isa<PipeOpInterface>(op))
     for (Type type : op->getOperandTypes())
-      if (auto tile = dyn_cast<TileBufType>(type); tile && !core)
-        core = tile.getSpace() == AddressSpace::Vec ? KernelKind::Vector
+      if (auto tile = dyn_cast<TileBufType>(type))
+        return tile.getSpace() == AddressSpace::Vec ? KernelKind::Vector
                                                     : KernelKind::Cube;
-  return core;
+  return std::nullopt;
 }
+
+} // namespace
 
 emitc::FuncOp Lowering::run() {
   survey();
@@ -60,7 +73,8 @@ void Lowering::survey() {
           std::max(deepest, stage.isBeforeAllRegions() ? ++depth : depth--);
     storesScalars |= isa<StoreScalarOp>(op);
     usesFifos |= isa<FifoInitOpInterface>(op);
-    if (auto used = infers ? coreOfTiles(op) : std::nullopt)
+    mixesCores |= infers && isa<SectionOpInterface>(op);
+    if (auto used = infers ? coreOf(op) : std::nullopt)
       mixesCores |= std::exchange(core, used).value_or(*used) != *used;
   });
   if (mixesCores)
@@ -112,40 +126,41 @@ void Lowering::bindParameters(Block &entry) {
   }
 }
 
-void Lowering::lowerReturn(Operation *op, Block &entry) {
+void Lowering::lowerReturn(Operation *op) {
   llvm::SaveAndRestore returning(current, op);
-  flushScalarStores(op);
-  if (op->getNumOperands() == 1 && core)
-    return line("return " + passed(op->getOperand(0), {}).text + ";");
+  // Scalar stores stay in the data cache until it is written back.
+  if (storesScalars)
+    flushScalarStores(*this, op);
   if (op->getNumOperands() > 1)
     for (auto [result, reference] :
-         llvm::zip(op->getOperands(),
-                   entry.getArguments().take_back(op->getNumOperands())))
+         llvm::zip(op->getOperands(), resultReferences))
       line("{} = {};",
            {reference, literal(passed(result, {}), reference.getType())});
+  if (op->getNumOperands() == 1 && returnsEarly())
+    line("return " + passed(op->getOperand(0), {}).text + ";");
+  else if (!source.getBody().hasOneBlock())
+    line("return;");
 }
 
 void Lowering::lowerBody(emitc::FuncOp function) {
-  if (!source.getBody().hasOneBlock()) {
-    fail() << "has more than one block";
-    return;
-  }
   Block *entry = function.addEntryBlock();
   builder.setInsertionPointToStart(entry);
+  resultReferences = entry->getArguments().drop_front(source.getNumArguments());
   Operation *terminator = source.front().getTerminator();
   auto body = [&] {
+    if (!source.getBody().hasOneBlock())
+      return lowerBranches();
     lowerBlock(source.front());
     if (!hasFailed)
-      lowerReturn(terminator, *entry);
+      lowerReturn(terminator);
   };
   onCore(core, [&] {
     bindParameters(*entry);
-    if (core == KernelKind::Vector || mixesCores)
-      resetVectorMask();
-    if (needsOneVectorCore())
-      when("get_subblockid() == 0", body);
-    else
-      body();
+    if (core == KernelKind::Vector)
+      return onVectorCores(body);
+    if (mixesCores)
+      onCore(KernelKind::Vector, [&] { resetVectorMask(); });
+    body();
   });
   if (hasFailed)
     return;
@@ -153,8 +168,9 @@ void Lowering::lowerBody(emitc::FuncOp function) {
   // After a guarded body, only the other kind of core gets here.
   Value result;
   if (source.getNumResults() == 1)
-    result = literal(core ? "{}" : passed(terminator->getOperand(0), {}),
-                     function.getResultTypes()[0]);
+    result =
+        literal(returnsEarly() ? "{}" : passed(terminator->getOperand(0), {}),
+                function.getResultTypes()[0]);
   emitc::ReturnOp::create(builder, terminator->getLoc(), result);
 
   builder.setInsertionPoint(entry, std::next(entry->begin(), core ? 1 : 0));
@@ -173,10 +189,30 @@ void Lowering::onCore(std::optional<KernelKind> core,
   line("#endif // " + macro);
 }
 
+void Lowering::onOwnCore(function_ref<void()> body) {
+  onCore(mixesCores ? coreOf(current) : std::nullopt, body);
+}
+
+void Lowering::onVectorCores(function_ref<void()> body) {
+  if (core)
+    resetVectorMask();
+  if (needsOneVectorCore())
+    return when("get_subblockid() == 0", body);
+  body();
+}
+
 void Lowering::resetVectorMask() {
-  onCore(mixesCores ? std::optional(KernelKind::Vector) : std::nullopt, [&] {
-    call({"set_mask_norm", {}});
-    call({"set_vector_mask", {integer(-1), integer(-1)}});
+  call({"set_mask_norm", {}});
+  call({"set_vector_mask", {integer(-1), integer(-1)}});
+}
+
+void Lowering::lowerSection(SectionOpInterface op) {
+  llvm::SaveAndRestore inside(mixesCores, false);
+  auto body = [&] { lowerBlock(op->getRegion(0).front()); };
+  onCore(op.getKind(), [&] {
+    if (op.getKind() == KernelKind::Vector && !core)
+      return onVectorCores(body);
+    body();
   });
 }
 

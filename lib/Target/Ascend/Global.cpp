@@ -35,9 +35,10 @@ std::optional<View> atLibraryRank(View view) {
   Expr span = view.shape.empty() ? integer(1) : view.shape[0] * view.strides[0];
   if (!span.constant)
     span = view.strides[0];
-  size_t missing = kViewRank - view.shape.size();
-  view.shape.insert(view.shape.begin(), missing, integer(1));
-  view.strides.insert(view.strides.begin(), missing, span);
+  while (view.shape.size() < kViewRank) {
+    view.shape.insert(view.shape.begin(), integer(1));
+    view.strides.insert(view.strides.begin(), span);
+  }
   return view;
 }
 
@@ -71,11 +72,20 @@ ViewLayout chooseLayout(const View &view, const TileSpec &tile) {
   ViewLayout like = byRows ? ND : DN, unlike = byRows ? DN : ND;
   if (isContiguous(view, like))
     return like;
-  return view.layout.value_or(isContiguous(view, unlike) ? unlike : like);
+  // A stride that is not known may well be 1.
+  bool isUnlike = view.strides[byRows ? kRowDim : kColDim].is(1) ||
+                  (view.strides[byRows ? kColDim : kRowDim].constant &&
+                   isContiguous(view, unlike));
+  return view.layout.value_or(isUnlike ? unlike : like);
 }
 
-Expr braced(ArrayRef<Expr> entries) {
-  return "{" + commaSeparated(entries) + "}";
+Expr pick(ArrayRef<Expr> entries, const Expr &index) {
+  if (index.constant >= 0 && index.constant < std::ssize(entries))
+    return entries[*index.constant];
+  Expr result = castTo("int64_t", integer(0));
+  for (int64_t i = std::ssize(entries); i-- > 0;)
+    result = conditional(binary(index, "==", integer(i)), entries[i], result);
+  return result;
 }
 
 bool areStatic(ArrayRef<Expr> entries) {
@@ -84,9 +94,21 @@ bool areStatic(ArrayRef<Expr> entries) {
 
 } // namespace
 
-Expr Lowering::globalTensor(Value handle, Value tile) {
-  View given = views[handle];
-  TileSpec spec = tile ? tileType(tile).getSpec() : TileSpec();
+Expr Lowering::pointerOf(Value value) {
+  return views.contains(value) ? views[value].data : expr(value);
+}
+
+Expr Lowering::globalTensor(Value view, Value tile,
+                            std::optional<ViewLayout> layout) {
+  View given = views[view];
+  given.layout = layout ? layout : given.layout;
+  auto type = tile ? dyn_cast<TileBufType>(tile.getType()) : nullptr;
+  return globalTensor(std::move(given), nameFor(view, "view"),
+                      type ? type.getSpec() : TileSpec());
+}
+
+Expr Lowering::globalTensor(View given, std::string name,
+                            const TileSpec &spec) {
   if (given.shape.size() == 1 && spec.cols == 1) {
     given.strides.push_back(given.shape[0] * given.strides[0]);
     given.shape.push_back(integer(1));
@@ -109,10 +131,33 @@ Expr Lowering::globalTensor(Value handle, Value tile) {
     arguments.push_back(braced(view->shape));
   if (!areStatic(view->strides))
     arguments.push_back(braced(view->strides));
-  std::string type =
-      viewName(view->elementType, view->shape, view->strides, layout);
+  typeName(view->elementType);
+  return construct(
+      viewName(view->elementType, view->shape, view->strides, layout),
+      std::move(name), arguments);
+}
 
-  return construct(type, nameFor(handle, "view"), arguments);
+void Lowering::declareSlot(Value view, Value slots) {
+  auto [extents, element] = shapeAndElement(view.getType());
+  View slot = views.lookup(slots);
+  bool isLikeSlots = slot.shape.size() == extents.size();
+  slot.shape.resize(extents.size());
+  slot.strides.resize(extents.size());
+  Expr dense = integer(1);
+  for (size_t dim = extents.size(); dim-- > 0;
+       dense = dense * slot.shape[dim]) {
+    if (ShapedType::isStatic(extents[dim]))
+      slot.shape[dim] = integer(extents[dim]);
+    else if (!isLikeSlots)
+      fail() << "expects a static shape, or a FIFO whose slots have one";
+    if (!isLikeSlots)
+      slot.strides[dim] = dense;
+  }
+  slot.data = "nullptr";
+  slot.elementType = element;
+  values[view] = globalTensor(slot, nameFor(view, "slot"));
+  slot.data = member(values[view], "data");
+  views[view] = std::move(slot);
 }
 
 std::string Lowering::anyViewName(Type type) {
@@ -126,7 +171,8 @@ std::string Lowering::anyViewName(Type type) {
                   ViewLayout::ND);
 }
 
-Expr Lowering::packView(const View &view, Type type) {
+Expr Lowering::packView(Value handle, Type type) {
+  View view = views[handle];
   std::string name = typeName(type);
   std::optional<View> padded = atLibraryRank(view);
   if (!padded || view.shape.size() != shapeAndElement(type).first.size()) {
@@ -151,12 +197,6 @@ View Lowering::unpackView(const Expr &object, Type type) {
 }
 
 bool Lowering::lowerGlobal(Operation *op) {
-  auto element = [&](auto access) {
-    Expr result = expr(access.getArray());
-    for (Value index : access.getIndices())
-      result = subscript(result, expr(index));
-    return result;
-  };
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](MakeTensorViewOp make) {
@@ -173,6 +213,13 @@ bool Lowering::lowerGlobal(Operation *op) {
       })
       .Case([&](PartitionViewOp part) {
         View view = views[part.getSource()];
+        // The window stays where it is when its slot moves on.
+        if (values.contains(part.getSource())) {
+          std::string start = freshName("start");
+          line(pointerName(view.elementType) + " " + start + " = " +
+               view.data.text + ";");
+          view.data = std::move(start);
+        }
         for (auto [offset, stride] : llvm::zip(part.getOffsets(), view.strides))
           view.data = view.data + expr(offset) * stride;
         ArrayRef<int64_t> extents = part.getType().getShape();
@@ -194,18 +241,24 @@ bool Lowering::lowerGlobal(Operation *op) {
         line(subscript(expr(store.getPtr()), expr(store.getOffset())).text +
              " = " + expr(store.getValue()).text + ";");
       })
-      .Case([&](DeclareLocalArrayOp array) {
-        std::string name = nameFor(array, "array");
-        Expr declarator = name;
-        for (int64_t extent : array.getType().getShape())
-          declarator = subscript(declarator, integer(extent));
-        line(typeName(array.getType().getElementType()) + " " +
-             declarator.text + ";");
-        values[array] = std::move(name);
+      .Case<GetViewDimOp, GetViewStrideOp>([&](auto query) {
+        View view = views[query.getView()];
+        ArrayRef<Expr> entries =
+            isa<GetViewDimOp>(op) ? view.shape : view.strides;
+        define(query, pick(entries, expr(query.getDimension())));
       })
-      .Case([&](LocalArrayGetOp get) { declare(get, element(get)); })
-      .Case([&](LocalArraySetOp set) {
-        line(element(set).text + " = " + expr(set.getValue()).text + ";");
+      .Case([&](DeclareGlobalOp slot) {
+        Value slots;
+        for (Operation *user : slot->getUsers())
+          if (auto transfer = dyn_cast<FifoOpInterface>(user);
+              transfer && transfer.findInit())
+            slots = transfer.findInit().getGlobalSlots();
+        declareSlot(slot, slots);
+      })
+      .Case<PtrToIntOp, IntToPtrOp, CastPtrOp>([&](auto cast) {
+        // Pointers into different memories convert only through an integer.
+        define(cast, castTo(typeName(cast.getType()),
+                            castTo("uint64_t", expr(op->getOperand(0)))));
       })
       .Case<GetBlockIdxOp, GetBlockNumOp, GetSubBlockIdxOp, GetSubBlockNumOp>(
           [&](auto get) {

@@ -7,6 +7,8 @@
 
 #include "Lowering.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/LoweredPipeOps.h"
+#include "tilewright/Dialect/PTO/MatmulOps.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -43,6 +45,11 @@ Expr offsetAlong(const Axis &axis, const Expr &index) {
   return axis.outerStride % axis.box
              ? index / axis.box * integer(axis.outerStride)
              : index * integer(axis.outerStride / axis.box);
+}
+
+bool isMovedLater(Value handle) {
+  return llvm::any_of(handle.getUsers(),
+                      llvm::IsaPred<TAssignOp, TGetScaleAddrOp, TPopOp>);
 }
 
 bool isNonNegative(Value value, int depth = 4) {
@@ -98,7 +105,7 @@ void Lowering::declareTile(Value handle, TileObject object) {
   if (object.address) {
     call({"TASSIGN", {name, *object.address}});
     // Anything else would be repeated in each window, and its windows.
-    if (!object.address->constant)
+    if (!object.address->constant || isMovedLater(handle))
       object.address.reset();
   }
   values[handle] = std::move(name);
@@ -159,6 +166,27 @@ bool Lowering::lowerHandle(Operation *op) {
   }
   if (isa<SubViewOp, TReshapeOp, pto::BitcastOp, MultiTileGetOp>(op)) {
     declareWindow(op);
+    return true;
+  }
+  if (auto empty = dyn_cast<DeclareTileOp>(op)) {
+    TileBufType type = empty.getType();
+    declareTile(empty, {type.getSpec(), type.getGeometry(), {}});
+    return true;
+  }
+  if (isa<GetValidShapeOp, TileValidRowsOp, TileValidColsOp>(op)) {
+    for (OpResult result : op->getResults())
+      declare(result,
+              member(expr(op->getOperand(0)),
+                     result.getResultNumber() || isa<TileValidColsOp>(op)
+                         ? "GetValidCol"
+                         : "GetValidRow"));
+    return true;
+  }
+  // Kernels that were written for upstream may go on using the operand.
+  if (auto assign = dyn_cast<TAssignOp>(op)) {
+    call({"TASSIGN", exprs(op->getOperands())});
+    if (!assign->use_empty())
+      declareVariables(assign.getResult(), assign.getTile(), true);
     return true;
   }
   auto import = dyn_cast<ImportReservedBufferOp>(op);

@@ -1,16 +1,10 @@
-//===- Instructions.cpp - Tile ops, as calls of the library ---------------===//
-//
-// One rule serves every regular op: its name in capitals, then the destination,
-// then the other operands in order. The rest amend the call that the rule
-// gives.
-//
-//===----------------------------------------------------------------------===//
+//===- Instructions.cpp - Tile ops that compute ---------------------------===//
 
-#include "Lowering.h"
+#include "Families.h"
 #include "tilewright/Dialect/PTO/ElementwiseOps.h"
-#include "tilewright/Dialect/PTO/IndexingOps.h"
-#include "tilewright/Dialect/PTO/MoveOps.h"
+#include "tilewright/Dialect/PTO/QuantOps.h"
 #include "tilewright/Dialect/PTO/ReductionOps.h"
+#include "tilewright/Dialect/PTO/SelectOps.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -20,71 +14,48 @@ namespace {
 
 using namespace pto;
 
+constexpr StringLiteral kPrecisionAttrName = "precisionType";
+
 /// `#pto<div_precision high_precision>` selects a `DivAlgorithm`, and so on.
 Expr highPrecision(Operation *op) {
   StringRef name =
-      op->getAttr("precisionType").getAbstractAttribute().getName();
+      op->getAttr(kPrecisionAttrName).getAbstractAttribute().getName();
   name.consume_front("pto.");
   name.consume_back("_precision");
   return llvm::convertToCamelFromSnakeCase(name, /*capitalizeFirst=*/true) +
-         "Algorithm::HIGH_PRECISION";
+         (isa<TFmodSOp, TRemSOp>(op) ? "S" : "") + "Algorithm::HIGH_PRECISION";
 }
 
-bool fitsIn(const TileSpec &inner, const TileSpec &outer) {
-  return inner.rows <= outer.rows && inner.cols <= outer.cols;
+/// Whether the rule's call says all that the op does.
+bool isRegular(Operation *op) {
+  return isa<PipeOpInterface>(op) && op->getNumResults() == 0 &&
+         op->getNumOperands() > 0 &&
+         isa<TileBufType>(op->getOperands().back().getType()) &&
+         llvm::all_of(op->getName().getAttributeNames(), [](StringAttr name) {
+           return name == kPrecisionAttrName;
+         });
 }
 
-} // namespace
-
-Call Lowering::instruction(Operation *op) {
-  Call result = {op->getName().stripDialect().upper(), {}};
-  llvm::replace(result.callee, '.', '_');
-  Value dst = op->getOperands().back();
-  bool convertsScalars = isa<ElementwiseOpInterface>(op);
-  result.arguments.push_back(expr(dst));
-  for (Value operand : op->getOperands().drop_back())
-    result.arguments.push_back(convertsScalars &&
-                                       !isa<TileBufType>(operand.getType())
-                                   ? scalarFor(operand, dst)
-                                   : expr(operand));
-  if (wantsHighPrecision(op))
-    result.templateArguments.push_back(highPrecision(op));
-  return result;
+Expr scalarFor(Lowering &to, Value scalar, Value tile) {
+  Type element = tileType(tile).getElementType();
+  return scalar.getType() == element
+             ? to.expr(scalar)
+             : castTo(to.typeName(element), to.expr(scalar));
 }
 
-Call Lowering::withScratch(Operation *op) {
-  Call result = instruction(op);
-  auto scratch = cast<ScratchOpInterface>(op);
-  if (scratch.getTmp())
-    return result;
-  if (scratch.getNeededScratch())
-    fail() << "requires explicit tmp";
-  result.arguments.push_back(expr(op->getOperand(0)));
-  return result;
+Call product(Lowering &to, MatmulOpInterface op) {
+  Call call = instruction(to, op);
+  // The microscaled forms are overloads of one routine.
+  if (op.getLhsScale())
+    call.callee.resize(call.callee.find("_MX") + StringRef("_MX").size());
+  if (auto phase = op->getAttrOfType<AccPhaseAttr>("accPhase");
+      phase && phase.getValue() != Phase::Unspecified)
+    call.templateArguments = {enumerator("AccPhase", phase.getValue())};
+  return call;
 }
 
-Call Lowering::ofOneType(Operation *op) {
-  Call result = instruction(op);
-  for (auto [index, operand] : llvm::enumerate(op->getOperands().drop_back()))
-    if (isa<TileBufType>(operand.getType()))
-      result.arguments[index + 1] = retyped(operand, op->getOperands().back());
-  return result;
-}
-
-/// The simulator lacks the forms with scratch, and a5 does without them.
-void Lowering::callWithOptionalScratch(Value tmp, const Call &without,
-                                       const Call &with) {
-  if (!tmp || file.arch == hw::Arch::A5)
-    return call(without);
-  line("#if defined(__CPU_SIM)");
-  call(without);
-  line("#else");
-  call(with);
-  line("#endif");
-}
-
-void Lowering::lowerConvert(TCvtOp op) {
-  Call with = instruction(op);
+void lowerConvert(Lowering &to, TCvtOp op) {
+  Call with = instruction(to, op);
   with.arguments.push_back(
       enumerator("RoundMode", op.getRmode().value_or(RoundMode::Rint),
                  {"CAST_NONE", "CAST_RINT", "CAST_ROUND", "CAST_FLOOR",
@@ -94,124 +65,168 @@ void Lowering::lowerConvert(TCvtOp op) {
   Call without = with;
   if (op.getTmp())
     without.arguments.erase(&without.arguments[2]);
-  callWithOptionalScratch(op.getTmp(), without, with);
+  callWithOptionalScratch(to, op.getTmp(), without, with);
 }
 
-void Lowering::lowerSequence(TCIOp op) {
-  Value dst = op.getDst(), tmp = op.getTmp();
-  Call without = {"TCI",
-                  {expr(dst), expr(op.getStart())},
-                  {tileAlias(dst), typeName(tileType(dst).getElementType()),
-                   integer(op.getDescending().value_or(false))}};
+void lowerQuant(Lowering &to, TQuantOp op) {
+  Call without = {"TQUANT",
+                  to.exprs({op.getDst(), op.getSrc(), op.getScale()}),
+                  {("QuantType::" + stringifyEnum(op.getQuantType())).str()}};
   Call with = without;
-  if (tmp) {
-    with.arguments.push_back(expr(tmp));
-    with.templateArguments.insert(&with.templateArguments[1], tileAlias(tmp));
+  if (op.getTmp())
+    with.arguments.push_back(to.expr(op.getTmp()));
+  if (op.getOffset()) {
+    Expr offset = unary("&", to.retyped(op.getOffset(), op.getScale()));
+    with.arguments.push_back(offset);
+    without.arguments.push_back(offset);
   }
-  callWithOptionalScratch(tmp, without, with);
+  callWithOptionalScratch(to, op.getTmp(), without, with);
 }
 
-void Lowering::lowerFillPad(TFillPadOp op) {
-  expectDense(op.getDst(), "destination");
-  TileSpec src = tiles[op.getSrc()].spec, dst = tiles[op.getDst()].spec;
-  bool inPlace = addressOf(op.getSrc()).text == addressOf(op.getDst()).text;
-  if (src.space == AddressSpace::Mat) {
-    if (!inPlace)
-      emitWarning(op.getLoc(), "in mat, the hardware pads the destination and "
-                               "copies nothing, but the source is elsewhere");
-    return call(ofOneType(op));
+Call quantMx(Lowering &to, TQuantMxOp op) {
+  Call call = {"TQUANT", to.exprs({op.getDst(), op.getSrc()})};
+  for (Value output : op->getOperands().drop_front(2))
+    call.arguments.push_back(unary("&", to.expr(output)));
+  bool isNV = op.getQuantScaleAlg() == ScaleRule::NV;
+  if (op.getBoxedExponents()) {
+    if (isNV)
+      to.fail()
+          << "has boxed exponents, which the library gives by OCP's rule only";
+    call.templateArguments = {
+        ("QuantType::" + stringifyEnum(op.getQuantType())).str(),
+        enumerator("VecStoreMode", op.getStoreMode().value_or(VecStoreMode::NZ),
+                   {"ND", "NZ"})};
+    return call;
   }
-  Call fill = instruction(op);
-  fill.callee += !fitsIn(dst, src) ? "_EXPAND" : inPlace ? "_INPLACE" : "";
-  call(fill);
+  call.templateArguments = {
+      integer(op.getGrpAxis() != GroupAxis::Axis0),
+      std::string("MxQuantAlg::") + (isNV ? "Nv" : "Ocp") +
+          (op.getQuantType() == QuantKind::MxFp4 ? "MxFp4E2M1" : "MxFp8E4M3")};
+  if (op.getInterleave().value_or(false))
+    call.templateArguments.push_back(boolean(true));
+  return call;
 }
 
-Expr Lowering::scalarFor(Value scalar, Value tile) {
-  Type element = tileType(tile).getElementType();
-  return scalar.getType() == element ? expr(scalar)
-                                     : castTo(typeName(element), expr(scalar));
+} // namespace
+
+Call instruction(Lowering &to, Operation *op) {
+  Call result = {op->getName().stripDialect().upper(), {}};
+  llvm::replace(result.callee, '.', '_');
+  Value dst = op->getOperands().back();
+  bool convertsScalars = isa<ElementwiseOpInterface>(op);
+  result.arguments.push_back(to.expr(dst));
+  for (Value operand : op->getOperands().drop_back())
+    result.arguments.push_back(convertsScalars &&
+                                       !isa<TileBufType>(operand.getType())
+                                   ? scalarFor(to, operand, dst)
+                                   : to.expr(operand));
+  if (wantsHighPrecision(op))
+    result.templateArguments.push_back(highPrecision(op));
+  return result;
 }
 
-/// An offset over the handle's own shape, as one over its object's.
-Expr Lowering::flatOffset(Value tile, Value offset) {
-  TileSpec own = tileType(tile).getSpec(), object = tiles[tile].spec;
-  bool rowMajor = own.blockLayout == BlockLayout::RowMajor;
-  int64_t line = rowMajor ? own.cols : own.rows;
-  int64_t pitch = rowMajor ? object.cols : object.rows;
-  Expr given = expr(offset);
-  if (line == pitch || line == own.rows * own.cols)
-    return given;
-  return given / line * integer(pitch) + given % line;
+Call withScratch(Lowering &to, Operation *op) {
+  Call result = instruction(to, op);
+  auto scratch = dyn_cast<ScratchOpInterface>(op);
+  if (!scratch || scratch.getTmp())
+    return result;
+  if (scratch.getNeededScratch())
+    to.fail() << "requires explicit tmp";
+  result.arguments.push_back(
+      result
+          .arguments[isa<ElementwiseOpInterface, TSelOp, TSelSOp>(op) ? 0 : 1]);
+  return result;
 }
 
-void Lowering::expectDense(Value tile, StringRef what) {
-  TileSpec own = tileType(tile).getSpec(), object = tiles[tile].spec;
+Call ofOneType(Lowering &to, Operation *op) {
+  Call result = withScratch(to, op);
+  for (auto [index, operand] : llvm::enumerate(op->getOperands().drop_back()))
+    if (isa<TileBufType>(operand.getType()))
+      result.arguments[index + 1] =
+          to.retyped(operand, op->getOperands().back());
+  return result;
+}
+
+void callWithOptionalScratch(Lowering &to, Value tmp, const Call &without,
+                             const Call &with) {
+  if (!tmp || to.isA5())
+    return to.call(without);
+  to.line("#if defined(__CPU_SIM)");
+  to.call(without);
+  to.line("#else");
+  to.call(with);
+  to.line("#endif");
+}
+
+void expectDense(Lowering &to, Value tile, StringRef what) {
+  TileSpec own = tileType(tile).getSpec(), object = to.tile(tile).spec;
   if (own.rows > 1 && own.cols > 1 && !fitsIn(object, own))
-    fail() << "needs its " << what << " to be contiguous, but it is a "
-           << own.rows << "x" << own.cols << " subview with the strides of "
-           << object.rows << "x" << object.cols;
+    to.fail() << "needs its " << what << " to be contiguous, but it is a "
+              << own.rows << "x" << own.cols << " subview with the strides of "
+              << object.rows << "x" << object.cols;
 }
 
-void Lowering::lowerMove(TMovOp op) {
-  // `TMOV` takes tiles of one shape only.
-  Call move = instruction(op);
-  TileSpec src = tiles[op.getSrc()].spec, dst = tiles[op.getDst()].spec;
-  if (fitsIn(dst, src) != fitsIn(src, dst) &&
-      (src.space == AddressSpace::Mat || file.arch == hw::Arch::A3)) {
-    move.callee = fitsIn(dst, src) ? "TEXTRACT" : "TINSERT";
-    move.arguments.append(2, integer(0));
-  }
-  call(move);
-}
-
-void Lowering::lowerStore(TStoreOp op) {
-  Expr dst = globalTensor(op.getDst(), op.getSrc());
-  Call store = {"TSTORE", {dst, expr(op.getSrc())}};
-  if (op.accumulates())
-    store.templateArguments = {tileAlias(op.getSrc()), callOf("decltype", dst),
-                               enumerator(AtomicType::Add)};
-  call(store);
-}
-
-bool Lowering::lowerInstruction(Operation *op) {
+bool lowerCompute(Lowering &to, Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](TLoadOp load) {
-        call({"TLOAD",
-              {expr(load.getDst()),
-               globalTensor(load.getSrc(), load.getDst())}});
+      .Case([&](TCvtOp convert) { lowerConvert(to, convert); })
+      .Case([&](TQuantOp quant) { lowerQuant(to, quant); })
+      .Case([&](TQuantMxOp quant) { to.call(quantMx(to, quant)); })
+      .Case([&](TDequantOp dequant) {
+        Call call = instruction(to, op);
+        call.arguments.back() =
+            to.retyped(dequant.getOffset(), dequant.getScale());
+        to.call(call);
       })
-      .Case([&](TStoreOp store) { lowerStore(store); })
-      .Case([&](TMovOp move) { lowerMove(move); })
-      .Case([&](TFillPadOp fill) { lowerFillPad(fill); })
-      .Case([&](TCvtOp convert) { lowerConvert(convert); })
-      .Case([&](TCIOp sequence) { lowerSequence(sequence); })
-      .Case([&](TGetValOp get) {
-        declare(get, member(expr(get.getSrc()), "GetValue",
-                            flatOffset(get.getSrc(), get.getOffset())));
+      .Case<TCmpOp, TCmpSOp>([&](auto compare) {
+        Call call = instruction(to, op);
+        if (isa<TCmpSOp>(op))
+          call.arguments.back() =
+              scalarFor(to, compare.getRhs(), compare.getLhs());
+        call.arguments.push_back(enumerator(compare.getMode()));
+        to.call(call);
       })
-      .Case([&](TSetValOp set) {
-        call({expr(set.getDst()).text + ".SetValue",
-              {flatOffset(set.getDst(), set.getOffset()),
-               expr(set.getValue())}});
+      .Case([&](TSelSOp select) {
+        Call call = withScratch(to, op);
+        if (!select.getTmp())
+          std::swap(call.arguments[3], call.arguments[4]);
+        call.arguments.back() = scalarFor(to, select.getRhs(), select.getDst());
+        to.call(call);
+      })
+      .Case<TPartArgMaxOp, TPartArgMinOp>([&](auto part) {
+        to.call({op->getName().stripDialect().upper(),
+                 to.exprs({part.getDst(), part.getLhs(), part.getRhs(),
+                           part.getDstIndices(), part.getLhsIndices(),
+                           part.getRhsIndices()})});
       })
       .Case([&](TColSumOp sum) {
-        Call fold = instruction(op);
+        Call call = instruction(to, op);
         if (sum.getTmp())
-          fold.arguments.push_back(boolean(sum.getIsBinary().value_or(false)));
-        call(fold);
+          call.arguments.push_back(boolean(sum.getIsBinary().value_or(false)));
+        to.call(call);
       })
-      .Case([&](TGatherOp gather) {
-        expectDense(gather.getSrc(), "source");
-        call(withScratch(op));
+      .Case([&](THistogramOp histogram) {
+        Call call = instruction(to, op);
+        call.templateArguments = {"HistByte::BYTE_" +
+                                  std::to_string(histogram.getCountedByte())};
+        to.call(call);
       })
-      .Case<TAddOp, TAbsOp>([&](auto) { call(ofOneType(op)); })
-      .Case<TSort32Op, TExtractOp, TConcatOp, TMrgSortOp>(
-          [&](auto) { call(instruction(op)); })
-      .Case([&](ScratchOpInterface) { call(withScratch(op)); })
-      .Case<ElementwiseOpInterface, ReductionOpInterface, MatmulOpInterface>(
-          [&](auto) { call(instruction(op)); })
-      .Default([&](Operation *) { known = false; });
+      .Case([&](TAddReluOp fused) {
+        // The library has no such routine.
+        Call sum = ofOneType(to, op);
+        sum.callee = "TADD";
+        to.call(sum);
+        to.call({"pipe_barrier", {"PIPE_V"}});
+        to.call({"TRELU", to.exprs({fused.getDst(), fused.getDst()})});
+      })
+      // Only the simulator is strict about these.
+      .Case<TAbsOp, TAddOp, TAddCOp, TAddSCOp, TSubCOp, TSubSCOp, TSelOp>(
+          [&](auto) { to.call(ofOneType(to, op)); })
+      .Case([&](MatmulOpInterface matmul) { to.call(product(to, matmul)); })
+      .Default([&](Operation *) {
+        if (known = isRegular(op); known)
+          to.call(withScratch(to, op));
+      });
   return known;
 }
 

@@ -1,6 +1,7 @@
 //===- Lowering.cpp - The walk, values and statements ---------------------===//
 
 #include "Lowering.h"
+#include "Families.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Support/Names.h"
 
@@ -42,8 +43,8 @@ Lowering::Lowering(func::FuncOp source, FileState &file,
 
 void Lowering::lowerBlock(Block &block) {
   llvm::SaveAndRestore parent(current);
-  for (Operation &op : block.without_terminator()) {
-    if (hasFailed)
+  for (Operation &op : block) {
+    if (hasFailed || op.hasTrait<OpTrait::IsTerminator>())
       return;
     current = &op;
     lower(&op);
@@ -51,11 +52,15 @@ void Lowering::lowerBlock(Block &block) {
 }
 
 void Lowering::lower(Operation *op) {
-  bool lowered = isa<PTODialect>(op->getDialect())
-                     ? lowerHandle(op) || lowerSynchronisation(op) ||
-                           lowerGlobal(op) || lowerFifo(op) ||
-                           lowerInstruction(op) || lowerCommunication(op)
-                     : lowerControlFlow(op) || lowerArithmetic(op);
+  if (auto section = dyn_cast<SectionOpInterface>(op))
+    return lowerSection(section);
+  bool lowered =
+      isa<PTODialect>(op->getDialect())
+          ? lowerHandle(op) || lowerGlobal(op) || lowerMove(*this, op) ||
+                lowerSynchronisation(*this, op) || lowerIndexing(*this, op) ||
+                lowerFifo(op) || lowerScalarState(*this, op) ||
+                lowerCommunication(*this, op) || lowerCompute(*this, op)
+          : lowerControlFlow(op) || lowerArithmetic(op);
   if (!lowered)
     fail() << "cannot be written as C++ for Ascend";
 }
@@ -85,6 +90,23 @@ std::string Lowering::typeName(Type type) {
           .Case<TensorViewType, PartitionViewType>([&](auto view) {
             return ifScalar(view.getElementType(), anyViewName(view));
           })
+          .Case([&](MemRefType memory) {
+            Type element = memory.getElementType();
+            auto space =
+                dyn_cast_or_null<AddressSpaceAttr>(memory.getMemorySpace());
+            return ifScalar(element,
+                            pointerName(element, space ? space.getValue()
+                                                       : AddressSpace::GM));
+          })
+          .Case([](VectorType counts) {
+            return counts.getShape() == ArrayRef<int64_t>(4) &&
+                           counts.getElementType().isInteger(16)
+                       ? kMergeCountsName.str()
+                       : "";
+          })
+          .Case([](AsyncSessionType) { return "pto::comm::AsyncSession"; })
+          .Case([](AsyncEventType) { return "pto::comm::AsyncEvent"; })
+          .Case([](PrefetchContextType) { return "PrefetchAsyncContext"; })
           // The address of its first slot.
           .Case([](MultiTileBufType) { return "int64_t"; })
           .Default([](Type other) { return scalarName(other).str(); });
@@ -119,6 +141,10 @@ SmallVector<Expr, 4> Lowering::exprs(ValueRange range) {
   return llvm::map_to_vector<4>(range, [&](Value v) { return expr(v); });
 }
 
+Expr Lowering::argument(Value value) {
+  return views.contains(value) ? globalTensor(value) : expr(value);
+}
+
 void Lowering::define(Value value, Expr expr) {
   if (expr.constant ||
       (sourceName(value).empty() &&
@@ -134,6 +160,13 @@ void Lowering::declare(Value value, const Expr &expr) {
   line((type.ends_with('*') ? type : "const " + type) + " " + name + " = " +
        expr.text + ";");
   values[value] = std::move(name);
+}
+
+std::string Lowering::declareObject(Value value, ArrayRef<Expr> arguments) {
+  std::string name =
+      construct(typeName(value.getType()), nameFor(value, "object"), arguments);
+  values[value] = name;
+  return name;
 }
 
 std::string Lowering::construct(StringRef type, std::string name,
@@ -166,7 +199,7 @@ void Lowering::call(const Call &call) {
           return builder.getAttr<emitc::OpaqueAttr>(item.text);
         }));
   };
-  onCore(mixesCores ? coreOfTiles(current) : std::nullopt, [&] {
+  onOwnCore([&] {
     emitc::CallOpaqueOp::create(builder, current->getLoc(), TypeRange(),
                                 call.callee, opaque(call.arguments),
                                 opaque(call.templateArguments), ValueRange());

@@ -19,14 +19,6 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
-namespace tilewright::pto {
-class TCIOp;
-class TCvtOp;
-class TFillPadOp;
-class TMovOp;
-class TStoreOp;
-} // namespace tilewright::pto
-
 namespace tilewright::ascend {
 
 /// What the functions of one output file share.
@@ -73,11 +65,16 @@ struct Call {
 struct Fifo {
   std::string type, name;
   Block *scope = nullptr;
+  /// The elements of the tiles that the vector core pops, or null.
+  Type received;
+  /// The variable that holds the scale of its pushes, if they have one, and the
+  /// type of the tile if that is a tile's address.
+  std::string scale = {};
+  std::optional<pto::TileSpec> scaleTile = {};
 };
 
 /// An error sets a flag that ends the walk after the present op, so most
-/// methods return nothing. Each `lower...` method of a family returns whether
-/// the op is one of that family.
+/// methods return nothing.
 class Lowering {
 public:
   Lowering(func::FuncOp source, FileState &file, const OpBuilder &builder);
@@ -85,28 +82,60 @@ public:
   /// Builds the function at the builder's position. Null after an error.
   emitc::FuncOp run();
 
+  // What the families of ops in Families.h work with.
+
+  InFlightDiagnostic fail();
+  bool isA5() const { return file.arch == hw::Arch::A5; }
+  std::string typeName(Type type);
+  /// An identifier for the value: its own name, or else a numbered `stem`.
+  std::string nameFor(Value value, StringRef stem);
+  std::string freshName(StringRef stem) { return names.numbered(stem); }
+
+  Expr expr(Value value);
+  SmallVector<Expr, 4> exprs(ValueRange range);
+  /// As `expr`, but a view becomes a `GlobalTensor`.
+  Expr argument(Value value);
+  /// Says that the text stands for the value.
+  void alias(Value value, Expr expr) { values[value] = std::move(expr); }
+  /// Evaluates the expression here and now.
+  void declare(Value value, const Expr &expr);
+  /// Each declares an object, and returns its name.
+  std::string declareObject(Value value, ArrayRef<Expr> arguments);
+  std::string construct(StringRef type, std::string name,
+                        ArrayRef<Expr> arguments);
+  void line(const Twine &text, ValueRange arguments = {});
+  void call(const Call &call);
+
+  TileObject tile(Value handle) const { return tiles.lookup(handle); }
+  std::string tileAlias(Value handle) { return aliasOf(tile(handle).spec); }
+  Expr addressOf(Value handle);
+  /// The handle's bytes as an object of `model`'s type and valid shape, if
+  /// their strides allow that. Otherwise its own object.
+  Expr retyped(Value handle, Value model);
+
+  /// A pointer, or where a view starts.
+  Expr pointerOf(Value value);
+  /// Declares the `GlobalTensor` for moving data between a view and `tile`,
+  /// which may be null.
+  Expr globalTensor(Value view, Value tile = {},
+                    std::optional<pto::ViewLayout> layout = {});
+  Expr globalTensor(View view, std::string name,
+                    const pto::TileSpec &tile = {});
+  /// The view, as a `GlobalTensor` of `typeName(type)`.
+  Expr packView(Value view, Type type);
+
 private:
+  // Each `lower...` that returns a `bool` says whether the op is of its family.
+
   // Lowering.cpp: the walk, values and statements.
   void lowerBlock(Block &block);
   void lower(Operation *op);
-  InFlightDiagnostic fail();
-  std::string typeName(Type type);
   std::string aliasOf(const pto::TileSpec &spec);
-  std::string nameFor(Value value, StringRef stem);
-  Expr expr(Value value);
-  SmallVector<Expr, 4> exprs(ValueRange range);
   /// Gives a pure value its expression, through a constant if that reads
   /// better.
   void define(Value value, Expr expr);
-  /// Evaluates the expression here and now.
-  void declare(Value value, const Expr &expr);
-  /// Declares an object, and returns its name.
-  std::string construct(StringRef type, std::string name,
-                        ArrayRef<Expr> arguments);
   Expr helper(Helper which, StringRef type, ArrayRef<Expr> arguments);
   Value literal(const Expr &expr, Type type);
-  void line(const Twine &text, ValueRange arguments = {});
-  void call(const Call &call);
   emitc::IfOp makeIf(const Expr &condition, bool withElse);
   void when(const Expr &condition, function_ref<void()> body);
 
@@ -114,11 +143,17 @@ private:
   void survey();
   emitc::FuncOp declareFunction();
   void lowerBody(emitc::FuncOp function);
-  void onCore(std::optional<pto::KernelKind> core, function_ref<void()> body);
-  void resetVectorMask();
   void bindParameters(Block &entry);
-  void lowerReturn(Operation *op, Block &entry);
+  void lowerReturn(Operation *op);
+  /// Whether a result is returned before the function's last statement.
+  bool returnsEarly() { return core || !source.getBody().hasOneBlock(); }
   void lowerCall(func::CallOp op);
+  void lowerSection(pto::SectionOpInterface op);
+  void onCore(std::optional<pto::KernelKind> core, function_ref<void()> body);
+  /// Guards the present op, unless all around it runs on one kind of core.
+  void onOwnCore(function_ref<void()> body);
+  void onVectorCores(function_ref<void()> body);
+  void resetVectorMask();
 
   // ControlFlow.cpp
   bool lowerControlFlow(Operation *op);
@@ -135,6 +170,9 @@ private:
                                          bool initialise);
   void assign(ArrayRef<Variable> variables, ValueRange from);
 
+  // Branches.cpp
+  void lowerBranches();
+
   // Arithmetic.cpp
   bool lowerArithmetic(Operation *op);
   Expr constant(Attribute value);
@@ -146,51 +184,24 @@ private:
   bool lowerHandle(Operation *op);
   void declareTile(Value handle, TileObject object);
   void declareWindow(Operation *op);
-  /// The handle's bytes as an object of `model`'s type and valid shape, if
-  /// their strides allow that. Otherwise its own object.
-  Expr retyped(Value handle, Value model);
-  Expr addressOf(Value handle);
   Expr validExtent(Value extent);
-  std::string tileAlias(Value handle) { return aliasOf(tiles[handle].spec); }
 
   // Global.cpp
   bool lowerGlobal(Operation *op);
-  /// Declares the `GlobalTensor` for moving data between the view and `tile`,
-  /// which may be null.
-  Expr globalTensor(Value view, Value tile = {});
+  /// Declares a view that FIFO ops point at one slot after another. `slots` is
+  /// the FIFO's memory, or null.
+  void declareSlot(Value view, Value slots);
   /// The `GlobalTensor` type that can hold any view of a type.
   std::string anyViewName(Type type);
-  Expr packView(const View &view, Type type);
   View unpackView(const Expr &object, Type type);
-
-  // Instructions.cpp
-  bool lowerInstruction(Operation *op);
-  /// The call that the rule for regular ops gives.
-  Call instruction(Operation *op);
-  /// The same, for a routine that has a parameter for scratch even on a target
-  /// that never touches it.
-  Call withScratch(Operation *op);
-  /// The same, for a routine whose simulator takes tiles of one type only.
-  Call ofOneType(Operation *op);
-  void callWithOptionalScratch(Value tmp, const Call &without,
-                               const Call &with);
-  void lowerConvert(pto::TCvtOp op);
-  void lowerSequence(pto::TCIOp op);
-  void lowerFillPad(pto::TFillPadOp op);
-  void lowerMove(pto::TMovOp op);
-  void lowerStore(pto::TStoreOp op);
-  Expr scalarFor(Value scalar, Value tile);
-  Expr flatOffset(Value tile, Value offset);
-  void expectDense(Value tile, StringRef what);
-
-  // Synchronisation.cpp
-  bool lowerSynchronisation(Operation *op);
-  bool lowerCommunication(Operation *op);
-  void flushScalarStores(Operation *terminator);
 
   // Fifos.cpp
   bool lowerFifo(Operation *op);
   void declareFifo(pto::FifoInitOpInterface op);
+  Fifo *findFifo(pto::FifoInitOpInterface init);
+  void lowerTransfer(pto::FifoOpInterface op);
+  void setScale(Operation *op, uint32_t id);
+  void loadScale(const Fifo &fifo, pto::PushEpilogueAttr epilogue);
   bool needsOneVectorCore();
 
   func::FuncOp source;
@@ -202,22 +213,22 @@ private:
 
   /// The core that runs all of the function, if one does.
   std::optional<pto::KernelKind> core;
-  /// Whether ops for both kinds of core stand side by side.
+  /// Whether ops for both kinds of core stand side by side, outside sections.
   bool mixesCores = false;
   bool storesScalars = false;
   bool usesFifos = false;
+
+  /// The parameters through which several results go out.
+  ValueRange resultReferences;
 
   NameTable names;
   DenseMap<Value, Expr> values;
   DenseMap<Value, TileObject> tiles;
   DenseMap<Value, View> views;
-  DenseMap<int64_t, Fifo> fifos;
+  DenseMap<Operation *, Fifo> fifos;
   /// In order of first use.
   SmallVector<std::pair<pto::TileSpec, std::string>, 0> aliases;
 };
-
-/// The kind of core that has the memories of the op's tiles, if it has any.
-std::optional<pto::KernelKind> coreOfTiles(Operation *op);
 
 } // namespace tilewright::ascend
 

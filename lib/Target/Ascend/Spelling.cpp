@@ -116,6 +116,18 @@ std::string viewName(Type elementType, ArrayRef<Expr> shape,
          ">";
 }
 
+Expr enumerator(StringRef scope, Phase value) {
+  return enumerator(scope, value, {"Unspecified", "Partial", "Final"});
+}
+
+Expr enumerator(CmpMode value) {
+  return "CmpMode::" + stringifyEnum(value).upper();
+}
+
+Expr enumerator(ReluMode value) {
+  return enumerator("ReluPreMode", value, {"NoRelu", "NormalRelu"});
+}
+
 Expr enumerator(AtomicType value) {
   return enumerator("AtomicType", value, {"AtomicNone", "AtomicAdd"});
 }

@@ -20,6 +20,13 @@ pto::TileSpec declarable(pto::TileSpec spec);
 std::string tileName(const pto::TileSpec &spec);
 std::string tileNickname(const pto::TileSpec &spec);
 
+inline bool fitsIn(const pto::TileSpec &inner, const pto::TileSpec &outer) {
+  return inner.rows <= outer.rows && inner.cols <= outer.cols;
+}
+
+/// What a `vector<4xi16>` is: how many pairs a merge took from each list.
+inline constexpr StringLiteral kMergeCountsName = "MrgSortExecutedNumList";
+
 /// Every view has this rank in the library.
 inline constexpr size_t kViewRank = 5;
 /// `GlobalTensor<...>`. Entries that are not constants are dynamic.
@@ -31,7 +38,10 @@ template <typename Enum>
 Expr enumerator(StringRef scope, Enum value, ArrayRef<StringRef> cases) {
   return (scope + "::" + cases[static_cast<size_t>(value)]).str();
 }
+Expr enumerator(StringRef scope, pto::Phase value);
 Expr enumerator(pto::AtomicType value);
+Expr enumerator(pto::CmpMode value);
+Expr enumerator(pto::ReluMode value);
 inline Expr boolean(bool value) { return value ? "true" : "false"; }
 
 } // namespace tilewright::ascend

@@ -1,7 +1,6 @@
-//===- Synchronisation.cpp - Flags, fences and other ranks ----------------===//
+//===- Synchronisation.cpp - Flags, barriers and fences -------------------===//
 
-#include "Lowering.h"
-#include "tilewright/Dialect/PTO/CommunicationOps.h"
+#include "Families.h"
 #include "tilewright/Dialect/PTO/SyncOps.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -10,6 +9,11 @@ namespace tilewright::ascend {
 namespace {
 
 using namespace pto;
+
+/// Who takes part in a signal through the chip's scheduler, FFTS.
+constexpr int64_t kAllBlocks = 0, kOwnBlock = 2;
+/// The words that a soft `syncall` counts in.
+constexpr int64_t kSoftSyncWords = 16;
 
 Expr pipeName(Pipe pipe) { return stringifyEnum(pipe).str(); }
 
@@ -22,99 +26,117 @@ Call invalidate(const Expr &address, StringRef extent) {
 
 Call invalidateAll() { return invalidate(integer(0), "ENTIRE_DATA_CACHE"); }
 
-/// The kind of core that alone has `pipe`, if one does.
-std::optional<KernelKind> coreOf(Pipe pipe) {
-  if (pipe == Pipe::M || pipe == Pipe::MTE1 || pipe == Pipe::FIX)
-    return KernelKind::Cube;
-  return pipe == Pipe::V ? std::optional(KernelKind::Vector) : std::nullopt;
+Expr number(Lowering &to, OpFoldResult given) {
+  auto value = dyn_cast<Value>(given);
+  return value ? to.expr(value)
+               : integer(cast<IntegerAttr>(cast<Attribute>(given)).getInt());
+}
+
+template <typename Op>
+Call signal(Lowering &to, Op op, int64_t mode) {
+  return {"ffts_cross_core_sync",
+          {pipeName(op.getPipe()),
+           callOf("getFFTSMsg", {integer(mode), number(to, op.getNumber())})}};
+}
+
+template <typename Op>
+Call onPipe(Lowering &to, Op op, StringRef callee) {
+  return {callee.str(), {pipeName(op.getPipe()), number(to, op.getNumber())}};
+}
+
+/// On a3 the whole core waits.
+template <typename Op>
+Call awaitSignal(Lowering &to, Op op) {
+  return to.isA5() ? onPipe(to, op, "wait_flag_dev")
+                   : Call{"wait_flag_dev", {number(to, op.getNumber())}};
+}
+
+Call syncAll(Lowering &to, SyncAllOp op) {
+  Expr cores = enumerator("SyncCoreType", op.getCoreType(),
+                          {"AIVOnly", "AICOnly", "Mix"});
+  if (op.getMode() == SyncAllMode::Hard)
+    return {"SYNCALL", {}, {cores}};
+  Value workspace = op.getWorkspace();
+  Call call = {"SYNCALL", {}, {"SyncAllMode::Soft", cores}};
+  if (auto pointer = dyn_cast<PtrType>(workspace.getType()))
+    call.arguments.push_back(to.globalTensor({to.expr(workspace),
+                                              pointer.getElementType(),
+                                              {integer(kSoftSyncWords)},
+                                              {integer(1)},
+                                              {}},
+                                             to.freshName("view")));
+  else
+    call.arguments.push_back(to.globalTensor(workspace));
+  if (op.getUsedCores())
+    call.arguments.push_back(to.expr(op.getUsedCores()));
+  return call;
 }
 
 } // namespace
 
-bool Lowering::lowerSynchronisation(Operation *op) {
-  auto onCoreOf = [&](Pipe first, Pipe second, const Call &sync) {
-    std::optional<KernelKind> owner = coreOf(coreOf(first) ? first : second);
-    onCore(mixesCores ? owner : std::nullopt, [&] { call(sync); });
-  };
+bool lowerSynchronisation(Lowering &to, Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](FlagOpInterface flag) {
-        auto value = dyn_cast<Value>(flag.getEvent());
-        Expr id =
-            value ? expr(value) : constant(cast<Attribute>(flag.getEvent()));
+        Expr id = number(to, flag.getEvent());
         bool isNamed = id.constant >= 0 && id.constant < hw::kEventIds;
-        Pipe from = flag.getSrcPipe(), to = flag.getDstPipe();
-        onCoreOf(from, to,
-                 {flag.sets() ? "set_flag" : "wait_flag",
-                  {pipeName(from), pipeName(to),
-                   isNamed ? "EVENT_ID" + id.text : castTo("event_t", id)}});
+        to.call({flag.sets() ? "set_flag" : "wait_flag",
+                 {pipeName(flag.getSrcPipe()), pipeName(flag.getDstPipe()),
+                  isNamed ? "EVENT_ID" + id.text : castTo("event_t", id)}});
       })
       .Case([&](FenceOp fence) {
         constexpr std::array scopes = {"DSB_UB", "DSB_DDR", "DSB_ALL"};
-        call(barrier(fence.getPipe()));
-        call({"dsb", {scopes[static_cast<size_t>(fence.getScope())]}});
+        to.call(barrier(fence.getPipe()));
+        to.call({"dsb", {scopes[static_cast<size_t>(fence.getScope())]}});
       })
+      .Case([&](SyncAllOp all) { to.call(syncAll(to, all)); })
       .Case([&](BarrierOpInterface drain) {
         // a5 orders its vector ops itself, and has no such barrier.
-        Pipe pipe = drain.getPipe();
-        if (pipe != Pipe::V || file.arch != hw::Arch::A5)
-          onCoreOf(pipe, pipe, barrier(pipe));
+        if (drain.getPipe() != Pipe::V || !to.isA5())
+          to.call(barrier(drain.getPipe()));
       })
       .Case([&](CacheInvalidOp cache) {
         Value address = cache.getAddress();
-        if (!address)
-          return call(invalidateAll());
-        call(invalidate(isa<PtrType>(address.getType()) ? expr(address)
-                                                        : views[address].data,
-                        "SINGLE_CACHE_LINE"));
+        to.call(address ? invalidate(to.pointerOf(address), "SINGLE_CACHE_LINE")
+                        : invalidateAll());
+      })
+      // Neither tiles nor views carry the library's events.
+      .Case([&](TSyncOp) { to.call({"TSYNC", {}}); })
+      .Case([&](SyncSetOp set) {
+        to.call(signal(to, set, set.getFftsMode().value_or(kOwnBlock)));
+      })
+      .Case([&](SetCrossBlockOp set) { to.call(signal(to, set, kAllBlocks)); })
+      .Case<SyncWaitOp, WaitCrossBlockOp>(
+          [&](auto wait) { to.call(awaitSignal(to, wait)); })
+      .Case([&](SetIntraBlockOp set) {
+        to.call(to.isA5() ? onPipe(to, set, "set_intra_block")
+                          : signal(to, set, kOwnBlock));
+      })
+      .Case([&](WaitIntraBlockOp wait) {
+        to.call(to.isA5() ? onPipe(to, wait, "wait_intra_block")
+                          : awaitSignal(to, wait));
+      })
+      .Case<GetBufOp, GetBufDynOp, RlsBufOp, RlsBufDynOp>([&](auto lock) {
+        Call call = onPipe(
+            to, lock, isa<GetBufOp, GetBufDynOp>(op) ? "get_buf" : "rls_buf");
+        call.arguments.push_back(
+            lock.getModeAttr() ? number(to, lock.getModeAttr()) : integer(0));
+        to.call(call);
+      })
+      .Case([&](SetFftsOp set) {
+        to.call({"set_ffts_base_addr",
+                 {castTo("uint64_t", to.expr(set.getAddress()))}});
       })
       .Default([&](Operation *) { known = false; });
   return known;
 }
 
-/// Scalar stores stay in the core's data cache until it is written back.
-void Lowering::flushScalarStores(Operation *terminator) {
-  if (!storesScalars)
-    return;
+void flushScalarStores(Lowering &to, Operation *terminator) {
   auto last = dyn_cast_or_null<BarrierOpInterface>(terminator->getPrevNode());
   if (!last || last.getPipe() != Pipe::All)
-    call(barrier(Pipe::All));
-  call(invalidateAll());
-  call({"dsb", {"DSB_DDR"}});
-}
-
-bool Lowering::lowerCommunication(Operation *op) {
-  using Result = std::optional<Call>;
-  Result lowered =
-      llvm::TypeSwitch<Operation *, Result>(op)
-          .Case([&](TPutOp put) {
-            Call call = {"TPUT",
-                         {globalTensor(put.getDst(), put.getPing()),
-                          globalTensor(put.getSrc(), put.getPing())}};
-            call.arguments.append(exprs(op->getOperands().drop_front(2)));
-            if (put.getAtomicType() == AtomicType::Add)
-              call.templateArguments = {enumerator(AtomicType::Add)};
-            return call;
-          })
-          .Case([&](TNotifyOp notify) {
-            return Call{"TNOTIFY",
-                        {globalTensor(notify.getSignal()),
-                         expr(notify.getValue()),
-                         enumerator("pto::comm::NotifyOp", notify.getNotifyOp(),
-                                    {"AtomicAdd", "Set"})}};
-          })
-          .Case([&](TWaitOp wait) {
-            return Call{"TWAIT",
-                        {globalTensor(wait.getSignal()), expr(wait.getValue()),
-                         "pto::comm::WaitCmp::" +
-                             stringifyEnum(wait.getCmp()).upper()}};
-          })
-          .Default(std::nullopt);
-  if (!lowered)
-    return false;
-  lowered->callee.insert(0, "pto::comm::");
-  call(*lowered);
-  return true;
+    to.call(barrier(Pipe::All));
+  to.call(invalidateAll());
+  to.call({"dsb", {"DSB_DDR"}});
 }
 
 } // namespace tilewright::ascend

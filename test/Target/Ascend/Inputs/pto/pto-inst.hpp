@@ -20,6 +20,10 @@ inline void dsb(mem_dsb_t) {}
 inline void set_mask_norm() {}
 inline void set_vector_mask(int64_t, int64_t) {}
 
+namespace cce {
+using std::printf;
+}
+
 namespace pto {
 
 enum class TileType { Vec };
