@@ -162,6 +162,8 @@ auto describe(const nb::ndarray<nb::ro> &array) {
 } // namespace
 
 NB_MODULE(_core, m) {
+  // Kernels may outlive the module, in a graph that is never destroyed.
+  nb::set_leak_warnings(false);
   using WithoutGIL = nb::call_guard<nb::gil_scoped_release>;
   m.attr("version") = version().str();
   nb::exception<Error> error(m, "Error", PyExc_RuntimeError);

@@ -103,8 +103,8 @@ private:
     const TraceBlock &block = trace.blocks()[place.block];
     const Event *event =
         std::ranges::lower_bound(events, nodes[index].end, {}, &Event::step);
-    while (event != events.begin() && (--event)->step >= block.begin)
-      if (!event->touch || !meet(*event->touch, nodes[index], wanted))
+    for (; event != events.begin() && event[-1].step >= block.begin; --event)
+      if (!event[-1].touch || !meet(*event[-1].touch, nodes[index], wanted))
         return;
 
     if (block.notFirstIn && !place.notFirstIn)

@@ -37,7 +37,8 @@ void addTerm(Linear &form, Linear::Term term) {
   });
   if (same == form.terms.end())
     same = &form.terms.emplace_back(Linear::Term{term.unknown, 0});
-  if ((same->factor += term.factor) == 0)
+  same->factor += term.factor;
+  if (same->factor == 0)
     form.terms.erase(same);
 }
 

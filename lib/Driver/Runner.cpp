@@ -104,9 +104,11 @@ public:
       for (int64_t at = range.begin; at < range.end; at += element.bytes()) {
         Number number = element.load(launch.arguments[i].data + at);
         std::pair value(number.integer, number.real);
-        if (std::isfinite(number.real) &&
-            (first = first.value_or(value)) != value)
+        if (!std::isfinite(number.real))
+          continue;
+        if (first.value_or(value) != value)
           return true;
+        first = value;
       }
     return first && buffers[i].written.hull().size() == element.bytes();
   }
@@ -269,10 +271,11 @@ LogicalResult runKernel(const RunnerOptions &options) {
                          recipe.scalar(Role::Extent), recipe.length,
                          recipe.other, recipe.lowIndex, recipe.highIndex,
                          recipe.lowReal, recipe.highReal);
-  // If a folder cannot be made, writing into it says why.
   for (const std::string &folder : {options.saveTo, options.saveInputsTo})
     if (!folder.empty())
-      (void)llvm::sys::fs::create_directories(folder);
+      if (std::error_code code = llvm::sys::fs::create_directories(folder))
+        return compiler.error()
+               << "cannot write '" << folder << "': " << code.message();
   if (!options.saveInputsTo.empty()) {
     Trial fresh(*kernel, parameters, trial->recipe, options);
     for (size_t i = 0; i < parameters.size(); ++i)

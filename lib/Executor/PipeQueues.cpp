@@ -28,10 +28,10 @@ void learn(Clock &clock, const Clock &other) {
 
 /// Such an op moves no data. It takes a slot from the other core, or gives it
 /// back, in order with its pipe's work.
-bool onlySignals(Operation *op, const hw::Target &target) {
+bool onlySignals(Operation *op) {
   auto fifo = dyn_cast<pto::FifoOpInterface>(op);
-  return fifo && fifo.getAction() != pto::FifoAction::Push &&
-         target.arch == hw::Arch::A5;
+  return fifo && !fifo.isProducer() &&
+         cast<pto::PipeOpInterface>(op).getPipe() != Pipe::MTE2;
 }
 
 } // namespace
@@ -180,8 +180,8 @@ LogicalResult PipeQueues::check(const Use &earlier, bool wrote,
   if (!earlier.op)
     return success();
   bool ordered = known[pipe][earlier.pipe] >= earlier.count ||
-                 (earlier.pipe == pipe && (onlySignals(earlier.op, target) ||
-                                           onlySignals(entry.op, target)));
+                 (earlier.pipe == pipe &&
+                  (onlySignals(earlier.op) || onlySignals(entry.op)));
   if (ordered && earlier.order < entry.order)
     return success();
 

@@ -40,9 +40,11 @@ Lifetime lifetimeOf(const Link &link) {
 /// The links from one pipe to another.
 class Allocator {
 public:
-  Allocator(const PipeProgram &program, std::vector<Link> links, int count)
-      : links(std::move(links)), count(count), reserved(count) {
-    Pipe from = this->links[0].from, to = this->links[0].to;
+  Allocator(const PipeProgram &program, std::vector<Link> group, int count)
+      : count(count), reserved(count), holders(count) {
+    Pipe from = group[0].from, to = group[0].to;
+    for (Link &link : group)
+      enqueue(links.emplace_back(std::move(link)));
     for (const Item &item : program.items()) {
       if (item.kind == Item::Opaque)
         for (std::vector<Point> &points : reserved)
@@ -55,47 +57,50 @@ public:
     }
   }
 
-  std::vector<Link> run(bool &changed) && {
-    while (!sweep())
+  /// Returns whether any link gave way.
+  bool run(std::vector<Link> &placed) {
+    bool loosened = false;
+    while (!queue.empty()) {
+      Link &link = *queue.extract(queue.begin()).mapped();
+      if (tryToPlace(link))
+        continue;
       loosened = true;
-    std::erase_if(links, isGone);
-    changed |= loosened;
-    return std::move(links);
+      now = lifetimeOf(link).begin;
+      SmallVector<Link *> rivals = {&link};
+      for (Link *holder : holders)
+        if (holder && now < lifetimeOf(*holder).end &&
+            !llvm::is_contained(rivals, holder))
+          rivals.push_back(holder);
+      if (!narrow(rivals) && !shrink(rivals) && !mergeForward(link, rivals) &&
+          !mergeCarried(rivals))
+        collapse(rivals);
+      // A link that only gave way keeps its ids, unless it now starts later.
+      for (Link *rival : rivals) {
+        bool waits = !isGone(*rival) &&
+                     (rival == &link || now < lifetimeOf(*rival).begin);
+        for (auto [id, holder] : llvm::enumerate(holders))
+          if (holder == rival &&
+              (waits || isGone(*rival) || int(id) >= rival->id + rival->ids))
+            holder = nullptr;
+        if (waits)
+          enqueue(*rival);
+      }
+    }
+    for (Link &link : links)
+      if (!isGone(link))
+        placed.push_back(std::move(link));
+    return loosened;
   }
 
 private:
   static bool isGone(const Link &link) { return link.waits.empty(); }
 
+  void enqueue(Link &link) { queue.emplace(lifetimeOf(link).begin, &link); }
+
   /// Whether a library routine needs the id during the lifetime.
   bool isReserved(int id, Lifetime life) const {
     auto next = std::ranges::lower_bound(reserved[id], life.begin.first);
     return next != reserved[id].end() && Moment(*next, kDuringOp) < life.end;
-  }
-
-  /// Returns false after a change that needs a fresh start.
-  bool sweep() {
-    std::erase_if(links, isGone);
-    std::ranges::stable_sort(
-        links, {}, [](const Link &link) { return lifetimeOf(link).begin; });
-    holders.assign(count, nullptr);
-    for (Link &link : links) {
-      if (tryToPlace(link))
-        continue;
-      SmallVector<Link *> rivals = {&link};
-      for (Link *holder : holders)
-        if (holder && lifetimeOf(link).begin < lifetimeOf(*holder).end &&
-            !llvm::is_contained(rivals, holder))
-          rivals.push_back(holder);
-      if (narrow(rivals) || shrink(rivals))
-        return false;
-      loosened = true;
-      if (mergeForward(link, rivals))
-        continue;
-      if (!mergeCarried(rivals))
-        collapse(rivals);
-      return false;
-    }
-    return true;
   }
 
   /// Takes the ids that have been free the longest, so that a pipe that runs
@@ -119,28 +124,6 @@ private:
     if (best)
       std::fill_n(holders.begin() + link.id, link.ids, &link);
     return best.has_value();
-  }
-
-  /// The next smaller home of a carried link, if there is one.
-  static std::optional<Extent> narrowerHome(const Link &link) {
-    std::optional<Extent> inner;
-    if (link.kind != Link::Carried)
-      return inner;
-    if (!link.scope->loop) {
-      // From the first to the last item that holds one of its points.
-      const std::vector<const Item *> &items = link.scope->items;
-      Point first = link.waits.front();
-      inner = {
-          (*std::ranges::lower_bound(items, first, {}, &Item::end))->begin,
-          (*std::ranges::lower_bound(items, link.sets.back(), {}, &Item::end))
-              ->end};
-      if (inner->begin == link.home.begin)
-        inner.reset();
-    }
-    for (const Item *loop = link.scope->loop;
-         loop && loop->begin != link.home.begin; loop = loop->parent->loop)
-      inner = *loop;
-    return inner;
   }
 
   /// Prefers a link that this gets out of the way.
@@ -206,7 +189,7 @@ private:
       for (Link *b : llvm::make_filter_range(rivals, isPlain))
         if (int64_t cost = std::abs(int64_t(a->sets[0]) - b->sets[0]) +
                            std::abs(int64_t(a->waits[0]) - b->waits[0]);
-            a < b && a->scope == b->scope && cost < least) {
+            a != b && a->scope == b->scope && cost < least) {
           best = {a, b};
           least = cost;
         }
@@ -232,17 +215,23 @@ private:
     Link &chosen = **std::ranges::max_element(rivals, {}, preference);
     Link local = {Link::Local, chosen.from,   chosen.to,   {},
                   {},          chosen.target, chosen.scope};
-    for (Point point : std::exchange(chosen.waits, {}))
+    local.id = chosen.id;
+    for (Point point : std::exchange(chosen.waits, {})) {
       links.emplace_back(local).waits = {point};
+      if (Moment(point, Action::Local) >= now)
+        enqueue(links.back());
+    }
   }
 
-  std::vector<Link> links;
+  std::deque<Link> links;
+  /// Those that are still to be placed, by the start of their lifetimes.
+  std::multimap<Moment, Link *> queue;
+  Moment now;
   int count;
   /// For each id, the ops during which it must not be set.
   std::vector<std::vector<Point>> reserved;
   /// The link that had each id last.
   std::vector<Link *> holders;
-  bool loosened = false;
 };
 
 } // namespace
@@ -261,8 +250,7 @@ bool assignIds(const PipeProgram &program, std::vector<Link> &links,
                   pipes == std::pair(Pipe::S, Pipe::V);
     int count = std::min(eventIds, hw::kEventIds - shared);
     if (count > 0) {
-      llvm::append_range(
-          links, Allocator(program, std::move(group), count).run(changed));
+      changed |= Allocator(program, std::move(group), count).run(links);
       continue;
     }
     changed = true;

@@ -24,7 +24,7 @@ void PipeState::start(const Claim &claim) {
   if (Pipe own = claim.item->last; program->keepsOrder(own))
     pending[number(own)].reset(claim.firstBit);
   for (Raised &flag : raised)
-    flag.uncovered.set(claim.firstBit);
+    rows[flag.row].set(claim.firstBit);
 }
 
 void PipeState::drain(Pipe pipe) {
@@ -44,25 +44,32 @@ void PipeState::repeat(const Item &loop) {
   };
   llvm::for_each(pending, age);
   for (Raised &flag : raised)
-    age(flag.uncovered);
+    age(rows[flag.row]);
 }
 
 void PipeState::set(unsigned key, Pipe from) {
-  raised
-      .insert(std::ranges::upper_bound(raised, key, {}, &Raised::key),
-              {key, unfinished(from)})
-      ->uncovered.reset(program->bitsOn(from));
+  if (freeRows.empty()) {
+    freeRows.push_back(rows.size());
+    rows.emplace_back();
+  }
+  unsigned row = freeRows.back();
+  freeRows.pop_back();
+  rows[row] = unfinished(from);
+  rows[row].reset(program->bitsOn(from));
+  raised.insert(std::ranges::upper_bound(raised, key, {}, &Raised::key),
+                {key, row});
 }
 
 const BitVector *PipeState::peek(unsigned key) const {
   auto flag = std::ranges::lower_bound(raised, key, {}, &Raised::key);
-  return flag != raised.end() && flag->key == key ? &flag->uncovered : nullptr;
+  return flag != raised.end() && flag->key == key ? &rows[flag->row] : nullptr;
 }
 
 void PipeState::wait(unsigned key, std::optional<Pipe> to) {
   auto flag = std::ranges::lower_bound(raised, key, {}, &Raised::key);
   if (to)
-    pending[number(*to)] &= flag->uncovered;
+    pending[number(*to)] &= rows[flag->row];
+  freeRows.push_back(flag->row);
   raised.erase(flag);
 }
 
@@ -79,8 +86,17 @@ bool PipeState::join(const PipeState &other) {
   for (auto [own, more] : llvm::zip(pending, other.pending))
     unite(own, more);
   for (auto [own, more] : llvm::zip(raised, other.raised))
-    unite(own.uncovered, more.uncovered);
+    unite(rows[own.row], other.rows[more.row]);
   return grew;
+}
+
+bool PipeState::operator==(const PipeState &other) const {
+  return pending == other.pending &&
+         std::ranges::equal(raised, other.raised,
+                            [&](Raised own, Raised theirs) {
+                              return own.key == theirs.key &&
+                                     rows[own.row] == other.rows[theirs.row];
+                            });
 }
 
 } // namespace tilewright::sync

@@ -32,23 +32,24 @@ public:
   /// The flag must be set. With no pipe, it is only dropped.
   void wait(unsigned key, std::optional<Pipe> to);
   SmallVector<unsigned> raisedKeys() const;
+  size_t numRaised() const { return raised.size(); }
 
   /// Both must have the same flags set. Returns whether this one grew.
   bool join(const PipeState &other);
-  bool operator==(const PipeState &) const = default;
+  bool operator==(const PipeState &other) const;
 
 private:
   struct Raised {
-    unsigned key;
-    BitVector uncovered;
-
-    bool operator==(const Raised &) const = default;
+    unsigned key, row;
   };
 
   const PipeProgram *program;
   std::array<BitVector, kPipes> pending;
   /// In order of key.
   std::vector<Raised> raised;
+  /// What each flag leaves unfinished. Rows stay put, and are used again.
+  std::vector<BitVector> rows;
+  std::vector<unsigned> freeRows;
 };
 
 } // namespace tilewright::sync

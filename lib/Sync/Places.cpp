@@ -130,12 +130,9 @@ std::optional<Turn> findTurn(const Touch &touch, const MemoryTrace &trace,
 
 /// A claim on the slots of the FIFO that `op` pops or frees.
 Claim slotClaim(FifoOpInterface op, const Item &item, bool writes) {
-  FifoInitOpInterface init;
+  FifoInitOpInterface init = op.findInit();
   int pops = 0;
   op->getParentOfType<FunctionOpInterface>().walk([&](Operation *other) {
-    if (auto end = dyn_cast<FifoInitOpInterface>(other);
-        end && end.getId() == op.getId())
-      init = end;
     auto use = dyn_cast<FifoOpInterface>(other);
     pops +=
         use && use.getId() == op.getId() && use.getAction() == FifoAction::Pop;
@@ -164,13 +161,17 @@ void findForeignClaims(const Item &item, std::vector<Claim> &claims) {
     auto type = dyn_cast<TileBufType>(operand.get().getType());
     if (!type || stripViews(operand.get()).getDefiningOp<BufferOpInterface>())
       continue;
-    if (auto described = dyn_cast<AccessOpInterface>(item.op);
-        described && accesses.empty())
+    auto described = dyn_cast<AccessOpInterface>(item.op);
+    if (described && accesses.empty())
       described.getAccesses(accesses);
-    bool writes =
-        accesses.empty() || llvm::any_of(accesses, [&](const Access &access) {
-          return access.operand == &operand && access.kind != Access::Read;
-        });
+    auto own = llvm::make_filter_range(accesses, [&](const Access &access) {
+      return access.operand == &operand;
+    });
+    if (described && own.empty())
+      continue;
+    bool writes = !described || llvm::any_of(own, [](const Access &access) {
+      return access.kind != Access::Read;
+    });
     for (Value origin : originsOf(operand.get())) {
       if (auto pop = origin.getDefiningOp<FifoOpInterface>()) {
         claims.push_back(slotClaim(pop, item, writes));
@@ -296,21 +297,6 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
   }
   findForeignClaims(item, claims);
 
-  const hw::Target &target = getTarget(item.op);
-  if (step.usesHiddenScratch && target.hiddenScratchSize > 0)
-    claims.push_back({&item, true, hw::Space::Vec,
-                      ByteSet(0, target.hiddenScratchSize)
-                          .shifted(target.hiddenScratchOffset)});
-  // a3 copies a popped tile into its slot. On a5 the other core writes there,
-  // from the free until the pop.
-  bool direct = target.arch == hw::Arch::A5;
-  if (auto fifo = dyn_cast<FifoOpInterface>(item.op);
-      fifo && (fifo.getAction() == FifoAction::Pop ||
-               (fifo.getAction() == FifoAction::Free && direct))) {
-    claims.push_back(slotClaim(fifo, item, true));
-    claims.back().onlySignals = direct;
-  }
-
   for (const GlobalTouch &touch : step.globals) {
     SmallVector<Value, 1> origins = originsOf(touch.operand);
     for (Value origin : origins) {
@@ -323,6 +309,23 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
       else
         claim.bytes = everywhere();
     }
+  }
+
+  const hw::Target &target = getTarget(item.op);
+  if (step.usesHiddenScratch && target.hiddenScratchSize > 0)
+    claims.push_back({&item, true, hw::Space::Vec,
+                      ByteSet(0, target.hiddenScratchSize)
+                          .shifted(target.hiddenScratchOffset)});
+  // a3 copies a popped tile into its slot. On a5 the other core writes there,
+  // from the free until the pop.
+  auto fifo = dyn_cast<FifoOpInterface>(item.op);
+  if (!fifo || fifo.isProducer() ||
+      (fifo.getEntry() && !isa<TileBufType>(fifo.getEntry().getType())))
+    return;
+  bool direct = item.first == Pipe::V || item.first == Pipe::MTE1;
+  if (direct || fifo.getAction() == FifoAction::Pop) {
+    claims.push_back(slotClaim(fifo, item, true));
+    claims.back().onlySignals = direct;
   }
 }
 

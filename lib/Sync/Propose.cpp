@@ -190,9 +190,11 @@ bool Proposer::proposeForward(const Item &holder) {
   if (from == to) {
     // Outside every loop that it can be, and inside every branch.
     const Item *before = &target;
-    for (const Item *item = &target; item != &holder;)
-      if ((item = item->parent->parent)->kind != Item::If)
+    for (const Item *item = &target; item != &holder;) {
+      item = item->parent->parent;
+      if (item->kind != Item::If)
         before = item;
+    }
     link.waits = {before->begin};
   } else {
     placeSets(*holderIn(scope, source->claim->item), link);
@@ -251,15 +253,19 @@ bool Proposer::proposeCarried(const Item &holder) {
   return from != to && period > 1;
 }
 
-/// Whether an op conflicts with just the sources that the target does.
+/// Whether an op conflicts with just the sources in its scope that the target
+/// does.
 bool Proposer::isTwin(const Item &item) const {
   if (item.kind != Item::Work || item.first != to)
     return false;
-  BitVector conflicts(sources.size());
-  for (const Claim &claim : program.claimsOf(item))
-    conflicts |= *claim.conflicts;
-  conflicts &= program.bitsOn(from);
-  return conflicts == sources;
+  for (unsigned bit = item.parent->firstBit; bit < item.parent->endBit; ++bit)
+    if (program.bitsOn(from).test(bit) &&
+        sources.test(bit) !=
+            llvm::any_of(program.claimsOf(item), [&](const Claim &claim) {
+              return claim.conflicts->test(bit);
+            }))
+      return false;
+  return true;
 }
 
 /// Gives the link a turn in each innermost loop of the item that has sources.
@@ -291,7 +297,14 @@ void Proposer::proposeAcrossLoops(const Item &holder) {
   link.home = program.root();
   link.distance = 1;
   int loops = 0;
-  for (const Item *item : scope.items) {
+  // The items are cut into runs, and all loops of a run propose the same link.
+  constexpr size_t kRun = 32;
+  size_t position =
+      std::ranges::lower_bound(scope.items, holder.begin, {}, &Item::begin) -
+      scope.items.begin();
+  for (const Item *item : ArrayRef(scope.items)
+                              .drop_front(position / kRun * kRun)
+                              .take_front(kRun)) {
     if (!holdsSource(item))
       continue;
     size_t waits = link.waits.size(), sets = link.sets.size();
@@ -321,6 +334,20 @@ void Proposer::proposeBetweenRegions(const Item &loop) {
   links.push_back(std::move(link));
 }
 
+/// Where far more links compete than there are ids, they start out no wider
+/// than their outermost loops, which spares the analysis many flags in flight.
+void confine(const PipeProgram &program, std::vector<Link> &links) {
+  constexpr int kMostAtLarge = 8 * hw::kEventIds;
+  auto isAtLarge = [&](const Link &link) {
+    return link.kind == Link::Carried &&
+           link.home.begin == program.root().begin;
+  };
+  if (llvm::count_if(links, isAtLarge) <= kMostAtLarge)
+    return;
+  for (Link &link : llvm::make_filter_range(links, isAtLarge))
+    link.home = narrowerHome(link).value_or(link.home);
+}
+
 } // namespace
 
 std::vector<Link> proposeLinks(const PipeProgram &program) {
@@ -342,6 +369,17 @@ std::vector<Link> proposeLinks(const PipeProgram &program) {
       Proposer(program, item, from, sources, links).run();
     }
   }
+  // Ops in several arms or loops often ask for the same link.
+  std::set<
+      std::tuple<Pipe, Pipe, int, SmallVector<Point, 2>, SmallVector<Point, 2>>>
+      seen;
+  std::erase_if(links, [&](const Link &link) {
+    return link.waits.size() > 1 &&
+           !seen.emplace(link.from, link.to, link.distance, link.sets,
+                         link.waits)
+                .second;
+  });
+  confine(program, links);
   return links;
 }
 

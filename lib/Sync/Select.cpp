@@ -2,7 +2,9 @@
 //
 // A link that waits right before its own op starts out switched off, and one
 // sweep switches it on only if that op would race without it. In straight-line
-// code that is all. Each of the other links is then taken away on trial.
+// code that is all. Each of the other links is then taken away on trial. A
+// trial starts at the outermost item that waits for the link, and ends at the
+// first race, or where it makes no difference any more.
 //
 //===----------------------------------------------------------------------===//
 
@@ -12,8 +14,8 @@
 namespace tilewright::sync {
 namespace {
 
-/// Trials stop after this many steps, and as many again for each op.
-constexpr int64_t kTrialSteps = 2'000'000, kTrialStepsPerItem = 200;
+/// All trials together get this many steps, and so many more for each op.
+constexpr int64_t kTrialSteps = 1'000'000, kTrialStepsPerItem = 200;
 
 class Selector {
 public:
@@ -25,28 +27,12 @@ public:
       status.push_back(isDirect(link) ? Off : On);
     actions = listActions(program, links);
     sweeping = true;
-    analyse();
+    PipeState state = initialState();
+    for (const Item *item : program.root().items)
+      settle(*item, state);
     sweeping = false;
     dropUnused();
-
-    // Those that hold their pipe up the longest go first.
-    SmallVector<unsigned> suspects;
-    for (unsigned index = 0; index < links.size(); ++index)
-      if (status[index] == On)
-        suspects.push_back(index);
-    llvm::stable_sort(suspects, [&](unsigned a, unsigned b) {
-      return precision(links[a]) < precision(links[b]);
-    });
-    actions = listActions(program, links);
-    int64_t limit =
-        steps + kTrialSteps + kTrialStepsPerItem * std::ssize(program.items());
-    for (unsigned index : suspects) {
-      if (steps > limit)
-        break;
-      status[index] = Off;
-      if (!analyse())
-        status[index] = On;
-    }
+    runTrials();
     dropUnused();
   }
 
@@ -78,18 +64,79 @@ private:
     status.resize(kept);
   }
 
-  /// Goes over the program until the loops' states settle. Returns whether it
-  /// is free of races.
-  bool analyse() {
+  PipeState initialState() {
+    PipeState state(program);
+    act(program.root().begin, state);
+    return state;
+  }
+
+  /// Goes over an outermost item until the states of its loops settle. Returns
+  /// whether it is free of races.
+  bool settle(const Item &item, PipeState &state) {
     repeated.clear();
     racy = false;
-    grew = true;
-    for (firstRound = true; std::exchange(grew, false) && !racy;
-         firstRound = false) {
-      PipeState state(program);
-      visit(program.root(), state);
+    firstRound = true;
+    act(item.begin, state);
+    std::optional<PipeState> entry;
+    if (!item.scopes.empty())
+      entry = state;
+    for (grew = true; std::exchange(grew, false) && !racy; firstRound = false) {
+      if (!firstRound)
+        state = *entry;
+      visit(item, state);
     }
+    if (!racy)
+      act(item.end, state);
     return !racy;
+  }
+
+  void runTrials() {
+    ArrayRef<const Item *> items = program.root().items;
+    std::vector<SmallVector<unsigned, 0>> suspects(items.size());
+    for (unsigned index = 0; index < links.size(); ++index)
+      if (status[index] == On)
+        suspects[std::ranges::lower_bound(items, links[index].waits.front(), {},
+                                          &Item::end) -
+                 items.begin()]
+            .push_back(index);
+    while (!suspects.empty() && suspects.back().empty())
+      suspects.pop_back();
+
+    actions = listActions(program, links);
+    PipeState state = initialState();
+    for (auto [position, here] : llvm::enumerate(suspects)) {
+      llvm::stable_sort(here, [&](unsigned a, unsigned b) {
+        return precision(links[a]) < precision(links[b]);
+      });
+      for (unsigned index : here)
+        status[index] =
+            isNeeded(index, items.drop_front(position), state) ? On : Off;
+      settle(*items[position], state);
+    }
+  }
+
+  bool isNeeded(unsigned index, ArrayRef<const Item *> rest,
+                const PipeState &start) {
+    int64_t limit =
+        kTrialSteps + kTrialStepsPerItem * std::ssize(program.items());
+    if (steps > limit)
+      return true;
+    PipeState with = start, without = start;
+    for (const Item *item : rest) {
+      status[index] = Off;
+      if (steps > limit || !settle(*item, without))
+        return true;
+      if (item == rest.back())
+        break;
+      status[index] = On;
+      settle(*item, with);
+      // A carried link also waits at the end of its home.
+      const Link &link = links[index];
+      if (with == without && item->end >= link.waits.back() &&
+          (item->end >= link.home.end || link.home.end == program.root().end))
+        break;
+    }
+    return false;
   }
 
   void visit(const Scope &scope, PipeState &state) {
@@ -105,7 +152,12 @@ private:
   }
 
   void visit(const Item &item, PipeState &state) {
-    ++steps;
+    // An op costs more with longer sets, and with more flags in flight.
+    constexpr size_t kBitsPerStep = 2048, kFlagsPerStep = 32;
+    steps += static_cast<int64_t>(
+        1 + (sweeping ? 0
+                      : program.instances().size() / kBitsPerStep +
+                            state.numRaised() / kFlagsPerStep));
     if (item.kind == Item::Work) {
       for (const Claim &claim : program.claimsOf(item))
         while (std::optional<unsigned> hazard = state.hazardOf(claim)) {

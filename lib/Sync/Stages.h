@@ -7,6 +7,9 @@
 
 namespace tilewright::sync {
 
+/// The next smaller home of a carried link, if there is one.
+std::optional<Extent> narrowerHome(const Link &link);
+
 /// Links that together order nearly every conflict, with many to spare.
 std::vector<Link> proposeLinks(const PipeProgram &program);
 

@@ -80,10 +80,11 @@ Steering::Balance Steering::scan(const Scope &scope) {
     }
     if (!own)
       total.reset();
-    if (total)
-      for (auto [flag, count] : *own)
-        if (((*total)[flag] += count) == 0)
-          total->erase(flag);
+    if (!total)
+      continue;
+    for (auto [flag, count] : *own)
+      (*total)[flag] += count;
+    std::erase_if(*total, [](auto entry) { return entry.second == 0; });
   }
   return total;
 }

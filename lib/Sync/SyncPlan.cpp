@@ -31,6 +31,27 @@ Actions listActions(const PipeProgram &program, ArrayRef<Link> links) {
   return actions;
 }
 
+std::optional<Extent> narrowerHome(const Link &link) {
+  std::optional<Extent> inner;
+  if (link.kind != Link::Carried)
+    return inner;
+  if (!link.scope->loop) {
+    // From the first to the last item that holds one of its points.
+    const std::vector<const Item *> &items = link.scope->items;
+    Point first = link.waits.front();
+    inner = {
+        (*std::ranges::lower_bound(items, first, {}, &Item::end))->begin,
+        (*std::ranges::lower_bound(items, link.sets.back(), {}, &Item::end))
+            ->end};
+    if (inner->begin == link.home.begin)
+      inner.reset();
+  }
+  for (const Item *loop = link.scope->loop;
+       loop && loop->begin != link.home.begin; loop = loop->parent->loop)
+    inner = *loop;
+  return inner;
+}
+
 SyncPlan planSync(const PipeProgram &program, int eventIds) {
   SyncPlan plan = {proposeLinks(program)};
   // A stronger link may imply others. Each round leaves less that can give way.

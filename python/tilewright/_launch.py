@@ -41,7 +41,7 @@ class Parameter:
         if self.dtype.kind not in "iub":
             if not isinstance(value, numbers.Real | np.generic):
                 raise TypeError(f"expected a number, but got {type(value).__name__}")
-            return float(value)  # type: ignore[arg-type]
+            return float(np.float64(value))
         if not isinstance(value, numbers.Integral | np.bool_):
             raise TypeError(f"expected an integer, but got {type(value).__name__}")
         number = int(value)

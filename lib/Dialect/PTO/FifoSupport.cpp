@@ -19,7 +19,10 @@ Pipe fifoPipe(FifoOpInterface op) {
     return Pipe::MTE2;
   FifoInitOpInterface init = isA3(op) ? nullptr : op.findInit();
   bool loads = isA3(op) || (init && init.getGlobalSlots());
-  return op.getAction() == FifoAction::Pop && loads ? Pipe::MTE2 : Pipe::S;
+  if (loads)
+    return op.getAction() == FifoAction::Pop ? Pipe::MTE2 : Pipe::S;
+  // The other core fills the slot. The library signals on the reader's pipe.
+  return op.getSide() == KernelKind::Vector ? Pipe::V : Pipe::MTE1;
 }
 
 SmallVector<Operation *, 1> findQuantSetters(FifoOpInterface push) {

@@ -192,7 +192,9 @@ std::optional<std::string> expression(Operation *op,
                    operands[0]);
 
   StringRef pattern = integerPattern(op);
-  if (pattern.empty() && (pattern = realPattern(op)).empty())
+  if (pattern.empty())
+    pattern = realPattern(op);
+  if (pattern.empty())
     return std::nullopt;
   std::string text;
   for (size_t i = 0; i < pattern.size(); ++i) {

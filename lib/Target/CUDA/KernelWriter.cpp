@@ -221,19 +221,18 @@ void KernelWriter::writeReduce(ReduceOp op) {
   if (combiner == Combiner::MaxUnsigned || combiner == Combiner::MinUnsigned)
     element = IntegerType::get(op.getContext(), element.getIntOrFloatBitWidth(),
                                IntegerType::Unsigned);
-  static constexpr std::array<std::pair<StringLiteral, StringLiteral>, 4>
-      kForms = {{{"{0}(0)", "a + b"},
-                 {"{0}(1)", "a * b"},
-                 {"tw::lowest<{0}>()", "tw::maximum(a, b)"},
-                 {"tw::highest<{0}>()", "tw::minimum(a, b)"}}};
+  static constexpr std::array<std::pair<const char *, const char *>, 4> kForms =
+      {{{"{0}(0)", "a + b"},
+        {"{0}(1)", "a * b"},
+        {"tw::lowest<{0}>()", "tw::maximum(a, b)"},
+        {"tw::highest<{0}>()", "tw::minimum(a, b)"}}};
   auto form = static_cast<size_t>(combiner);
   auto [identity, combined] = kForms[form < kForms.size() ? form : form - 2];
   line("{0} {1};", type(op), name(op));
   line(
       "tw::reduce<{0}>({1}, {2}, {3}, []({4} a, {4} b) {{ return {4}({5}); });",
       op.getAxis(), name(op), name(op.getSource()),
-      formatv(identity.data(), typeName(element)).str(), typeName(element),
-      combined);
+      formatv(identity, typeName(element)).str(), typeName(element), combined);
 }
 
 bool KernelWriter::writeMemoryOp(Operation *op) {

@@ -330,6 +330,15 @@ void writeHTML(const PlanReport &report, raw_ostream &stream) {
   writeSummary(report, stream);
   for (auto [index, function] : llvm::enumerate(report.functions)) {
     stream << "<h2>" << text(function.name) << "</h2>\n";
+    if (function.modelledCycles)
+      stream << formatv("<p>Modelled time: {0:N} cycles{1}. This is a model of "
+                        "the pipes, not a measurement.</p>\n",
+                        *function.modelledCycles,
+                        function.synchronisedCycles
+                            ? formatv(", and {0:N} with the flags",
+                                      *function.synchronisedCycles)
+                                  .str()
+                            : "");
     if (function.spaces.empty())
       stream << "<p>It has no buffers to place.</p>\n";
     for (const SpaceReport &space : function.spaces)
