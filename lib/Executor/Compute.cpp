@@ -126,9 +126,14 @@ Progress Core::runMatmul(pto::MatmulOpInterface op) {
   std::optional<Matrix> addend;
   if (op.getAddend())
     addend = matrix(op.getAddend());
-  if (checkFits(op.getRhs(), {0, 0, k, n}) != Progress::Done ||
-      checkFits(op.getDst(), {0, 0, m, n}) != Progress::Done ||
-      (addend && checkFits(op.getAddend(), {0, 0, m, n}) != Progress::Done))
+  if (op.getBias()) {
+    addend = matrix(op.getBias());
+    addend->geometry.rows = {m, 1, 0};
+  }
+  if (!fit({{op.getRhs(), {0, 0, k, n}},
+            {op.getDst(), {0, 0, m, n}},
+            {op.getAddend(), {0, 0, m, n}},
+            {op.getBias(), {0, 0, 1, n}}}))
     return Progress::Failed;
   Matrix dst = matrix(op.getDst());
   (dst.element.isInteger() ? multiply<uint32_t>
@@ -139,14 +144,12 @@ Progress Core::runMatmul(pto::MatmulOpInterface op) {
 }
 
 Progress Core::runCompute(Operation *op) {
-  bool computes = isa<pto::ElementwiseOpInterface, pto::ReductionOpInterface,
-                      pto::MatmulOpInterface, pto::TCvtOp>(op);
   for (Value operand : op->getOperands()) {
     auto type = dyn_cast<pto::TileBufType>(operand.getType());
     if (!type)
       continue;
-    if (computes && Element(type.getElementType()).isOpaque())
-      return fail("computes with a type that the CPU executor lacks");
+    if (checkBound(operand) != Progress::Done)
+      return Progress::Failed;
     // A tail can make a valid extent negative, which leaves nothing to do.
     TileRef &tile = ref(operand);
     tile.rows = std::max<int64_t>(tile.rows, 0);

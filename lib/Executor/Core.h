@@ -68,6 +68,25 @@ struct BlockState {
 
 enum class Progress : uint8_t { Done, Blocked, Failed };
 
+/// Calls `action(i, j)` over the shape of `rect`, until it fails, if it can.
+template <typename Action>
+Progress forEach(Rect rect, Action action) {
+  for (int64_t i = 0; i < rect.rows; ++i)
+    for (int64_t j = 0; j < rect.cols; ++j)
+      if constexpr (std::is_void_v<decltype(action(i, j))>)
+        action(i, j);
+      else if (action(i, j) == Progress::Failed)
+        return Progress::Failed;
+  return Progress::Done;
+}
+
+/// A copy of part of a matrix, with nothing below zero.
+Dense clampedAtZero(const Matrix &from, Rect rect);
+
+/// If this form of a known op cannot run, words that "that the CPU executor
+/// lacks" can follow; otherwise empty.
+StringRef findLimit(Operation *op);
+
 class Core {
 public:
   Core(const pto::KernelCore &core, BlockState &block);
@@ -84,6 +103,7 @@ private:
   // Control flow.
   Progress enter(Operation *op);
   Progress leave(Operation *terminator);
+  Progress branch(Operation *terminator);
   Progress iterate(Operation *loop, int64_t index, ValueRange carried);
 
   // Handles and memory.
@@ -94,7 +114,14 @@ private:
   void clobberScratch(Operation *op);
   TileRef &ref(Value tile) { return env.get<TileRef>(tile); }
   Matrix matrix(Value tile);
+  Rect valid(Value tile) { return {0, 0, ref(tile).rows, ref(tile).cols}; }
   Progress checkFits(Value tile, Rect rect);
+  /// As above for each that is a tile.
+  bool fit(ArrayRef<std::pair<Value, Rect>> needs);
+  /// Fails for a declared tile that has been given no bytes.
+  Progress checkBound(Value tile);
+  /// An element of a tile, or a scalar as an `element`.
+  Number elementAt(Value input, Element element, int64_t row, int64_t col);
   /// The address of element 0 of the buffer, after checking `elements`.
   std::byte *global(Value ref, Interval elements, bool writes);
 
@@ -108,6 +135,27 @@ private:
   Progress transfer(Value window, const Matrix &tile, int64_t rows,
                     int64_t cols, bool stores, bool accumulates);
   Progress runCommunication(Operation *op);
+  Progress runCollective(Operation *op, ValueRange group);
+  std::optional<Dense> loadView(Value view);
+  Progress copyView(Value src, ValueRange targets, bool accumulates);
+  Progress runScalar(Operation *op);
+  Progress castAddress(Value from, Value to);
+  Progress runTable(Operation *op);
+  /// Calls `action` with the addresses of each valid element of `tile` and of
+  /// its element of the table, which is null if `mode` passes over it.
+  template <typename Op, typename Mode, typename Action>
+  Progress forEachIndexed(Op op, Value tile, Mode mode, bool writes,
+                          Action action);
+  std::byte *tableElement(Value table, int64_t flat, bool writes);
+  Progress runShuffle(Operation *op);
+  Progress scatterByIndex(Value source, Value list, Value result);
+  Progress runScaling(Operation *op);
+  Progress runSelection(Operation *op);
+  Progress runPartial(ScalarFunction function, ArrayRef<Value> values,
+                      ArrayRef<Value> indices);
+  Progress runArgReduction(ScalarFunction function, unsigned axis, Value source,
+                           Value result);
+  Progress mergeLists(ValueRange lists, Value result);
   Progress runMove(Operation *op);
   Progress runIndexing(Operation *op);
   Progress runCompute(Operation *op);

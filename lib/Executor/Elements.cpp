@@ -201,6 +201,13 @@ Number Element::fit(Number number) const {
                         : Number{0, round(number.real, Rounding::NearestEven)};
 }
 
+std::partial_ordering Element::compare(Number a, Number b) const {
+  if (kind == Unsigned)
+    return static_cast<uint64_t>(a.integer) <=>
+           static_cast<uint64_t>(b.integer);
+  return kind == Signed ? a.integer <=> b.integer : a.real <=> b.real;
+}
+
 Number Element::lowest() const {
   return {kind == Signed ? llvm::minIntN(bits) : 0, -kInfinity};
 }

@@ -222,6 +222,17 @@ Environment::Status Environment::evaluate(Operation *op) {
     return Status::Done;
   }
 
+  if (isa<pto::GetViewDimOp, pto::GetViewStrideOp>(op)) {
+    const GlobalRef &view = get<GlobalRef>(op->getOperand(0));
+    auto dimension = static_cast<size_t>(integer(op->getOperand(1)));
+    if (dimension >= view.shape.size())
+      return Status::NotPure;
+    Number number = {
+        (isa<pto::GetViewDimOp>(op) ? view.shape : view.strides)[dimension]};
+    values[result] = number;
+    return Status::Done;
+  }
+
   SmallVector<Number, 2> operands;
   for (Value operand : op->getOperands()) {
     if (!std::holds_alternative<Number>(values[operand]))

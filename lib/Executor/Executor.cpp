@@ -7,6 +7,17 @@
 
 namespace tilewright::exec {
 
+namespace {
+
+/// The op that follows `op`. A section has no terminator to leave it by.
+Operation *after(Operation *op) {
+  while (!op->getNextNode() && op->getParentOp()->hasTrait<RunsRegionOnce>())
+    op = op->getParentOp();
+  return op->getNextNode();
+}
+
+} // namespace
+
 Core::Core(const pto::KernelCore &core, BlockState &block)
     : block(block), subBlock(core.subBlock),
       env(core, block.launch, block.index),
@@ -24,7 +35,7 @@ Progress Core::fail(const Twine &message) const {
 
 Progress Core::run() {
   while (next) {
-    current = std::exchange(next, next->getNextNode());
+    current = std::exchange(next, after(next));
     if (++block.opsRun == block.launch.maxOps)
       return fail("is past the limit of " + Twine(block.opsRun) + " ops");
     if (Progress progress = step(current); progress != Progress::Done) {
@@ -39,10 +50,15 @@ Progress Core::run() {
 }
 
 Progress Core::step(Operation *op) {
+  if (op->getNumSuccessors() > 0)
+    return branch(op);
   if (op->hasTrait<OpTrait::IsTerminator>())
     return leave(op);
   if (op->getNumRegions() > 0 || isa<func::CallOp>(op))
     return enter(op);
+  if (isa_and_nonnull<pto::PTODialect>(op->getDialect()))
+    if (StringRef limit = findLimit(op); !limit.empty())
+      return fail(limit + " that the CPU executor lacks");
   switch (env.evaluate(op)) {
   case Environment::Status::Done:
     return Progress::Done;
@@ -58,7 +74,7 @@ Progress Core::step(Operation *op) {
     return Progress::Done;
   }
   if (isa<BufferOpInterface, WindowOpInterface, pto::ImportReservedBufferOp,
-          pto::SetValidShapeOp>(op))
+          pto::SetValidShapeOp, pto::DeclareTileOp>(op))
     return makeHandle(op);
   if (op->hasTrait<pto::OnlyOrders>())
     return Progress::Done;
@@ -73,7 +89,7 @@ Progress Core::iterate(Operation *op, int64_t index, ValueRange carried) {
   auto loop = cast<scf::ForOp>(op);
   if (index >= env.integer(loop.getUpperBound())) {
     env.assign(loop.getResults(), carried);
-    next = loop->getNextNode();
+    next = after(loop);
   } else {
     env.assign(loop.getRegionIterArgs(), carried);
     env[loop.getInductionVar()] = Number{index};
@@ -91,7 +107,7 @@ Progress Core::enter(Operation *op) {
   Region *region = nullptr;
   if (auto branch = dyn_cast<scf::IfOp>(op)) {
     region = &op->getRegion(env.integer(branch.getCondition()) ? 0 : 1);
-  } else if (isa<scf::WhileOp>(op)) {
+  } else if (isa<scf::WhileOp>(op) || op->hasTrait<RunsRegionOnce>()) {
     region = &op->getRegion(0);
   } else if (auto call = dyn_cast<func::CallOp>(op)) {
     auto callee = cast<func::FuncOp>(call.resolveCallable());
@@ -105,10 +121,29 @@ Progress Core::enter(Operation *op) {
   } else {
     return fail("cannot run on the CPU");
   }
-  if (!region->empty()) {
+  if (!region->empty() && !region->front().empty()) {
     env.assign(region->getArguments(), op->getOperands());
     next = &region->front().front();
   }
+  return Progress::Done;
+}
+
+Progress Core::branch(Operation *terminator) {
+  auto jump = cast<BranchOpInterface>(terminator);
+  SmallVector<Attribute> operands(terminator->getNumOperands());
+  if (terminator->getNumSuccessors() > 1) {
+    Value flag = terminator->getOperand(0);
+    operands[0] = IntegerAttr::get(flag.getType(), env.integer(flag));
+  }
+  Block *target = jump.getSuccessorForOperands(operands);
+  // A block that is named twice may be given different values each time.
+  if (llvm::count(terminator->getSuccessors(), target) != 1)
+    return fail("cannot run on the CPU");
+  auto index = llvm::find(terminator->getSuccessors(), target) -
+               terminator->getSuccessors().begin();
+  env.assign(target->getArguments(),
+             jump.getSuccessorOperands(index).getForwardedOperands());
+  next = &target->front();
   return Progress::Done;
 }
 
@@ -139,7 +174,7 @@ Progress Core::leave(Operation *terminator) {
     parent = callers.pop_back_val();
   }
   env.assign(parent->getResults(), values);
-  next = parent->getNextNode();
+  next = after(parent);
   return Progress::Done;
 }
 

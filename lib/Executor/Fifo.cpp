@@ -26,14 +26,19 @@ Progress Core::push(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
     if (std::ssize(channel->waiting) + std::ssize(channel->held) >=
         fifos[op.getId()].getDepth())
       return Progress::Blocked;
-  Value tile = op->getOperand(0);
+  Value tile = op.getEntry();
   Rect valid = {0, 0, ref(tile).rows, ref(tile).cols};
-  if (checkFits(tile, valid) != Progress::Done)
+  if (checkBound(tile) != Progress::Done ||
+      checkFits(tile, valid) != Progress::Done)
     return Progress::Failed;
   Matrix source = matrix(tile);
   Dense sent(source.geometry.rows.extent, source.geometry.cols.extent,
              source.element);
-  copy(source, valid, sent.matrix());
+  pto::PushEpilogueAttr epilogue = fifos[op.getId()].getEpilogue();
+  if (epilogue && epilogue.getRelu() == pto::ReluMode::Normal)
+    copy(clampedAtZero(source, valid).matrix(), valid, sent.matrix());
+  else
+    copy(source, valid, sent.matrix());
   for (Channel *channel : channels)
     channel->waiting.push_back(sent);
   return Progress::Done;
@@ -43,7 +48,7 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
   if (llvm::any_of(channels, [](Channel *c) { return c->waiting.empty(); }))
     return Progress::Blocked;
   pto::FifoInitOpInterface init = fifos[op.getId()];
-  Value result = op->getResult(0);
+  Value result = op.getEntry();
   pto::TileBufType type = pto::tileType(result);
   bool toVector = op.isCubeToVector();
   int64_t slots = init.getLocalSlotNum().value_or(init.getDepth());
@@ -64,8 +69,14 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
                               "reserve's {1} bytes",
                               channels[0]->popped % slots,
                               reserve.getAllocation().size));
+  // A handle that was made earlier keeps its valid shape.
+  std::optional<Rect> kept;
+  if (op->getNumResults() == 0)
+    kept = valid(result);
   if (bind(result, slot) != Progress::Done)
     return Progress::Failed;
+  if (kept)
+    ref(result).rows = kept->rows, ref(result).cols = kept->cols;
 
   // Without a split, what sub-block 0 sent is written last, and so counts.
   Matrix target = matrix(result);
@@ -99,6 +110,9 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
 Progress Core::runFifo(pto::FifoOpInterface op) {
   if (!fifos.contains(op.getId()))
     return fail("runs before its FIFO is initialised");
+  if (op.getSubBlock() && env.integer(op.getSubBlock()) != subBlock)
+    return fail(
+        "names a sub-block other than its own, which the CPU executor lacks");
   SmallVector<Channel *, 2> channels;
   for (int index = 0; index < block.vectorCores; ++index)
     if (op.getSide() == pto::KernelKind::Cube || index == subBlock)

@@ -1,7 +1,6 @@
 //===- Global.cpp - Ops on global memory and on the stack -----------------===//
 
 #include "Core.h"
-#include "tilewright/Dialect/PTO/CommunicationOps.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 
@@ -15,13 +14,7 @@ namespace {
 using namespace pto;
 
 Element elementOf(Value window) {
-  return Element(cast<PartitionViewType>(window.getType()).getElementType());
-}
-
-bool holds(WaitCondition condition, int64_t signal, int64_t value) {
-  std::array results = {signal == value, signal != value, signal > value,
-                        signal >= value, signal < value,  signal <= value};
-  return results[static_cast<size_t>(condition)];
+  return Element(elementTypeOf(window.getType()));
 }
 
 } // namespace
@@ -97,15 +90,20 @@ Progress Core::runGlobal(Operation *op) {
     return found ? Progress::Done : Progress::Failed;
   };
   return llvm::TypeSwitch<Operation *, Progress>(op)
-      .Case([&](TLoadOp load) {
+      .Case<TLoadOp, TPrefetchOp>([&](auto load) {
         TileRef tile = ref(load.getDst());
         return transfer(load.getSrc(), matrix(load.getDst()), tile.rows,
                         tile.cols, false, false);
       })
       .Case([&](TStoreOp store) {
         TileRef tile = ref(store.getSrc());
-        return transfer(store.getDst(), matrix(store.getSrc()), tile.rows,
-                        tile.cols, true, store.accumulates());
+        std::optional<Dense> clamped;
+        if (store.clampsAtZero())
+          clamped =
+              clampedAtZero(matrix(store.getSrc()), valid(store.getSrc()));
+        return transfer(store.getDst(),
+                        clamped ? clamped->matrix() : matrix(store.getSrc()),
+                        tile.rows, tile.cols, true, store.accumulates());
       })
       .Case([&](LoadScalarOp load) {
         std::byte *address = scalarAt(load.getPtr(), load.getOffset(), false);
@@ -137,50 +135,7 @@ Progress Core::runGlobal(Operation *op) {
           *element = env.get<Number>(set.getValue());
         return doneIf(element);
       })
-      .Default([&](Operation *) { return runCommunication(op); });
-}
-
-/// There is one rank, so every peer's memory is this one's.
-Progress Core::runCommunication(Operation *op) {
-  if (!isa<TPutOp, TNotifyOp, TWaitOp>(op))
-    return fail("cannot run on the CPU");
-  Value window = op->getOperand(0);
-  SmallVector<int64_t, 2> shape = env.get<GlobalRef>(window).shape;
-  if (llvm::any_of(shape, [](int64_t extent) { return extent <= 0; }))
-    return Progress::Done;
-  if (isa<TWaitOp>(op) && block.launch.singleRank)
-    return Progress::Done;
-  if (!global(window, env.get<GlobalRef>(window).span(), false))
-    return Progress::Failed;
-  touched.clear();
-  // A notification goes to the window's first element.
-  int64_t cols = isa<TNotifyOp>(op) ? 1 : shape.back();
-  int64_t rows =
-      isa<TNotifyOp>(op) ? 1 : ShapedType::getNumElements(shape) / cols;
-  Dense staged(rows, cols, elementOf(window));
-
-  if (auto put = dyn_cast<TPutOp>(op)) {
-    Progress read =
-        transfer(put.getSrc(), staged.matrix(), rows, cols, false, false);
-    return read != Progress::Done
-               ? read
-               : transfer(window, staged.matrix(), rows, cols, true,
-                          put.getAtomicType() == AtomicType::Add);
-  }
-  if (auto notify = dyn_cast<TNotifyOp>(op)) {
-    staged.matrix().set(0, 0, env.get<Number>(notify.getValue()));
-    return transfer(window, staged.matrix(), 1, 1, true,
-                    notify.getNotifyOp() == NotifyKind::AtomicAdd);
-  }
-  auto wait = cast<TWaitOp>(op);
-  if (transfer(window, staged.matrix(), rows, cols, false, false) !=
-      Progress::Done)
-    return Progress::Failed;
-  for (int64_t i = 0; i < rows * cols; ++i)
-    if (!holds(wait.getCmp(), staged.matrix().get(0, i).integer,
-               env.integer(wait.getValue())))
-      return Progress::Blocked;
-  return Progress::Done;
+      .Default([&](Operation *) { return runSelection(op); });
 }
 
 } // namespace tilewright::exec

@@ -58,6 +58,17 @@ Dense::Dense(int64_t rows, int64_t cols, Element element)
     : geometry(Geometry::rowMajor(rows, cols, element.bytes(), cols)),
       element(element), bytes(rows * cols * element.bytes(), kPoison) {}
 
+Dense clampedAtZero(const Matrix &from, Rect rect) {
+  Dense dense(rect.rows, rect.cols, from.element);
+  forEach(rect, [&](int64_t i, int64_t j) {
+    dense.matrix().set(i, j,
+                       from.element.apply(ScalarFunction::Relu,
+                                          from.get(rect.row + i, rect.col + j),
+                                          {}));
+  });
+  return dense;
+}
+
 std::vector<std::byte> &Core::arena(hw::Space space) {
   std::vector<std::byte> &bytes = arenas[static_cast<unsigned>(space)];
   bytes.resize(block.target.memory(space).capacity, kPoison);
@@ -107,14 +118,23 @@ Progress Core::checkFits(Value tile, Rect rect) {
                             whole.rows, whole.cols));
 }
 
+bool Core::fit(ArrayRef<std::pair<Value, Rect>> needs) {
+  return llvm::all_of(needs, [&](const std::pair<Value, Rect> &need) {
+    return !need.first || !isa<pto::TileBufType>(need.first.getType()) ||
+           checkFits(need.first, need.second) == Progress::Done;
+  });
+}
+
+Progress Core::checkBound(Value tile) {
+  if (ref(tile).address < 0)
+    return fail("uses a declared tile that has not been given any bytes");
+  return Progress::Done;
+}
+
 std::byte *Core::global(Value handle, Interval elements, bool writes) {
   const GlobalRef &window = env.get<GlobalRef>(handle);
   const Argument &argument = block.launch.arguments[window.argument];
-  auto pointer = dyn_cast<pto::PtrType>(handle.getType());
-  int64_t size = pto::elementBytes(
-      pointer
-          ? pointer.getElementType()
-          : cast<pto::PartitionViewType>(handle.getType()).getElementType());
+  int64_t size = pto::elementBytes(pto::elementTypeOf(handle.getType()));
   if (elements.begin < 0 || elements.end > argument.bytes / size) {
     fail(llvm::formatv("is out of bounds: it {0} elements {1} to {2} of "
                        "argument {3}, which has {4}",
@@ -167,6 +187,14 @@ Progress Core::makeHandle(Operation *op) {
     return Progress::Done;
   }
   Value result = op->getResult(0);
+  if (auto declared = dyn_cast<pto::DeclareTileOp>(op)) {
+    pto::TileBufType type = declared.getType();
+    Progress bound =
+        bind(result, {pto::toHardware(type.getSpace()), 0, type.getGeometry()});
+    if (bound == Progress::Done)
+      ref(result).address = -1;
+    return bound;
+  }
   if (auto import = dyn_cast<pto::ImportReservedBufferOp>(op))
     op = import.findReserve();
   if (auto buffer = dyn_cast<BufferOpInterface>(op)) {
@@ -184,6 +212,8 @@ Progress Core::makeHandle(Operation *op) {
     return Progress::Done;
   }
 
+  if (checkBound(op->getOperand(0)) != Progress::Done)
+    return Progress::Failed;
   TileRef tile = ref(op->getOperand(0));
   pto::TileBufType type = pto::tileType(result);
   if (auto view = dyn_cast<pto::SubViewOp>(op)) {

@@ -56,32 +56,41 @@ void sortRuns(MutableArrayRef<Pair> pairs, int64_t run, const Matrix &dst,
 } // namespace
 
 Progress Core::runMove(Operation *op) {
-  auto move = [&](Value src, Rect rect, Value dst, int64_t col = 0) {
-    if (checkFits(src, rect) != Progress::Done ||
-        checkFits(dst, {0, col, rect.rows, rect.cols}) != Progress::Done)
+  auto move = [&](Value src, Rect rect, Value dst, bool clamps = false,
+                  int64_t row = 0, int64_t col = 0) {
+    if (!fit({{src, rect}, {dst, {row, col, rect.rows, rect.cols}}}))
       return Progress::Failed;
-    copy(matrix(src), rect, matrix(dst), 0, col);
+    if (clamps)
+      copy(clampedAtZero(matrix(src), rect).matrix(),
+           {0, 0, rect.rows, rect.cols}, matrix(dst), row, col);
+    else
+      copy(matrix(src), rect, matrix(dst), row, col);
     return Progress::Done;
-  };
-  auto valid = [&](Value tile) {
-    return Rect{0, 0, ref(tile).rows, ref(tile).cols};
   };
   return llvm::TypeSwitch<Operation *, Progress>(op)
       .Case([&](TMovOp mov) {
-        return move(mov.getSrc(), valid(mov.getDst()), mov.getDst());
+        return move(mov.getSrc(), valid(mov.getDst()), mov.getDst(),
+                    mov.clampsAtZero());
       })
       .Case([&](TExtractOp extract) {
         Rect rect = valid(extract.getDst());
         rect.row = env.integer(extract.getRow());
         rect.col = env.integer(extract.getCol());
-        return move(extract.getSrc(), rect, extract.getDst());
+        return move(extract.getSrc(), rect, extract.getDst(),
+                    extract.clampsAtZero());
+      })
+      .Case([&](TInsertOp insert) {
+        return move(insert.getSrc(), valid(insert.getSrc()), insert.getDst(),
+                    insert.clampsAtZero(), env.integer(insert.getRow()),
+                    env.integer(insert.getCol()));
       })
       .Case([&](TConcatOp concat) {
         Rect lhs = valid(concat.getLhs()), rhs = valid(concat.getRhs());
         lhs.rows = rhs.rows = ref(concat.getDst()).rows;
         Progress first = move(concat.getLhs(), lhs, concat.getDst());
         return first == Progress::Done
-                   ? move(concat.getRhs(), rhs, concat.getDst(), lhs.cols)
+                   ? move(concat.getRhs(), rhs, concat.getDst(), false, 0,
+                          lhs.cols)
                    : first;
       })
       .Case([&](TTransOp trans) {
@@ -100,6 +109,27 @@ Progress Core::runMove(Operation *op) {
         return Progress::Done;
       })
       .Default([&](Operation *) { return runIndexing(op); });
+}
+
+/// The destination takes as many of the greatest pairs as it has room for.
+Progress Core::mergeLists(ValueRange lists, Value result) {
+  Matrix dst = matrix(result);
+  int64_t perPair = kPairBytes / dst.element.bytes();
+  SmallVector<Pair> pairs;
+  for (Value tile : lists) {
+    Matrix list = matrix(tile);
+    if (list.geometry.runLength() != list.geometry.cols.extent ||
+        ref(tile).rows != 1)
+      return fail("needs row-major tiles with one valid row");
+    for (int64_t j = 0; j + perPair <= ref(tile).cols; j += perPair)
+      std::memcpy(pairs.emplace_back().data(), list.at(0, j), kPairBytes);
+  }
+  int64_t cols = std::ssize(pairs) * perPair;
+  Dense merged(1, cols, dst.element);
+  if (!pairs.empty())
+    sortRuns(pairs, std::ssize(pairs), merged.matrix(), 0);
+  copy(merged.matrix(), {0, 0, 1, std::min(cols, ref(result).cols)}, dst);
+  return Progress::Done;
 }
 
 Progress Core::runIndexing(Operation *op) {
@@ -141,6 +171,8 @@ Progress Core::runIndexing(Operation *op) {
         return Progress::Done;
       })
       .Case([&](TGatherOp gather) {
+        if (!gather.getIndices())
+          return runShuffle(op);
         TileRef valid = ref(gather.getDst());
         if (checkFits(gather.getIndices(), {0, 0, valid.rows, valid.cols}) !=
             Progress::Done)
@@ -182,6 +214,8 @@ Progress Core::runIndexing(Operation *op) {
         return Progress::Done;
       })
       .Case([&](TMrgSortOp merge) {
+        if (!merge.getBlockLength())
+          return mergeLists(merge.getLists(), merge.getDst());
         TileRef valid = ref(merge.getSrc());
         Matrix src = matrix(merge.getSrc());
         int64_t perPair = kPairBytes / src.element.bytes();

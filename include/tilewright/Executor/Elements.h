@@ -39,6 +39,7 @@ public:
                      bool saturate = false) const;
   Number apply(ScalarFunction function, Number a, Number b,
                Number c = {}) const;
+  std::partial_ordering compare(Number a, Number b) const;
   Number lowest() const;
   Number highest() const;
 

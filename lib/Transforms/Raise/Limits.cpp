@@ -2,6 +2,7 @@
 
 #include "Limits.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/IndexingOps.h"
 #include "tilewright/Dialect/PTO/MatmulOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
@@ -26,7 +27,13 @@ StringRef limitOfElementwise(ElementwiseOpInterface op) {
                  "its vector has a block for each row");
 }
 
+StringRef limitOfLayout(std::optional<ViewLayout> layout) {
+  return because(layout > ViewLayout::DN, "global memory is in boxes");
+}
+
 StringRef limitOfStore(TStoreOp op) {
+  if (StringRef limit = limitOfLayout(op.getLayout()); !limit.empty())
+    return limit;
   if (op.getScale() || op.clampsAtZero())
     return "it scales or clamps";
   TileBufType src = tileType(op.getSrc());
@@ -60,6 +67,8 @@ StringRef findLimit(Operation *op) {
   return llvm::TypeSwitch<Operation *, StringRef>(op)
       .Case<ElementwiseOpInterface>(limitOfElementwise)
       .Case<TStoreOp>(limitOfStore)
+      .Case<MakeTensorViewOp, TLoadOp>(
+          [](auto view) { return limitOfLayout(view.getLayout()); })
       .Case<FifoInitOpInterface>(limitOfFifo)
       .Case([](FifoOpInterface use) {
         return because(use.getSubBlock() != nullptr, "it names its sub-block");
