@@ -17,8 +17,11 @@ Pipe fifoPipe(FifoOpInterface op) {
   // The kernel's own loads empty a slot in global memory.
   if (op.getEntry() && !isTile(op.getEntry()))
     return Pipe::MTE2;
+  // a5 ignores a `gm_slot_buffer`, and writes straight into the consumer.
   FifoInitOpInterface init = isA3(op) ? nullptr : op.findInit();
-  bool loads = isA3(op) || (init && init.getGlobalSlots());
+  Value slots = init ? init.getGlobalSlots() : nullptr;
+  bool loads = isA3(op) || (slots && (init->getNumResults() ||
+                                      isa<TensorViewType>(slots.getType())));
   if (loads)
     return op.getAction() == FifoAction::Pop ? Pipe::MTE2 : Pipe::S;
   // The other core fills the slot. The library signals on the reader's pipe.

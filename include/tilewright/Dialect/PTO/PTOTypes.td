@@ -108,6 +108,7 @@ class PTO_OpaqueType<string name, string typeMnemonic, string text>
   let summary = text;
 }
 def PTO_HiF8x2 : PTO_OpaqueType<"HiF8x2", "hif8x2", "pair of hif8 scalars">;
+def PTO_BF16x2 : PTO_OpaqueType<"BF16x2", "bf16x2", "pair of bf16 scalars">;
 def PTO_Fifo : PTO_OpaqueType<"Fifo", "pipe", "FIFO">;
 def PTO_AsyncSession
     : PTO_OpaqueType<"AsyncSession", "async_session", "DMA session">;

@@ -74,7 +74,7 @@ def THistogramOp : PTO_TileOp<"thistogram", "Pipe::V",
     (ins Reads<OwnValid>:$src, Reads<OwnValid>:$filter,
          Writes<"{a.rows(getSrc()), a.constant(kBins)}">:$dst,
          OptionalAttr<I32Attr>:$byte, OptionalAttr<BoolAttr>:$isMSB)> {
-  let summary = "Counts the values of one byte of each row's elements";
+  let summary = "Running counts of the values of one byte of each row's elements";
   let description = [{
     Only the elements whose higher bytes are those in `filter` count. `isMSB` is
     an older way to say byte 1, or byte 0.
