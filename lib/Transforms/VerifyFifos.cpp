@@ -155,7 +155,8 @@ LogicalResult collectEnds(FunctionOpInterface function,
     bool isCube = kind == KernelKind::Cube;
     if (!ids.insert(2 * int64_t(init.getId()) + isCube).second)
       return init.emitOpError("repeats the id ") << init.getId();
-    if ((flags[isCube] += init.getDirMask() == 3 ? 4 : 2) > hw::kCrossCoreFlags)
+    flags[isCube] += init.getDirMask() == 3 ? 4 : 2;
+    if (flags[isCube] > hw::kCrossCoreFlags)
       return init.emitOpError("brings this core's FIFOs to ")
              << flags[isCube] << " flags, but it has " << hw::kCrossCoreFlags;
     own[init].init = init;

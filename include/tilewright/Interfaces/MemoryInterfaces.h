@@ -65,11 +65,11 @@ struct Access {
 };
 
 /// The op's one region runs once, where the op stands.
-template <typename Op>
+template <typename Op> // NOLINTNEXTLINE(*-crtp-*): MLIR derives from it
 struct RunsRegionOnce : OpTrait::TraitBase<Op, RunsRegionOnce> {};
 
 /// Operand 0, a handle, stands for other bytes once the op has run.
-template <typename Op>
+template <typename Op> // NOLINTNEXTLINE(*-crtp-*): MLIR derives from it
 struct RebindsHandle : OpTrait::TraitBase<Op, RebindsHandle> {};
 
 /// On an op: the numbers of the operands that its author placed at the address

@@ -101,7 +101,7 @@ LogicalResult verifyFifoShape(FifoInitOpInterface op) {
 
 LogicalResult verifyFifoOp(FifoOpInterface op) {
   using enum AddressSpace;
-  auto split = static_cast<int>(static_cast<int8_t>(op.getSplit()));
+  int64_t split = llvm::SignExtend64<8>(op.getSplit());
   bool cube = op.getSide() == KernelKind::Cube;
   Value entry = op.getEntry();
   Rules rules(op);

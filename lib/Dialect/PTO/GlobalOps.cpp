@@ -197,11 +197,12 @@ LogicalResult PartitionViewOp::verify() {
 LogicalResult DeclareLocalArrayOp::verify() {
   constexpr int64_t kMaxElements = 1 << 20;
   int64_t elements = 1;
-  for (int64_t extent : getType().getShape())
-    if (extent <= 0 || extent > kMaxElements ||
-        (elements *= extent) > kMaxElements)
+  for (int64_t extent : getType().getShape()) {
+    if (extent <= 0 || extent > kMaxElements / elements)
       return emitOpError("expects a static shape of 1 to ")
              << kMaxElements << " elements";
+    elements *= extent;
+  }
   if (!getType().getElementType().isIntOrFloat())
     return emitOpError("expects integer or floating-point elements");
   return success();

@@ -304,8 +304,10 @@ Type MultiTileBufType::parse(AsmParser &parser) {
       return {};
   } else {
     TileSpec spec;
-    if (parseShortForm(parser, spec, &count) ||
-        !(slot = getParsed(parser, loc, spec)))
+    if (parseShortForm(parser, spec, &count))
+      return {};
+    slot = getParsed(parser, loc, spec);
+    if (!slot)
       return {};
   }
   if (parser.parseGreater())

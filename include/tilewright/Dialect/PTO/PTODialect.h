@@ -63,7 +63,7 @@ enum class Broadcast : uint8_t { None, PerRow, PerCol };
 /// `Alloc` takes a slot in global memory, for the producer to fill and push.
 enum class FifoAction : uint8_t { Push, Pop, Free, Alloc };
 
-template <typename Op>
+template <typename Op> // NOLINTNEXTLINE(*-crtp-*): MLIR derives from it
 struct OnlyOrders : OpTrait::TraitBase<Op, OnlyOrders> {};
 
 using tilewright::ScalarFunction;
