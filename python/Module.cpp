@@ -109,19 +109,24 @@ public:
                         planned.target));
   }
 
-  /// The source, the kernel's symbol, its threads and its bytes of shared
-  /// memory.
-  auto emitCUDA(const std::string &arch, int64_t sharedBytes) {
+  /// The source, the kernel's symbol, its threads, its bytes of shared memory,
+  /// and its blocks for each of the launch's. With 0 blocks, it suits any
+  /// launch.
+  auto emitCUDA(const std::string &arch, int64_t sharedBytes, int64_t blocks,
+                int64_t multiprocessors) {
     std::scoped_lock lock(mutex);
     CompileOptions options;
     options.arch = arch;
+    options.blocks = blocks;
+    options.multiprocessors = multiprocessors;
     options.plan.capacities = {"shared=" + std::to_string(sharedBytes)};
     Compiled compiled = checked(compiler.compile(module->clone(), options));
     std::string text;
     llvm::raw_string_ostream stream(text);
     cuda::KernelInfo info =
         checked(cuda::emit(*compiled.module, stream)).front();
-    return std::tuple(text, info.symbol, info.threads, info.sharedBytes);
+    return std::tuple(text, info.symbol, info.threads, info.sharedBytes,
+                      info.parts);
   }
 
 private:

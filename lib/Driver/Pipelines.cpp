@@ -61,6 +61,11 @@ void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
     passes.addPass(createCanonicalizerPass());
   }
   OpPassManager &kernels = passes.nest<func::FuncOp>();
+  if (options.blocks) {
+    kernels.addPass(
+        tile::createSplitWork({options.blocks, options.multiprocessors}));
+    kernels.addPass(createCSEPass());
+  }
   kernels.addPass(tile::createAssignLayouts());
   kernels.addPass(tile::createBufferize());
   kernels.addPass(

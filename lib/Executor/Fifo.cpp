@@ -127,8 +127,8 @@ Progress Core::runFifo(pto::FifoOpInterface op) {
       return fail("has no popped slot to free");
     const TileRef &slot = channel->held.front();
     poison(slot);
-    // On a5 the other core writes straight into the slot, from now on.
-    if (pipes && block.target.arch == hw::Arch::A5)
+    // Off the scalar pipe, it lets the other core write straight into the slot.
+    if (pipes && cast<pto::PipeOpInterface>(*op).getPipe() != pto::Pipe::S)
       touch(slot, slot.geometry.whole(), true);
     channel->held.pop_front();
   }

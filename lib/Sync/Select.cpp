@@ -14,13 +14,14 @@
 namespace tilewright::sync {
 namespace {
 
-/// All trials together get this many steps, and so many more for each op.
-constexpr int64_t kTrialSteps = 1'000'000, kTrialStepsPerItem = 200;
+/// All trials together may cost this much, and so much more for each op.
+constexpr int64_t kTrialCost = 1'000'000, kTrialCostPerItem = 200;
 
 class Selector {
 public:
   Selector(const PipeProgram &program, SyncPlan &plan)
-      : program(program), links(plan.links), steps(plan.steps) {}
+      : program(program), links(plan.links), steps(plan.steps),
+        cost(plan.cost) {}
 
   void run() {
     for (const Link &link : links)
@@ -118,13 +119,13 @@ private:
   bool isNeeded(unsigned index, ArrayRef<const Item *> rest,
                 const PipeState &start) {
     int64_t limit =
-        kTrialSteps + kTrialStepsPerItem * std::ssize(program.items());
-    if (steps > limit)
+        kTrialCost + kTrialCostPerItem * std::ssize(program.items());
+    if (cost > limit)
       return true;
     PipeState with = start, without = start;
     for (const Item *item : rest) {
       status[index] = Off;
-      if (steps > limit || !settle(*item, without))
+      if (cost > limit || !settle(*item, without))
         return true;
       if (item == rest.back())
         break;
@@ -154,7 +155,8 @@ private:
   void visit(const Item &item, PipeState &state) {
     // An op costs more with longer sets, and with more flags in flight.
     constexpr size_t kBitsPerStep = 2048, kFlagsPerStep = 32;
-    steps += static_cast<int64_t>(
+    ++steps;
+    cost += static_cast<int64_t>(
         1 + (sweeping ? 0
                       : program.instances().size() / kBitsPerStep +
                             state.numRaised() / kFlagsPerStep));
@@ -275,7 +277,7 @@ private:
 
   const PipeProgram &program;
   std::vector<Link> &links;
-  int64_t &steps;
+  int64_t &steps, &cost;
   std::vector<Status> status;
   Actions actions;
   /// For each loop, the states in which it has gone round again.

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ._buffers import Buffer
+from ._cache import cached
 from ._core import Error
 from ._launch import Launch, Source
 
@@ -33,10 +34,15 @@ def _call(function: Any, *arguments: Any) -> Any:
 
 def compile_to_cubin(text: str, arch: str) -> bytes:
     """Needs NVRTC, but no GPU."""
+    options = [f"--gpu-architecture={arch}", "--std=c++17"]
+    version = str(_call(nvrtc.nvrtcVersion))
+    return cached([version, *options, text], lambda: _compile(text, options))
+
+
+def _compile(text: str, options: Sequence[str]) -> bytes:
     program = _call(nvrtc.nvrtcCreateProgram, text.encode(), b"kernel.cu", 0, [], [])
     try:
-        options = [f"--gpu-architecture={arch}".encode(), b"--std=c++17"]
-        if nvrtc.nvrtcCompileProgram(program, len(options), options)[0] != 0:
+        if nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])[0] != 0:
             log = bytearray(_call(nvrtc.nvrtcGetProgramLogSize, program))
             _call(nvrtc.nvrtcGetProgramLog, program, log)
             raise Error(f"NVRTC refused the generated code:\n{log.decode(errors='replace')}")
@@ -52,6 +58,8 @@ class _Function:
     handle: Any
     threads: int
     shared_bytes: int
+    #: The blocks that share the work of each of the launch's.
+    parts: int
 
 
 class _Device:
@@ -73,8 +81,11 @@ class _Device:
         self._target = "sm_90" if major == 9 else "sm_80"
         self._arch = "sm_90a" if major == 9 else f"sm_{major}{minor}"
         self._shared_bytes = attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN")
+        self._multiprocessors = attribute("MULTIPROCESSOR_COUNT")
+        self._variants: weakref.WeakKeyDictionary[Source, dict[int, _Function]]
+        self._variants = weakref.WeakKeyDictionary()
         # Modules are never unloaded: a caller's captured graph may still run them.
-        self._functions: weakref.WeakKeyDictionary[Source, _Function] = weakref.WeakKeyDictionary()
+        self._loaded: dict[str, Any] = {}
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
@@ -91,17 +102,31 @@ class _Device:
             torch.cuda.current_stream(self._ordinal).cuda_stream if torch and in_use else 0
         )
 
-    def function(self, source: Source) -> _Function:
-        if source not in self._functions:
-            text, symbol, threads, shared = source.core.emit_cuda(self._target, self._shared_bytes)
-            cubin = compile_to_cubin(text, self._arch)
-            with self.current():
-                module = _call(driver.cuModuleLoadData, cubin)
-                handle = _call(driver.cuModuleGetFunction, module, symbol.encode())
-                limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-                _call(driver.cuFuncSetAttribute, handle, limit, shared)
-            self._functions[source] = _Function(handle, threads, shared)
-        return self._functions[source]
+    def variant(self, launch: Launch) -> tuple[Source, int]:
+        """The kernel, and the blocks to compile it for: 0 if its work must not be split."""
+        if launch.has_aliases():
+            return launch.source, 0
+        # No launch that is larger than this is split.
+        return launch.source, min(launch.blocks, 4 * self._multiprocessors)
+
+    def function(self, source: Source, blocks: int) -> _Function:
+        variants = self._variants.setdefault(source, {})
+        if blocks not in variants:
+            text, symbol, threads, shared, parts = source.core.emit_cuda(
+                self._target, self._shared_bytes, blocks, self._multiprocessors
+            )
+            if text not in self._loaded:
+                self._loaded[text] = self._load(compile_to_cubin(text, self._arch), symbol, shared)
+            variants[blocks] = _Function(self._loaded[text], threads, shared, parts)
+        return variants[blocks]
+
+    def _load(self, cubin: bytes, symbol: str, shared_bytes: int) -> Any:
+        with self.current():
+            module = _call(driver.cuModuleLoadData, cubin)
+            handle = _call(driver.cuModuleGetFunction, module, symbol.encode())
+            limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+            _call(driver.cuFuncSetAttribute, handle, limit, shared_bytes)
+        return handle
 
 
 @functools.cache
@@ -125,9 +150,17 @@ class _Arguments:
 
 def run(launch: Launch) -> None:
     device = _device(str(launch.device))
-    function, arguments = device.function(launch.source), _Arguments(launch)
+    function, arguments = device.function(*device.variant(launch)), _Arguments(launch)
     if launch.blocks:
-        sizes = (launch.blocks, 1, 1, function.threads, 1, 1, function.shared_bytes)
+        sizes = (
+            launch.blocks * function.parts,
+            1,
+            1,
+            function.threads,
+            1,
+            1,
+            function.shared_bytes,
+        )
         with device.current():
             _call(
                 driver.cuLaunchKernel,
@@ -160,9 +193,9 @@ class Graph:
             return int(self._own(_call(driver.cuMemAlloc, max(size, 1)), driver.cuMemFree))
 
     def build(self, launches: Sequence[Launch], dependences: Sequence[Sequence[int]]) -> None:
-        sources = list(dict.fromkeys(launch.source for launch in launches))
+        variants = dict.fromkeys(map(self._device.variant, launches))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(self._device.function, sources))
+            list(pool.map(lambda variant: self._device.function(*variant), variants))
         with self._device.current():
             self._graph = self._own(_call(driver.cuGraphCreate, 0), driver.cuGraphDestroy)
             nodes: list[Any] = []
@@ -173,10 +206,11 @@ class Graph:
             )
 
     def _add_node(self, launch: Launch, after: list[Any]) -> Any:
-        function, arguments = self._device.function(launch.source), _Arguments(launch)
+        function = self._device.function(*self._device.variant(launch))
+        arguments = _Arguments(launch)
         node = driver.CUDA_KERNEL_NODE_PARAMS()
         node.func = function.handle
-        node.gridDimX, node.gridDimY, node.gridDimZ = launch.blocks, 1, 1
+        node.gridDimX, node.gridDimY, node.gridDimZ = launch.blocks * function.parts, 1, 1
         node.blockDimX, node.blockDimY, node.blockDimZ = function.threads, 1, 1
         node.sharedMemBytes = function.shared_bytes
         node.kernelParams = arguments.address

@@ -1,6 +1,7 @@
 """A launch whose arguments have been checked."""
 
 import functools
+import itertools
 import numbers
 import operator
 import warnings
@@ -114,6 +115,13 @@ class Launch:
     def buffers(self) -> list[tuple[Parameter, Buffer]]:
         pairs = zip(self.source.parameters, self.arguments, strict=True)
         return [(parameter, each) for parameter, each in pairs if isinstance(each, Buffer)]
+
+    def has_aliases(self) -> bool:
+        """Whether a written argument overlaps another. Temporaries must have been placed."""
+        return any(
+            (first.is_written or second.is_written) and a.overlaps(b)
+            for (first, a), (second, b) in itertools.combinations(self.buffers(), 2)
+        )
 
     def conflicts_with(self, other: "Launch") -> bool:
         """Whether the two must run in order. Temporaries must have been placed."""

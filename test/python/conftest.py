@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 import pytest
@@ -14,6 +15,7 @@ NEEDS = {
 
 
 def pytest_configure(config):
+    os.environ.setdefault("TILEWRIGHT_CACHE_DIR", "")
     for name, (_, reason) in NEEDS.items():
         config.addinivalue_line("markers", f"{name}: {reason}")
 

@@ -16,6 +16,8 @@ struct CompileOptions {
   /// Lift the given addresses, and plan afresh.
   bool replan = false;
   PlanMemoryOptions plan;
+  /// For a GPU, and a launch whose written arguments overlap no others.
+  int64_t blocks = 0, multiprocessors = 0;
   /// How to synchronise the pipes, if at all.
   std::optional<InsertSyncOptions> sync = {};
   /// Refuse what the Ascend library lacks. The executor has more than it.

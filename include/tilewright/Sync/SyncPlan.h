@@ -58,6 +58,8 @@ struct SyncPlan {
   std::vector<Link> links;
   /// The ops that the analysis visited, as a measure of its work.
   int64_t steps = 0;
+  /// The same, weighted by the size of the states.
+  int64_t cost = 0;
 };
 
 /// Uses at most `eventIds` ids between any two pipes.

@@ -45,11 +45,12 @@ void writeLauncher(func::FuncOp function, const KernelInfo &info,
         "          {0}, cudaFuncAttributeMaxDynamicSharedMemorySize, {1}))\n"
         "    return error;\n",
         info.symbol, info.sharedBytes);
-  stream << llvm::formatv(
-      "  void *arguments[] = {{{0}nullptr};\n"
-      "  return cudaLaunchKernel({1}, blocks, {2}, arguments, {3}, stream);\n"
-      "}\n#endif\n",
-      addresses, info.symbol, info.threads, info.sharedBytes);
+  stream << llvm::formatv("  void *arguments[] = {{{0}nullptr};\n"
+                          "  return cudaLaunchKernel({1}, blocks * {4}U, {2}, "
+                          "arguments, {3}, stream);\n"
+                          "}\n#endif\n",
+                          addresses, info.symbol, info.threads,
+                          info.sharedBytes, info.parts);
 }
 
 } // namespace

@@ -71,10 +71,7 @@ private:
   }
   std::string alias(StringRef prefix, const std::string &definition);
   std::string type(Value value);
-  std::string view(const Geometry &geometry, int64_t offset);
-  std::string view(ViewAttr attribute) {
-    return view(attribute.getGeometry(), attribute.getOffset());
-  }
+  std::string view(ViewAttr attribute);
   std::string list(ValueRange values);
   std::string window(Operation *op);
   std::string element(Value value) {
@@ -119,10 +116,12 @@ std::string KernelWriter::type(Value value) {
               spreadType(tensor.getDimSize(1), layoutOf(value).getCols())));
 }
 
-std::string KernelWriter::view(const Geometry &geometry, int64_t offset) {
+std::string KernelWriter::view(ViewAttr attribute) {
+  Geometry geometry = attribute.getGeometry();
   return alias("View",
-               formatv("tw::View<{0}, {1}, {2}>", offset,
-                       axisType(geometry.rows), axisType(geometry.cols)));
+               formatv("tw::View<{0}, {1}, {2}, {3}>", attribute.getOffset(),
+                       axisType(geometry.rows), axisType(geometry.cols),
+                       attribute.getSwizzled()));
 }
 
 /// Each name, after a comma.
@@ -289,12 +288,11 @@ bool KernelWriter::writeMemoryOp(Operation *op) {
       })
       .Case([&](BarrierOp) { line("__syncthreads();"); })
       .Case([&](MmaOp mma) {
-        ViewAttr rhs = mma.getRhsView();
         declare(op->getResults(), mma.getAddend());
         line("tw::mma<{0}, {1}, {2}>({3}, {4}, {5});",
              typeName(mma.getFactorType()), view(mma.getLhsView()),
-             view(rhs.getGeometry().transposed(), rhs.getOffset()), name(mma),
-             name(mma.getLhs()), name(mma.getRhs()));
+             view(mma.getRhsView().transposed()), name(mma), name(mma.getLhs()),
+             name(mma.getRhs()));
       })
       .Default([&](Operation *) { known = false; });
   return known;
@@ -354,6 +352,8 @@ LogicalResult KernelWriter::write(func::FuncOp function, KernelInfo &info,
   if (failed(writeBlock(function.front(), {})))
     return failure();
   info = {identifier(function.getName()) + "_kernel", threads, sharedBytes};
+  if (auto parts = function->getAttrOfType<IntegerAttr>(kPartsAttrName))
+    info.parts = parts.getInt();
   stream << formatv(
       "extern \"C\" __global__ void __launch_bounds__({0}, 1)\n{1}({2}) {{\n",
       threads, info.symbol, llvm::join(parameters, ", "));

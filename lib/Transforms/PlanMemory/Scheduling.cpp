@@ -184,6 +184,8 @@ void ScheduleBuilder::addRegion(Region &region) {
   for (Operation &op : region.getOps()) {
     if (auto branch = dyn_cast<scf::IfOp>(op))
       addIf(branch);
+    else if (op.hasTrait<RunsRegionOnce>())
+      addRegion(op.getRegion(0));
     else if (op.getNumRegions() > 0)
       addLoop(&op);
     else if (auto found = pipeOps.find(&op); found != pipeOps.end())

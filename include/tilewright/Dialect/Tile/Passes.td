@@ -10,6 +10,20 @@ class Tile_Pass<string name> : Pass<name, "::mlir::func::FuncOp"> {
                            "::tilewright::tile::TileDialect"];
 }
 
+def SplitWork : Tile_Pass<"tile-split-work"> {
+  let summary = "Share each block's work among several, to fill the chip";
+  let description = [{
+    Cuts tiles along dimensions in which their elements are independent. The
+    launch must multiply its blocks by `tile.parts`, and must not pass a buffer
+    that is written as any other argument.
+  }];
+  let options = [
+    Option<"blocks", "blocks", "int64_t", "0", "The blocks of the launch">,
+    Option<"multiprocessors", "multiprocessors", "int64_t", "0",
+           "Those of the GPU">
+  ];
+}
+
 def AssignLayouts : Tile_Pass<"tile-assign-layouts"> {
   let summary = "Choose the block's size, and each tile's layout";
   let description = [{

@@ -33,6 +33,9 @@ namespace tilewright::tile {
 /// On a function with layouts: the threads in a block.
 inline constexpr StringLiteral kThreadsAttrName = "tile.threads";
 
+/// On a function whose work is split: the blocks that stand for each given one.
+inline constexpr StringLiteral kPartsAttrName = "tile.parts";
+
 inline bool isTile(Value value) {
   return isa<RankedTensorType>(value.getType());
 }

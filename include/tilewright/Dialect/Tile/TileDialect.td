@@ -63,17 +63,26 @@ def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {
 def Tile_ViewAttr : AttrDef<Tile_Dialect, "View"> {
   let mnemonic = "view";
   let summary = "Where a tile's elements lie in a run of bytes";
-  let description = "Each axis is `extent, box, outer stride, inner stride`.";
+  let description = [{
+    Each axis is `extent, box, outer stride, inner stride`. If it is swizzled,
+    the 16-byte units of each line, which is a row or a column, are permuted by
+    an exclusive or with the last three bits of the line's number.
+  }];
   let parameters = (ins "int64_t":$offset, "int64_t":$elementBytes,
                         ArrayRefParameter<"int64_t">:$rows,
-                        ArrayRefParameter<"int64_t">:$cols);
+                        ArrayRefParameter<"int64_t">:$cols,
+                        DefaultValuedParameter<"bool", "false">:$swizzled);
   let assemblyFormat = [{
-    `<` $offset `+` `[` $rows `]` `by` `[` $cols `]` `of` $elementBytes `>`
+    `<` $offset `+` `[` $rows `]` `by` `[` $cols `]` `of` $elementBytes
+    (`swizzled` $swizzled^)? `>`
   }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     static ViewAttr of(::mlir::MLIRContext *context, const Geometry &geometry,
-                       int64_t offset = 0);
+                       int64_t offset = 0, bool swizzled = false);
+    ViewAttr transposed() const {
+      return of(getContext(), getGeometry().transposed(), getOffset(), getSwizzled());
+    }
     Geometry getGeometry() const;
   }];
 }

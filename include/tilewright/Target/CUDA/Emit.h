@@ -14,6 +14,8 @@ struct KernelInfo {
   std::string symbol;
   int64_t threads = 0;
   int64_t sharedBytes = 0;
+  /// The blocks to launch for each that the caller asks for.
+  int64_t parts = 1;
 };
 
 /// Writes one self-contained source file for a module of planned tile-dialect

@@ -1,2 +1,2 @@
-tilewright_library(TileDialect Layout.cpp SharedOps.cpp TileDialect.cpp ValueOps.cpp
+tilewright_library(TileDialect Layout.cpp SharedOps.cpp Split.cpp TileDialect.cpp ValueOps.cpp
   LINK TilewrightInterfaces MLIRMathDialect)

@@ -66,8 +66,9 @@ Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads) {
 }
 
 int64_t chooseThreads(int64_t elements, bool usesTensorCores) {
+  // More warps on a small product would only read its factors more often.
   if (usesTensorCores)
-    return 256;
+    return elements <= 1024 ? 128 : 256;
   return elements <= 1024 ? 128 : elements <= 8192 ? 256 : 512;
 }
 

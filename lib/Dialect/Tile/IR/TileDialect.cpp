@@ -93,20 +93,20 @@ void LayoutAttr::print(AsmPrinter &printer) const {
 
 LogicalResult ViewAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                int64_t, int64_t, ArrayRef<int64_t> rows,
-                               ArrayRef<int64_t> cols) {
+                               ArrayRef<int64_t> cols, bool) {
   if (rows.size() != 4 || cols.size() != 4 || rows[1] < 1 || cols[1] < 1)
     return emitError() << "expected an extent, a box and two strides per axis";
   return success();
 }
 
 ViewAttr ViewAttr::of(MLIRContext *context, const Geometry &geometry,
-                      int64_t offset) {
+                      int64_t offset, bool swizzled) {
   auto list = [](Axis axis) {
     return std::array{axis.extent, axis.box, axis.outerStride,
                       axis.innerStride};
   };
   return get(context, offset, geometry.elementBytes, list(geometry.rows),
-             list(geometry.cols));
+             list(geometry.cols), swizzled);
 }
 
 Geometry ViewAttr::getGeometry() const {

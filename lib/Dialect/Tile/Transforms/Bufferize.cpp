@@ -40,9 +40,7 @@ private:
   Staged stage(Value tile, bool forTensorCores) {
     if (auto transpose = tile.getDefiningOp<TransposeOp>()) {
       Staged staged = stage(transpose.getSource(), forTensorCores);
-      return {staged.buffer,
-              ViewAttr::of(tile.getContext(),
-                           staged.view.getGeometry().transposed())};
+      return {staged.buffer, staged.view.transposed()};
     }
     if (auto relayout = tile.getDefiningOp<RelayoutOp>())
       return stage(relayout.getSource(), forTensorCores);

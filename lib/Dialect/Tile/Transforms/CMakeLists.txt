@@ -1,4 +1,4 @@
 tilewright_library(TileTransforms
-  AssignLayouts.cpp Bufferize.cpp InsertBarriers.cpp Pipeline.cpp Staging.cpp
+  AssignLayouts.cpp Bufferize.cpp Dimensions.cpp InsertBarriers.cpp Pipeline.cpp SplitWork.cpp Staging.cpp
   LINK TilewrightAnalysis TilewrightTileDialect MLIRFuncDialect MLIRPass
        MLIRTransformUtils)

@@ -4,11 +4,16 @@
 
 namespace tilewright::tile {
 
+/// All the banks, once round.
+constexpr int64_t kBankLineBytes = 128;
+
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
                    int64_t rowMultiple) {
   int64_t rows = typeOf(tile).getDimSize(0), cols = typeOf(tile).getDimSize(1);
   int64_t bytes = elementBytes(tile);
-  int64_t units = llvm::divideCeilSigned(cols * bytes, hw::kVectorBytes) | 1;
+  int64_t units = llvm::divideCeilSigned(cols * bytes, hw::kVectorBytes);
+  bool swizzled = rowMultiple > 1 && cols * bytes % kBankLineBytes == 0;
+  units |= !swizzled;
   int64_t pitch =
       cols == 1 && rowMultiple == 1 ? bytes : units * hw::kVectorBytes;
   // Tensor cores read whole fragments, so the last may pass the last element.
@@ -20,7 +25,8 @@ Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
       llvm::alignTo(size, hw::tileAlignment(hw::Space::Shared)));
   return {AllocSharedOp::create(builder, loc, type, nullptr),
           ViewAttr::of(builder.getContext(),
-                       Geometry::rowMajor(rows, cols, bytes, pitch / bytes))};
+                       Geometry::rowMajor(rows, cols, bytes, pitch / bytes), 0,
+                       swizzled)};
 }
 
 Staged startCopy(LoadOp load, int64_t rowMultiple) {

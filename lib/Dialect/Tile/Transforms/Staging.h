@@ -13,8 +13,9 @@ struct Staged {
   ViewAttr view;
 };
 
-/// Makes room for a tile, row by row. The pitch is an odd number of 16-byte
-/// units, so that eight rows at one column lie in different banks.
+/// Makes room for a tile, row by row. Eight rows at one column lie in different
+/// banks: a factor's rows are swizzled if their length allows, and other rows
+/// are an odd number of 16-byte units apart.
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
                    int64_t rowMultiple = 1);
 

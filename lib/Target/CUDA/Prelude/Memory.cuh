@@ -99,12 +99,17 @@ struct Axis {
   }
 };
 
-template <int Offset, class RowAxis, class ColAxis>
+template <int Offset, class RowAxis, class ColAxis, bool Swizzled>
 struct View {
   using Rows = RowAxis;
   using Cols = ColAxis;
   static TW_FN u8 *at(u8 *buffer, int row, int col) {
-    return buffer + Offset + Rows::offset(row) + Cols::offset(col);
+    int down = Rows::offset(row), across = Cols::offset(col);
+    if constexpr (Swizzled && Rows::stride > Cols::stride)
+      across ^= (row & 7) << 4;
+    else if constexpr (Swizzled)
+      down ^= (col & 7) << 4;
+    return buffer + Offset + down + across;
   }
 };
 
@@ -166,10 +171,11 @@ TW_FN void copyAsync(u8 *buffer, Window<E> from) {
     int col = (even ? threadIdx.x : start + threadIdx.x) % perRow * width;
     int bytes = row < rows ? clampTo(cols - col, width) * sizeof(E) : 0;
     if (start + Threads <= numRows * perRow || row < numRows)
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
-                       sharedAddress(V::at(buffer, row, col))),
-                   "l"(from.first + row * from.rowStride + col), "r"(bytes)
-                   : "memory");
+      asm volatile(
+          "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(
+              sharedAddress(V::at(buffer, row, col))),
+          "l"(from.first + row * from.rowStride + col), "r"(bytes)
+          : "memory");
   }
 }
 
