@@ -53,8 +53,13 @@ Call collective(Lowering &to, Op op) {
   std::string group = to.construct(
       "pto::comm::ParallelGroup<" + element + ">", to.freshName("group"),
       {array, integer(std::ssize(members)), integer(op.getRoot())});
+  // The simulator wants the root's own view to be of that type too.
+  Value own = op->getOperand(0);
   Call call = {routineOf(op),
-               {group, rowsOf(to, op->getOperand(0), op.getPing())}};
+               {group, own.getType() == type
+                           ? to.construct(element, to.nameFor(own, "view"),
+                                          to.packView(own, type))
+                           : rowsOf(to, own, op.getPing())}};
   addStaging(to, op, call);
   return call;
 }
@@ -81,7 +86,8 @@ void buildSession(Lowering &to, BuildAsyncSessionOp op) {
 } // namespace
 
 bool lowerCommunication(Lowering &to, Operation *op) {
-  auto signalArguments = [&](auto signal, Expr how) -> SmallVector<Expr, 4> {
+  auto signalArguments = [&](auto signal,
+                             const Expr &how) -> SmallVector<Expr, 4> {
     return {to.globalTensor(signal.getSignal()), to.expr(signal.getValue()),
             how};
   };

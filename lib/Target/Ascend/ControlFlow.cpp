@@ -95,7 +95,8 @@ void Lowering::assign(ArrayRef<Variable> variables, ValueRange from) {
           return StringRef(text).contains(earlier.first);
         })) {
       std::string saved = names.variable("next_" + variable.name);
-      line(variableType(variable.value) + " " + saved + " = " + text + ";");
+      line(Twine(variableType(variable.value)) + " " + saved + " = " + text +
+           ";");
       text = std::move(saved);
     }
     assignments.emplace_back(variable.name, std::move(text));
