@@ -94,8 +94,12 @@ Result evaluateUnary(Operation *op, Number a) {
       .Case<IndexCastOp, ExtSIOp, TruncIOp>(
           [&](auto) { return Number{bitsOf(operand, a).getSExtValue()}; })
       .Case<IndexCastUIOp, ExtUIOp>([&](auto) { return zeroExtended(); })
-      .Case<ExtFOp, TruncFOp, SIToFPOp>(
-          [&](auto) { return to.convertFrom(from, a); })
+      .Case<ExtFOp, TruncFOp>([&](auto) { return to.convertFrom(from, a); })
+      .Case([&](SIToFPOp) {
+        // As a signed number, true is -1.
+        return Number{0,
+                      static_cast<double>(bitsOf(operand, a).getSExtValue())};
+      })
       .Case([&](UIToFPOp) {
         return Number{0,
                       static_cast<double>(bitsOf(operand, a).getZExtValue())};

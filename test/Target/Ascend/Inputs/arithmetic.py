@@ -75,7 +75,7 @@ def add_integers(kernel, type, width):
     for a, name in product(numbers, ["index_cast", "index_castui"]):
         index = kernel.op(f"arith.{name} {hidden[a]} : {type} to index")
         kernel.keep((name, type, a), kernel.op(f"arith.index_cast {index} : index to i64"), "i64")
-    for a, name in product(numbers, ["sitofp", "uitofp"][width == 1 :]):
+    for a, name in product(numbers, ["sitofp", "uitofp"]):
         real = kernel.op(f"arith.{name} {hidden[a]} : {type} to f32")
         kernel.keep((name, type, a), kernel.op(f"arith.bitcast {real} : f32 to i32"), "i32")
 
