@@ -40,11 +40,12 @@ TileSpec windowSpec(const TileSpec &parent, const TileSpec &window) {
   return spec;
 }
 
-/// The bytes before `index`, which is at the start of a box.
+/// `Axis::offset`, at run time.
 Expr offsetAlong(const Axis &axis, const Expr &index) {
-  return axis.outerStride % axis.box
-             ? index / axis.box * integer(axis.outerStride)
-             : index * integer(axis.outerStride / axis.box);
+  if (axis.outerStride == axis.box * axis.innerStride)
+    return index * integer(axis.innerStride);
+  return index / axis.box * integer(axis.outerStride) +
+         index % axis.box * integer(axis.innerStride);
 }
 
 bool isMovedLater(Value handle) {
