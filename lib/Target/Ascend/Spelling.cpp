@@ -61,6 +61,9 @@ StringRef scalarName(Type type) {
       .Case([](F8E8M0Type) { return "float8_e8m0_t"; })
       .Case([](F4E1M2x2Type) { return "float4_e1m2x2_t"; })
       .Case([](F4E2M1x2Type) { return "float4_e2m1x2_t"; })
+      // These two are the vendor compiler's, and not the library's.
+      .Case([](HiF8x2Type) { return "hifloat8x2_t"; })
+      .Case([](BF16x2Type) { return "bfloat16x2_t"; })
       .Default(StringRef());
 }
 
