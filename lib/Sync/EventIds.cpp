@@ -49,11 +49,9 @@ public:
       if (item.kind == Item::Opaque)
         for (std::vector<Point> &points : reserved)
           points.push_back(item.begin);
-      if (item.kind == Item::Work)
-        for (pto::Flag flag :
-             cast<pto::PipeOpInterface>(item.op).getLibraryFlags())
-          if (flag.from == from && flag.to == to && flag.id < count)
-            reserved[flag.id].push_back(item.begin);
+      for (pto::Flag flag : item.libraryFlags)
+        if (flag.from == from && flag.to == to && flag.id < count)
+          reserved[flag.id].push_back(item.begin);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "tilewright/Sync/PipeProgram.h"
 #include "Places.h"
+#include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Support/Loops.h"
 
@@ -16,22 +17,6 @@ namespace {
 constexpr ptrdiff_t kLookedAt = 256;
 
 bool isIdentity(Value value) { return pto::getIdentity(value).has_value(); }
-
-/// Whether the op, or a function that it calls, may give the pipes work.
-bool usesPipes(Operation *root, int depth = 8) {
-  return root
-      ->walk([&](Operation *op) {
-        bool uses = isa<pto::PipeOpInterface, pto::FlagOpInterface>(op);
-        if (auto call = dyn_cast<CallOpInterface>(op)) {
-          auto callee =
-              dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
-          uses = !callee || callee.isExternal() || depth == 0 ||
-                 usesPipes(callee, depth - 1);
-        }
-        return uses ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
-}
 
 /// The claims on exactly the same bytes.
 struct Group {
@@ -98,7 +83,12 @@ std::optional<Item::Kind> ProgramBuilder::classify(Operation *op) const {
       return Item::If;
     if (isa<scf::ForOp, scf::WhileOp>(op))
       return isa<scf::ForOp>(op) ? Item::For : Item::While;
-    return usesPipes(op) ? std::optional(Item::Opaque) : std::nullopt;
+    if (usesPipes(op))
+      return Item::Opaque;
+    // A scalar helper may read through the pointers that it is given.
+    return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<pto::PtrType>)
+               ? std::optional(Item::Work)
+               : std::nullopt;
   }
   const Step *step = steps.lookup(op);
   if (!step || step->defines)
@@ -129,8 +119,17 @@ Scope &ProgramBuilder::addScope(Region &region, Item *parent) {
     item.op = &op;
     item.parent = &scope;
     item.firstClaim = item.endClaim = program.claims.size();
-    if (kind == Item::Work) {
-      auto work = cast<pto::PipeOpInterface>(op);
+    auto work = dyn_cast<pto::PipeOpInterface>(op);
+    if (kind == Item::Work && !work) {
+      Step reads;
+      for (Value operand : op.getOperands())
+        if (isa<pto::PtrType>(operand.getType()))
+          reads.globals.push_back({operand, false});
+      item.pipes = 1U << number(Pipe::S);
+      findClaims(item, reads, trace, indices, program.claims);
+      item.endClaim = program.claims.size();
+    } else if (kind == Item::Work) {
+      item.libraryFlags = work.getLibraryFlags();
       item.first = work.getPipe();
       item.last = work.getLastPipe();
       item.pipes = 1U << number(item.first) | 1U << number(item.last);
@@ -296,6 +295,22 @@ PipeProgram::PipeProgram(Region &body, const MemoryTrace &trace)
 
 bool PipeProgram::keepsOrder(Pipe pipe) const {
   return pipe == Pipe::S || (pipe == Pipe::V && target.arch == hw::Arch::A5);
+}
+
+bool usesPipes(Operation *root, int depth) {
+  return root
+      ->walk([&](Operation *op) {
+        bool uses = isa<pto::PipeOpInterface, pto::FlagOpInterface>(op) &&
+                    !isa<pto::LoadScalarOp>(op);
+        if (auto call = dyn_cast<CallOpInterface>(op)) {
+          auto callee =
+              dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
+          uses = !callee || callee.isExternal() || depth == 0 ||
+                 usesPipes(callee, depth - 1);
+        }
+        return uses ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 bool hasFlags(Operation *op) {

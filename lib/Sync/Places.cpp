@@ -352,7 +352,7 @@ void findWindow(Claim &claim, Indices &indices) {
   else if (auto store = dyn_cast<TStoreOp>(op))
     coverTile(op, store.getSrc(), window.extents, indices);
   // Other ops with tiles, such as gathers, may reach anywhere from the window.
-  else if (!cast<PipeOpInterface>(op).getLibraryFlags().empty() ||
+  else if (!claim.item->libraryFlags.empty() ||
            llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TileBufType>))
     claim.window.reset();
 }

@@ -136,7 +136,7 @@ private:
   }
 
   void visitWork(const Item &item, World &world) {
-    for (pto::Flag flag : cast<pto::PipeOpInterface>(item.op).getLibraryFlags())
+    for (pto::Flag flag : item.libraryFlags)
       if (world.state.peek(keyOf(flag)))
         report({Fault::Clash, item.op, setters[keyOf(flag)].first, flag});
     auto claims = llvm::make_filter_range(

@@ -1,5 +1,7 @@
 """Every real kernel can be lifted, planned, synchronised and run."""
 
+import re
+
 import pytest
 from support import SHARED, plan, run
 from sync_kernels import static_faults
@@ -7,7 +9,8 @@ from sync_kernels import static_faults
 pytestmark = pytest.mark.shared
 
 KERNELS = sorted((SHARED / "corpus").rglob("*.pto"))
-LEVEL = "--pto-level=level3"
+INNER_BARRIER = re.compile(r"^ {6,}pto.barrier <PIPE_ALL>", re.MULTILINE)
+LEVEL =  "--pto-level=level3"
 SMALLEST = ["--replan", "--plan-goal=size"]
 
 
@@ -21,7 +24,9 @@ def test_kernel(path, tmp_path):
     digests = set()
     for planning in ([], ["--replan"], SMALLEST):
         flags = [path, LEVEL, "--enable-insert-sync", *planning]
-        assert static_faults(run("ptoas", *flags, "--emit-pto-ir").stdout) == ""
+        text = run("ptoas", *flags, "--emit-pto-ir").stdout
+        assert static_faults(text) == ""
+        assert len(INNER_BARRIER.findall(text)) == len(INNER_BARRIER.findall(path.read_text()))
         assert "AICORE void" in run("ptoas", *flags).stdout
         digests.add(run("pto-run", *flags, "--check-sync").stdout)
     assert len(digests) == 1

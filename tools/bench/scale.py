@@ -5,19 +5,16 @@ fit only with reuse. Times are the CPU time of the whole process, parsing and pr
 """
 
 import argparse
+import itertools
 import os
 import random
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 LIVE_TILES, TILES_PER_LOOP = 24, 50
-MODES = {
-    "speed": ["--plan-goal=speed"],
-    "size": ["--plan-goal=size"],
-    "speed, sync": ["--enable-insert-sync"],
-}
 
 
 def make_kernel(tiles: int) -> str:
@@ -54,6 +51,10 @@ def make_kernel(tiles: int) -> str:
     return "\n".join([*lines, "return", "}"])
 
 
+def write_kernel(tiles: int, folder: str) -> None:
+    Path(folder, f"{tiles}.pto").write_text(make_kernel(tiles))
+
+
 def measure(command: list[str]) -> tuple[float, float]:
     """Seconds and megabytes."""
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
@@ -67,11 +68,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tiles", type=int, nargs="*", default=[1000, 10_000, 100_000])
     parser.add_argument("--ptoas", type=Path, default=Path(__file__).parents[2] / "build/bin/ptoas")
+    parser.add_argument("--sync", action="store_true", help="insert synchronisation too")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        for count in args.tiles:
-            Path(folder, f"{count}.pto").write_text(make_kernel(count))
-        for mode, flags in MODES.items():
+        # A child's peak memory starts at its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            list(pool.map(write_kernel, args.tiles, itertools.repeat(folder)))
+        for mode in ("speed", "size"):
+            flags = [f"--plan-goal={mode}", *["--enable-insert-sync"] * args.sync]
             for count in args.tiles:
                 command = [str(args.ptoas), f"{folder}/{count}.pto", "--emit-pto-ir", *flags]
                 seconds, megabytes = measure(command)

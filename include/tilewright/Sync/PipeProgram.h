@@ -69,6 +69,7 @@ struct Item : Extent {
   /// Of work and barriers.
   Pipe first = Pipe::S, last = Pipe::S;
   unsigned firstClaim = 0, endClaim = 0;
+  SmallVector<pto::Flag, 0> libraryFlags;
 
   /// Of loops.
   std::optional<int64_t> trips;
@@ -158,6 +159,10 @@ private:
   std::array<BitVector, kPipes> bitsByPipe;
   std::deque<BitVector> conflictSets;
 };
+
+/// Whether the op, or a function that it calls, may do more than compute with
+/// scalars and load them.
+bool usesPipes(Operation *root, int depth = 8);
 
 /// Whether anything in the op sets or waits for a flag.
 bool hasFlags(Operation *op);

@@ -116,6 +116,8 @@ bool lowerCommunication(Lowering &to, Operation *op) {
         to.call(call);
       })
       .Case([&](TNotifyOp notify) {
+        // The signal must not overtake the data that it announces.
+        to.call({"pipe_barrier", {"PIPE_ALL"}});
         to.call({routineOf(op),
                  signalArguments(notify, enumerator("pto::comm::NotifyOp",
                                                     notify.getNotifyOp(),

@@ -197,7 +197,7 @@ struct InsertSyncPass : impl::InsertSyncBase<InsertSyncPass> {
       return signalPassFailure();
     }
     getOperation().walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
-      if (!hasFlags(function))
+      if (!hasFlags(function) && (function.isPublic() || usesPipes(function)))
         forEachProgram(function,
                        [&](const PipeProgram &program) { insert(program); });
       return WalkResult::skip();
