@@ -43,7 +43,7 @@ def test_a_kill_while_writing_leaves_no_entry():
 def test_processes_can_share_it(folder):
     script = (
         "from tilewright._cache import cached\n"
-        "for n in range(200): assert cached([str(n)], lambda: bytes([n]) * 9999) == bytes([n]) * 9999"
+        "for n in range(200): assert cached([str(n)], lambda: bytes(99 * n)) == bytes(99 * n)"
     )
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: run(sys.executable, "-c", script), range(4)))

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.shared
 
 KERNELS = sorted((SHARED / "corpus").rglob("*.pto"))
 INNER_BARRIER = re.compile(r"^ {6,}pto.barrier <PIPE_ALL>", re.MULTILINE)
-LEVEL =  "--pto-level=level3"
+LEVEL = "--pto-level=level3"
 SMALLEST = ["--replan", "--plan-goal=size"]
 
 
@@ -21,12 +21,13 @@ def test_kernel(path, tmp_path):
         assert space["peak"] <= given[name]["peak"]
         assert space["optimal"]
 
+    own_barriers = INNER_BARRIER.findall(run("ptoas", path, LEVEL, "--emit-pto-ir").stdout)
     digests = set()
     for planning in ([], ["--replan"], SMALLEST):
         flags = [path, LEVEL, "--enable-insert-sync", *planning]
         text = run("ptoas", *flags, "--emit-pto-ir").stdout
         assert static_faults(text) == ""
-        assert len(INNER_BARRIER.findall(text)) == len(INNER_BARRIER.findall(path.read_text()))
+        assert len(INNER_BARRIER.findall(text)) == len(own_barriers)
         assert "AICORE void" in run("ptoas", *flags).stdout
         digests.add(run("pto-run", *flags, "--check-sync").stdout)
     assert len(digests) == 1

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tilewright as tw
 from support import EXAMPLES, launch, load_text
+from tilewright._launch import Launch
 from tilewright._program import find_dependences
 
 
@@ -21,6 +22,18 @@ def test_a_launch_can_work_in_place(scale, device):
         x = pytest.importorskip("torch").from_numpy(x).cuda()
     scale[3](x, x, 20, 100)
     np.testing.assert_allclose(x.tolist(), want, rtol=1e-6)
+
+
+def test_a_launch_whose_output_overlaps_its_input_is_not_split(scale, device):
+    """Each row lands on the next, which another part of the block would still have to read."""
+    x = np.random.default_rng(0).standard_normal((9, 1024), np.float32)
+    want = x[:8] / abs(x[:8]).max(axis=1, keepdims=True)
+    assert Launch(scale._source, 1, [x[:8], x[1:], 8, 1024]).has_aliases()
+    assert not Launch(scale._source, 1, [x[:8], want, 8, 1024]).has_aliases()
+    if device == "cuda":
+        x = pytest.importorskip("torch").from_numpy(x).cuda()
+    scale[1](x[:8], x[1:], 8, 1024)
+    np.testing.assert_allclose(x[1:].tolist(), want, rtol=1e-6)
 
 
 def test_no_blocks_do_nothing(scale, device):

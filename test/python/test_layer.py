@@ -5,6 +5,7 @@ import re
 import pytest
 import tilewright as tw
 from support import SHARED, import_layer, run
+from tilewright import _core
 
 pytestmark = pytest.mark.shared
 
@@ -67,9 +68,12 @@ def test_our_form_on_the_gpu(reference, lengths):
 
 @pytest.mark.nvcc
 @pytest.mark.parametrize("path", OURS, ids=lambda path: path.stem)
-def test_no_kernel_spills(path, tmp_path):
+@pytest.mark.parametrize("split_for", [None, 32, 128])
+def test_no_kernel_spills(path, split_for, tmp_path):
     source = tmp_path / "kernel.cu"
     run("ptoas", path, "--pto-arch=sm_90", "-o", source)
+    if split_for:
+        source.write_text(_core.Source(str(path)).emit_cuda("sm_90", 227 * 1024, split_for, 132)[0])
     flags = ["-gencode=arch=compute_90a,code=sm_90a", "-cubin", "-Xptxas=-v"]
     log = run("nvcc", *flags, source, "-o", tmp_path / "kernel.cubin").stderr
     assert re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log) == ["0"] * 3

@@ -247,7 +247,8 @@ LogicalResult CoreRaiser::raiseHandle(Operation *op) {
     scalars.map(result, variables.undefined(result.getType()));
     return success();
   }
-  if ((handles[result] = memory.placesOf(result)).empty())
+  handles[result] = memory.placesOf(result);
+  if (handles[result].empty())
     return unsupported(op, "its addr is not constant");
   memory.allocate(op);
   setValidShape(result);

@@ -29,8 +29,7 @@ TEST(PackingCsv, ReadsTheSameTableHoweverItIsSaved) {
            "SIZE, Upper ,Buffer ID,begin\n4,3,a,0\n8,5,b,1\n",
            "buffer,start,end,size\na,0,2,4\nb,1,4,8\n",
            "\"id\",lower,upper,size\n\"a\", \"0\",3,4\nb,1,5,\"8\"\n",
-           "Buffers, "
-           "size\n\nid,lower,upper,size,,\n,,,\na,0,3,4,,\nb,1,5,8\n\n",
+           "A, size\n\nid,lower,upper,size,,\n,,,\na,0,3,4,,\nb,1,5,8\n\n",
            ",id,lower,upper,size,alignment\n0,a,0,3,4,\n1,b,1,5,8,1\n",
        })
     EXPECT_EQ(rewritten(text),
