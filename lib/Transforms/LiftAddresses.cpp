@@ -1,5 +1,6 @@
 //===- LiftAddresses.cpp - Recovers buffers from given addresses ----------===//
 
+#include "Structured.h"
 #include "tilewright/Analysis/DataFlow.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Transforms/Passes.h"
@@ -140,6 +141,8 @@ LogicalResult lift(FunctionOpInterface function) {
 
 struct LiftAddressesPass : impl::LiftAddressesBase<LiftAddressesPass> {
   void runOnOperation() override {
+    if (failed(checkStructured(getOperation())))
+      return signalPassFailure();
     for (auto function : getOperation().getOps<FunctionOpInterface>())
       if (!function.isExternal() && failed(lift(function)))
         signalPassFailure();

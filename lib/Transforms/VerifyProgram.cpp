@@ -1,5 +1,6 @@
 //===- VerifyProgram.cpp - The rules that span several ops ----------------===//
 
+#include "Structured.h"
 #include "VerifyFifos.h"
 #include "tilewright/Dialect/PTO/AggregateOps.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
@@ -69,15 +70,6 @@ private:
   LogicalResult checkPlace(Operation *op) {
     if (op->getName().getDialectNamespace() == "memref")
       return op->emitOpError("is not supported; use tiles and views");
-    // The analyses follow structured control flow only.
-    if (isa<BufferOpInterface, AccessOpInterface, pto::PipeOpInterface,
-            pto::FlagOpInterface>(op))
-      for (Region *region = op->getParentRegion(); region;
-           region = region->getParentRegion())
-        if (!region->hasOneBlock())
-          return op->emitOpError(
-              "cannot be among branches between blocks, which are for scalar "
-              "code only; use 'scf.if' and 'scf.for'");
     if (function->hasAttr("pto.tileop.helper") &&
         isa<pto::FlagOpInterface, pto::BarrierOpInterface>(op))
       return op->emitOpError(
@@ -136,6 +128,8 @@ struct VerifyProgramPass : impl::VerifyProgramBase<VerifyProgramPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(checkStructured(getOperation())))
+      return signalPassFailure();
     markAllAnalysesPreserved();
     SymbolTable symbols(getOperation());
     for (Operation &op : *getOperation().getBody()) {

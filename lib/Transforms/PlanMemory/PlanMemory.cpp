@@ -1,5 +1,6 @@
 //===- PlanMemory.cpp - Gives every buffer an address ---------------------===//
 
+#include "../Structured.h"
 #include "../Sync/Programs.h"
 #include "Scheduling.h"
 #include "tilewright/Analysis/PlanCheck.h"
@@ -85,6 +86,8 @@ public:
   PlanReport *report = nullptr;
 
   void runOnOperation() override {
+    if (failed(checkStructured(getOperation())))
+      return signalPassFailure();
     FailureOr<hw::Target> target =
         withCapacities(getTarget(getOperation()), capacities, &getContext());
     if (failed(target))

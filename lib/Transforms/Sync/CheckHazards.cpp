@@ -1,5 +1,6 @@
 //===- CheckHazards.cpp - Reports faulty synchronisation ------------------===//
 
+#include "../Structured.h"
 #include "Programs.h"
 #include "tilewright/Dialect/PTO/FlagOps.h"
 #include "tilewright/Sync/StaticCheck.h"
@@ -68,6 +69,8 @@ void report(const Fault &fault) {
 
 struct CheckHazardsPass : impl::CheckHazardsBase<CheckHazardsPass> {
   void runOnOperation() override {
+    if (failed(checkStructured(getOperation())))
+      return signalPassFailure();
     markAllAnalysesPreserved();
     getOperation().walk([&](FunctionOpInterface function) {
       WalkResult unplanned = function.walk([](BufferOpInterface buffer) {

@@ -1,5 +1,6 @@
 //===- InsertSync.cpp - Writes down the flags and barriers ----------------===//
 
+#include "../Structured.h"
 #include "Programs.h"
 #include "tilewright/Dialect/PTO/FlagOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
@@ -191,6 +192,8 @@ struct InsertSyncPass : impl::InsertSyncBase<InsertSyncPass> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (failed(checkStructured(getOperation())))
+      return signalPassFailure();
     if (eventIds < 0) {
       emitError(UnknownLoc::get(&getContext()),
                 "the number of event ids cannot be negative");
