@@ -7,7 +7,6 @@
 #include "tilewright/Support/Loops.h"
 
 #include <map>
-#include <numeric>
 
 namespace tilewright::sync {
 namespace {
@@ -211,10 +210,7 @@ void ProgramBuilder::numberClaim(Claim &claim) {
     instances.push_back({&claim});
   for (const Item *loop = claim.item->parent->loop; loop && claim.moves();
        loop = loop->parent->loop) {
-    int64_t ages = 1;
-    if (const std::optional<Turn> &turn = claim.turn)
-      ages = turn->modulus /
-             std::gcd(turn->modulus, turn->index.slopeIn(loop->op));
+    int ages = slotPeriod(claim, *loop);
     unsigned youngest = instances.size();
     for (int age = 1; age <= ages; ++age)
       instances.push_back({&claim, loop, age, age == ages});

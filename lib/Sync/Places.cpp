@@ -11,6 +11,8 @@
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/ADT/SetVector.h"
 
+#include <numeric>
+
 namespace tilewright::sync {
 namespace {
 
@@ -355,6 +357,14 @@ void findWindow(Claim &claim, Indices &indices) {
   else if (!claim.item->libraryFlags.empty() ||
            llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TileBufType>))
     claim.window.reset();
+}
+
+int slotPeriod(const Claim &claim, const Item &loop) {
+  if (!claim.turn)
+    return 1;
+  int64_t modulus = claim.turn->modulus;
+  return static_cast<int>(
+      modulus / std::gcd(modulus, claim.turn->index.slopeIn(loop.op)));
 }
 
 bool areApart(const Instance &earlier, const Claim &later, Indices &indices) {

@@ -15,6 +15,9 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
 /// Gives a claim on global memory its window, if that can be worked out.
 void findWindow(Claim &claim, Indices &indices);
 
+/// After how many iterations of `loop` a claim is back at the same slot.
+int slotPeriod(const Claim &claim, const Item &loop);
+
 /// Whether two claims on overlapping memory are apart after all, because of the
 /// slots or the windows that they have at these times.
 bool areApart(const Instance &earlier, const Claim &later, Indices &indices);

@@ -6,9 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Places.h"
 #include "Stages.h"
 
-#include <numeric>
 #include <set>
 
 namespace tilewright::sync {
@@ -95,13 +95,9 @@ private:
              return claim.conflicts->anyCommon(sources);
            });
   }
-  /// After how many iterations of `loop` a claim is in the same slot again.
+  /// Slots take turns only in a counted loop.
   static int periodOf(const Claim &claim, const Item *loop) {
-    if (!claim.turn || !loop || loop->kind != Item::For)
-      return 1;
-    int64_t modulus = claim.turn->modulus;
-    return static_cast<int>(
-        modulus / std::gcd(modulus, claim.turn->index.slopeIn(loop->op)));
+    return loop && loop->kind == Item::For ? slotPeriod(claim, *loop) : 1;
   }
 
   const PipeProgram &program;
