@@ -124,7 +124,9 @@ StringRef realPattern(Operation *op) {
       .Case([](MaxNumFOp) { return "fmax(+$a, +$b)"; })
       .Case([](MinNumFOp) { return "fmin(+$a, +$b)"; })
       .Case([](math::AbsFOp) { return "fabs(+$a)"; })
-      .Case([&](math::ExpOp) { return fast ? "__expf($a)" : "exp(+$a)"; })
+      .Case([&](math::ExpOp) { return fast ? "tw::fastExp($a)" : "exp(+$a)"; })
+      .Case(
+          [&](math::Exp2Op) { return fast ? "tw::fastExp2($a)" : "exp2(+$a)"; })
       .Case([](math::LogOp) { return "log(+$a)"; })
       .Case(
           [&](math::SqrtOp) { return fast ? "tw::fastSqrt($a)" : "sqrt(+$a)"; })

@@ -49,6 +49,25 @@ int64_t sharedWidth(Value tile, ViewAttr view, std::optional<int64_t> first) {
   return width;
 }
 
+/// A combiner's identity, and a lambda that applies it.
+std::pair<std::string, std::string> combination(Combiner combiner,
+                                                Type element) {
+  if (combiner == Combiner::MaxUnsigned || combiner == Combiner::MinUnsigned)
+    element =
+        IntegerType::get(element.getContext(), element.getIntOrFloatBitWidth(),
+                         IntegerType::Unsigned);
+  static constexpr std::array<std::pair<const char *, const char *>, 4> kForms =
+      {{{"{0}(0)", "a + b"},
+        {"{0}(1)", "a * b"},
+        {"tw::lowest<{0}>()", "tw::maximum(a, b)"},
+        {"tw::highest<{0}>()", "tw::minimum(a, b)"}}};
+  auto form = static_cast<size_t>(combiner);
+  auto [identity, combined] = kForms[form < kForms.size() ? form : form - 2];
+  return {formatv(identity, typeName(element)),
+          formatv("[]({0} a, {0} b) {{ return {0}({1}); }", typeName(element),
+                  combined)};
+}
+
 class KernelWriter {
 public:
   explicit KernelWriter(int64_t threads) : threads(threads) {}
@@ -215,23 +234,11 @@ LogicalResult KernelWriter::writeControlFlow(Operation *op) {
 }
 
 void KernelWriter::writeReduce(ReduceOp op) {
-  Combiner combiner = op.getCombiner();
-  Type element = op.getType().getElementType();
-  if (combiner == Combiner::MaxUnsigned || combiner == Combiner::MinUnsigned)
-    element = IntegerType::get(op.getContext(), element.getIntOrFloatBitWidth(),
-                               IntegerType::Unsigned);
-  static constexpr std::array<std::pair<const char *, const char *>, 4> kForms =
-      {{{"{0}(0)", "a + b"},
-        {"{0}(1)", "a * b"},
-        {"tw::lowest<{0}>()", "tw::maximum(a, b)"},
-        {"tw::highest<{0}>()", "tw::minimum(a, b)"}}};
-  auto form = static_cast<size_t>(combiner);
-  auto [identity, combined] = kForms[form < kForms.size() ? form : form - 2];
+  auto [identity, function] =
+      combination(op.getCombiner(), op.getType().getElementType());
   line("{0} {1};", type(op), name(op));
-  line(
-      "tw::reduce<{0}>({1}, {2}, {3}, []({4} a, {4} b) {{ return {4}({5}); });",
-      op.getAxis(), name(op), name(op.getSource()),
-      formatv(identity, typeName(element)).str(), typeName(element), combined);
+  line("tw::reduce<{0}>({1}, {2}, {3}, {4});", op.getAxis(), name(op),
+       name(op.getSource()), identity, function);
 }
 
 bool KernelWriter::writeMemoryOp(Operation *op) {
@@ -245,6 +252,24 @@ bool KernelWriter::writeMemoryOp(Operation *op) {
         line("tw::{0}({1}, {2});",
              store.getAccumulate() ? "accumulate" : "store",
              name(store.getValue()), window(op));
+      })
+      .Case([&](LoadEachOp load) {
+        line("{0} {1};", type(load), name(load));
+        line("tw::loadEach({0}{1});", name(load), list(op->getOperands()));
+      })
+      .Case([&](StoreEachOp store) {
+        std::string function;
+        if (std::optional<Combiner> combiner = store.getCombiner())
+          function =
+              ", " + combination(*combiner,
+                                 store.getValue().getType().getElementType())
+                         .second;
+        line("tw::storeEach({0}{1}{2});", name(store.getBase()),
+             list(op->getOperands().drop_front()), function);
+      })
+      .Case([&](MaxSharedOp max) {
+        line("tw::maxShared<{0}>({1}{2});", view(max.getView()),
+             name(max.getBuffer()), list(op->getOperands().drop_front()));
       })
       .Case([&](LoadScalarOp load) {
         define(load, formatv("{0}[{1}]", name(load.getBase()),

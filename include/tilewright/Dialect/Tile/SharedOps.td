@@ -48,6 +48,12 @@ def WriteSharedOp : Tile_SharedOp<"write_shared", "Write",
   let summary = "Writes a tile, or the part (row, col, rows, cols) of it";
 }
 
+def MaxSharedOp : Tile_SharedOp<"max_shared", "Write",
+    (ins Tile_Shared:$buffer, Tile_Tensor:$rows, Tile_Tensor:$cols,
+         Tile_Tensor:$values, Tile_ViewAttr:$view)> {
+  let summary = "Does the work of `tile.scatter_max` in a buffer";
+}
+
 def ReadSharedOp : Tile_SharedOp<"read_shared", "Read",
     (ins Tile_Shared:$buffer, Variadic<AnyType>:$origin, Tile_ViewAttr:$view)> {
   let summary = "Reads a tile";

@@ -71,6 +71,12 @@ def GatherOp : Tile_PureOp<"gather",
   let description = "What lies outside the source is undefined.";
 }
 
+def ScatterMaxOp : Tile_PureOp<"scatter_max",
+    (ins Tile_Tensor:$into, Tile_Tensor:$rows, Tile_Tensor:$cols, Tile_Tensor:$values)> {
+  let summary = "`into`, with element (rows[i, j], cols[i, j]) raised to `values[i, j]`";
+  let description = "All are of i32. Positions outside `into` are dropped.";
+}
+
 def OverlayOp : Tile_PureOp<"overlay",
     (ins Tile_Tensor:$below, Tile_Tensor:$above, Index:$row, Index:$col,
          Index:$rows, Index:$cols, Tile_ViewAttr:$below_view,
@@ -126,6 +132,37 @@ def StoreOp : Tile_Op<"store"> {
                        (ins Tile_Tensor:$value, UnitAttr:$accumulate));
   let assemblyFormat = "$value `,`" # GlobalWindow<MemWrite>.format #
       "attr-dict `:` qualified(type($base)) `,` type($value)";
+}
+
+def LoadEachOp : Tile_Op<"load_each"> {
+  let summary = "`base[offsets[i, j]]` where `enabled[i, j]`, and zero elsewhere";
+  let arguments = (ins Arg<Tile_Ptr, "", [MemRead]>:$base, Tile_Tensor:$offsets,
+                       Tile_Tensor:$enabled);
+  let results = (outs Tile_Tensor:$result);
+  let assemblyFormat = "operands attr-dict `:` functional-type(operands, results)";
+}
+
+def StoreEachOp : Tile_Op<"store_each"> {
+  let summary = "Writes, or atomically combines, each enabled element at its offset";
+  let description = "Of several writes to one address, any may be the last.";
+  let arguments = (ins Arg<Tile_Ptr, "", [MemWrite]>:$base, Tile_Tensor:$offsets,
+                       Tile_Tensor:$enabled, Tile_Tensor:$value,
+                       OptionalAttr<Tile_Combiner>:$combiner);
+  let assemblyFormat = "operands attr-dict `:` type(operands)";
+}
+
+def ArriveOp : Tile_Op<"arrive"> {
+  let summary = "Counts this block in `base[offset]`, and says if it is the last of `count`";
+  let description = [{
+    The last block sees all that the others stored before they arrived, and
+    leaves the counter at zero again.
+  }];
+  let arguments = (ins Arg<Tile_Ptr, "", [MemRead, MemWrite]>:$base, Index:$offset,
+                       I32Attr:$count);
+  let results = (outs I1:$result);
+  let assemblyFormat = [{
+    $base `[` $offset `]` `of` $count attr-dict `:` qualified(type($base))
+  }];
 }
 
 def LoadScalarOp : Tile_Op<"load_scalar"> {

@@ -126,8 +126,9 @@ bool isElementwise(Operation *op) {
 
 bool writesGlobal(Operation *op, Value base) {
   return op
-      ->walk([&](StoreOp store) {
-        return WalkResult(success(base && store.getBase() != base));
+      ->walk([&](Operation *inner) {
+        return WalkResult(success(!isa<StoreOp, StoreEachOp, ArriveOp>(inner) ||
+                                  (base && inner->getOperand(0) != base)));
       })
       .wasInterrupted();
 }

@@ -152,7 +152,9 @@ void LayoutAssigner::tie(Operation *op) {
     for (auto [x, y] : llvm::zip(a, b))
       tie({x, y});
   };
-  if (isElementwise(op) || isa<DotOp, GatherOp>(op)) {
+  if (isa<ScatterMaxOp, StoreEachOp>(op)) {
+    tie(op->getOperands().drop_front());
+  } else if (isElementwise(op) || isa<DotOp, GatherOp, LoadEachOp>(op)) {
     unsigned skipped = isa<DotOp>(op) ? 2 : isa<GatherOp>(op);
     for (Value operand : op->getOperands().drop_front(skipped))
       tie({operand, op->getResult(0)});

@@ -25,7 +25,7 @@ public:
     for (Operation *op : ops)
       llvm::TypeSwitch<Operation *>(op)
           .Case<ExtractOp, GatherOp, RelayoutOp>([&](auto) { lowerToRead(op); })
-          .Case([&](OverlayOp overlay) { lower(overlay); });
+          .Case<OverlayOp, ScatterMaxOp>([&](auto each) { lower(each); });
     readCopiedLoads();
     function.walk([&](CopyAsyncOp copy) {
       rewriter.setInsertionPointAfter(copy);
@@ -104,6 +104,18 @@ private:
                           op->getOperands().drop_front(2), op.getAboveView());
     replace(op, ReadSharedOp::create(rewriter, loc, op.getType(), buffer,
                                      ValueRange(), op.getBelowView()));
+  }
+
+  void lower(ScatterMaxOp op) {
+    rewriter.setInsertionPoint(op);
+    Location loc = op.getLoc();
+    auto [buffer, view] = allocateFor(rewriter, loc, op);
+    WriteSharedOp::create(rewriter, loc, buffer, op.getInto(), ValueRange(),
+                          view);
+    MaxSharedOp::create(rewriter, loc, buffer, op.getRows(), op.getCols(),
+                        op.getValues(), view);
+    replace(op, ReadSharedOp::create(rewriter, loc, op.getType(), buffer,
+                                     ValueRange(), view));
   }
 
   static bool isDead(Value tile) {

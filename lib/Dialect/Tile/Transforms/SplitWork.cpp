@@ -237,14 +237,16 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
     func::FuncOp function = getOperation();
     SmallVector<StoreOp> stores;
     DenseSet<Value> read;
+    bool isScattered = false;
     function.walk([&](Operation *op) {
+      isScattered |= isa<StoreEachOp>(op);
       if (auto store = dyn_cast<StoreOp>(op))
         stores.push_back(store);
-      else if (isa<LoadOp, LoadScalarOp>(op))
+      else if (isa<LoadOp, LoadEachOp, LoadScalarOp>(op))
         read.insert(op->getOperand(0));
     });
-    if (blocks <= 0 || stores.empty() || stores.size() > kMostStores ||
-        llvm::any_of(stores, [&](StoreOp store) {
+    if (blocks <= 0 || isScattered || stores.empty() ||
+        stores.size() > kMostStores || llvm::any_of(stores, [&](StoreOp store) {
           return read.contains(store.getBase());
         }))
       return;

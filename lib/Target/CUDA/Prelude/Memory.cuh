@@ -59,26 +59,49 @@ TW_FN void store(const T &tile, Window<E> to) {
   }
 }
 
+template <class T, class Combine>
+TW_FN void combineAtomically(T *to, T value, Combine combine) {
+  // Narrow elements are swapped as part of the four bytes around them.
+  using Bits = typename Choose<sizeof(T) == 8, u64, u32>::Type;
+  Bits *word = reinterpret_cast<Bits *>(u64(to) & ~u64(sizeof(Bits) - 1));
+  int shift = u64(to) % sizeof(Bits) * 8;
+  Bits mask = ~Bits(0) >> 8 * (sizeof(Bits) - sizeof(T)) << shift;
+  for (Bits seen = 0, expected = 1; seen != expected;) {
+    Bits next = 0;
+    T part = T(combine(bitcast<T>((expected = seen) >> shift), value));
+    memcpy(&next, &part, sizeof(T));
+    seen = atomicCAS(word, expected, (expected & ~mask) | next << shift);
+  }
+}
+
 template <class T>
 TW_FN void addAtomically(T *to, T value) {
-  if constexpr (sizeof(T) == 8 && !isReal<T>) {
+  if constexpr (sizeof(T) == 8 && !isReal<T>)
     atomicAdd(reinterpret_cast<u64 *>(to), u64(value));
-  } else if constexpr (sizeof(T) >= 4) {
+  else if constexpr (sizeof(T) >= 4)
     atomicAdd(to, value);
-  } else {
-    // Narrow elements are swapped as part of the two bytes around them.
-    u16 *pair = reinterpret_cast<u16 *>(u64(to) & ~1ULL);
-    for (u16 seen = *pair, expected = ~seen; seen != expected;) {
-      T parts[2 / sizeof(T)];
-      memcpy(parts, &(expected = seen), 2);
-      T &part = parts[u64(to) % 2 / sizeof(T)];
-      part = T(part + value);
-      memcpy(&seen, parts, 2);
-      asm volatile("atom.global.cas.b16 %0, [%1], %2, %0;"
-                   : "+h"(seen)
-                   : "l"(pair), "h"(expected)
-                   : "memory");
-    }
+  else
+    combineAtomically(to, value, [](T a, T b) { return a + b; });
+}
+
+template <class T, class E, class Offsets, class Flags>
+TW_FN void loadEach(T &tile, const E *base, const Offsets &offsets,
+                    const Flags &enabled) {
+  TW_EACH(T)
+  readWide<1>(&tile(i, j), base + offsets(i, j),
+              T::exists(i, j) && enabled(i, j));
+}
+
+template <class E, class Offsets, class Flags, class T, class... Combine>
+TW_FN void storeEach(E *base, const Offsets &offsets, const Flags &enabled,
+                     const T &tile, Combine... combine) {
+  TW_EACH(T)
+  if (T::isOwner() && T::exists(i, j) && enabled(i, j)) {
+    if constexpr (sizeof...(combine) > 0)
+      combineAtomically(base + offsets(i, j), bitcast<E>(tile(i, j)),
+                        combine...);
+    else
+      writeWide<1>(base + offsets(i, j), &tile(i, j));
   }
 }
 
@@ -121,6 +144,16 @@ TW_FN void writeShared(u8 *buffer, const T &tile, i64 row = 0, i64 col = 0,
       T::Rows::at(i) >= row && T::Cols::at(j) >= col)
     writeWide<Width>(V::at(buffer, T::Rows::at(i), T::Cols::at(j)),
                      &tile(i, j));
+}
+
+template <class V, class T>
+TW_FN void maxShared(u8 *buffer, const T &rows, const T &cols,
+                     const T &values) {
+  TW_EACH(T)
+  if (T::exists(i, j) && u32(rows(i, j)) < V::Rows::extent &&
+      u32(cols(i, j)) < V::Cols::extent)
+    atomicMax(reinterpret_cast<i32 *>(V::at(buffer, rows(i, j), cols(i, j))),
+              values(i, j));
 }
 
 TW_FN int clampTo(int index, int last) { return min(max(index, 0), last); }

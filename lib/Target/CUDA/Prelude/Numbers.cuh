@@ -91,6 +91,12 @@ TW_FN float fastDivide(float a, float b) {
   asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 }
+// Results below the least normal number are zero.
+TW_FN float fastExp2(float a) {
+  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
+TW_FN float fastExp(float a) { return fastExp2(a * 1.4426950408889634F); }
 TW_FN float fastSqrt(float a) {
   asm("sqrt.approx.f32 %0, %0;" : "+f"(a));
   return a;

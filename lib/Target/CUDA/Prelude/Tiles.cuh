@@ -38,6 +38,9 @@ struct Tile {
 
   TW_FN T &operator()(int i, int j) { return regs[i][j]; }
   TW_FN const T &operator()(int i, int j) const { return regs[i][j]; }
+  static TW_FN bool exists(int i, int j) {
+    return Rows::exists(i) && Cols::exists(j);
+  }
   static TW_FN bool isInside(int i, int j, i64 rows, i64 cols) {
     return Rows::isBelow(i, rows) && Cols::isBelow(j, cols);
   }
@@ -53,6 +56,15 @@ struct Tile {
   TW_UNROLL for (int i = 0; i < T::Rows::count; ++i)                           \
       TW_UNROLL for (int j = 0; j < T::Cols::count; j += width)
 #define TW_EACH(T) TW_EVERY(T, 1)
+
+template <bool First, class A, class B>
+struct Choose {
+  using Type = A;
+};
+template <class A, class B>
+struct Choose<false, A, B> {
+  using Type = B;
+};
 
 // Moves `Bytes` bytes in one instruction.
 template <int Bytes>
