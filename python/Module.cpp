@@ -4,8 +4,10 @@
 #include "tilewright/Driver/Compiler.h"
 #include "tilewright/Executor/Executor.h"
 #include "tilewright/Support/Names.h"
+#include "tilewright/Target/CPU/Interpret.h"
 #include "tilewright/Target/CUDA/Emit.h"
 
+#include "mlir/Parser/Parser.h"
 #include "llvm/Support/JSON.h"
 
 #include <nanobind/nanobind.h>
@@ -153,6 +155,30 @@ private:
   Compiled planned = {};
 };
 
+/// Runs one function of a module in the tile dialect.
+void interpret(const std::string &text, const std::string &name, int64_t blocks,
+               const std::vector<Given> &arguments) {
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, "<tile>"),
+                             SMLoc());
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  SourceMgrDiagnosticHandler handler(sources, &context, stream);
+  auto module = parseSourceFile<ModuleOp>(sources, &context);
+  auto function = module ? module->lookupSymbol<func::FuncOp>(name) : nullptr;
+  if (module && !function)
+    module->emitError("there is no function '") << name << "'";
+  if (!function ||
+      failed(cpu::interpret(function, blocks,
+                            makeLaunch(blocks, arguments).arguments)))
+    throw Error(llvm::json::isUTF8(messages) ? messages
+                                             : llvm::json::fixUTF8(messages));
+}
+
 /// Address, shape, strides, DLPack's type code and bits, and device type and
 /// id.
 auto describe(const nb::ndarray<nb::ro> &array) {
@@ -174,6 +200,7 @@ NB_MODULE(_core, m) {
   nb::exception<Error> error(m, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "tilewright";
   m.def("describe", describe, nb::arg("array").noconvert());
+  m.def("interpret", interpret, WithoutGIL());
   nb::class_<Source>(m, "Source")
       .def(nb::init<const std::string &>())
       .def("name", &Source::name)

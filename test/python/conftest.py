@@ -2,7 +2,8 @@ import os
 import subprocess
 
 import pytest
-from support import SHARED, has_gpu
+import tilewright as tw
+from support import SHARED, has_gpu, load_and_keep
 
 NEEDS = {
     "gpu": (has_gpu, "needs a CUDA GPU and PyTorch"),
@@ -16,6 +17,7 @@ NEEDS = {
 
 def pytest_configure(config):
     os.environ.setdefault("TILEWRIGHT_CACHE_DIR", "")
+    tw.load = load_and_keep
     for name, (_, reason) in NEEDS.items():
         config.addinivalue_line("markers", f"{name}: {reason}")
 
@@ -28,6 +30,7 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.skip(reason=f"{item.originalname} {reason}"))
 
 
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.fixture(params=["cpu", "tile", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
+    """The CPU executor, the tile interpreter after Raise, and the GPU."""
     return request.param

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import tilewright as tw
+from tilewright import _core
+from tilewright._launch import Launch
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"
@@ -42,16 +44,53 @@ def plan(path, tmp_path, *flags):
     }
 
 
+def load_and_keep(path, load=tw.load):
+    """Stands in for `tw.load`, so that `launch` can raise the kernel."""
+    kernel = load(path)
+    kernel.given = Path(path).read_bytes()
+    return kernel
+
+
 def load_text(text, tmp_path):
     path = tmp_path / "kernel.pto"
     path.write_text(text)
     return tw.load(path)
 
 
+@functools.lru_cache(maxsize=4)
+def raised(text):
+    """A kernel in the tile dialect, as the GPU's passes get it."""
+    passes = [
+        "--pto-flatten-modules",
+        "--pto-resolve-target",
+        "--pto-verify-program",
+        "--pto-raise",
+    ]
+    return run("pto-opt", *passes, *["--cse", "--canonicalize"] * 2, text=text).stdout
+
+
+def interpret(text, function, blocks, *arguments):
+    """Runs a function of the tile dialect on NumPy arrays and numbers."""
+
+    def given(argument):
+        if not isinstance(argument, np.ndarray):
+            return argument
+        low, high = np.lib.array_utils.byte_bounds(argument)
+        return low, high - low
+
+    _core.interpret(text, function, blocks, [given(argument) for argument in arguments])
+
+
 def launch(kernel, blocks, device, *arguments):
-    """Launches on NumPy arrays, by way of the GPU if `device` says so."""
+    """Launches on NumPy arrays, on the executor, the tile interpreter or the GPU."""
     if device == "cpu":
         return kernel[blocks](*arguments)
+    if device == "tile":
+        checked = Launch(kernel._source, blocks, arguments).arguments
+        values = [
+            a if isinstance(a, np.ndarray) else b for a, b in zip(arguments, checked, strict=True)
+        ]
+        return interpret(raised(kernel.given.decode()), kernel.name, blocks, *values)
     import torch
 
     def upload(array):

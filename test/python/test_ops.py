@@ -1,4 +1,4 @@
-"""Each op against NumPy, on the CPU executor and on the GPU."""
+"""Each op against NumPy, on every device."""
 
 import numpy as np
 import pytest
