@@ -2,9 +2,12 @@ tilewright_library(Transforms
   LiftAddresses.cpp ResolveTarget.cpp SupplyScratch.cpp VerifyProgram.cpp
   PlanMemory/Explain.cpp PlanMemory/PlanMemory.cpp PlanMemory/ReportJSON.cpp
   PlanMemory/ReportHTML.cpp PlanMemory/Scheduling.cpp PlanMemory/SpaceModel.cpp
-  Raise/CoreRaiser.cpp Raise/Raise.cpp Raise/RaiseCompute.cpp Raise/TileMemory.cpp
+  Raise/CoreRaiser.cpp Raise/Inline.cpp Raise/Limits.cpp Raise/Raise.cpp
+  Raise/RaiseElementwise.cpp Raise/RaiseGlobal.cpp Raise/RaiseIndexing.cpp
+  Raise/RaiseMoves.cpp Raise/RaiseReductions.cpp Raise/RaiseSelect.cpp
+  Raise/RaiseSorts.cpp Raise/RaiseStack.cpp Raise/RaiseTables.cpp
+  Raise/TileBuilder.cpp Raise/TileMemory.cpp Raise/Variables.cpp
   Sync/CheckHazards.cpp Sync/InsertSync.cpp DropIdleCopies.cpp PlanMemory/ReportTime.cpp
-  Raise/Limits.cpp Raise/Variables.cpp
   FlattenModules.cpp VerifyFifos.cpp VerifyTarget.cpp
   LINK TilewrightAnalysis TilewrightPlanning TilewrightPTODialect
        TilewrightSync TilewrightTileDialect MLIRPass)

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 import tilewright as tw
+from small_kernels import Builder
 from support import SHARED, has_gpu, load_and_keep
 
 NEEDS = {
@@ -34,3 +35,14 @@ def pytest_collection_modifyitems(items):
 def device(request):
     """The CPU executor, the tile interpreter after Raise, and the GPU."""
     return request.param
+
+
+@pytest.fixture
+def b():
+    return Builder()
+
+
+@pytest.fixture
+def result(b, device, tmp_path):
+    """Runs what `b` has built, and returns one of its tiles."""
+    return lambda tile, **options: b.run(tile, device, tmp_path, **options)

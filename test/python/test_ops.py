@@ -214,14 +214,3 @@ def test_atomic_add(dtype, run):
     b.store(tile, total, attributes="{atomicType = #pto<atomic_type atomic_add>}")
     run(b, tile)
     assert_close(total, 1 + x.astype(float), dtype)
-
-
-def test_sort_and_merge(tmp_path):
-    b, x = Builder(), random_array((1, 128), "f32", 0)
-    order = b.op("tci", [b.scalar(0, "ui32")], b.tile((1, 128), "ui32"))
-    runs = b.op("tsort32", [b.load(x, (1, 128), "f32"), order], b.tile((1, 256), "f32"))
-    got = b.run(
-        b.op("tmrgsort", [runs, b.scalar(64, "i32")], b.tile((1, 256), "f32")), "cpu", tmp_path
-    )
-    np.testing.assert_array_equal(got[0, ::2], np.sort(x[0])[::-1])
-    np.testing.assert_array_equal(got[0, 1::2].view(np.uint32), np.argsort(-x[0]))

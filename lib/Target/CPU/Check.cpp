@@ -44,8 +44,9 @@ bool indexes(Value indices, Value tile) {
 
 bool pointsTo(Value base, Type element) {
   Type stored = cast<PtrType>(base.getType()).getElementType();
-  return isNumber(stored) && isNumber(element) &&
-         bitsOf(stored) == bitsOf(element);
+  // Floats that are too narrow to compute with are moved as bytes.
+  return isNumber(element) &&
+         exec::Element(stored).bytes() == exec::Element(element).bytes();
 }
 
 bool describes(ViewAttr view, Value tile) {

@@ -94,6 +94,7 @@ StringRef integerPattern(Operation *op) {
       .Case([](ShRSIOp) { return "$a >> $v"; })
       .Case([](ShRUIOp) { return "$u >> $v"; })
       .Case([](math::AbsIOp) { return "$a < 0 ? 0 - $W($a) : $W($a)"; })
+      .Case([](math::IPowIOp) { return "tw::power($a, $b)"; })
       .Case([](CmpIOp compare) { return comparison(compare.getPredicate()); })
       .Case<IndexCastOp, ExtSIOp, SIToFPOp>([&](auto) {
         return getElementTypeOrSelf(op->getOperand(0)).isInteger(1) ? "-$a"
@@ -127,6 +128,8 @@ StringRef realPattern(Operation *op) {
       .Case([&](math::ExpOp) { return fast ? "tw::fastExp($a)" : "exp(+$a)"; })
       .Case(
           [&](math::Exp2Op) { return fast ? "tw::fastExp2($a)" : "exp2(+$a)"; })
+      .Case([](math::PowFOp) { return "pow(+$a, +$b)"; })
+      .Case([](RemFOp) { return "fmod(+$a, +$b)"; })
       .Case([](math::LogOp) { return "log(+$a)"; })
       .Case(
           [&](math::SqrtOp) { return fast ? "tw::fastSqrt($a)" : "sqrt(+$a)"; })

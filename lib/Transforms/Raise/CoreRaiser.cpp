@@ -1,15 +1,11 @@
-//===- CoreRaiser.cpp - Scalars, handles and global memory ----------------===//
+//===- CoreRaiser.cpp - Scalars and handles -------------------------------===//
 
 #include "CoreRaiser.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
-#include "tilewright/Dialect/PTO/GlobalOps.h"
-#include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Support/Values.h"
 
 namespace tilewright::raising {
 namespace {
-
-bool isHandle(Value value) { return isa<pto::TileBufType>(value.getType()); }
 
 bool isComputable(Type type) {
   return type.isIndex() || type.isInteger(1) ||
@@ -28,43 +24,38 @@ bool samePlace(const Place &a, const Place &b) {
 CoreRaiser::CoreRaiser(const pto::KernelCore &core, ValueRange parameters,
                        Variables &variables, OpBuilder &builder)
     : core(core), variables(variables), builder(builder),
-      index{builder, core.function->getLoc()},
+      make{{builder, core.function->getLoc()}},
       memory(core.function, variables, builder) {
   auto parameter = parameters.begin();
   for (BlockArgument argument : this->core.function.getArguments()) {
-    Type type = signless(argument.getType());
+    Type type = raisedType(argument.getType());
     if (std::optional<pto::Identity> which = pto::getIdentity(argument))
       scalars.map(argument, identity(*which, type));
     else if (isa<pto::PtrType>(type))
-      views[argument] = {*parameter++, index.constant(0), {}, {}};
+      views[argument] = {*parameter++, make.constant(0), {}, {}};
     else
-      scalars.map(argument, convert(*parameter++, argument.getType(), type));
+      scalars.map(argument,
+                  make.convert(*parameter++, argument.getType(), type));
   }
-}
-
-LogicalResult CoreRaiser::unsupported(Operation *op, const Twine &why) {
-  return emitError(op->getLoc())
-         << "'" << op->getName() << "' op cannot be compiled for the GPU"
-         << (why.isTriviallyEmpty() ? "" : ": ") << why;
 }
 
 Value CoreRaiser::identity(pto::Identity which, Type type) {
   Value value;
   if (which == pto::Identity::Block)
-    value = tile::BlockIdOp::create(builder, index.loc);
+    value = tile::BlockIdOp::create(builder, make.loc);
   else if (which == pto::Identity::Blocks)
-    value = tile::NumBlocksOp::create(builder, index.loc);
+    value = tile::NumBlocksOp::create(builder, make.loc);
   else
-    value = index.constant(which == pto::Identity::SubBlock ? core.subBlock
-                                                            : core.subBlocks);
-  return type.isIndex() ? value : index.fold<arith::IndexCastOp>(type, value);
+    value = make.constant(which == pto::Identity::SubBlock ? core.subBlock
+                                                           : core.subBlocks);
+  return type.isIndex() ? value : make.fold<arith::IndexCastOp>(type, value);
 }
 
 Variable CoreRaiser::variableOf(Value original, unsigned part) {
   auto [entry, isNew] = parts.try_emplace({original, part});
   if (isNew)
     entry->second =
-        variables.declare(part == Scalar  ? signless(original.getType())
+        variables.declare(part == Scalar  ? raisedType(original.getType())
                           : part < Scalar ? Type(builder.getIndexType())
                                           : builder.getI1Type());
   return entry->second;
@@ -92,11 +83,11 @@ LogicalResult CoreRaiser::send(Operation *op, ValueRange targets,
     writes.append({{variableOf(target, Rows), shape.rows},
                    {variableOf(target, Cols), shape.cols}});
     for (auto [number, place] : llvm::enumerate(possible)) {
-      Value always = arith::ConstantIntOp::create(builder, index.loc, 1, 1);
-      Value chosen = arith::ConstantIntOp::create(builder, index.loc, 0, 1);
+      Value always = arith::ConstantIntOp::create(builder, make.loc, 1, 1);
+      Value chosen = arith::ConstantIntOp::create(builder, make.loc, 0, 1);
       for (const Place &each : actual)
         if (samePlace(each, place))
-          chosen = index.fold<arith::OrIOp>(
+          chosen = make.fold<arith::OrIOp>(
               chosen, each.condition ? each.condition : always);
       writes.emplace_back(variableOf(target, FirstCondition + number), chosen);
     }
@@ -128,7 +119,7 @@ void CoreRaiser::arrive(ValueRange values, ValueRange targets) {
 RankedTensorType CoreRaiser::tensorType(Value handle) const {
   pto::TileBufType type = pto::tileType(handle);
   return RankedTensorType::get({type.getRows(), type.getCols()},
-                               signless(type.getElementType()));
+                               raisedType(type.getElementType()));
 }
 
 Area CoreRaiser::valid(Value handle) {
@@ -136,7 +127,7 @@ Area CoreRaiser::valid(Value handle) {
   auto extent = [&](int64_t inType, Part part) {
     return inType == pto::TileSpec::kDynamic
                ? variables.read(variableOf(handle, part))
-               : index.constant(inType);
+               : make.constant(inType);
   };
   return {extent(spec.validRows, Rows), extent(spec.validCols, Cols)};
 }
@@ -146,7 +137,7 @@ void CoreRaiser::setValidShape(Value handle) {
   if (!maker)
     return;
   pto::TileBufType type = pto::tileType(handle);
-  Area shape = {index.constant(type.getRows()), index.constant(type.getCols())};
+  Area shape = {make.constant(type.getRows()), make.constant(type.getCols())};
   if (Value source = maker.getValidSource())
     shape = valid(source);
   if (Value rows = maker.getValidRowOperand())
@@ -158,28 +149,23 @@ void CoreRaiser::setValidShape(Value handle) {
 }
 
 Value CoreRaiser::read(Value handle) {
-  return memory.read(handles.at(handle), tensorType(handle), index.loc);
+  return memory.read(handles.at(handle), tensorType(handle), make.loc);
 }
 
-Value CoreRaiser::resize(Value tile, ArrayRef<int64_t> shape) {
-  Value zero = index.constant(0);
-  return index.fold<tile::ExtractOp>(tile::typeOf(tile).clone(shape), tile,
-                                     zero, zero, false);
-}
-
-Value CoreRaiser::readAs(Value handle, ArrayRef<int64_t> shape) {
-  return resize(read(handle), shape);
-}
-
-void CoreRaiser::write(Operation *op, Value tile, Area area) {
-  OpOperand &dst = op->getOpOperands().back();
+void CoreRaiser::write(OpOperand &dst, Value tile, Area area) {
   memory.write(dst, handles.at(dst.get()),
-               resize(tile, tensorType(dst.get()).getShape()), area);
+               make.resize(tile, extentsOf(dst.get())), area);
 }
 
-void CoreRaiser::receive(Value handle, Value tile) {
+void CoreRaiser::bind(Value handle, Value tile) {
   handles[handle] = {memory.receive(tile, pto::tileType(handle).getGeometry())};
   setValidShape(handle);
+}
+
+void CoreRaiser::receive(pto::FifoOpInterface pop, Value tile) {
+  if (pop->getNumResults())
+    return bind(pop.getEntry(), tile);
+  write(pop->getOpOperand(0), tile, make.whole(shapeOf(tile)));
 }
 
 LogicalResult CoreRaiser::raiseView(WindowOpInterface op) {
@@ -191,8 +177,8 @@ LogicalResult CoreRaiser::raiseView(WindowOpInterface op) {
       RankedTensorType from = tensorType(source), to = tensorType(result);
       bool flips = from.getShape() != to.getShape() && !subview;
       if (subview) {
-        place.row = index.add(place.row, scalar(subview.getRow()));
-        place.col = index.add(place.col, scalar(subview.getCol()));
+        place.row = make.add(place.row, scalar(subview.getRow()));
+        place.col = make.add(place.col, scalar(subview.getCol()));
       } else if (from.getElementTypeBitWidth() != to.getElementTypeBitWidth() ||
                  !pto::tileType(result).getGeometry().sameAs(
                      flips ? pto::tileType(source).getGeometry().transposed()
@@ -212,7 +198,7 @@ LogicalResult CoreRaiser::raiseView(WindowOpInterface op) {
           places.emplace_back(Place{place.storage, window, place.condition});
       // The constant part of an offset is in the window already.
       auto dynamicPart = [&](Value offset) {
-        return constantOf(offset) ? index.constant(0) : scalar(offset);
+        return constantOf(offset) ? make.constant(0) : scalar(offset);
       };
       if (!window.exact) {
         next.row = dynamicPart(subview.getRow());
@@ -220,12 +206,12 @@ LogicalResult CoreRaiser::raiseView(WindowOpInterface op) {
       }
       if (windows.size() == 1)
         continue;
-      next.condition = index.fold<arith::CmpIOp>(arith::CmpIPredicate::eq,
-                                                 scalar(op->getOperand(1)),
-                                                 index.constant(number));
+      next.condition = make.fold<arith::CmpIOp>(arith::CmpIPredicate::eq,
+                                                scalar(op->getOperand(1)),
+                                                make.constant(number));
       if (place.condition)
         next.condition =
-            index.fold<arith::AndIOp>(next.condition, place.condition);
+            make.fold<arith::AndIOp>(next.condition, place.condition);
     }
   }
   handles[result] = places;
@@ -241,7 +227,19 @@ LogicalResult CoreRaiser::raiseHandle(Operation *op) {
   }
   if (auto view = dyn_cast<WindowOpInterface>(op))
     return raiseView(view);
+  if (isa<pto::GetValidShapeOp, pto::TileValidRowsOp, pto::TileValidColsOp>(
+          op)) {
+    Area shape = valid(op->getOperand(0));
+    scalars.map(op->getResults(), isa<pto::TileValidColsOp>(op)
+                                      ? SmallVector{shape.cols}
+                                      : SmallVector{shape.rows, shape.cols});
+    return success();
+  }
   Value result = op->getResult(0);
+  if (isa<pto::DeclareTileOp>(op)) {
+    bind(result, variables.undefined(tensorType(result)));
+    return success();
+  }
   if (!isa<LocalMemoryType>(result.getType())) {
     // On-chip addresses mean nothing here.
     scalars.map(result, variables.undefined(result.getType()));
@@ -261,20 +259,23 @@ LogicalResult CoreRaiser::raiseScalar(Operation *op) {
       select && !isComputable(result.getType())) {
     auto choose = [&](Value source) { return send(op, result, source); };
     if (failed(variables.buildIf(
-            index.loc, scalar(select.getCondition()),
+            make.loc, scalar(select.getCondition()),
             [&] { return choose(select.getTrueValue()); },
             [&] { return choose(select.getFalseValue()); })))
       return failure();
     arrive(result, result);
     return success();
   }
+  // `tmrgsort` takes such a vector, and only its refused form fills it.
+  if (isa<arith::ConstantOp>(op) && isa<VectorType>(result.getType()))
+    return success();
   if (!llvm::all_of(op->getOperandTypes(), isComputable) ||
       !llvm::all_of(op->getResultTypes(), isComputable))
-    return unsupported(op);
+    return unsupported(op, "it has a type that the GPU lacks");
   if (isa<UnrealizedConversionCastOp>(op)) {
     if (op->getNumOperands() != 1 ||
-        signless(op->getOperand(0).getType()) != signless(result.getType()))
-      return unsupported(op);
+        raisedType(op->getOperand(0).getType()) != raisedType(result.getType()))
+      return unsupported(op, "it changes more than a sign");
     scalars.map(result, scalar(op->getOperand(0)));
     return success();
   }
@@ -285,101 +286,13 @@ LogicalResult CoreRaiser::raiseScalar(Operation *op) {
   return success();
 }
 
-LogicalResult CoreRaiser::raiseTransfer(Operation *op, Value window,
-                                        Value handle) {
-  GlobalView view = views.at(window);
-  RankedTensorType type = tensorType(handle);
-  if (view.strides.size() == 1)
-    view.strides.insert(view.strides.begin(),
-                        type.getDimSize(1) == 1
-                            ? view.strides[0]
-                            : index.mul(view.shape[0], view.strides[0]));
-  size_t first = 0;
-  while (first + 2 < view.shape.size() && constantOf(view.shape[first]) == 1)
-    ++first;
-  for (size_t d = first + 1; d + 1 < view.shape.size(); ++d)
-    if (constantOf(view.shape[d]) != 1)
-      return unsupported(op, "its rows come from more than one dimension");
-  Value rowStride = view.strides[first], colStride = view.strides.back();
-  Area area = valid(handle);
-
-  // Every access runs along rows: a column-major one is of the transpose.
-  bool transposed = constantOf(rowStride) == 1 &&
-                    (constantOf(colStride) != 1 || type.getDimSize(1) == 1);
-  if (transposed) {
-    std::swap(rowStride, colStride);
-    std::swap(area.rows, area.cols);
-    type = type.clone({type.getDimSize(1), type.getDimSize(0)});
-  }
-  auto orient = [&](Value tile) {
-    return transposed ? index.fold<tile::TransposeOp>(tile) : tile;
-  };
-  if (auto store = dyn_cast<pto::TStoreOp>(op)) {
-    Type from = pto::tileType(handle).getElementType();
-    Type to = store.getDst().getType().getElementType();
-    Value tile = read(handle);
-    if (pto::elementBytes(from) != pto::elementBytes(to) || store.accumulates())
-      tile = convert(tile, from, to);
-    tile::StoreOp::create(builder, index.loc, view.base, view.offset, rowStride,
-                          colStride, area.rows, area.cols, orient(tile),
-                          store.accumulates());
-    return success();
-  }
-  write(op,
-        orient(tile::LoadOp::create(builder, index.loc, type, view.base,
-                                    view.offset, rowStride, colStride,
-                                    area.rows, area.cols)),
-        valid(handle));
-  return success();
-}
-
-LogicalResult CoreRaiser::raiseGlobal(Operation *op) {
-  if (auto load = dyn_cast<pto::TLoadOp>(op))
-    return raiseTransfer(op, load.getSrc(), load.getDst());
-  if (auto store = dyn_cast<pto::TStoreOp>(op))
-    return raiseTransfer(op, store.getDst(), store.getSrc());
-  GlobalView view = views.at(op->getOperand(0));
-  auto operands = llvm::map_to_vector(op->getOperands().drop_front(),
-                                      [&](Value v) { return scalar(v); });
-  ArrayRef<Value> first = ArrayRef(operands).take_front(operands.size() / 2);
-  ArrayRef<Value> second = ArrayRef(operands).drop_front(first.size());
-  if (isa<pto::MakeTensorViewOp>(op)) {
-    view.shape.assign(first);
-    view.strides.assign(second);
-  } else if (isa<pto::PartitionViewOp>(op)) {
-    for (auto [offset, stride] : llvm::zip(first, view.strides))
-      view.offset = index.add(view.offset, index.mul(offset, stride));
-    view.shape.assign(second);
-  } else {
-    view.offset = index.add(view.offset, operands[0]);
-  }
-
-  if (auto load = dyn_cast<pto::LoadScalarOp>(op)) {
-    scalars.map(load.getValue(),
-                tile::LoadScalarOp::create(builder, index.loc,
-                                           signless(load.getType()), view.base,
-                                           view.offset)
-                    .getResult());
-  } else if (isa<pto::StoreScalarOp>(op)) {
-    Value one = index.constant(1);
-    Value tile = tile::SplatOp::create(
-        builder, index.loc,
-        RankedTensorType::get({1, 1}, operands[1].getType()), operands[1]);
-    tile::StoreOp::create(builder, index.loc, view.base, view.offset, one, one,
-                          one, one, tile, false);
-  } else {
-    views[op->getResult(0)] = view;
-  }
-  return success();
-}
-
 LogicalResult CoreRaiser::raise(Operation *op) {
-  index.loc = op->getLoc();
+  make.loc = op->getLoc();
   for (Type type : op->getResultTypes()) {
     auto multi = dyn_cast<pto::MultiTileBufType>(type);
     auto handle =
         multi ? multi.getSlotType() : dyn_cast<pto::TileBufType>(type);
-    if (handle ? !isComputable(handle.getElementType())
+    if (handle ? !isComputable(raisedType(handle.getElementType()))
                : type.isIntOrFloat() && !isComputable(type))
       return unsupported(op, "it has an element type that the GPU lacks");
   }
@@ -387,12 +300,9 @@ LogicalResult CoreRaiser::raise(Operation *op) {
   if (op->hasTrait<pto::OnlyOrders>() || isa<pto::FifoInitOpInterface>(op))
     return success();
   if (isa<BufferOpInterface, WindowOpInterface, pto::ImportReservedBufferOp,
-          pto::SetValidShapeOp>(op))
+          pto::DeclareTileOp, pto::SetValidShapeOp, pto::GetValidShapeOp,
+          pto::TileValidRowsOp, pto::TileValidColsOp>(op))
     return raiseHandle(op);
-  if (isa<pto::MakeTensorViewOp, pto::PartitionViewOp, pto::AddPtrOp,
-          pto::LoadScalarOp, pto::StoreScalarOp, pto::TLoadOp, pto::TStoreOp>(
-          op))
-    return raiseGlobal(op);
   if (op->getNumResults() == 1)
     if (std::optional<pto::Identity> which =
             pto::getIdentity(op->getResult(0))) {
@@ -403,7 +313,15 @@ LogicalResult CoreRaiser::raise(Operation *op) {
   if (op->getNumResults() && (isa<arith::ArithDialect>(op->getDialect()) ||
                               isa<UnrealizedConversionCastOp>(op)))
     return raiseScalar(op);
-  return raiseCompute(op);
+  if (auto gather = dyn_cast<pto::TGatherBOp>(op))
+    return raiseBlockGather(gather);
+  if (raiseGlobal(op) || raiseElementwise(op) || raiseReduction(op) ||
+      raiseMove(op) || raiseSelection(op) || raiseIndexing(op) ||
+      raiseSort(op) || raiseTable(op) || raiseStack(op))
+    return success();
+  return unsupported(op, isa_and_nonnull<pto::PTODialect>(op->getDialect())
+                             ? "it exists only on Ascend"
+                             : "it has no lowering");
 }
 
 } // namespace tilewright::raising

@@ -3,8 +3,11 @@
 #ifndef TILEWRIGHT_TRANSFORMS_RAISE_CORERAISER_H
 #define TILEWRIGHT_TRANSFORMS_RAISE_CORERAISER_H
 
+#include "Limits.h"
 #include "TileMemory.h"
+#include "tilewright/Dialect/PTO/IndexingOps.h"
 #include "tilewright/Dialect/PTO/Kernel.h"
+#include "tilewright/Dialect/PTO/MoveOps.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -15,6 +18,21 @@ struct GlobalView {
   Value base, offset;
   SmallVector<Value, 2> shape, strides;
 };
+
+/// The offsets, as i64, of a view's elements. Its last dimension gives the
+/// columns, and all the others the rows. `rows` may be one column.
+Value offsetsIn(const TileBuilder &make, const GlobalView &view, Value rows,
+                Value cols);
+
+inline bool isHandle(Value value) {
+  return isa<pto::TileBufType>(value.getType());
+}
+inline Type elementOf(Value handle) {
+  return pto::tileType(handle).getElementType();
+}
+inline Shape extentsOf(Value handle) {
+  return {pto::tileType(handle).getRows(), pto::tileType(handle).getCols()};
+}
 
 /// Raises ops without regions, one at a time, and keeps the core's state.
 class CoreRaiser {
@@ -38,10 +56,9 @@ public:
 
   /// All of a handle's tile, with anything outside its valid region.
   Value read(Value handle);
-  /// Binds the result of a pop.
-  void receive(Value handle, Value tile);
+  /// Gives `tile` to the handle that a pop makes or takes.
+  void receive(pto::FifoOpInterface pop, Value tile);
   RankedTensorType tensorType(Value handle) const;
-  static LogicalResult unsupported(Operation *op, const Twine &why = {});
 
 private:
   /// The parts of a handle, or the one of a scalar, that are variables.
@@ -56,36 +73,58 @@ private:
   LogicalResult raiseView(WindowOpInterface op);
   void setValidShape(Value handle);
   Area valid(Value handle);
-  /// The source as a tile of the shape of `like`.
-  Value readAs(Value handle, ArrayRef<int64_t> shape);
-  Value resize(Value tile, ArrayRef<int64_t> shape);
-  void write(Operation *op, Value tile, Area area);
+  /// Gives a handle bytes of its own, which hold `tile`.
+  void bind(Value handle, Value tile);
+  Value readAs(Value handle, Shape shape) {
+    return make.resize(read(handle), shape);
+  }
+  /// A tile, or a scalar that is converted to `element` and repeated.
+  Value readInput(Value input, Shape shape, Type element);
+  void write(OpOperand &dst, Value tile, Area area);
+  /// Writes the op's last operand.
+  void write(Operation *op, Value tile, Area area) {
+    write(op->getOpOperands().back(), tile, area);
+  }
 
-  // Global memory.
-  LogicalResult raiseGlobal(Operation *op);
-  LogicalResult raiseTransfer(Operation *op, Value window, Value handle);
+  // The families, a file each. They return false for an op of another.
+  bool raiseElementwise(Operation *op);
+  bool raiseGlobal(Operation *op);
+  bool raiseIndexing(Operation *op);
+  bool raiseMove(Operation *op);
+  bool raiseReduction(Operation *op);
+  bool raiseSelection(Operation *op);
+  bool raiseSort(Operation *op);
+  bool raiseStack(Operation *op);
+  bool raiseTable(Operation *op);
 
-  // Computation.
-  LogicalResult raiseCompute(Operation *op);
-  void raiseElementwise(pto::ElementwiseOpInterface op);
-  void raiseReduction(pto::ReductionOpInterface op);
+  // Their parts.
+  Value readVector(pto::ElementwiseOpInterface op, Shape shape);
+  void raiseAddress(Operation *op);
+  void raiseTransfer(Operation *op, Value window, Value handle);
+  void raiseUnevenTransfer(Operation *op, const GlobalView &view, Value handle);
+  Value readToStore(pto::TStoreOp store);
+  LogicalResult raiseBlockGather(pto::TGatherBOp op);
+  void raiseIndexedConcat(pto::TConcatIdxOp op);
   void raiseMatmul(pto::MatmulOpInterface op);
-  LogicalResult raiseMove(Operation *op);
-  LogicalResult raiseIndexing(Operation *op);
-  Value convert(Value value, Type from, Type to,
-                Rounding rounding = Rounding::NearestEven,
-                bool saturate = false);
-  Value fill(RankedTensorType type, Attribute value);
+  Value readIndices(Value list, Shape shape, Area area, bool byRow);
+  /// The offset of each element of a tile in a table, and whether it has one.
+  template <typename Op, typename Mode>
+  std::pair<Value, Value> findInTable(Op op, Value handle, Mode mode,
+                                      bool lastOnly);
 
   pto::KernelCore core;
   Variables &variables;
   OpBuilder &builder;
-  tile::IndexBuilder index;
+  TileBuilder make;
   TileMemory memory;
   IRMapping scalars;
   DenseMap<Value, GlobalView> views;
   DenseMap<Value, Places> handles;
   DenseMap<std::pair<Value, unsigned>, Variable> parts;
+  /// The variables of each array and struct.
+  DenseMap<Value, SmallVector<Variable, 1>> stack;
+  /// By a mask that a comparison made: its truth values, and which are valid.
+  DenseMap<Value, std::pair<Value, Area>> unpacked;
 };
 
 } // namespace tilewright::raising

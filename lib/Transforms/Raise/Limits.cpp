@@ -1,14 +1,17 @@
 //===- Limits.cpp - The forms that have no GPU code -----------------------===//
 
 #include "Limits.h"
+#include "TileBuilder.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/IndexingOps.h"
-#include "tilewright/Dialect/PTO/MatmulOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
+#include "tilewright/Dialect/PTO/SelectOps.h"
+#include "tilewright/Dialect/PTO/TableOps.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Dominance.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright::raising {
@@ -16,34 +19,34 @@ namespace {
 
 using namespace pto;
 
-StringRef because(bool condition, StringRef reason) {
-  return condition ? reason : "";
+std::string because(bool condition, StringRef reason) {
+  return condition ? reason.str() : "";
 }
 
-StringRef limitOfElementwise(ElementwiseOpInterface op) {
-  if (op.getFunction() > ScalarFunction::ExpDif)
-    return "its function is not lowered";
-  return because(op.getRepeatedColumns() != 1,
-                 "its vector has a block for each row");
+std::string onlyOnAscend(bool condition, StringRef what) {
+  return condition ? what.str() + " exists only on Ascend" : "";
 }
 
-StringRef limitOfLayout(std::optional<ViewLayout> layout) {
-  return because(layout > ViewLayout::DN, "global memory is in boxes");
+std::string limitOfLayout(std::optional<ViewLayout> layout) {
+  return onlyOnAscend(layout > ViewLayout::DN,
+                      "a boxed layout in global memory");
 }
 
-StringRef limitOfStore(TStoreOp op) {
-  if (StringRef limit = limitOfLayout(op.getLayout()); !limit.empty())
-    return limit;
-  if (op.getScale() || op.clampsAtZero())
-    return "it scales or clamps";
+template <typename Op>
+std::string limitOfScaling(Op op) {
+  if (op.getScale())
+    return onlyOnAscend(true, "its form with a scale");
   TileBufType src = tileType(op.getSrc());
-  Type to = elementTypeOf(op.getDst().getType());
-  return because(src.getSpace() == AddressSpace::Acc &&
-                     src.getElementType().isInteger() != to.isInteger(),
-                 "it converts between integers and floats");
+  Type from = src.getElementType(), to = elementTypeOf(op.getDst().getType());
+  bool converts = src.getSpace() == AddressSpace::Acc ||
+                  elementBytes(from) != elementBytes(to);
+  return onlyOnAscend(converts && from != to &&
+                          (from.isInteger() != to.isInteger() ||
+                           isOpaque(from) || isOpaque(to)),
+                      "its conversion");
 }
 
-StringRef limitOfTranspose(TTransOp op) {
+std::string limitOfTranspose(TTransOp op) {
   Region2D valid = getValidShape(op.getSrc(), op);
   TileBufType dst = tileType(op.getDst());
   return because(constantOf(valid.cols) > dst.getRows() ||
@@ -51,50 +54,140 @@ StringRef limitOfTranspose(TTransOp op) {
                  "its result does not fit its destination");
 }
 
-StringRef limitOfFifo(FifoInitOpInterface op) {
-  if (op->getNumResults())
-    return "the FIFO is a value";
-  if (op.getEpilogue())
-    return "the FIFO has an epilogue";
-  return because(op.getGlobalSlots() &&
-                     !isa<PtrType>(op.getGlobalSlots().getType()),
-                 "the FIFO's slots are a view");
+/// Whether the op treats its tiles' elements as bits.
+bool onlyMoves(Operation *op) {
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case([](TStoreOp store) { return !store.accumulates(); })
+      .Case([](MScatterOp scatter) {
+        return scatter.getScatterAtomicOp() <= ScatterAtomic::None;
+      })
+      .Case([](TFillPadOp fill) {
+        return Pad(tileType(fill.getDst()).getSpec().pad) == Pad::Zero;
+      })
+      .Default([&](Operation *) {
+        return !isa<PipeOpInterface>(op) ||
+               isa<TLoadOp, TPrefetchOp, TMovOp, TExtractOp, TInsertOp,
+                   TTransOp, TConcatOp, TConcatIdxOp, TGatherOp, TGatherBOp,
+                   TScatterOp, MGatherOp, TSelOp, FifoOpInterface>(op);
+      });
 }
 
-} // namespace
+std::string limitOfElements(Operation *op) {
+  auto holdsOpaque = [](Type type) {
+    return isa<TileBufType>(type) && isOpaque(elementTypeOf(type));
+  };
+  return onlyOnAscend(llvm::any_of(op->getOperandTypes(), holdsOpaque) &&
+                          !onlyMoves(op),
+                      "arithmetic on 8-bit and 4-bit floats");
+}
 
-StringRef findLimit(Operation *op) {
-  return llvm::TypeSwitch<Operation *, StringRef>(op)
-      .Case<ElementwiseOpInterface>(limitOfElementwise)
-      .Case<TStoreOp>(limitOfStore)
-      .Case<MakeTensorViewOp, TLoadOp>(
+std::string limitOfForm(Operation *op) {
+  return llvm::TypeSwitch<Operation *, std::string>(op)
+      .Case<MakeTensorViewOp, TLoadOp, TPrefetchOp>(
           [](auto view) { return limitOfLayout(view.getLayout()); })
-      .Case<FifoInitOpInterface>(limitOfFifo)
-      .Case([](FifoOpInterface use) {
-        return because(use.getSubBlock() != nullptr, "it names its sub-block");
+      .Case([](TStoreOp store) {
+        std::string limit = limitOfLayout(store.getLayout());
+        return limit.empty() ? limitOfScaling(store) : limit;
       })
-      .Case([&](MatmulOpInterface) {
-        return because(!isa<TMatmulOp, TMatmulAccOp>(op),
-                       "only plain products are lowered");
-      })
-      .Case<TMovOp, TExtractOp>([](auto move) {
-        return because(move.getScale() || move.clampsAtZero() ||
-                           move.getAccToVecMode(),
-                       "it scales, clamps or splits");
-      })
-      .Case([](TGatherOp gather) {
-        return because(!gather.getIndices(), "it has no indices");
+      .Case<TMovOp, TExtractOp, TInsertOp>([](auto move) {
+        return move.getAccToVecMode() > AccToVecMode::Vec0
+                   ? onlyOnAscend(true, "a move to a second vector core")
+                   : limitOfScaling(move);
       })
       .Case<TTransOp>(limitOfTranspose)
-      .Case([](TAssignOp) { return "it moves a handle"; })
+      .Case([](TGatherOp gather) {
+        return onlyOnAscend(gather.getCounts() != nullptr,
+                            "its form with a comparison");
+      })
+      .Case([](TMrgSortOp merge) {
+        return onlyOnAscend(merge.getExhausted() == true,
+                            "its form with 'exhausted'");
+      })
+      .Case([](FifoInitOpInterface init) {
+        PushEpilogueAttr epilogue = init.getEpilogue();
+        return onlyOnAscend(epilogue && (epilogue.scalesByScalar() ||
+                                         epilogue.scalesByVector()),
+                            "a FIFO that scales");
+      })
+      .Case([](FifoOpInterface use) {
+        return onlyOnAscend(use.getEntry() &&
+                                !isa<TileBufType>(use.getEntry().getType()),
+                            "a FIFO of views");
+      })
+      .Case<PtrToIntOp, IntToPtrOp, CastPtrOp>([](auto) {
+        return "each access must be to a pointer parameter, at an offset";
+      })
       .Case([](func::FuncOp function) {
         return because(function.getBody().getBlocks().size() > 1,
                        "it has several blocks");
       })
-      .Case([](SectionOpInterface) {
-        return "use functions with a pto.kernel_kind";
-      })
-      .Default(StringRef());
+      .Default(std::string());
+}
+
+bool isPop(Operation *op) {
+  auto use = dyn_cast<FifoOpInterface>(op);
+  return use && use.getAction() == FifoAction::Pop;
+}
+
+/// Whether `view`, or a view of it, is used after `pop`.
+bool outlives(Operation *view, Operation *pop, DominanceInfo &dominance) {
+  if (!isa<WindowOpInterface>(view) || !dominance.properlyDominates(view, pop))
+    return false;
+  Block *block = view->getBlock();
+  return llvm::any_of(view->getUsers(), [&](Operation *user) {
+    return !block->findAncestorOpInBlock(*user)->isBeforeInBlock(
+               block->findAncestorOpInBlock(*pop)) ||
+           outlives(user, pop, dominance);
+  });
+}
+
+/// Each pop into a handle overwrites the tile before it. `tassign` only makes a
+/// new handle.
+LogicalResult checkUsers(Value handle, DominanceInfo &dominance) {
+  bool isDeclared = isa_and_nonnull<DeclareTileOp>(handle.getDefiningOp());
+  auto pops = llvm::filter_to_vector(handle.getUsers(), isPop);
+  for (Operation *user : handle.getUsers()) {
+    if (isa<TAssignOp>(user) && !isDeclared)
+      return unsupported(user, "it moves a handle that already has bytes");
+    if (isDeclared && pops.empty() && !isa<TAssignOp, SetValidShapeOp>(user))
+      return unsupported(user, "its tile has not been given any bytes");
+    for (Operation *pop : pops)
+      if (outlives(user, pop, dominance))
+        return unsupported(pop, "a view of its handle's last tile is in use");
+  }
+  return success();
+}
+
+} // namespace
+
+LogicalResult unsupported(Operation *op, const Twine &why) {
+  return emitError(op->getLoc())
+         << "'" << op->getName()
+         << "' op cannot be compiled for the GPU: " << why;
+}
+
+LogicalResult checkLimits(Operation *root) {
+  WalkResult result = root->walk([](Operation *op) -> WalkResult {
+    std::string limit = limitOfForm(op);
+    if (limit.empty())
+      limit = limitOfElements(op);
+    return limit.empty() ? success() : unsupported(op, limit);
+  });
+  return failure(result.wasInterrupted());
+}
+
+LogicalResult checkRebinding(Operation *root) {
+  DominanceInfo dominance;
+  WalkResult result = root->walk([&](Operation *op) -> WalkResult {
+    SmallVector<Value> values(op->getResults());
+    for (Region &region : op->getRegions())
+      llvm::append_range(values, region.getArguments());
+    return success(llvm::all_of(values, [&](Value value) {
+      return !isa<TileBufType>(value.getType()) ||
+             succeeded(checkUsers(value, dominance));
+    }));
+  });
+  return failure(result.wasInterrupted());
 }
 
 } // namespace tilewright::raising

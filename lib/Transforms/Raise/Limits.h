@@ -9,9 +9,15 @@
 
 namespace tilewright::raising {
 
-/// For an op of a kind that Raise handles, why this form of it is beyond Raise;
-/// otherwise empty.
-StringRef findLimit(Operation *op);
+/// Reports that `op` cannot be compiled for the GPU.
+LogicalResult unsupported(Operation *op, const Twine &why);
+
+/// Reports the first op within `root` whose form is beyond Raise.
+LogicalResult checkLimits(Operation *root);
+
+/// Reports a handle that is bound again in a way that Raise cannot follow.
+/// There must be no calls.
+LogicalResult checkRebinding(Operation *root);
 
 } // namespace tilewright::raising
 

@@ -8,7 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "CoreRaiser.h"
-#include "Limits.h"
+#include "Inline.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 #include "tilewright/Transforms/Passes.h"
@@ -40,8 +40,7 @@ LogicalResult mismatch(ArrayRef<Cursor> cursors) {
   InFlightDiagnostic error =
       emitError(cursors[0].op->getLoc())
       << "cannot be compiled for the GPU: the cube and vector functions must "
-         "push "
-         "and pop in step, in loops and branches that match";
+         "push and pop in step, in loops and branches that match";
   for (const Cursor &other : cursors.drop_front())
     if (other.op != cursors[0].op)
       error.attachNote(other.op->getLoc()) << "another core is here";
@@ -123,7 +122,12 @@ bool KernelRaiser::transfer(CoreRaiser &core, pto::FifoOpInterface op) {
     if (op.getSide() == pto::KernelKind::Cube || i == core.subBlock())
       channels.emplace_back(op.getId(), op.isCubeToVector(), i);
   if (op.getAction() == pto::FifoAction::Push) {
-    Value tile = core.read(op->getOperand(0));
+    Value tile = core.read(op.getEntry());
+    pto::FifoInitOpInterface init = op.findInit();
+    if (init && init.getEpilogue() &&
+        init.getEpilogue().getRelu() == pto::ReluMode::Normal)
+      tile = TileBuilder{{builder, op.getLoc()}}.apply(
+          ScalarFunction::Relu, elementOf(op.getEntry()), tile);
     for (const Channel &channel : channels) {
       variables.write(slot(channel, queues[channel].size(), tile.getType()),
                       tile);
@@ -137,7 +141,7 @@ bool KernelRaiser::transfer(CoreRaiser &core, pto::FifoOpInterface op) {
     return false;
 
   tile::IndexBuilder index{builder, op.getLoc()};
-  RankedTensorType type = core.tensorType(op->getResult(0));
+  RankedTensorType type = core.tensorType(op.getEntry());
   bool byRows = op.getSplit() % 2;
   Value result;
   for (const Channel &channel : channels) {
@@ -164,7 +168,7 @@ bool KernelRaiser::transfer(CoreRaiser &core, pto::FifoOpInterface op) {
                                      false, false);
   else if (result.getType() != type)
     result = index.fold<arith::BitcastOp>(type, result);
-  core.receive(op->getResult(0), result);
+  core.receive(op, result);
   return true;
 }
 
@@ -176,6 +180,10 @@ FailureOr<bool> KernelRaiser::advance(Cursor &cursor) {
        cursor.op = cursor.op->getNextNode()) {
     Operation *op = cursor.op;
     if (auto fifo = dyn_cast<pto::FifoOpInterface>(op)) {
+      if (Value named = fifo.getSubBlock();
+          named &&
+          constantOf(cursor.core->scalar(named)) != cursor.core->subBlock())
+        return unsupported(op, "it may name a sub-block other than its own");
       if (!transfer(*cursor.core, fifo))
         break;
     } else if (op->getNumRegions() == 0) {
@@ -384,15 +392,12 @@ OwningOpRef<func::FuncOp> raiseKernel(const pto::Kernel &kernel) {
 
 struct RaisePass : impl::RaiseBase<RaisePass> {
   void runOnOperation() override {
-    WalkResult limits = getOperation().walk([](Operation *op) -> WalkResult {
-      StringRef limit = findLimit(op);
-      return limit.empty() ? success() : CoreRaiser::unsupported(op, limit);
-    });
-    if (limits.wasInterrupted())
+    if (failed(checkLimits(getOperation())))
       return signalPassFailure();
     FailureOr<SmallVector<pto::Kernel, 1>> kernels =
         pto::findKernels(getOperation());
-    if (failed(kernels))
+    if (failed(kernels) || failed(inlineBodies(getOperation())) ||
+        failed(checkRebinding(getOperation())))
       return signalPassFailure();
     SmallVector<OwningOpRef<func::FuncOp>> raised;
     for (const pto::Kernel &kernel : *kernels)

@@ -29,12 +29,6 @@ std::optional<Rect> locate(const Window &inner, const Window &outer) {
 
 } // namespace
 
-Type signless(Type type) {
-  auto integer = dyn_cast<IntegerType>(type);
-  return integer ? IntegerType::get(type.getContext(), integer.getWidth())
-                 : type;
-}
-
 TileMemory::TileMemory(Operation *function, Variables &variables,
                        OpBuilder &builder)
     : trace(function), variables(variables), builder(builder) {
@@ -75,7 +69,7 @@ unsigned TileMemory::slotOf(unsigned storage, const Window &window,
 unsigned TileMemory::slotOf(const Touch &touch) {
   return slotOf(
       trace.bufferOf(touch).storage, touch.referent.window,
-      signless(pto::tileType(touch.access.operand->get()).getElementType()));
+      raisedType(pto::tileType(touch.access.operand->get()).getElementType()));
 }
 
 Places TileMemory::placesOf(Value handle) const {
@@ -104,36 +98,26 @@ void TileMemory::allocate(Operation *op) {
           variables.write(slot.variable, variables.undefined(slot.type));
 }
 
-/// A tile of `type` that has `tile` at (`row`, `col`).
-Value TileMemory::shift(Value tile, RankedTensorType type, Value row, Value col,
-                        Location loc) {
-  IndexBuilder index{builder, loc};
-  Value zero = index.constant(0);
-  return index.fold<ExtractOp>(type, tile, index.sub(zero, row),
-                               index.sub(zero, col), /*may_be_negative=*/true);
-}
-
 /// `tile` inside `area`, and `old` outside.
 Value TileMemory::merge(Value tile, Area area, Value old, Location loc) {
-  IndexBuilder index{builder, loc};
-  Value all = index.constant(std::numeric_limits<int32_t>::max());
+  TileBuilder make{{builder, loc}};
+  Value all = make.constant(std::numeric_limits<int32_t>::max());
   if (constantOf(area.row) != 0)
-    tile = index.fold<MaskOp>(old, area.row, all, tile);
+    tile = make.fold<MaskOp>(old, area.row, all, tile);
   if (constantOf(area.col) != 0)
-    tile = index.fold<MaskOp>(old, all, area.col, tile);
-  return index.fold<MaskOp>(tile, index.add(area.row, area.rows),
-                            index.add(area.col, area.cols), old);
+    tile = make.fold<MaskOp>(old, all, area.col, tile);
+  return make.fold<MaskOp>(tile, make.add(area.row, area.rows),
+                           make.add(area.col, area.cols), old);
 }
 
 Value TileMemory::update(const Slot &to, Value old, Window from, Value tile,
                          Area area, Location loc) {
-  IndexBuilder index{builder, loc};
+  TileBuilder make{{builder, loc}};
   auto moved = [&](Value part, int64_t row, int64_t col) {
-    Area target = {area.rows, area.cols,
-                   index.add(area.row, index.constant(row)),
-                   index.add(area.col, index.constant(col))};
+    Area target = {area.rows, area.cols, make.add(area.row, make.constant(row)),
+                   make.add(area.col, make.constant(col))};
     if (part.getType() != to.type)
-      part = index.fold<arith::BitcastOp>(to.type, part);
+      part = make.fold<arith::BitcastOp>(to.type, part);
     return old.getDefiningOp<UndefOp>() ? part : merge(part, target, old, loc);
   };
   for (bool transposed : {false, true}) {
@@ -145,17 +129,16 @@ Value TileMemory::update(const Slot &to, Value old, Window from, Value tile,
     if (!inside && !around)
       continue;
     if (transposed) {
-      tile = index.fold<TransposeOp>(tile);
+      tile = make.fold<TransposeOp>(tile);
       area = {area.cols, area.rows, area.col, area.row};
     }
     RankedTensorType type = typeOf(tile).clone(to.type.getShape());
     if (inside)
-      return moved(index.fold<ExtractOp>(type, tile,
-                                         index.constant(inside->row),
-                                         index.constant(inside->col), false),
+      return moved(make.fold<ExtractOp>(type, tile, make.constant(inside->row),
+                                        make.constant(inside->col), false),
                    -inside->row, -inside->col);
-    return moved(shift(tile, type, index.constant(around->row),
-                       index.constant(around->col), loc),
+    return moved(make.place(tile, shapeOf(old), make.constant(around->row),
+                            make.constant(around->col)),
                  around->row, around->col);
   }
   int64_t first = std::min(from.offset, to.window.offset);
@@ -174,26 +157,26 @@ Value TileMemory::readWindow(const Place &place, Type elementType,
   if (home == homes.end() || slots[home->second].variable == slot.variable)
     return variables.read(slot.variable);
   const Slot &source = slots[home->second];
-  IndexBuilder index{builder, loc};
-  Area whole = {index.constant(source.type.getDimSize(0)),
-                index.constant(source.type.getDimSize(1)), index.constant(0),
-                index.constant(0)};
+  TileBuilder make{{builder, loc}};
+  Area whole = {make.constant(source.type.getDimSize(0)),
+                make.constant(source.type.getDimSize(1)), make.constant(0),
+                make.constant(0)};
   return update(slot, variables.undefined(slot.type), source.window,
                 variables.read(source.variable), whole, loc);
 }
 
 Value TileMemory::read(const Places &places, RankedTensorType type,
                        Location loc) {
-  IndexBuilder index{builder, loc};
+  TileBuilder make{{builder, loc}};
   Value result;
   for (const Place &place : places) {
     Value tile = readWindow(place, type.getElementType(), loc);
     if (place.transposed)
-      tile = index.fold<TransposeOp>(tile);
+      tile = make.fold<TransposeOp>(tile);
     if (!place.window.exact)
-      tile = index.fold<ExtractOp>(type, tile, place.row, place.col, false);
+      tile = make.fold<ExtractOp>(type, tile, place.row, place.col, false);
     result = result && place.condition
-                 ? index.select(place.condition, tile, result)
+                 ? make.select(place.condition, tile, result)
                  : tile;
   }
   return result;
@@ -202,26 +185,27 @@ Value TileMemory::read(const Places &places, RankedTensorType type,
 void TileMemory::write(OpOperand &handle, const Places &places, Value given,
                        Area written) {
   Location loc = handle.getOwner()->getLoc();
-  IndexBuilder index{builder, loc};
-  Value zero = index.constant(0);
+  TileBuilder make{{builder, loc}};
+  Value zero = make.constant(0);
   for (const Place &place : places) {
     Value tile = given;
     Area area = {written.rows, written.cols, written.row ? written.row : zero,
                  written.col ? written.col : zero};
     if (place.condition)
-      area.rows = index.select(place.condition, area.rows, zero);
+      area.rows = make.select(place.condition, area.rows, zero);
     unsigned from =
         slotOf(place.storage, place.window, typeOf(tile).getElementType());
     if (!place.window.exact) {
-      SmallVector<int64_t, 2> shape(slots[from].type.getShape());
+      Shape shape = {slots[from].type.getDimSize(0),
+                     slots[from].type.getDimSize(1)};
       if (place.transposed)
         std::swap(shape[0], shape[1]);
-      tile = shift(tile, typeOf(tile).clone(shape), place.row, place.col, loc);
-      area.row = index.add(area.row, place.row);
-      area.col = index.add(area.col, place.col);
+      tile = make.place(tile, shape, place.row, place.col);
+      area.row = make.add(area.row, place.row);
+      area.col = make.add(area.col, place.col);
     }
     if (place.transposed) {
-      tile = index.fold<TransposeOp>(tile);
+      tile = make.fold<TransposeOp>(tile);
       area = {area.cols, area.rows, area.col, area.row};
     }
 

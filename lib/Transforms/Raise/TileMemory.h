@@ -10,16 +10,13 @@
 #ifndef TILEWRIGHT_TRANSFORMS_RAISE_TILEMEMORY_H
 #define TILEWRIGHT_TRANSFORMS_RAISE_TILEMEMORY_H
 
+#include "TileBuilder.h"
 #include "Variables.h"
 #include "tilewright/Analysis/DataFlow.h"
-#include "tilewright/Dialect/Tile/TileDialect.h"
 
 #include <map>
 
 namespace tilewright::raising {
-
-/// The tile dialect's integers have no sign.
-Type signless(Type type);
 
 /// One window that a handle may stand for.
 struct Place {
@@ -34,12 +31,6 @@ struct Place {
   bool transposed = false;
 };
 using Places = SmallVector<Place, 1>;
-
-/// A rectangle whose members are index values. A null origin is zero.
-struct Area {
-  Value rows, cols;
-  Value row = {}, col = {};
-};
 
 class TileMemory {
 public:
@@ -72,8 +63,6 @@ private:
   /// What `to` holds after `area` of `tile`, which lies at `from`, is written.
   Value update(const Slot &to, Value old, Window from, Value tile, Area area,
                Location loc);
-  Value shift(Value tile, RankedTensorType type, Value row, Value col,
-              Location loc);
   Value merge(Value tile, Area area, Value old, Location loc);
 
   MemoryTrace trace;

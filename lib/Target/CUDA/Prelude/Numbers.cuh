@@ -120,6 +120,17 @@ TW_FN T ceilDivide(T a, T b) {
   return divide(a, b) + (remainder(a, b) != 0 && (a < 0) == (b < 0));
 }
 
+// A negative power is the exact one, rounded toward zero.
+template <class T>
+TW_FN T power(T base, T exponent) {
+  if (exponent < 0)
+    return base == 1 || base == -1 ? (exponent & 1 ? base : T(1)) : T(0);
+  u64 result = 1;
+  for (u64 square = base; exponent; exponent >>= 1, square *= square)
+    result *= exponent & 1 ? square : 1;
+  return T(result);
+}
+
 enum Rounding { nearesteven, nearestaway, down, up, towardzero, odd };
 
 // Rounds to a narrower float, starting from the nearest. `Bits` is as wide.
