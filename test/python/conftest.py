@@ -46,3 +46,9 @@ def b():
 def result(b, device, tmp_path):
     """Runs what `b` has built, and returns one of its tiles."""
     return lambda tile, **options: b.run(tile, device, tmp_path, **options)
+
+
+@pytest.fixture(params=["tile", pytest.param("cuda", marks=pytest.mark.gpu)])
+def raised_device(request):
+    """A device to compare with the executor."""
+    return request.param

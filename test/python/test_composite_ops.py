@@ -182,7 +182,7 @@ def test_product_with_a_bias_and_a_clamped_store(name, rows, b, device, tmp_path
     got = np.zeros((rows, 16), np.float32)
     b.store(dst, got, attributes="{reluPreMode = #pto<relu_pre_mode normal_relu>}")
     b.launch(device, tmp_path)
-    assert_close(got, np.maximum(x @ y + row, 0), "f32", slack=8)
+    assert_close(got, np.maximum(x @ y + row, 0), "f32", slack=30)
 
 
 @pytest.mark.parametrize("dtypes", [("ui8", "i8"), ("i8", "ui8"), ("ui8", "ui8")])

@@ -178,6 +178,15 @@ def test_concat(run):
     np.testing.assert_array_equal(got, np.hstack([x, y]))
 
 
+@pytest.mark.parametrize("side", [0, 1])
+def test_concat_with_a_negative_extent(side, run):
+    b, x = Builder(), random_array((5, 11), "f32", 0)
+    inputs = [b.load(x, (8, 16), "f32")]
+    inputs.insert(side, b.tile((8, 16), "f32", (5, -3)))
+    got = run(b, b.op("tconcat", inputs, b.tile((8, 32), "f32", x.shape)))
+    np.testing.assert_array_equal(got, x)
+
+
 def test_gather_by_a_descending_sequence(run):
     b, x = Builder(), random_array((4, 16), "f32", 0)
     offsets = b.op("tci", [b.scalar(50, "i32")], b.tile((1, 40), "i32"), "{descending = true}")

@@ -46,10 +46,9 @@ def test_lowers_to_cuda_at_every_level(seed):
         assert "random_launch" in run("ptoas", "--pto-arch=sm_90", text=source).stdout
 
 
-@pytest.mark.gpu
 @pytest.mark.parametrize("planned", [False, True])
 @pytest.mark.parametrize("seed", range(40))
-def test_gpu_matches_the_executor(seed, planned, tmp_path):
+def test_matches_the_executor(seed, planned, raised_device, tmp_path):
     text = random_program(seed)
     source = run("ptoas", *SIZE_GOAL, text=text).stdout if planned else text
-    np.testing.assert_array_equal(outputs(source, tmp_path, "cuda"), outputs(text, tmp_path))
+    np.testing.assert_array_equal(outputs(source, tmp_path, raised_device), outputs(text, tmp_path))

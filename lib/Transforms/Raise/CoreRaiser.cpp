@@ -289,11 +289,13 @@ LogicalResult CoreRaiser::raiseScalar(Operation *op) {
 LogicalResult CoreRaiser::raise(Operation *op) {
   make.loc = op->getLoc();
   for (Type type : op->getResultTypes()) {
-    auto multi = dyn_cast<pto::MultiTileBufType>(type);
-    auto handle =
-        multi ? multi.getSlotType() : dyn_cast<pto::TileBufType>(type);
-    if (handle ? !isComputable(raisedType(handle.getElementType()))
-               : type.isIntOrFloat() && !isComputable(type))
+    if (auto multi = dyn_cast<pto::MultiTileBufType>(type))
+      type = multi.getSlotType();
+    if (auto handle = dyn_cast<pto::TileBufType>(type))
+      type = raisedType(handle.getElementType());
+    if (auto array = dyn_cast<pto::LocalArrayType>(type))
+      type = array.getElementType();
+    if (type.isIntOrFloat() && !isComputable(type))
       return unsupported(op, "it has an element type that the GPU lacks");
   }
   // The threads of a block are ordered by barriers of our own.

@@ -76,8 +76,9 @@ std::string limitOfElements(Operation *op) {
   auto holdsOpaque = [](Type type) {
     return isa<TileBufType>(type) && isOpaque(elementTypeOf(type));
   };
-  return onlyOnAscend(llvm::any_of(op->getOperandTypes(), holdsOpaque) &&
-                          !onlyMoves(op),
+  TypeRange types = op->getOperandTypes();
+  return onlyOnAscend(llvm::any_of(types, isOpaque) ||
+                          (llvm::any_of(types, holdsOpaque) && !onlyMoves(op)),
                       "arithmetic on 8-bit and 4-bit floats");
 }
 

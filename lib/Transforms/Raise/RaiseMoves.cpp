@@ -92,11 +92,15 @@ bool CoreRaiser::raiseMove(Operation *op) {
       })
       .Case([&](TConcatOp concat) {
         Shape shape = extentsOf(concat.getDst());
-        Area area = {valid(concat.getDst()).rows, valid(concat.getLhs()).cols};
+        auto widthOf = [&](Value part) {
+          Value cols = valid(part).cols;
+          return make.fold<arith::MaxSIOp>(cols, make.constant(0));
+        };
+        Area area = {valid(concat.getDst()).rows, widthOf(concat.getLhs())};
         Value lhs = readAs(concat.getLhs(), shape), rhs = read(concat.getRhs());
         Value tile = make.mask(
             lhs, area, make.place(rhs, shape, make.constant(0), area.cols));
-        area.cols = make.add(area.cols, valid(concat.getRhs()).cols);
+        area.cols = make.add(area.cols, widthOf(concat.getRhs()));
         write(op, tile, area);
       })
       .Case([&](TConcatIdxOp concat) { raiseIndexedConcat(concat); })
