@@ -310,8 +310,6 @@ class Program:
     def block(self, tiles, depth):
         steps = [self.unary, self.binary, self.binary, self.retype, self.broadcast]
         steps += [self.transpose, self.product, self.select, self.subview]
-        # Some kernels keep their rows apart, so that their blocks can be split.
-        steps = steps[:4] if self.seed % 10 == 0 else steps
         for _ in range(self.random.randint(1, 3) if depth else self.left):
             if self.left <= 0:
                 break
@@ -319,7 +317,7 @@ class Program:
             a, choice = self.random.choice(tiles), self.random.random()
             if choice < 0.2 and depth < 2:
                 self.random.choice([self.loop, self.branch])(a, tiles, depth)
-            elif choice < 0.3 and self.seed % 10:
+            elif choice < 0.3:
                 tiles.append(self.load(self.anything()))
             else:
                 tiles.append(self.random.choice(steps)(a, tiles))

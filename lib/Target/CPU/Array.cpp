@@ -35,6 +35,7 @@ struct Truth {
 /// of the same kind as `Lane`.
 template <typename Lane, typename Action>
 void withStorage(Type element, Action action) {
+  // NOLINTBEGIN(bugprone-branch-clone): the types differ.
   if constexpr (std::is_floating_point_v<Lane>) {
     if (element.isF32())
       return action(float());
@@ -55,6 +56,7 @@ void withStorage(Type element, Action action) {
       return action(int64_t());
     }
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 } // namespace

@@ -31,7 +31,7 @@ struct Mapper {
   }
 
   template <typename Function>
-  bool write(Function function) const {
+  bool write(const Function &function) const {
     using Out =
         std::conditional_t<std::is_floating_point_v<decltype(function(0))>,
                            double, int64_t>;
