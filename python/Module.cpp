@@ -1,13 +1,12 @@
 //===- Module.cpp - The compiler, for the Python package ------------------===//
 
+#include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Driver/CommandLine.h"
-#include "tilewright/Driver/Compiler.h"
+#include "tilewright/Driver/Program.h"
 #include "tilewright/Executor/Executor.h"
 #include "tilewright/Support/Names.h"
 #include "tilewright/Target/CPU/Interpret.h"
-#include "tilewright/Target/CUDA/Emit.h"
 
-#include "mlir/Parser/Parser.h"
 #include "llvm/Support/JSON.h"
 
 #include <nanobind/nanobind.h>
@@ -50,8 +49,29 @@ exec::Launch makeLaunch(int64_t blocks, const std::vector<Given> &arguments) {
   return launch;
 }
 
+/// A compiler whose failures become exceptions.
+struct Reporter {
+  std::string takeMessages() {
+    std::string text = StringRef(std::exchange(messages, {})).trim().str();
+    return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
+  }
+  void check(LogicalResult result) {
+    if (failed(result))
+      throw Error(takeMessages());
+  }
+  template <typename T>
+  T checked(FailureOr<T> result) {
+    check(result);
+    return std::move(*result);
+  }
+
+  std::string messages;
+  llvm::raw_string_ostream stream{messages};
+  Compiler compiler{stream};
+};
+
 /// A parsed kernel. It is compiled for a target when that is first needed.
-class Source {
+class Source : Reporter {
 public:
   explicit Source(const std::string &path) : module(compiler.parse(path)) {
     check(success(*module));
@@ -111,45 +131,13 @@ public:
                         planned.target));
   }
 
-  /// The source, the kernel's symbol, its threads, its bytes of shared memory,
-  /// and its blocks for each of the launch's. With 0 blocks, it suits any
-  /// launch.
-  auto emitCUDA(const std::string &arch, int64_t sharedBytes, int64_t blocks,
-                int64_t multiprocessors) {
+  std::string raised(const std::string &symbol) {
     std::scoped_lock lock(mutex);
-    CompileOptions options;
-    options.arch = arch;
-    options.blocks = blocks;
-    options.multiprocessors = multiprocessors;
-    options.plan.capacities = {"shared=" + std::to_string(sharedBytes)};
-    Compiled compiled = checked(compiler.compile(module->clone(), options));
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    cuda::KernelInfo info =
-        checked(cuda::emit(*compiled.module, stream)).front();
-    return std::tuple(text, info.symbol, info.threads, info.sharedBytes,
-                      info.parts);
+    return checked(raiseForProgram(*module, symbol));
   }
 
 private:
-  std::string takeMessages() {
-    std::string text = StringRef(std::exchange(messages, {})).trim().str();
-    return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
-  }
-  void check(LogicalResult result) {
-    if (failed(result))
-      throw Error(takeMessages());
-  }
-  template <typename T>
-  T checked(FailureOr<T> result) {
-    check(result);
-    return std::move(*result);
-  }
-
   std::mutex mutex;
-  std::string messages;
-  llvm::raw_string_ostream stream{messages};
-  Compiler compiler{stream};
   OwningOpRef<ModuleOp> module;
   pto::Kernel kernel, plannedKernel;
   Compiled planned = {};
@@ -158,25 +146,31 @@ private:
 /// Runs one function of a module in the tile dialect.
 void interpret(const std::string &text, const std::string &name, int64_t blocks,
                const std::vector<Given> &arguments) {
-  DialectRegistry registry;
-  registerDialects(registry);
-  MLIRContext context(registry, MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  llvm::SourceMgr sources;
-  sources.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(text, "<tile>"),
-                             SMLoc());
-  std::string messages;
-  llvm::raw_string_ostream stream(messages);
-  SourceMgrDiagnosticHandler handler(sources, &context, stream);
-  auto module = parseSourceFile<ModuleOp>(sources, &context);
-  auto function = module ? module->lookupSymbol<func::FuncOp>(name) : nullptr;
-  if (module && !function)
-    module->emitError("there is no function '") << name << "'";
-  if (!function ||
-      failed(cpu::interpret(function, blocks,
-                            makeLaunch(blocks, arguments).arguments)))
-    throw Error(llvm::json::isUTF8(messages) ? messages
-                                             : llvm::json::fixUTF8(messages));
+  Reporter reporter;
+  OwningOpRef<ModuleOp> module = reporter.compiler.parseTileText(text);
+  reporter.check(success(*module));
+  auto function = module->lookupSymbol<func::FuncOp>(name);
+  if (!function)
+    throw Error("there is no function '" + name + "'");
+  reporter.check(cpu::interpret(function, blocks,
+                                makeLaunch(blocks, arguments).arguments));
+}
+
+std::string compile(const std::string &text, const std::string &arch,
+                    int64_t sharedBytes, int64_t multiprocessors, bool fuse,
+                    bool isRecorded, bool keepValues,
+                    const std::vector<int64_t> &choices) {
+  Reporter reporter;
+  OwningOpRef<ModuleOp> module = reporter.compiler.parseTileText(text);
+  reporter.check(success(*module));
+  return reporter.checked(
+      compileProgram(*module, {hw::parseArch(arch).value_or(hw::Arch::SM80),
+                               sharedBytes,
+                               multiprocessors,
+                               fuse,
+                               isRecorded,
+                               keepValues,
+                               {choices.begin(), choices.end()}}));
 }
 
 /// Address, shape, strides, DLPack's type code and bits, and device type and
@@ -200,6 +194,8 @@ NB_MODULE(_core, m) {
   nb::exception<Error> error(m, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "tilewright";
   m.def("describe", describe, nb::arg("array").noconvert());
+  m.attr("blocks_each") = tile::kBlocksEach;
+  m.def("compile_program", compile, WithoutGIL());
   m.def("interpret", interpret, WithoutGIL());
   nb::class_<Source>(m, "Source")
       .def(nb::init<const std::string &>())
@@ -208,5 +204,5 @@ NB_MODULE(_core, m) {
       .def("reach", &Source::reach, WithoutGIL())
       .def("plan", &Source::plan, WithoutGIL())
       .def("run", &Source::run, WithoutGIL())
-      .def("emit_cuda", &Source::emitCUDA, WithoutGIL());
+      .def("raised", &Source::raised, WithoutGIL());
 }

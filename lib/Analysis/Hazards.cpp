@@ -13,7 +13,7 @@ struct Pending {
   bool readsGlobal = false;
   DenseSet<Value> writtenPointers;
 
-  bool conflictsWith(const Step &step) const {
+  bool conflictsWith(const Step &step, bool mayAlias) const {
     for (const Touch &touch : step.touches)
       // The end of a copy was ordered when the copy started.
       if (touch.access.kind != Access::FinishWrite &&
@@ -22,6 +22,7 @@ struct Pending {
         return true;
     return llvm::any_of(step.globals, [&](const GlobalTouch &touch) {
       return writtenPointers.contains(touch.operand) ||
+             (mayAlias && !writtenPointers.empty()) ||
              (touch.writes && readsGlobal);
     });
   }
@@ -53,7 +54,7 @@ struct Pending {
 } // namespace
 
 SmallVector<Operation *>
-findBarrierPoints(const MemoryTrace &trace,
+findBarrierPoints(const MemoryTrace &trace, bool mayAlias,
                   function_ref<bool(Operation *)> isBarrier) {
   llvm::SetVector<Operation *> points;
   std::vector<Pending> exits(trace.blocks().size());
@@ -64,7 +65,7 @@ findBarrierPoints(const MemoryTrace &trace,
         pending.merge(exits[edge.from]);
       for (const Step &step :
            trace.steps().slice(block.begin + 1, block.end - block.begin - 1)) {
-        if (pending.conflictsWith(step))
+        if (pending.conflictsWith(step, mayAlias))
           points.insert(step.op);
         if (isBarrier(step.op) || points.contains(step.op))
           pending = {};

@@ -84,6 +84,12 @@ OwningOpRef<ModuleOp> Compiler::parse(StringRef path) {
       &block, &context, start);
 }
 
+OwningOpRef<ModuleOp> Compiler::parseTileText(StringRef text) {
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(text, "<tile>"), SMLoc());
+  return parseSourceFile<ModuleOp>(sources, &context);
+}
+
 FailureOr<Compiled>
 Compiler::compile(OwningOpRef<ModuleOp> module, const CompileOptions &options,
                   PlanReport *report,

@@ -4,6 +4,7 @@
 #include "tilewright/Dialect/PTO/PTODialect.h"
 #include "tilewright/Dialect/Tile/Passes.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Fusion/Passes.h"
 #include "tilewright/Target/Ascend/Emit.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
@@ -14,6 +15,18 @@
 
 namespace tilewright {
 
+/// From values to planned shared memory and barriers.
+static void addLowering(OpPassManager &passes, tile::PipelineOptions pipeline,
+                        const PlanMemoryOptions &plan, PlanReport *report) {
+  OpPassManager &kernels = passes.nest<func::FuncOp>();
+  kernels.addPass(tile::createAssignLayouts());
+  kernels.addPass(tile::createBufferize());
+  kernels.addPass(tile::createPipeline(pipeline));
+  kernels.addPass(createCSEPass());
+  passes.addPass(createPlanMemory(plan, report));
+  passes.addNestedPass<func::FuncOp>(tile::createInsertBarriers());
+}
+
 void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, math::MathDialect, memref::MemRefDialect,
@@ -23,6 +36,7 @@ void registerDialects(DialectRegistry &registry) {
 void registerPasses() {
   tilewright::registerTransformsPasses();
   tile::registerTilePasses();
+  fusion::registerFusionPasses();
   ascend::registerAscendPasses();
   registerCanonicalizer();
   registerCSE();
@@ -48,31 +62,50 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
     passes.addPass(createReportTime(*report));
 }
 
-void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
-                      const hw::Target &target, PlanReport *report) {
+void buildRaisePipeline(OpPassManager &passes, unsigned level) {
   passes.addPass(createFlattenModules());
   // Raise reads the kernel as the Ascend core that it was written for would.
   passes.addPass(createResolveTarget());
-  passes.addPass(createVerifyProgram({options.level}));
+  passes.addPass(createVerifyProgram({level}));
   passes.addPass(createRaise());
+  passes.addNestedPass<func::FuncOp>(tile::createSimplify());
+}
+
+void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
+                      const hw::Target &target, PlanReport *report) {
+  buildRaisePipeline(passes, options.level);
   passes.addPass(createResolveTarget({std::string(target.name)}));
-  for (int round = 0; round < 2; ++round) {
-    passes.addPass(createCSEPass());
-    passes.addPass(createCanonicalizerPass());
-  }
-  OpPassManager &kernels = passes.nest<func::FuncOp>();
-  if (options.blocks) {
-    kernels.addPass(
-        tile::createSplitWork({options.blocks, options.multiprocessors}));
-    kernels.addPass(createCSEPass());
-  }
-  kernels.addPass(tile::createAssignLayouts());
-  kernels.addPass(tile::createBufferize());
-  kernels.addPass(
-      tile::createPipeline({target.memory(hw::Space::Shared).capacity}));
-  kernels.addPass(createCSEPass());
-  passes.addPass(createPlanMemory(options.plan, report));
-  passes.addNestedPass<func::FuncOp>(tile::createInsertBarriers());
+  passes.addNestedPass<func::FuncOp>(tile::createMergeHalves());
+  passes.addNestedPass<func::FuncOp>(tile::createFitSteps());
+  addLowering(passes, {.capacity = target.memory(hw::Space::Shared).capacity},
+              options.plan, report);
+}
+
+void buildProgramPipeline(OpPassManager &passes,
+                          const ProgramOptions &options) {
+  fusion::SpecializeOptions facts = {.strides = options.isRecorded,
+                                     .overlap = options.isRecorded &&
+                                                options.arch == hw::Arch::SM90,
+                                     .choices = {}};
+  passes.addPass(
+      createResolveTarget({std::string(hw::getTarget(options.arch).name)}));
+  passes.addPass(fusion::createSpecialize(facts));
+  passes.addNestedPass<func::FuncOp>(tile::createSimplify());
+  passes.addNestedPass<func::FuncOp>(tile::createMergeHalves());
+  if (options.fuse)
+    passes.addPass(fusion::createFuseLaunches());
+  facts.choices = options.choices;
+  passes.addPass(fusion::createSpecialize(facts));
+  passes.addPass(fusion::createOrderLaunches());
+  passes.addNestedPass<func::FuncOp>(
+      tile::createSplitWork({.multiprocessors = options.multiprocessors}));
+  passes.addNestedPass<func::FuncOp>(tile::createFitSteps());
+  passes.addPass(fusion::createPlanWorkspace());
+  PlanMemoryOptions plan;
+  plan.capacities = {"shared=" + std::to_string(options.sharedBytes)};
+  if (!options.keepValues)
+    addLowering(passes, {options.multiprocessors, options.sharedBytes}, plan,
+                nullptr);
 }
 
 } // namespace tilewright

@@ -4,6 +4,7 @@ from typing import TypeAlias
 _Given: TypeAlias = int | float | tuple[int, int]
 
 version: str
+blocks_each: int
 
 class Error(RuntimeError): ...
 
@@ -14,10 +15,19 @@ class Source:
     def reach(self, blocks: int, arguments: Sequence[_Given], /) -> list[int]: ...
     def plan(self) -> str: ...
     def run(self, blocks: int, arguments: Sequence[_Given], /) -> None: ...
-    def emit_cuda(
-        self, arch: str, shared_bytes: int, blocks: int, multiprocessors: int, /
-    ) -> tuple[str, str, int, int, int]: ...
+    def raised(self, symbol: str, /) -> str: ...
 
+def compile_program(
+    ir_text: str,
+    arch: str,
+    shared_bytes: int,
+    multiprocessors: int,
+    fuse: bool,
+    is_recorded: bool,
+    keep_values: bool,
+    choices: Sequence[int],
+    /,
+) -> str: ...
 def interpret(ir_text: str, function: str, blocks: int, arguments: Sequence[_Given], /) -> None: ...
 def describe(
     array: object,

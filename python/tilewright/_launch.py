@@ -22,6 +22,7 @@ Scalar = int | float
 @dataclass(frozen=True)
 class Parameter:
     label: str
+    ir_type: str
     dtype: np.dtype[Any]
     is_pointer: bool
     is_written: bool
@@ -61,6 +62,7 @@ class Source:
         self.parameters = [
             Parameter(
                 f"{self.name}: argument {position}" + (f" ('{name}')" if name else ""),
+                dtype,
                 _dtypes.from_ir(dtype),
                 is_pointer,
                 is_written,
@@ -68,6 +70,7 @@ class Source:
             for position, (name, dtype, is_pointer, is_written) in enumerate(self.core.parameters())
         ]
         self.reach = functools.lru_cache(maxsize=256)(self.core.reach)
+        self.raised = functools.cache(self.core.raised)
 
     def plan_for_cpu(self) -> None:
         if messages := self.core.plan():
@@ -117,18 +120,10 @@ class Launch:
         return [(parameter, each) for parameter, each in pairs if isinstance(each, Buffer)]
 
     def has_aliases(self) -> bool:
-        """Whether a written argument overlaps another. Temporaries must have been placed."""
+        """Whether a written argument overlaps another. None may be a temporary."""
         return any(
             (first.is_written or second.is_written) and a.overlaps(b)
             for (first, a), (second, b) in itertools.combinations(self.buffers(), 2)
-        )
-
-    def conflicts_with(self, other: "Launch") -> bool:
-        """Whether the two must run in order. Temporaries must have been placed."""
-        return any(
-            (mine.is_written or theirs.is_written) and a.overlaps(b)
-            for mine, a in self.buffers()
-            for theirs, b in other.buffers()
         )
 
     def run_on_cpu(self) -> None:

@@ -8,9 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _dtypes
+from . import _dtypes, _settings
 from ._buffers import CPU, Scratch, Temporary
 from ._launch import Launch, common_device
+from ._plan import Plan, compile_plan, describe, given_values
 
 _ALIGNMENT = 256
 
@@ -23,7 +24,8 @@ class Program:
     """Inside `with Program() as program:`, launches are checked and recorded, but not run.
 
     `program()` runs them, on the tensors that they were recorded with. On a GPU they are
-    one CUDA graph, in which launches that share no written memory overlap.
+    fused, and become one CUDA graph. That is compiled at the first call, with the settings
+    of the recording, or failing those of the call.
     """
 
     def __init__(self) -> None:
@@ -36,6 +38,7 @@ class Program:
         if self._is_complete or self._launches or _recording.get():
             raise RuntimeError("a program is recorded once, and not inside another")
         _recording.set(self)
+        self._settings = _settings.chosen()
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
@@ -47,7 +50,9 @@ class Program:
             raise RuntimeError("a program can run only after its `with` block has finished")
         if _recording.get():
             raise RuntimeError("a program cannot run while another is being recorded")
-        self._replay = self._replay or self._compile()
+        if not self._replay:
+            with _settings.settings(**self._settings):
+                self._replay = self._compile()
         self._replay()
 
     def _add(self, launch: Launch) -> None:
@@ -59,19 +64,16 @@ class Program:
         )
         self._launches.append(launch)
 
-    def _place_temporaries(self, allocate: Callable[[int], int]) -> None:
+    def _place_on_cpu(self) -> None:
         owners = (buffer.owner for launch in self._launches for _, buffer in launch.buffers())
         scratches = dict.fromkeys(owner for owner in owners if isinstance(owner, Scratch))
         sizes = [-(-scratch.size // _ALIGNMENT) * _ALIGNMENT for scratch in scratches]
-        address = allocate(sum(sizes))
+        # Nothing is reused, so that NaN shows up a read of what no launch wrote.
+        self._workspace = np.full(sum(sizes), 0xFF, np.uint8)
+        address = self._workspace.ctypes.data
         for scratch, size in zip(scratches, sizes, strict=True):
             scratch.address = address
             address += size
-
-    def _allocate_on_cpu(self, size: int) -> int:
-        # NaN shows up a read of what no launch wrote.
-        self._workspace = np.full(size, 0xFF, np.uint8)
-        return self._workspace.ctypes.data
 
     def _run_on_cpu(self) -> None:
         for launch in self._launches:
@@ -81,30 +83,22 @@ class Program:
         if self._device is None or self._device == CPU:
             for launch in self._launches:
                 launch.source.plan_for_cpu()
-            self._place_temporaries(self._allocate_on_cpu)
+            self._place_on_cpu()
             return self._run_on_cpu
 
-        from . import _cuda
+        from ._autotune import tune
+        from ._device import device_named
+        from ._graph import Graph
 
-        graph = _cuda.Graph(self._device)
-        self._place_temporaries(graph.allocate)
+        device = device_named(self._device)
         launches = [launch for launch in self._launches if launch.blocks]
-        graph.build(launches, find_dependences(launches))
-        return graph.replay
+        text, fuse = describe(launches), _settings.get("fusion")
 
+        def make(choices: list[int]) -> Plan:
+            return compile_plan(text, device.target, fuse=fuse, choices=choices)
 
-def find_dependences(launches: Sequence[Launch]) -> list[list[int]]:
-    """For each launch, the earlier ones that it must wait for, less those already implied."""
-    direct: list[list[int]] = []
-    ancestors: list[set[int]] = []
-    for position, launch in enumerate(launches):
-        direct.append([])
-        ancestors.append(set())
-        for earlier in reversed(range(position)):
-            if earlier not in ancestors[position] and launch.conflicts_with(launches[earlier]):
-                direct[position].append(earlier)
-                ancestors[position] |= ancestors[earlier] | {earlier}
-    return direct
+        plan = tune(device, launches, make) if _settings.get("autotune") else make([])
+        return Graph(device, plan, given_values(launches)).replay
 
 
 def record(launch: Launch) -> bool:

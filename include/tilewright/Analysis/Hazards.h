@@ -12,9 +12,10 @@ namespace tilewright {
 ///
 /// Two accesses conflict if one writes, and their planned bytes overlap. In
 /// global memory a write conflicts with later accesses through the same
-/// pointer, and with every earlier read, so that kernels may work in place.
+/// pointer, or any if they `mayAlias`, and with every earlier read, so that
+/// kernels may work in place.
 SmallVector<Operation *>
-findBarrierPoints(const MemoryTrace &trace,
+findBarrierPoints(const MemoryTrace &trace, bool mayAlias,
                   function_ref<bool(Operation *)> isBarrier);
 
 } // namespace tilewright

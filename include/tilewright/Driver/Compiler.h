@@ -25,6 +25,8 @@ public:
   /// Reads text or bytecode from a file, or from standard input for `-`. Values
   /// keep their names, as `NameLoc`s.
   OwningOpRef<ModuleOp> parse(StringRef path);
+  /// Reads text that the compiler wrote, whose values have their locations.
+  OwningOpRef<ModuleOp> parseTileText(StringRef text);
 
   /// Runs the target's pipeline. `configure` may instrument it.
   FailureOr<Compiled>

@@ -16,12 +16,22 @@ struct CompileOptions {
   /// Lift the given addresses, and plan afresh.
   bool replan = false;
   PlanMemoryOptions plan;
-  /// For a GPU, and a launch whose written arguments overlap no others.
-  int64_t blocks = 0, multiprocessors = 0;
   /// How to synchronise the pipes, if at all.
   std::optional<InsertSyncOptions> sync = {};
   /// Refuse what the Ascend library lacks. The executor has more than it.
   bool verifyTarget = true;
+};
+
+struct ProgramOptions {
+  hw::Arch arch = hw::Arch::SM90;
+  int64_t sharedBytes = 0, multiprocessors = 0;
+  bool fuse = true;
+  /// Code may be tied to strides, and launches may overlap their neighbours.
+  bool isRecorded = true;
+  /// Stop while tiles are still values, which the CPU can run.
+  bool keepValues = false;
+  /// For each grid, which way to split it.
+  SmallVector<int64_t> choices = {};
 };
 
 void registerDialects(DialectRegistry &registry);
@@ -31,6 +41,12 @@ void registerPasses();
 /// From `pto` as given to `pto` with addresses.
 void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
                          PlanReport *report);
+
+/// From `pto` as given to the tile dialect.
+void buildRaisePipeline(OpPassManager &passes, unsigned level);
+
+/// From raised kernels and their program to grids that can be written as CUDA.
+void buildProgramPipeline(OpPassManager &passes, const ProgramOptions &options);
 
 /// From `pto` as given to a tile dialect that is ready to be written as CUDA.
 void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,

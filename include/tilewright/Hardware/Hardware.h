@@ -65,6 +65,16 @@ inline constexpr int kWarpSize = 32;
 inline constexpr int kVectorBytes = 16;
 /// The unit in which the GPU reads and writes global memory.
 inline constexpr int kSectorBytes = 32;
+/// All the banks of shared memory, once round. Swizzling permutes lines of this
+/// length, in a pattern that repeats after eight.
+inline constexpr int kLineBytes = 128, kSwizzleAlignment = 8 * kLineBytes;
+/// The threads that issue one `wgmma`, and its rows and most columns.
+inline constexpr int kWarpGroupSize = 128, kWarpGroupRows = 64,
+                     kWarpGroupCols = 256;
+/// The most rows in one bulk tensor copy.
+inline constexpr int kBoxRows = 256;
+/// The registers of one multiprocessor.
+inline constexpr int kRegisters = 65536;
 
 const Target &getTarget(Arch arch);
 /// Accepts a2, a3, a5, sm_80, sm_90 and sm_90a.

@@ -1,4 +1,4 @@
-//===- KernelWriter.cpp - Writes one kernel -------------------------------===//
+//===- KernelWriter.cpp - Writes what one block does ----------------------===//
 //
 // Each op becomes a statement over the prelude's templates, in which a tile is
 // an array of registers. nvcc unrolls the loops and joins the chains.
@@ -7,15 +7,10 @@
 
 #include "KernelWriter.h"
 #include "Expressions.h"
-#include "tilewright/Dialect/Tile/TileDialect.h"
 #include "tilewright/Support/Names.h"
-#include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "llvm/ADT/MapVector.h"
-#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
-#include "llvm/Support/FormatVariadic.h"
 
 namespace tilewright::cuda {
 namespace {
@@ -34,22 +29,14 @@ std::string axisType(const Axis &axis) {
                  axis.outerStride, axis.innerStride);
 }
 
-/// How many elements one access to shared memory can move, from column `first`.
-int64_t sharedWidth(Value tile, ViewAttr view, std::optional<int64_t> first) {
-  Geometry geometry = view.getGeometry();
-  int64_t bytes = geometry.elementBytes;
-  if (!first || geometry.cols.box != 1 || geometry.rows.box != 1 ||
-      geometry.cols.outerStride != bytes)
-    return 1;
-  int64_t width =
-      std::min(layoutOf(tile).getCols().run, hw::kVectorBytes / bytes);
-  while ((view.getOffset() | geometry.rows.outerStride) % (width * bytes) ||
-         (*first | geometry.cols.extent | typeOf(tile).getDimSize(1)) % width)
-    width /= 2;
-  return width;
+} // namespace
+
+std::string nameFor(Value value, size_t number) {
+  // A leading underscore or capital could collide with the toolkit's macros.
+  std::string stem = identifier(sourceName(value).ltrim('_').lower());
+  return formatv("{0}_{1}", stem[0] == '_' ? "v" : stem, number);
 }
 
-/// A combiner's identity, and a lambda that applies it.
 std::pair<std::string, std::string> combination(Combiner combiner,
                                                 Type element) {
   if (combiner == Combiner::MaxUnsigned || combiner == Combiner::MinUnsigned)
@@ -68,51 +55,20 @@ std::pair<std::string, std::string> combination(Combiner combiner,
                   combined)};
 }
 
-class KernelWriter {
-public:
-  explicit KernelWriter(int64_t threads) : threads(threads) {}
+KernelWriter::KernelWriter(func::FuncOp function, bool mayMoveRegisters)
+    : function(function), mayMoveRegisters(mayMoveRegisters),
+      usesWarpGroups(function->hasAttr(kWarpGroupsAttrName)),
+      threads(integerAttr(function, kThreadsAttrName, 0)) {
+  info.threads = threads;
+}
 
-  LogicalResult write(func::FuncOp function, KernelInfo &info,
-                      raw_ostream &stream);
-
-private:
-  template <typename... Args>
-  void line(const char *format, Args &&...args) {
-    llvm::raw_string_ostream(body).indent(2 * depth)
-        << formatv(false, format, std::forward<Args>(args)...) << '\n';
-  }
-  const std::string &name(Value value) {
-    auto [entry, isNew] = names.try_emplace(value);
-    if (isNew)
-      entry->second =
-          std::make_unique<std::string>(nameFor(value, names.size() - 1));
-    return *entry->second;
-  }
-  std::string alias(StringRef prefix, const std::string &definition);
-  std::string type(Value value);
-  std::string view(ViewAttr attribute);
-  std::string list(ValueRange values);
-  std::string window(Operation *op);
-  std::string element(Value value) {
-    return isTile(value) ? name(value) + "(i, j)" : name(value);
-  }
-
-  void declare(ValueRange values, ValueRange initial = {});
-  void assign(ValueRange to, ValueRange from);
-  /// Defines each element of `result` by an expression over (i, j).
-  void define(Value result, const std::string &text);
-  LogicalResult writeBlock(Block &block, ValueRange yieldTo);
-  LogicalResult writeControlFlow(Operation *op);
-  LogicalResult writeValueOp(Operation *op);
-  bool writeMemoryOp(Operation *op);
-  void writeReduce(ReduceOp op);
-
-  int64_t threads, sharedBytes = 0;
-  unsigned depth = 1;
-  std::string body, aliasText;
-  DenseMap<Value, std::unique_ptr<std::string>> names;
-  llvm::StringMap<std::string> aliases;
-};
+const std::string &KernelWriter::name(Value value) {
+  auto [entry, isNew] = names.try_emplace(value);
+  if (isNew)
+    entry->second =
+        std::make_unique<std::string>(nameFor(value, names.size() - 1));
+  return *entry->second;
+}
 
 std::string KernelWriter::alias(StringRef prefix,
                                 const std::string &definition) {
@@ -143,7 +99,6 @@ std::string KernelWriter::view(ViewAttr attribute) {
                        attribute.getSwizzled()));
 }
 
-/// Each name, after a comma.
 std::string KernelWriter::list(ValueRange values) {
   std::string text;
   for (Value value : values)
@@ -184,11 +139,13 @@ void KernelWriter::define(Value result, const std::string &text) {
 
 LogicalResult KernelWriter::writeBlock(Block &block, ValueRange yieldTo) {
   ++depth;
-  for (Operation &op : block.without_terminator())
-    if (failed(op.getNumRegions() ? writeControlFlow(&op) : writeValueOp(&op)))
+  for (Operation &op : block)
+    if (!op.hasTrait<OpTrait::IsTerminator>() &&
+        failed(op.getNumRegions() ? writeControlFlow(&op) : writeValueOp(&op)))
       return failure();
-  assign(yieldTo,
-         block.getTerminator()->getOperands().take_back(yieldTo.size()));
+  if (!yieldTo.empty())
+    assign(yieldTo,
+           block.getTerminator()->getOperands().take_back(yieldTo.size()));
   --depth;
   return success();
 }
@@ -227,118 +184,51 @@ LogicalResult KernelWriter::writeControlFlow(Operation *op) {
       return failure();
     line("}");
     declare(op->getResults(), loop.getAfterArguments());
+  } else if (auto producers = dyn_cast<ProducersOp>(op)) {
+    return writeProducers(producers);
   } else {
     return op->emitOpError("has no CUDA form");
   }
   return success();
 }
 
-void KernelWriter::writeReduce(ReduceOp op) {
-  auto [identity, function] =
-      combination(op.getCombiner(), op.getType().getElementType());
-  line("{0} {1};", type(op), name(op));
-  line("tw::reduce<{0}>({1}, {2}, {3}, {4});", op.getAxis(), name(op),
-       name(op.getSource()), identity, function);
-}
-
-bool KernelWriter::writeMemoryOp(Operation *op) {
-  bool known = true;
-  llvm::TypeSwitch<Operation *>(op)
-      .Case([&](LoadOp load) {
-        line("{0} {1};", type(load), name(load));
-        line("tw::load({0}, {1});", name(load), window(op));
-      })
-      .Case([&](StoreOp store) {
-        line("tw::{0}({1}, {2});",
-             store.getAccumulate() ? "accumulate" : "store",
-             name(store.getValue()), window(op));
-      })
-      .Case([&](LoadEachOp load) {
-        line("{0} {1};", type(load), name(load));
-        line("tw::loadEach({0}{1});", name(load), list(op->getOperands()));
-      })
-      .Case([&](StoreEachOp store) {
-        std::string function;
-        if (std::optional<Combiner> combiner = store.getCombiner())
-          function =
-              ", " + combination(*combiner,
-                                 store.getValue().getType().getElementType())
-                         .second;
-        line("tw::storeEach({0}{1}{2});", name(store.getBase()),
-             list(op->getOperands().drop_front()), function);
-      })
-      .Case([&](MaxSharedOp max) {
-        line("tw::maxShared<{0}>({1}{2});", view(max.getView()),
-             name(max.getBuffer()), list(op->getOperands().drop_front()));
-      })
-      .Case([&](LoadScalarOp load) {
-        define(load, formatv("{0}[{1}]", name(load.getBase()),
-                             name(load.getOffset())));
-      })
-      .Case([&](AllocSharedOp alloc) {
-        int64_t offset = static_cast<int64_t>(alloc.getOffset().value_or(0));
-        sharedBytes =
-            std::max(sharedBytes, offset + alloc.getType().getBytes());
-        define(alloc, formatv("shared + {0}", offset));
-      })
-      .Case([&](SlotOp slot) {
-        define(slot, formatv("{0} + int({1}) * {2}", name(slot.getRing()),
-                             name(slot.getIndex()), slot.getType().getBytes()));
-      })
-      .Case([&](WriteSharedOp write) {
-        std::optional<int64_t> first;
-        if (write.getRect().empty())
-          first = 0;
-        line("tw::writeShared<{0}, {1}>({2}, {3}{4});", view(write.getView()),
-             sharedWidth(write.getValue(), write.getView(), first),
-             name(write.getBuffer()), name(write.getValue()),
-             list(write.getRect()));
-      })
-      .Case([&](ReadSharedOp read) {
-        ValueRange origin = read.getOrigin();
-        line("{0} {1};", type(read), name(read));
-        line("tw::readShared<{0}, {1}>({2}, {3}{4});", view(read.getView()),
-             sharedWidth(read, read.getView(),
-                         origin.empty() ? 0 : constantOf(origin[1])),
-             name(read), name(read.getBuffer()), list(origin));
-      })
-      .Case([&](CopyAsyncOp copy) {
-        line("if ({0}) tw::copyAsync<{1}, {2}>({3}, {4});",
-             name(copy.getEnabled()), view(copy.getView()), threads,
-             name(copy.getBuffer()), window(op));
-      })
-      .Case([&](CommitOp) { line("tw::commitCopies();"); })
-      .Case([&](WaitOp wait) {
-        line("tw::waitForCopies<{0}>();", wait.getPending());
-      })
-      .Case([&](BarrierOp) { line("__syncthreads();"); })
-      .Case([&](MmaOp mma) {
-        declare(op->getResults(), mma.getAddend());
-        line("tw::mma<{0}, {1}, {2}>({3}, {4}, {5});",
-             typeName(mma.getFactorType()), view(mma.getLhsView()),
-             view(mma.getRhsView().transposed()), name(mma), name(mma.getLhs()),
-             name(mma.getRhs()));
-      })
-      .Default([&](Operation *) { known = false; });
-  return known;
+bool KernelWriter::writeWholeTileOp(Operation *op) {
+  auto convert = dyn_cast<ConvertOp>(op);
+  bool narrowsPairs = convert && isTile(convert) &&
+                      convert.getRounding() == RoundingMode::NearestEven &&
+                      typeOf(convert.getSource()).getElementType().isF32() &&
+                      isa<FloatType>(typeOf(convert).getElementType()) &&
+                      elementBytes(convert) == 2 &&
+                      layoutOf(convert).getCols().run % 2 == 0;
+  if (!narrowsPairs && !isa<ReduceOp, MaskOp>(op))
+    return false;
+  const std::string &result = name(op->getResult(0));
+  line("{0} {1};", type(op->getResult(0)), result);
+  if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    auto [identity, lambda] =
+        combination(reduce.getCombiner(), reduce.getType().getElementType());
+    line("tw::reduce<{0}>({1}, {2}, {3}, {4});", reduce.getAxis(), result,
+         name(reduce.getSource()), identity, lambda);
+  } else {
+    line("tw::{0}({1}{2});", narrowsPairs ? "narrowPairs" : "mask", result,
+         list(op->getOperands()));
+  }
+  return true;
 }
 
 LogicalResult KernelWriter::writeValueOp(Operation *op) {
   if (llvm::any_of(op->getResults(),
                    [](Value v) { return isTile(v) && !layoutOf(v); }))
     return op->emitOpError("needs a layout before it can be written as CUDA");
-  if (writeMemoryOp(op))
+  if (writeGlobalOp(op) || writeSharedOp(op) || writeRingOp(op) ||
+      writeWholeTileOp(op))
     return success();
-  if (auto reduce = dyn_cast<ReduceOp>(op)) {
-    writeReduce(reduce);
-    return success();
-  }
   auto operands = llvm::map_to_vector(op->getOperands(),
                                       [&](Value v) { return element(v); });
   std::optional<std::string> text =
       llvm::TypeSwitch<Operation *, std::optional<std::string>>(op)
-          .Case([](BlockIdOp) { return "blockIdx.x"; })
-          .Case([](NumBlocksOp) { return "gridDim.x"; })
+          .Case([](BlockIdOp) { return "block.id"; })
+          .Case([](NumBlocksOp) { return "block.count"; })
           .Case([](UndefOp) { return "{}"; })
           .Case([&](SplatOp) { return operands[0]; })
           .Case([&](ItemOp item) { return name(item.getSource()) + "(0, 0)"; })
@@ -354,11 +244,8 @@ LogicalResult KernelWriter::writeValueOp(Operation *op) {
                            source.getDimSize(1) == 1 ? "0" : "j")
                 .str();
           })
-          .Case([&](MaskOp mask) {
-            return formatv("{0}::isInside(i, j, {1}, {2}) ? {3} : {4}",
-                           type(mask), operands[1], operands[2], operands[0],
-                           operands[3])
-                .str();
+          .Case([&](ExtractOp resize) {
+            return name(resize.getSource()) + ".orZero(i, j)";
           })
           .Default([&](Operation *) { return expression(op, operands); });
   if (!text)
@@ -367,42 +254,21 @@ LogicalResult KernelWriter::writeValueOp(Operation *op) {
   return success();
 }
 
-LogicalResult KernelWriter::write(func::FuncOp function, KernelInfo &info,
-                                  raw_ostream &stream) {
-  auto parameters =
-      llvm::map_to_vector(function.getArguments(), [&](Value value) {
-        return type(value) + " " + name(value);
-      });
-  depth = 0;
-  if (failed(writeBlock(function.front(), {})))
-    return failure();
-  info = {identifier(function.getName()) + "_kernel", threads, sharedBytes};
-  if (auto parts = function->getAttrOfType<IntegerAttr>(kPartsAttrName))
-    info.parts = parts.getInt();
-  stream << formatv(
-      "extern \"C\" __global__ void __launch_bounds__({0}, 1)\n{1}({2}) {{\n",
-      threads, info.symbol, llvm::join(parameters, ", "));
-  if (sharedBytes)
-    stream << "  extern __shared__ __align__(128) tw::u8 shared[];\n";
-  stream << aliasText << body << "}\n";
-  return success();
-}
-
-} // namespace
-
-std::string nameFor(Value value, size_t number) {
-  // A leading underscore or capital could collide with the toolkit's macros.
-  std::string stem = identifier(sourceName(value).ltrim('_').lower());
-  return formatv("{0}_{1}", stem[0] == '_' ? "v" : stem, number);
-}
-
-FailureOr<KernelInfo> writeKernel(func::FuncOp function, raw_ostream &stream) {
-  auto threads = function->getAttrOfType<IntegerAttr>(kThreadsAttrName);
+FailureOr<KernelInfo> KernelWriter::write(StringRef symbol,
+                                          raw_ostream &stream) {
   if (!threads)
     return function.emitError("needs layouts before it can be written as CUDA");
-  KernelInfo info;
-  if (failed(KernelWriter(threads.getInt()).write(function, info, stream)))
+  std::string parameters = "tw::Block block";
+  for (Value value : function.getArguments())
+    parameters += ", " + type(value) + " " + name(value);
+  if (failed(writeBlock(function.front(), {})))
     return failure();
+  for (size_t number = 0; number < info.maps.size(); ++number)
+    parameters += formatv(", const tw::TensorMap &map{0}", number);
+  stream << formatv("\nstatic TW_FN void {0}({1}) {{\n", symbol, parameters);
+  if (info.sharedBytes)
+    stream << "  extern __shared__ __align__(1024) tw::u8 shared[];\n";
+  stream << aliasText << body << "}\n";
   return info;
 }
 

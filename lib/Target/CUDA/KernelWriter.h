@@ -1,20 +1,79 @@
-//===- KernelWriter.h - Writes one kernel ---------------------------------===//
+//===- KernelWriter.h - Writes what one block does ------------------------===//
 
 #ifndef TILEWRIGHT_TARGET_CUDA_KERNELWRITER_H
 #define TILEWRIGHT_TARGET_CUDA_KERNELWRITER_H
 
+#include "tilewright/Dialect/Tile/TileDialect.h"
 #include "tilewright/Target/CUDA/Emit.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace tilewright::cuda {
-
-/// Writes the `__global__` function.
-FailureOr<KernelInfo> writeKernel(func::FuncOp function, raw_ostream &stream);
 
 /// The name of a parameter or value. The number makes it unique, and no
 /// keyword.
 std::string nameFor(Value value, size_t number);
+
+/// A combiner's identity, and a lambda that applies it.
+std::pair<std::string, std::string> combination(tile::Combiner combiner,
+                                                Type element);
+
+class KernelWriter {
+public:
+  /// Registers can move between warps only if all functions of the kernel agree
+  /// on how.
+  KernelWriter(func::FuncOp function, bool mayMoveRegisters);
+
+  /// Writes a device function that takes the block, the function's parameters
+  /// and its maps.
+  FailureOr<KernelInfo> write(StringRef symbol, raw_ostream &stream);
+
+private:
+  template <typename... Args>
+  void line(const char *format, Args &&...args) {
+    llvm::raw_string_ostream(body).indent(2 * depth)
+        << llvm::formatv(false, format, std::forward<Args>(args)...) << '\n';
+  }
+  const std::string &name(Value value);
+  std::string alias(StringRef prefix, const std::string &definition);
+  std::string type(Value value);
+  std::string view(tile::ViewAttr attribute);
+  /// Each name, after a comma.
+  std::string list(ValueRange values);
+  std::string window(Operation *op);
+  std::string element(Value value) {
+    return tile::isTile(value) ? name(value) + "(i, j)" : name(value);
+  }
+
+  void declare(ValueRange values, ValueRange initial = {});
+  void assign(ValueRange to, ValueRange from);
+  /// Defines each element of `result` by an expression over (i, j).
+  void define(Value result, const std::string &text);
+  LogicalResult writeBlock(Block &block, ValueRange yieldTo);
+  LogicalResult writeControlFlow(Operation *op);
+  LogicalResult writeValueOp(Operation *op);
+
+  // Each of these says whether it knew the op.
+  bool writeWholeTileOp(Operation *op);
+  bool writeGlobalOp(Operation *op);
+  bool writeSharedOp(Operation *op);
+  bool writeRingOp(Operation *op);
+
+  LogicalResult writeProducers(tile::ProducersOp op);
+  void writeFill(tile::FillOp op);
+  void writeProduct(tile::MmaOp op);
+  std::string placeInShared(BufferOpInterface op);
+
+  func::FuncOp function;
+  bool mayMoveRegisters, usesWarpGroups;
+  /// Those that are not producers.
+  int64_t threads;
+  KernelInfo info;
+  unsigned depth = 0;
+  std::string body, aliasText;
+  DenseMap<Value, std::unique_ptr<std::string>> names;
+  llvm::StringMap<std::string> aliases;
+};
 
 } // namespace tilewright::cuda
 

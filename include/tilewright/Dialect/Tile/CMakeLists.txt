@@ -9,4 +9,6 @@ tilewright_tablegen(TileDialect.td
   Types.cpp -gen-typedef-defs)
 tilewright_tablegen(ValueOps.td .h -gen-op-decls .cpp -gen-op-defs)
 tilewright_tablegen(SharedOps.td .h -gen-op-decls .cpp -gen-op-defs)
+tilewright_tablegen(RingOps.td .h -gen-op-decls .cpp -gen-op-defs)
+tilewright_tablegen(ProgramOps.td .h -gen-op-decls .cpp -gen-op-defs)
 tilewright_tablegen(Passes.td .h "-gen-pass-decls -name Tile")

@@ -9,6 +9,7 @@
 #define TILEWRIGHT_DIALECT_TILE_LAYOUT_H
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 namespace tilewright::tile {
@@ -40,6 +41,11 @@ struct Spread {
   int64_t contiguous() const {
     return lanes.stride == run ? run * lanes.size() : run;
   }
+  /// Whether four neighbouring lanes can trade pairs, to hold runs of eight.
+  bool tradesPairs() const {
+    return run == 2 && step == 8 && count % 8 == 0 &&
+           lanes == ThreadField{0, 2, 2};
+  }
   bool operator==(const Spread &) const = default;
 };
 
@@ -55,6 +61,16 @@ Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
 /// read the least shared memory.
 Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads);
 inline constexpr int64_t kMmaRows = 16, kMmaCols = 8, kMmaDepthBytes = 32;
+
+/// The layout of `wgmma`'s accumulator, and of a left factor in registers. Each
+/// warp has 16 whole rows.
+Spreads warpGroupLayout(int64_t rows, int64_t cols);
+/// Whether warp groups can make a product of 16-bit factors.
+bool suitsWarpGroups(int64_t rows, int64_t depth, int64_t cols);
+
+/// The same spread over another extent, if it can be had by adding or dropping
+/// registers.
+std::optional<Spread> resized(Spread spread, int64_t extent);
 
 /// The threads in a block whose largest tile in registers is this large.
 int64_t chooseThreads(int64_t elements, bool usesTensorCores);

@@ -6,19 +6,40 @@
 include "mlir/Pass/PassBase.td"
 
 class Tile_Pass<string name> : Pass<name, "::mlir::func::FuncOp"> {
-  let dependentDialects = ["::mlir::scf::SCFDialect",
+  let dependentDialects = ["::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
                            "::tilewright::tile::TileDialect"];
+}
+
+def Simplify : Tile_Pass<"tile-simplify"> {
+  let summary = "Bring a kernel to the form that the other passes expect";
+  let description = [{
+    Canonicalises, and removes the habits of Ascend code: columns that are read
+    as rows, and a product that treats its loop's first iteration apart.
+  }];
+}
+
+def MergeHalves : Tile_Pass<"tile-merge-halves"> {
+  let summary = "Do once what two vector cores each did to half of a tile";
+}
+
+def FitSteps : Tile_Pass<"tile-fit-steps"> {
+  let summary = "Choose how much of a long dimension each iteration takes";
+  let description = [{
+    Steps shrink until a ring holds three of them, and grow while they leave
+    registers or the copy engine idle.
+  }];
 }
 
 def SplitWork : Tile_Pass<"tile-split-work"> {
   let summary = "Share each block's work among several, to fill the chip";
   let description = [{
-    Cuts tiles along dimensions in which their elements are independent. The
-    launch must multiply its blocks by `tile.parts`, and must not pass a buffer
-    that is written as any other argument.
+    Cuts tiles along dimensions in which their elements are independent, and
+    deals out the iterations of a loop, such as one along a product's depth. The
+    launch must multiply its blocks by `tile.parts`, and supply the parameters
+    that are marked `tile.scratch`.
   }];
   let options = [
-    Option<"blocks", "blocks", "int64_t", "0", "The blocks of the launch">,
+    Option<"blocks", "blocks", "int64_t", "0", "The blocks of the launch, unless `tile.blocks` gives them">,
     Option<"multiprocessors", "multiprocessors", "int64_t", "0",
            "Those of the GPU">
   ];
@@ -41,9 +62,12 @@ def Pipeline : Tile_Pass<"tile-pipeline"> {
   let summary = "Let the loads of inner loops run iterations ahead";
   let description = [{
     Each load whose address follows from the loop's index gets a ring of slots,
-    as deep as the shared memory that is free in the loop allows.
+    as deep as the shared memory that is free in the loop allows. On sm_90,
+    extra warps fill the rings of factors, with bulk copies.
   }];
   let options = [
+    Option<"multiprocessors", "multiprocessors", "int64_t", "0",
+           "Those of the GPU, if known">,
     Option<"capacity", "capacity", "int64_t", "0",
            "Bytes of shared memory, if not the target's">
   ];

@@ -8,7 +8,7 @@ include "tilewright/Dialect/Tile/TileDialect.td"
 def AllocSharedOp
     : Tile_Op<"alloc_shared", [DeclareOpInterfaceMethods<BufferOpInterface>]> {
   let summary = "Bytes for PlanMemory to place";
-  let arguments = (ins OptionalAttr<I64Attr>:$offset);
+  let arguments = (ins OptionalAttr<I64Attr>:$offset, UnitAttr:$swizzled);
   let results = (outs Tile_Shared:$result);
   let assemblyFormat = "(`at` $offset^)? attr-dict `:` qualified(type($result))";
 }
@@ -86,15 +86,17 @@ def WaitOp : Tile_SharedOp<"wait", "FinishWrite",
 }
 
 def MmaOp : Tile_SharedOp<"mma", "Read",
-    (ins Tile_Shared:$lhs, Tile_Shared:$rhs, Tile_Tensor:$addend,
-         Tile_ViewAttr:$lhs_view, Tile_ViewAttr:$rhs_view, TypeAttr:$factor_type),
+    (ins AnyTypeOf<[Tile_Shared, Tile_Tensor]>:$lhs, Tile_Shared:$rhs,
+         Tile_Tensor:$addend, OptionalAttr<Tile_ViewAttr>:$lhs_view,
+         Tile_ViewAttr:$rhs_view, TypeAttr:$factor_type),
     [AllTypesMatch<["addend", "result"]>]> {
   let summary = "`addend + lhs * rhs`, on tensor cores";
+  let description = "A warp group can take its left factor from registers.";
   let results = (outs Tile_Tensor:$result);
 }
 
 def BarrierOp : Tile_Op<"barrier"> {
-  let summary = "Waits for all threads of the block";
+  let summary = "Waits for all threads of the block but its producers";
   let assemblyFormat = "attr-dict";
 }
 

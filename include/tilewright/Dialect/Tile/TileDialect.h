@@ -27,14 +27,40 @@ llvm::hash_code hash_value(const Spread &spread); // NOLINT(*-naming): for LLVM
 #include "tilewright/Dialect/Tile/ValueOps.h.inc"
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/Tile/SharedOps.h.inc"
+#define GET_OP_CLASSES
+#include "tilewright/Dialect/Tile/RingOps.h.inc"
 
 namespace tilewright::tile {
 
-/// On a function with layouts: the threads in a block.
-inline constexpr StringLiteral kThreadsAttrName = "tile.threads";
+// What a kernel's launch guarantees, on the function.
+/// The blocks of the grid that it is part of, before its work is split.
+inline constexpr StringLiteral kBlocksAttrName = "tile.blocks";
+/// An argument that is written overlaps another.
+inline constexpr StringLiteral kAliasedAttrName = "tile.aliased";
+/// A pointer is not a multiple of 16 bytes.
+inline constexpr StringLiteral kUnalignedAttrName = "tile.unaligned";
+/// It may start before the launch that it follows has ended.
+inline constexpr StringLiteral kOverlapsAttrName = "tile.overlaps";
+/// On a parameter: no launch of the program writes what it points to.
+inline constexpr StringLiteral kConstantAttrName = "tile.constant";
 
-/// On a function whose work is split: the blocks that stand for each given one.
+// What the passes have decided, on the function.
+/// Which of the ways to split it is wanted, counting from the best by the
+/// model, and how many are worth trying.
+inline constexpr StringLiteral kChoiceAttrName = "tile.choice";
+inline constexpr StringLiteral kChoicesAttrName = "tile.choices";
+/// The blocks that stand for each given one.
 inline constexpr StringLiteral kPartsAttrName = "tile.parts";
+/// The threads in a block, other than its producers.
+inline constexpr StringLiteral kThreadsAttrName = "tile.threads";
+/// Its products are made by warp groups, and so with `wgmma`.
+inline constexpr StringLiteral kWarpGroupsAttrName = "tile.warp_groups";
+/// On an added parameter: the bytes that it needs for each block, and whether
+/// they are counters.
+inline constexpr StringLiteral kScratchAttrName = "tile.scratch";
+inline constexpr StringLiteral kCounterAttrName = "tile.counter";
+
+int64_t integerAttr(Operation *op, StringRef name, int64_t otherwise);
 
 inline bool isTile(Value value) {
   return isa<RankedTensorType>(value.getType());
@@ -51,8 +77,13 @@ int64_t elementBytes(Value tile);
 
 /// Whether each element of the result depends on that position alone.
 bool isElementwise(Operation *op);
-/// Whether `op`, or an op inside it, writes global memory, through `base` if
-/// that is given.
+bool isZero(Value tile);
+/// Whether `op` extracts from the origin, and so only crops or pads.
+bool isResize(Operation *op);
+/// Visits each tile that a loop or a branch passes on, with what receives it.
+void forEachFlow(Operation *op, function_ref<void(Value, Value)> visit);
+/// Whether `op`, or an op inside it, writes global memory, and if `base` is
+/// given, memory that it may point to.
 bool writesGlobal(Operation *op, Value base = {});
 
 /// Builds index arithmetic, folding as it goes.

@@ -21,6 +21,8 @@ def Tile_Dialect : Dialect {
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let extraClassDeclaration = [{
   private:
+    void registerProgramOps();
+    void registerRingOps();
     void registerSharedOps();
     void registerValueOps();
   }];
@@ -43,6 +45,11 @@ def Tile_Shared : TypeDef<Tile_Dialect, "Shared", [LocalMemoryType]> {
       return Geometry::rowMajor(1, getBytes(), 1, getBytes());
     }
   }];
+}
+
+def Tile_Ring : TypeDef<Tile_Dialect, "Ring"> {
+  let mnemonic = "ring";
+  let summary = "queue of slots";
 }
 
 def Tile_LayoutAttr : AttrDef<Tile_Dialect, "Layout"> {

@@ -5,23 +5,44 @@
 
 #include "tilewright/Support/LLVM.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace tilewright::cuda {
 
-/// What it takes to launch an emitted kernel through the driver.
+/// A matrix that the host must describe to the copy engine, unless its address
+/// or its stride is not a multiple of 16 bytes, or the stride is not from 1 to
+/// 2^31 - 1 elements. It has 2^31 rows of one stride each, and is read in
+/// swizzled boxes that are 128 bytes wide.
+struct TensorMap {
+  /// Positions among the kernel's parameters.
+  unsigned pointer = 0;
+  std::optional<unsigned> strideParameter;
+  /// The stride in elements is this, times that parameter if there is one.
+  int64_t strideFactor = 1;
+  int64_t elementBytes = 0, boxRows = 0;
+
+  bool operator==(const TensorMap &) const = default;
+};
+
+/// What it takes to launch an emitted kernel. Its parameters are those of each
+/// function, then a 32-bit count of blocks for each if there are several, and
+/// then the maps.
 struct KernelInfo {
   std::string symbol;
   int64_t threads = 0;
   int64_t sharedBytes = 0;
-  /// The blocks to launch for each that the caller asks for.
-  int64_t parts = 1;
+  SmallVector<TensorMap, 2> maps;
 };
 
 /// Writes one self-contained source file for a module of planned tile-dialect
-/// functions. Under nvcc it also defines `<name>_launch` for each.
-FailureOr<SmallVector<KernelInfo, 1>> emit(ModuleOp module,
-                                           raw_ostream &stream);
+/// functions. It defines `<name>_launch` for each.
+LogicalResult emit(ModuleOp module, raw_ostream &stream);
+
+/// Writes a source file for NVRTC with one kernel, whose blocks run each of the
+/// functions in turn. The text does not depend on the functions' names.
+FailureOr<KernelInfo> emitGrid(ArrayRef<func::FuncOp> functions, StringRef name,
+                               raw_ostream &stream);
 
 } // namespace tilewright::cuda
 

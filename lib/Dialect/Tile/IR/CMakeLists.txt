@@ -1,2 +1,3 @@
-tilewright_library(TileDialect Layout.cpp SharedOps.cpp Split.cpp TileDialect.cpp ValueOps.cpp
-  LINK TilewrightInterfaces MLIRMathDialect)
+tilewright_library(TileDialect
+  Layout.cpp ProgramOps.cpp RingOps.cpp SharedOps.cpp Split.cpp TileDialect.cpp ValueOps.cpp
+  LINK TilewrightInterfaces MLIRFunctionInterfaces MLIRMathDialect)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <vector>
 
 namespace tilewright::tile {
 namespace {
@@ -63,6 +64,47 @@ Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads) {
   ThreadField across = take(shift, end, warpsAcross, n * kMmaCols);
   ThreadField down = take(shift, end, warpsDown, m * kMmaRows);
   return {{2 * m, 1, 8, {2, 3, 1}, down}, {2 * n, 2, 8, {0, 2, 2}, across}};
+}
+
+Spreads warpGroupLayout(int64_t rows, int64_t cols) {
+  auto [down, across] = accumulatorLayout(kMmaRows, cols, hw::kWarpSize);
+  int64_t shift = kLaneBits;
+  down.warps = take(shift, 2 * kLaneBits, rows / kMmaRows, kMmaRows);
+  return {down, across};
+}
+
+bool suitsWarpGroups(int64_t rows, int64_t depth, int64_t cols) {
+  // Factors are read in lines, and a thread has fewer registers in a block of
+  // four warp groups.
+  constexpr int64_t kLine = hw::kLineBytes / 2;
+  int64_t groups = rows / hw::kWarpGroupRows;
+  return rows % hw::kWarpGroupRows == 0 && groups <= 4 && groups != 3 &&
+         depth % kLine == 0 && cols % kLine == 0 &&
+         cols <= hw::kWarpGroupCols / (groups == 4 ? 2 : 1);
+}
+
+std::optional<Spread> resized(Spread spread, int64_t extent) {
+  if (extent % spread.run)
+    return std::nullopt;
+  std::vector<bool> held(extent);
+  int64_t missing = extent;
+  for (spread.count = 0; missing || spread.count % spread.run; ++spread.count) {
+    if (spread.position(0, spread.count) >= extent)
+      return std::nullopt;
+    for (int64_t lane = 0; lane < spread.lanes.size(); ++lane)
+      for (int64_t warp = 0; warp < spread.warps.size(); ++warp) {
+        int64_t thread = lane << spread.lanes.shift | warp
+                                                          << spread.warps.shift;
+        int64_t position = spread.position(thread, spread.count);
+        if (position >= extent)
+          continue;
+        if (held[position])
+          return std::nullopt;
+        held[position] = true;
+        --missing;
+      }
+  }
+  return spread;
 }
 
 int64_t chooseThreads(int64_t elements, bool usesTensorCores) {

@@ -18,7 +18,9 @@ void TileDialect::registerSharedOps() {
 
 Allocation AllocSharedOp::getAllocation() {
   return {Allocation::Tile, hw::Space::Shared, getType().getBytes(),
-          hw::tileAlignment(hw::Space::Shared), getOffsetAttr()};
+          getSwizzled() ? hw::kSwizzleAlignment
+                        : hw::tileAlignment(hw::Space::Shared),
+          getOffsetAttr()};
 }
 
 void AllocSharedOp::setPlace(int64_t offset, function_ref<Value(int64_t)>) {

@@ -1,25 +1,111 @@
-//===- Split.cpp - How many blocks share one block's work -----------------===//
+//===- Split.cpp - How work is divided among blocks and iterations --------===//
 
 #include "tilewright/Dialect/Tile/Split.h"
+#include "tilewright/Hardware/Rates.h"
+
+#include <algorithm>
+#include <cmath>
 
 namespace tilewright::tile {
+namespace {
+
+constexpr size_t kMostChoices = 4;
+
+/// The constants are fitted to timings of streaming reads.
+double microseconds(const Streaming &kernel, Split split, double blocks,
+                    double multiprocessors) {
+  constexpr hw::GPURates kRates = hw::kGPURates;
+  // What a byte costs when it is in the cache, and how much of the memory's
+  // rate is lost to idle multiprocessors, by the square of their share.
+  constexpr double kCachedCost = 0.03, kIdleCost = 0.55;
+  // The longest of uneven blocks, against their mean.
+  constexpr double kUnevenness = 2;
+  const SplitOption &cut = kernel.cuts[split.cut];
+  auto across = static_cast<double>(split.cutParts);
+  auto along = static_cast<double>(split.loopParts);
+  double grid = blocks * across * along;
+  double waves = std::ceil(grid / multiprocessors);
+  double idle = 1 - grid / (waves * multiprocessors);
+
+  double once = blocks * (cut.dividedBytes + cut.repeatedBytes);
+  double again = blocks * ((across - 1) * cut.repeatedBytes +
+                           (along - 1) * kernel.loop.repeatedBytes);
+  double each = std::max((once + again) / kRates.multiprocessorBytes,
+                         blocks * kernel.flops / kRates.multiprocessorFlops) /
+                grid;
+  double time = waves * (each + kRates.latency);
+  if (kernel.isUneven)
+    time = std::max(time, kUnevenness * each);
+  // Products that do much with each byte find most of their bytes in the cache.
+  if (blocks * kernel.flops < 64 * once)
+    time =
+        std::max(time, once / kRates.chipBytes * (1 + kIdleCost * idle * idle) +
+                           waves * kRates.latency / 2);
+  time += kCachedCost * again / kRates.chipBytes;
+  if (split.loopParts > 1 && kernel.loop.partialBytes > 0)
+    time += kRates.latency + along * kernel.loop.partialBytes *
+                                 (blocks / kRates.chipBytes +
+                                  1 / across / kRates.multiprocessorBytes);
+  return time;
+}
+
+} // namespace
 
 int64_t chooseParts(const SplitOption &option, int64_t blocks,
                     int64_t multiprocessors) {
-  // Several blocks on a multiprocessor hide each other's latency, and even out
-  // work of uneven length.
-  constexpr int64_t kBlocksEach = 4;
   int64_t parts = 1;
-  for (; parts < option.mostParts; parts *= 2) {
+  for (; 2 * parts <= option.mostParts; parts *= 2) {
     if (blocks > kBlocksEach * multiprocessors / (2 * parts))
       break;
     // Repeating much of the work pays only while the chip stands idle.
     bool isIdle = 2 * parts * blocks <= multiprocessors;
     double share = option.dividedBytes / static_cast<double>(2 * parts);
-    if (option.repeatedBytes > (isIdle ? 4 : 0.5) * share)
+    if (option.repeatedBytes + option.partialBytes > (isIdle ? 4 : 0.5) * share)
       break;
   }
   return parts;
+}
+
+std::vector<Split> rankSplits(const Streaming &kernel, int64_t blocks,
+                              int64_t multiprocessors) {
+  std::vector<std::pair<double, Split>> all;
+  int64_t most = std::max<int64_t>(kBlocksEach * multiprocessors / blocks, 1);
+  for (size_t cut = 0; cut < kernel.cuts.size(); ++cut)
+    for (int64_t across = cut ? 2 : 1;
+         across <= std::min(most, kernel.cuts[cut].mostParts); across *= 2)
+      for (int64_t along = 1;
+           along <= std::min(most / across, kernel.loop.mostParts); ++along) {
+        Split split = {cut, across, along};
+        all.emplace_back(microseconds(kernel, split,
+                                      static_cast<double>(blocks),
+                                      static_cast<double>(multiprocessors)),
+                         split);
+      }
+  std::ranges::stable_sort(all, {}, &std::pair<double, Split>::first);
+  std::vector<Split> ranked;
+  for (auto [time, split] : all)
+    if (ranked.size() < kMostChoices && time < 1.25 * all[0].first)
+      ranked.push_back(split);
+  return ranked;
+}
+
+int64_t chooseStep(const StepOption &option, int64_t sharedBytes,
+                   const std::function<bool(int64_t)> &isAllowed) {
+  constexpr int64_t kLeastStages = 3, kLeastStageBytes = 16384;
+  int64_t mostHeld = option.feedsProducts ? 16384 : 8192;
+  auto fits = [&](int64_t extent, int64_t bytes) {
+    return option.heldElements * extent <= mostHeld * option.extent &&
+           (!option.feedsProducts ||
+            option.loadedBytes * extent <= bytes * option.extent);
+  };
+  int64_t extent = option.extent;
+  while (!fits(extent, sharedBytes / kLeastStages) && extent % 2 == 0 &&
+         extent / 2 >= option.leastExtent && isAllowed(extent / 2))
+    extent /= 2;
+  while (2 * extent <= mostHeld && fits(2 * extent, kLeastStageBytes) &&
+         isAllowed(2 * extent))
+    extent *= 2;
+  return extent;
 }
 
 } // namespace tilewright::tile

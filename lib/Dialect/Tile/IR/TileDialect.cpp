@@ -1,8 +1,11 @@
 //===- TileDialect.cpp - The dialect, its types and attributes ------------===//
 
 #include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Support/Values.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "tilewright/Dialect/Tile/TileDialect.cpp.inc"
@@ -63,8 +66,10 @@ void printSpread(AsmPrinter &printer, const Spread &spread) {
 
 void TileDialect::initialize() {
   addAttributes<LayoutAttr, ViewAttr>();
-  addTypes<PtrType, SharedType>();
+  addTypes<PtrType, RingType, SharedType>();
   addInterfaces<Aliases>();
+  registerProgramOps();
+  registerRingOps();
   registerSharedOps();
   registerValueOps();
 }
@@ -124,7 +129,48 @@ bool isElementwise(Operation *op) {
   return op->hasTrait<OpTrait::Elementwise>() || isa<ConvertOp, MaskOp>(op);
 }
 
+bool isZero(Value tile) {
+  auto splat = tile.getDefiningOp<SplatOp>();
+  return splat && (matchPattern(splat.getScalar(), m_Zero()) ||
+                   matchPattern(splat.getScalar(), m_PosZeroFloat()));
+}
+
+bool isResize(Operation *op) {
+  auto extract = dyn_cast_or_null<ExtractOp>(op);
+  return extract && constantOf(extract.getRow()) == 0 &&
+         constantOf(extract.getCol()) == 0;
+}
+
+void forEachFlow(Operation *op, function_ref<void(Value, Value)> visit) {
+  auto each = [&](ValueRange from, ValueRange to) {
+    for (auto [a, b] : llvm::zip(from, to))
+      if (isTile(a))
+        visit(a, b);
+  };
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    each(loop.getInitArgs(), loop.getRegionIterArgs());
+    each(loop.getYieldedValues(), loop.getRegionIterArgs());
+    each(loop.getYieldedValues(), loop.getResults());
+  } else if (auto general = dyn_cast<scf::WhileOp>(op)) {
+    each(general.getInits(), general.getBeforeArguments());
+    each(general.getYieldedValues(), general.getBeforeArguments());
+    each(general.getConditionOp().getArgs(), general.getAfterArguments());
+    each(general.getConditionOp().getArgs(), general.getResults());
+  } else if (isa<scf::IfOp>(op)) {
+    for (Region &arm : op->getRegions())
+      if (!arm.empty())
+        each(arm.front().back().getOperands(), op->getResults());
+  }
+}
+
+int64_t integerAttr(Operation *op, StringRef name, int64_t otherwise) {
+  auto attribute = op->getAttrOfType<IntegerAttr>(name);
+  return attribute ? attribute.getInt() : otherwise;
+}
+
 bool writesGlobal(Operation *op, Value base) {
+  if (base && base.getParentBlock()->getParentOp()->hasAttr(kAliasedAttrName))
+    base = nullptr;
   return op
       ->walk([&](Operation *inner) {
         return WalkResult(success(!isa<StoreOp, StoreEachOp, ArriveOp>(inner) ||

@@ -4,7 +4,6 @@
 #include "tilewright/Support/Values.h"
 
 #include "mlir/IR/Dominance.h"
-#include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
 
 #define GET_OP_CLASSES
@@ -38,12 +37,6 @@ bool keepsAll(Value extent, Value valid, int64_t size) {
   return constantOf(extent) >=
              std::min(constantOf(valid).value_or(size), size) ||
          areEquivalent(extent, valid);
-}
-
-bool isZero(Value tile) {
-  auto splat = tile.getDefiningOp<SplatOp>();
-  return splat && (matchPattern(splat.getScalar(), m_Zero()) ||
-                   matchPattern(splat.getScalar(), m_PosZeroFloat()));
 }
 
 } // namespace
@@ -114,8 +107,7 @@ LogicalResult MaskOp::canonicalize(MaskOp op, PatternRewriter &rewriter) {
 }
 
 OpFoldResult ExtractOp::fold(FoldAdaptor) {
-  bool whole = getSource().getType() == getType() &&
-               constantOf(getRow()) == 0 && constantOf(getCol()) == 0;
+  bool whole = getSource().getType() == getType() && isResize(*this);
   return whole ? getSource() : Value();
 }
 

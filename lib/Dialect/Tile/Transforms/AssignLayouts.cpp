@@ -1,7 +1,7 @@
 //===- AssignLayouts.cpp - Chooses each tile's layout ---------------------===//
 
 #include "tilewright/Dialect/Tile/Passes.h"
-#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Dialect/Tile/Rewrites.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/IntEqClasses.h"
@@ -13,31 +13,6 @@ namespace tilewright::tile {
 
 namespace {
 
-/// Gives each use of a tile that costs nothing to make its own copy, so that
-/// such tiles tie no layouts together.
-void copyFreeTiles(func::FuncOp function) {
-  function.walk([](arith::ConstantOp constant) {
-    auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
-    if (!splat)
-      return;
-    IRRewriter rewriter(constant);
-    rewriter.replaceOpWithNewOp<SplatOp>(
-        constant, constant.getType(),
-        arith::ConstantOp::create(rewriter, constant.getLoc(),
-                                  splat.getSplatValue<TypedAttr>()));
-  });
-  SmallVector<Operation *> free;
-  function.walk([&](Operation *op) {
-    if (isa<UndefOp, SplatOp, IotaOp>(op))
-      free.push_back(op);
-  });
-  for (Operation *op : free) {
-    for (OpOperand &use : llvm::make_early_inc_range(op->getUses()))
-      use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
-    op->erase();
-  }
-}
-
 /// Whether a tile goes from global memory to tensor cores, and nowhere else.
 bool onlyFeedsProducts(Value tile) {
   return llvm::all_of(tile.getUses(), [](OpOperand &use) {
@@ -45,6 +20,38 @@ bool onlyFeedsProducts(Value tile) {
       return onlyFeedsProducts(transpose);
     return isa<DotOp>(use.getOwner()) && use.getOperandNumber() < 2;
   });
+}
+
+/// The rows of the kernel's products, if warp groups can make them all.
+std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
+  std::optional<int64_t> rows;
+  WalkResult walk = function.walk([&](DotOp dot) {
+    RankedTensorType lhs = dot.getLhs().getType();
+    int64_t before = rows.value_or(lhs.getDimSize(0));
+    rows = lhs.getDimSize(0);
+    return WalkResult(success(before == rows &&
+                              elementBytes(dot.getLhs()) == 2 &&
+                              suitsWarpGroups(before, lhs.getDimSize(1),
+                                              dot.getType().getDimSize(1))));
+  });
+  bool isPossible = getTarget(function).arch == hw::Arch::SM90;
+  return isPossible && !walk.wasInterrupted() ? rows : std::nullopt;
+}
+
+/// The layout in which each thread has the same elements of a tile of `type`.
+LayoutAttr resizedLayout(LayoutAttr layout, RankedTensorType from,
+                         RankedTensorType type) {
+  for (unsigned axis : {0, 1}) {
+    if (from.getDimSize(axis) == type.getDimSize(axis))
+      continue;
+    std::optional<Spread> spread =
+        resized(layout.along(axis), type.getDimSize(axis));
+    // An extent of one is held by every thread.
+    if (!spread || from.getDimSize(axis) == 1 || type.getDimSize(axis) == 1)
+      return {};
+    layout = layout.with(axis, *spread);
+  }
+  return layout;
 }
 
 /// The layout that `op` needs its operand to have, given its result's.
@@ -90,6 +97,9 @@ public:
   void run() {
     function.walk([&](Operation *op) { tie(op); });
     makeGroups();
+    if (usesWarpGroups)
+      function->setDiscardableAttr(kWarpGroupsAttrName,
+                                   UnitAttr::get(function.getContext()));
     function->setDiscardableAttr(kThreadsAttrName,
                                  Builder(function).getI64IntegerAttr(threads));
     chooseLayouts();
@@ -129,7 +139,7 @@ private:
   void assign(Group &group, LayoutAttr layout);
   void reconcile(Operation *op);
   void splitAcrossWarps(ReduceOp reduce);
-  LayoutAttr accessLayout(Value tile) const;
+  LayoutAttr accessLayout(Value tile, bool isStored) const;
 
   Group &groupOf(Value tile) { return groups[classes[indices.at(tile)]]; }
   LayoutAttr attribute(const Spreads &spreads) const {
@@ -139,6 +149,7 @@ private:
 
   func::FuncOp function;
   int64_t threads = 0;
+  bool usesWarpGroups = false;
   SmallVector<Value> tiles;
   DenseMap<Value, unsigned> indices;
   llvm::IntEqClasses classes;
@@ -148,32 +159,21 @@ private:
 void LayoutAssigner::tie(Operation *op) {
   for (Value result : op->getResults())
     tie(result);
-  auto tieEach = [&](ValueRange a, ValueRange b) {
-    for (auto [x, y] : llvm::zip(a, b))
-      tie({x, y});
-  };
+  forEachFlow(op, [&](Value from, Value to) { tie({from, to}); });
   if (isa<ScatterMaxOp, StoreEachOp>(op)) {
     tie(op->getOperands().drop_front());
   } else if (isElementwise(op) || isa<DotOp, GatherOp, LoadEachOp>(op)) {
     unsigned skipped = isa<DotOp>(op) ? 2 : isa<GatherOp>(op);
     for (Value operand : op->getOperands().drop_front(skipped))
       tie({operand, op->getResult(0)});
-  } else if (auto loop = dyn_cast<LoopLikeOpInterface>(op)) {
-    tieEach(loop.getInits(), loop.getRegionIterArgs());
-    tieEach(loop.getInits(), loop.getYieldedValues());
-    auto general = dyn_cast<scf::WhileOp>(op);
-    tieEach(op->getResults(),
-            general ? general.getConditionOp().getArgs() : loop.getInits());
-    if (general)
-      tieEach(op->getResults(), general.getAfterArguments());
-  } else if (isa<scf::YieldOp>(op) && isa<scf::IfOp>(op->getParentOp())) {
-    tieEach(op->getOperands(), op->getParentOp()->getResults());
   }
 }
 
 void LayoutAssigner::makeGroups() {
   classes.compress();
   groups.resize(classes.getNumClasses());
+  std::optional<int64_t> warpGroupRows = findWarpGroupRows(function);
+  usesWarpGroups = warpGroupRows.has_value();
   int64_t largest = 1;
   for (Value tile : tiles) {
     Group &group = groupOf(tile);
@@ -182,19 +182,27 @@ void LayoutAssigner::makeGroups() {
     if (!onlyFeedsProducts(tile))
       largest = std::max(largest, group.type.getNumElements());
     group.isProduct |= isa_and_nonnull<DotOp>(op);
+    // A left factor that is computed stays in its registers.
+    if (usesWarpGroups && !isa_and_nonnull<LoadOp, TransposeOp>(op))
+      group.isProduct |= llvm::any_of(tile.getUses(), [](OpOperand &use) {
+        return isa<DotOp>(use.getOwner()) && use.getOperandNumber() == 0;
+      });
     if (isa_and_nonnull<LoadOp>(op) ||
         llvm::any_of(tile.getUsers(), llvm::IsaPred<StoreOp>)) {
       group.touchesGlobal = true;
       group.narrowestAccess =
           std::min(group.narrowestAccess, elementBytes(tile));
     }
-    if (isa_and_nonnull<TransposeOp, BroadcastOp>(op))
+    if (isa_and_nonnull<TransposeOp, BroadcastOp>(op) || isResize(op))
       group.links.push_back(op);
-    if (isa_and_nonnull<TransposeOp, ReduceOp>(op))
+    if (isa_and_nonnull<TransposeOp, ReduceOp>(op) || isResize(op))
       groupOf(op->getOperand(0)).links.push_back(op);
   }
-  threads = chooseThreads(
-      largest, llvm::any_of(groups, [](Group &g) { return g.isProduct; }));
+  threads = warpGroupRows
+                ? *warpGroupRows / hw::kWarpGroupRows * hw::kWarpGroupSize
+                : chooseThreads(largest, llvm::any_of(groups, [](Group &g) {
+                                  return g.isProduct;
+                                }));
 }
 
 void LayoutAssigner::assign(Group &first, LayoutAttr layout) {
@@ -207,20 +215,26 @@ void LayoutAssigner::assign(Group &first, LayoutAttr layout) {
     for (Operation *link : group->links) {
       Group *operand = &groupOf(link->getOperand(0));
       Group *result = &groupOf(link->getResult(0));
+      Group *other = group == result ? operand : result;
       if (auto reduce = dyn_cast<ReduceOp>(link))
         work.emplace_back(result, chosen.with(reduce.getAxis(), {}));
-      else
-        work.emplace_back(group == result ? operand : result,
-                          operandLayout(link, chosen));
+      else if (!isResize(link))
+        work.emplace_back(other, operandLayout(link, chosen));
+      else if (LayoutAttr same =
+                   resizedLayout(chosen, group->type, other->type))
+        work.emplace_back(other, same);
     }
   }
 }
 
 void LayoutAssigner::chooseLayouts() {
-  for (Group &group : groups)
+  for (Group &group : groups) {
+    int64_t rows = group.type.getDimSize(0), cols = group.type.getDimSize(1);
     if (group.isProduct)
-      group.layout = attribute(accumulatorLayout(
-          group.type.getDimSize(0), group.type.getDimSize(1), threads));
+      group.layout =
+          attribute(usesWarpGroups ? warpGroupLayout(rows, cols)
+                                   : accumulatorLayout(rows, cols, threads));
+  }
   auto order = llvm::to_vector(llvm::make_pointer_range(groups));
   auto rank = [](const Group *group) {
     return std::tuple(group->isProduct, group->type.getNumElements(),
@@ -240,10 +254,14 @@ void LayoutAssigner::chooseLayouts() {
 }
 
 /// The tile's own layout, unless that would use global memory wastefully.
-LayoutAttr LayoutAssigner::accessLayout(Value tile) const {
+LayoutAttr LayoutAssigner::accessLayout(Value tile, bool isStored) const {
   RankedTensorType type = typeOf(tile);
   int64_t rows = type.getDimSize(0), cols = type.getDimSize(1);
   int64_t contiguous = layoutOf(tile).getCols().contiguous();
+  // The lanes of a product's row trade elements as they store.
+  if (isStored && elementBytes(tile) == 2 &&
+      layoutOf(tile).getCols().tradesPairs())
+    contiguous *= 4;
   if (rows == 1 || contiguous >= cols ||
       contiguous * elementBytes(tile) >= hw::kSectorBytes)
     return layoutOf(tile);
@@ -279,10 +297,10 @@ void LayoutAssigner::reconcile(Operation *op) {
   } else if (isa<ItemOp>(op)) {
     require(op->getOpOperand(0), attribute({}));
   } else if (auto store = dyn_cast<StoreOp>(op)) {
-    require(store.getValueMutable(), accessLayout(store.getValue()));
+    require(store.getValueMutable(), accessLayout(store.getValue(), true));
   } else if (auto load = dyn_cast<LoadOp>(op);
              load && !onlyFeedsProducts(load)) {
-    produce(load, accessLayout(load));
+    produce(load, accessLayout(load, false));
   }
 }
 

@@ -70,15 +70,23 @@ private:
   }
 
   void lower(DotOp dot) {
-    Staged lhs = stage(dot.getLhs(), true), rhs = stage(dot.getRhs(), true);
+    Value left = dot.getLhs();
+    auto [rows, cols] =
+        warpGroupLayout(typeOf(left).getDimSize(0), typeOf(left).getDimSize(1));
+    bool isInRegisters =
+        function->hasAttr(kWarpGroupsAttrName) &&
+        !isa_and_nonnull<LoadOp, TransposeOp>(left.getDefiningOp()) &&
+        layoutOf(left) == LayoutAttr::get(dot.getContext(), rows, cols);
+    Staged lhs = isInRegisters ? Staged{left, {}} : stage(left, true);
+    Staged rhs = stage(dot.getRhs(), true);
     rewriter.setInsertionPoint(dot);
     replace(dot, MmaOp::create(rewriter, dot.getLoc(), lhs.buffer, rhs.buffer,
                                dot.getAddend(), lhs.view, rhs.view,
-                               dot.getLhs().getType().getElementType()));
+                               typeOf(left).getElementType()));
   }
 
   void lowerToRead(Operation *op) {
-    if (isDead(op->getResult(0)))
+    if (isDead(op->getResult(0)) || staysInThread(op))
       return;
     Staged source = stage(op->getOperand(0), false);
     rewriter.setInsertionPoint(op);
@@ -116,6 +124,18 @@ private:
                         op.getValues(), view);
     replace(op, ReadSharedOp::create(rewriter, loc, op.getType(), buffer,
                                      ValueRange(), view));
+  }
+
+  /// Whether `op` only adds registers to each thread, or drops some.
+  static bool staysInThread(Operation *op) {
+    return isResize(op) && llvm::all_of(llvm::seq(2U), [&](unsigned axis) {
+             Spread from = layoutOf(op->getOperand(0)).along(axis);
+             Spread to = layoutOf(op->getResult(0)).along(axis);
+             int64_t extent = typeOf(op->getOperand(0)).getDimSize(axis);
+             int64_t kept = typeOf(op->getResult(0)).getDimSize(axis);
+             return from == to || resized(from, kept) == to ||
+                    resized(to, extent) == from;
+           });
   }
 
   static bool isDead(Value tile) {

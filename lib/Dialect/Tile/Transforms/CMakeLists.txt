@@ -1,4 +1,5 @@
 tilewright_library(TileTransforms
-  AssignLayouts.cpp Bufferize.cpp Dimensions.cpp InsertBarriers.cpp Pipeline.cpp SplitWork.cpp Staging.cpp
-  LINK TilewrightAnalysis TilewrightTileDialect MLIRFuncDialect MLIRPass
-       MLIRTransformUtils)
+  Accesses.cpp AssignLayouts.cpp Bufferize.cpp Cut.cpp Dimensions.cpp FitSteps.cpp
+  InsertBarriers.cpp MergeHalves.cpp Pipeline.cpp Prediction.cpp Producers.cpp Rewrites.cpp
+  ShareLoop.cpp Simplify.cpp SplitWork.cpp Staging.cpp Sweep.cpp
+  LINK TilewrightAnalysis TilewrightTileDialect MLIRFuncDialect MLIRPass MLIRTransforms)

@@ -1,6 +1,6 @@
 //===- Dimensions.cpp - Which axes of tiles go together -------------------===//
 
-#include "Dimensions.h"
+#include "tilewright/Dialect/Tile/Dimensions.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -13,6 +13,9 @@ Dimensions::Dimensions(Operation *function) {
   mixed.resize(classes.getNumClasses());
   for (unsigned index : mixedAxes)
     mixed.set(classes[index]);
+  reduced.resize(classes.getNumClasses());
+  for (unsigned index : reducedAxes)
+    reduced.set(classes[index]);
 }
 
 unsigned Dimensions::indexOf(Value tile, unsigned axis) {
@@ -29,11 +32,10 @@ void Dimensions::tie(Value a, unsigned axisOfA, Value b, unsigned axisOfB) {
   classes.join(first, indexOf(b, axisOfB));
 }
 
-void Dimensions::tieAll(ValueRange a, ValueRange b) {
-  for (auto [x, y] : llvm::zip(a, b))
-    for (unsigned axis : {0, 1})
-      if (isTile(x) && isTile(y))
-        tie(x, axis, y, axis);
+void Dimensions::tieAll(Value a, Value b) {
+  for (unsigned axis : {0, 1})
+    if (isTile(a) && isTile(b))
+      tie(a, axis, b, axis);
 }
 
 void Dimensions::visit(Operation *op) {
@@ -55,7 +57,9 @@ void Dimensions::visit(Operation *op) {
       if (typeOf(source).getDimSize(axis) == typeOf(result).getDimSize(axis) &&
           (!isa<ExtractOp>(op) || constantOf(op->getOperand(1 + axis)) == 0)) {
         tie(source, axis, result, axis);
-      } else if (!isa<BroadcastOp>(op)) {
+      } else if (isa<ReduceOp>(op)) {
+        reducedAxes.push_back(indexOf(source, axis));
+      } else if (isa<ExtractOp>(op)) {
         mix(source, axis);
         mix(result, axis);
       }
@@ -64,21 +68,10 @@ void Dimensions::visit(Operation *op) {
     tieAll(dot.getAddend(), dot.getResult());
     tie(dot.getLhs(), 0, dot, 0);
     tie(dot.getRhs(), 1, dot, 1);
-    mix(dot.getLhs(), 1);
-    mix(dot.getRhs(), 0);
-  } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    tieAll(loop.getInitArgs(), loop.getRegionIterArgs());
-    tieAll(loop.getInitArgs(), loop.getYieldedValues());
-    tieAll(loop.getInitArgs(), loop.getResults());
-  } else if (auto general = dyn_cast<scf::WhileOp>(op)) {
-    tieAll(general.getInits(), general.getBeforeArguments());
-    tieAll(general.getInits(), general.getYieldedValues());
-    tieAll(general.getResults(), general.getConditionOp().getArgs());
-    tieAll(general.getResults(), general.getAfterArguments());
-  } else if (isa<scf::IfOp>(op)) {
-    for (Region &arm : op->getRegions())
-      if (!arm.empty())
-        tieAll(op->getResults(), arm.front().back().getOperands());
+    tie(dot.getLhs(), 1, dot.getRhs(), 0);
+    reducedAxes.push_back(indexOf(dot.getLhs(), 1));
+  } else if (isa<scf::ForOp, scf::WhileOp, scf::IfOp>(op)) {
+    forEachFlow(op, [&](Value from, Value to) { tieAll(from, to); });
   } else if (!isa<LoadOp, StoreOp, UndefOp, SplatOp, IotaOp, scf::YieldOp,
                   scf::ConditionOp>(op)) {
     // Any other op may move elements about.

@@ -20,9 +20,12 @@ struct InsertBarriersPass : impl::InsertBarriersBase<InsertBarriersPass> {
         buffer.op->emitOpError("must be planned before barriers are inserted");
         return signalPassFailure();
       }
-    for (Operation *op : findBarrierPoints(trace, llvm::IsaPred<BarrierOp>)) {
+    for (Operation *op :
+         findBarrierPoints(trace, getOperation()->hasAttr(kAliasedAttrName),
+                           llvm::IsaPred<BarrierOp, ArriveOp>)) {
       OpBuilder builder(op);
-      BarrierOp::create(builder, op->getLoc());
+      if (!isa<BarrierOp, ArriveOp>(op))
+        BarrierOp::create(builder, op->getLoc());
     }
   }
 };

@@ -12,13 +12,15 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Prediction.h"
+#include "Producers.h"
 #include "Staging.h"
-#include "tilewright/Analysis/DataFlow.h"
+#include "tilewright/Dialect/Tile/Accesses.h"
 #include "tilewright/Dialect/Tile/Passes.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
-#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_PIPELINE
@@ -29,19 +31,19 @@ namespace {
 constexpr int64_t kMaxStages = 4;
 /// Smaller loads are not worth a trip through shared memory.
 constexpr int64_t kMinLoadBytes = 1024;
-/// The operands of a `GlobalWindow`.
-constexpr unsigned kWindowOperands = 6;
 
 class LoopPipeliner {
 public:
   explicit LoopPipeliner(scf::ForOp loop)
-      : loop(loop), builder(loop), index{builder, loop.getLoc()} {}
+      : loop(loop), prediction(loop), builder(loop),
+        index{builder, loop.getLoc()} {}
 
   void run(int64_t capacity) {
     findCandidates();
     if (copies.empty() && loads.empty())
       return;
-    int64_t free = capacity - bytesInUse();
+    int64_t free = capacity - bytesInUse(loop->getParentOfType<func::FuncOp>(),
+                                         loop, copies);
     stages = chooseStages(free);
     if (stages < 2 && !copies.empty()) {
       loads.clear();
@@ -59,28 +61,12 @@ public:
   }
 
 private:
-  /// Whether a scalar can be computed for any iteration, at any time.
-  bool isPredictable(Value value) {
-    if (loop.isDefinedOutsideOfLoop(value) || value == loop.getInductionVar())
-      return true;
-    if (auto known = predictable.find(value); known != predictable.end())
-      return known->second;
-    Operation *op = value.getDefiningOp();
-    auto load = dyn_cast_or_null<LoadScalarOp>(op);
-    bool result =
-        op && !isTile(value) && op->getNumRegions() == 0 &&
-        (load ? !writesGlobal(loop, load.getBase()) : isMemoryEffectFree(op)) &&
-        llvm::all_of(op->getOperands(),
-                     [&](Value v) { return isPredictable(v); });
-    return predictable[value] = result;
-  }
-
   void findCandidates() {
     for (Operation &op : *loop.getBody()) {
       if (!isa<LoadOp, CopyAsyncOp>(op) ||
           writesGlobal(loop, op.getOperand(0)) ||
-          !llvm::all_of(op.getOperands().take_front(kWindowOperands),
-                        [&](Value v) { return isPredictable(v); }))
+          !llvm::all_of(op.getOperands().take_front(WindowAccess::kOperands),
+                        [&](Value v) { return prediction.knows(v); }))
         continue;
       auto load = dyn_cast<LoadOp>(op);
       if (!load)
@@ -102,29 +88,6 @@ private:
                          hw::tileAlignment(hw::Space::Shared));
   }
 
-  /// The most shared memory that other buffers hold at any point of the loop.
-  int64_t bytesInUse() {
-    MemoryTrace trace(loop->getParentOfType<func::FuncOp>());
-    DataFlow flow(trace);
-    TraceRange range = *llvm::find_if(
-        trace.loops(), [&](TraceRange each) { return each.loop == loop; });
-    int64_t first = tickDuring(range.begin);
-    std::vector<int64_t> bytes(tickDuring(range.end) - first);
-    for (auto [number, buffer] : llvm::enumerate(trace.buffers())) {
-      if (llvm::any_of(copies, [&](CopyAsyncOp copy) {
-            return copy.getBuffer().getDefiningOp() == buffer.op;
-          }))
-        continue;
-      ByteSet live =
-          flow.liveTicks(number) & ByteSet(first, tickDuring(range.end));
-      for (Interval ticks : live.intervals())
-        for (int64_t tick = ticks.begin; tick < ticks.end; ++tick)
-          bytes[tick - first] += llvm::alignTo(buffer.allocation.size,
-                                               buffer.allocation.alignment);
-    }
-    return *std::ranges::max_element(bytes);
-  }
-
   int64_t chooseStages(int64_t free) {
     int64_t bytes = 0;
     for (CopyAsyncOp copy : copies)
@@ -136,16 +99,6 @@ private:
                                   std::min<int64_t>(free / bytes, 2));
     return std::min(
         {affordable, kMaxStages, constantTripCount(loop).value_or(kMaxStages)});
-  }
-
-  Value predict(Value value, IRMapping &mapping) {
-    if (!mapping.contains(value) && !loop.isDefinedOutsideOfLoop(value)) {
-      Operation *op = value.getDefiningOp();
-      for (Value operand : op->getOperands())
-        predict(operand, mapping);
-      builder.clone(*op, mapping);
-    }
-    return mapping.lookupOrDefault(value);
   }
 
   Value slotOf(size_t copy, Value iteration) {
@@ -167,8 +120,9 @@ private:
     mapping.map(loop.getInductionVar(), index.select(enabled, ahead, from));
     Value iteration = index.add(number, index.constant(distance));
     for (auto [i, copy] : llvm::enumerate(copies)) {
-      for (Value operand : copy->getOperands().take_front(kWindowOperands))
-        predict(operand, mapping);
+      for (Value operand :
+           copy->getOperands().take_front(WindowAccess::kOperands))
+        prediction.build(builder, operand, mapping);
       mapping.map(copy.getBuffer(), slotOf(i, iteration));
       cast<CopyAsyncOp>(builder.clone(*copy, mapping))
           .getEnabledMutable()
@@ -188,8 +142,8 @@ private:
       SharedType slot = copy.getBuffer().getType();
       rings.push_back(AllocSharedOp::create(
           builder, copy.getLoc(),
-          SharedType::get(slot.getContext(), stages * slot.getBytes()),
-          nullptr));
+          SharedType::get(slot.getContext(), stages * slot.getBytes()), nullptr,
+          copy.getView().getSwizzled()));
     }
     auto runs = scf::IfOp::create(
         builder, index.loc,
@@ -207,26 +161,18 @@ private:
     prefetch(loop.getInductionVar(), number, stages - 1);
     auto slots = llvm::map_to_vector(
         llvm::seq(copies.size()), [&](size_t i) { return slotOf(i, number); });
-    for (auto [copy, slot] : llvm::zip(copies, slots)) {
-      Operation *buffer = copy.getBuffer().getDefiningOp();
-      if (isa<CommitOp>(copy->getNextNode()))
-        copy->getNextNode()->erase();
-      for (Operation *user : llvm::make_early_inc_range(buffer->getUsers()))
-        if (isa<WaitOp, CopyAsyncOp>(user))
-          user->erase();
-      buffer->replaceAllUsesWith(ValueRange(slot));
-      buffer->erase();
-    }
+    for (auto [copy, slot] : llvm::zip(copies, slots))
+      replaceCopy(copy, slot);
   }
 
   scf::ForOp loop;
+  Prediction prediction;
   OpBuilder builder;
   IndexBuilder index;
   int64_t stages = 0;
   SmallVector<CopyAsyncOp> copies;
   SmallVector<LoadOp> loads;
   SmallVector<Value> rings;
-  DenseMap<Value, bool> predictable;
 };
 
 struct PipelinePass : impl::PipelineBase<PipelinePass> {
@@ -236,11 +182,17 @@ struct PipelinePass : impl::PipelineBase<PipelinePass> {
     int64_t bytes =
         capacity ? capacity
                  : getTarget(getOperation()).memory(hw::Space::Shared).capacity;
+    if (getTarget(getOperation()).arch == hw::Arch::SM90)
+      addProducers(getOperation(), bytes, multiprocessors);
+    if (getOperation()->hasAttr(kOverlapsAttrName))
+      overlapWithNeighbours(getOperation());
     // Inner loops come first, and so get the memory first.
     SmallVector<scf::ForOp> loops;
     getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
     for (scf::ForOp loop : loops)
       LoopPipeliner(loop).run(bytes);
+    IRRewriter rewriter(&getContext());
+    (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }
 };
 

@@ -5,6 +5,8 @@
 
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 namespace tilewright::tile {
 
 /// A tile that has been put in shared memory.
@@ -14,10 +16,19 @@ struct Staged {
 };
 
 /// Makes room for a tile, row by row. Eight rows at one column lie in different
-/// banks: a factor's rows are swizzled if their length allows, and other rows
-/// are an odd number of 16-byte units apart.
+/// banks. If its rows allow, a factor is cut into swizzled panels one line
+/// wide, as the copy engine and `wgmma` want. Other rows are an odd number of
+/// 16-byte units apart.
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
                    int64_t rowMultiple = 1);
+
+/// The most shared memory that other buffers than those of some copies hold at
+/// any point of `loop`, or of the function if that is null.
+int64_t bytesInUse(func::FuncOp function, Operation *loop,
+                   ArrayRef<CopyAsyncOp> apartFrom);
+
+/// Removes a copy and its wait, and makes its readers use `slot`.
+void replaceCopy(CopyAsyncOp copy, Value slot);
 
 /// Starts the copy that does the work of `load`, just before it.
 Staged startCopy(LoadOp load, int64_t rowMultiple = 1);

@@ -1,5 +1,5 @@
-// Global and shared memory. An access to global memory is wide if its address
-// and strides turn out to allow that, and goes element by element if not.
+// Global memory. An access is wide if its address and strides turn out to allow
+// that, and goes element by element if not.
 
 namespace tw {
 
@@ -43,8 +43,34 @@ TW_FN void load(T &tile, Window<E> from) {
   }
 }
 
+// Four lanes hold two columns in each of four groups of eight. They transpose
+// those, so that each can write one whole group.
+template <class T, class E>
+TW_FN void storeTraded(const T &tile, Window<E> to) {
+  TW_EVERY(T, 8) {
+    u32 pairs[4];
+    memcpy(pairs, &tile(i, j), 16);
+    TW_UNROLL for (int bit = 1; bit < 4; bit *= 2) {
+      bool isUpper = threadIdx.x & bit;
+      TW_UNROLL for (int n = 0; n < 2; ++n) {
+        u32 &low = pairs[n * (3 - bit)], &high = pairs[n * (3 - bit) + bit];
+        u32 traded = __shfl_xor_sync(~0U, isUpper ? low : high, bit);
+        low = isUpper ? traded : low;
+        high = isUpper ? high : traded;
+      }
+    }
+    int col = T::Cols::warpStart() + 4 * j + threadIdx.x % 4 * 8;
+    if (T::isOwner() && T::Rows::isBelow(i, to.rows) && col < T::Cols::extent &&
+        col < to.cols)
+      writeWide<4>(to.first + T::Rows::at(i) * to.rowStride + col, pairs);
+  }
+}
+
 template <class T, class E>
 TW_FN void store(const T &tile, Window<E> to) {
+  if constexpr (T::Cols::tradesPairs && sizeof(E) == 2)
+    if (to.isAligned(16) && minimum<i64>(to.cols, T::Cols::extent) % 8 == 0)
+      return storeTraded(tile, to);
   if (!T::isOwner())
     return;
   if (isWide<T>(to)) {
@@ -111,114 +137,6 @@ TW_FN void accumulate(const T &tile, Window<E> to) {
   if (T::isOwner() && T::isInside(i, j, to.rows, to.cols))
     addAtomically(to.at(T::Rows::at(i), T::Cols::at(j)),
                   bitcast<E>(tile(i, j)));
-}
-
-// One axis of a tile in shared memory, cut into boxes. Strides are in bytes.
-template <int Extent, int Box, int Outer, int Inner>
-struct Axis {
-  static constexpr int extent = Extent, stride = Outer;
-  static TW_FN int offset(u32 index) {
-    return index / Box * Outer + index % Box * Inner;
-  }
-};
-
-template <int Offset, class RowAxis, class ColAxis, bool Swizzled>
-struct View {
-  using Rows = RowAxis;
-  using Cols = ColAxis;
-  static TW_FN u8 *at(u8 *buffer, int row, int col) {
-    int down = Rows::offset(row), across = Cols::offset(col);
-    if constexpr (Swizzled && Rows::stride > Cols::stride)
-      across ^= (row & 7) << 4;
-    else if constexpr (Swizzled)
-      down ^= (col & 7) << 4;
-    return buffer + Offset + down + across;
-  }
-};
-
-template <class V, int Width, class T>
-TW_FN void writeShared(u8 *buffer, const T &tile, i64 row = 0, i64 col = 0,
-                       i64 rows = T::Rows::extent, i64 cols = T::Cols::extent) {
-  TW_EVERY(T, Width)
-  if (T::isOwner() && T::isInside(i, j, row + rows, col + cols) &&
-      T::Rows::at(i) >= row && T::Cols::at(j) >= col)
-    writeWide<Width>(V::at(buffer, T::Rows::at(i), T::Cols::at(j)),
-                     &tile(i, j));
-}
-
-template <class V, class T>
-TW_FN void maxShared(u8 *buffer, const T &rows, const T &cols,
-                     const T &values) {
-  TW_EACH(T)
-  if (T::exists(i, j) && u32(rows(i, j)) < V::Rows::extent &&
-      u32(cols(i, j)) < V::Cols::extent)
-    atomicMax(reinterpret_cast<i32 *>(V::at(buffer, rows(i, j), cols(i, j))),
-              values(i, j));
-}
-
-TW_FN int clampTo(int index, int last) { return min(max(index, 0), last); }
-
-template <class V, int Width, class T>
-TW_FN void readShared(T &tile, u8 *buffer, int row = 0, int col = 0) {
-  TW_EVERY(T, Width)
-  readWide<Width>(
-      &tile(i, j),
-      V::at(buffer, clampTo(row + T::Rows::at(i), V::Rows::extent - 1),
-            clampTo(col + T::Cols::at(j), V::Cols::extent - Width)));
-}
-
-template <class V, int Width, class T, class R, class C>
-TW_FN void readShared(T &tile, u8 *buffer, const Tile<i32, R, C> &rows,
-                      const Tile<i32, R, C> &cols) {
-  TW_EACH(T)
-  readWide<1>(&tile(i, j),
-              V::at(buffer, clampTo(rows(i, j), V::Rows::extent - 1),
-                    clampTo(cols(i, j), V::Cols::extent - 1)));
-}
-
-TW_FN u32 sharedAddress(const void *pointer) {
-  return u32(__cvta_generic_to_shared(pointer));
-}
-
-// Starts copying a window into a row-major view, with zeros around it.
-template <class V, int Threads, class E>
-TW_FN void copyAsync(u8 *buffer, Window<E> from) {
-  constexpr int numRows = V::Rows::extent, numCols = V::Cols::extent;
-  constexpr int width = 16 / sizeof(E), perRow = (numCols + width - 1) / width;
-  int rows = int(minimum<i64>(maximum<i64>(from.rows, 0), numRows));
-  int cols = int(minimum<i64>(maximum<i64>(from.cols, 0), numCols));
-  if (!from.isAligned(16) || V::Rows::stride % 16) {
-    _Pragma("unroll 1") for (int n = threadIdx.x; n < numRows * numCols;
-                             n += Threads) {
-      int row = n / numCols, col = n % numCols;
-      readWide<1>(reinterpret_cast<E *>(V::at(buffer, row, col)),
-                  from.at(row, col), row < rows && col < cols);
-    }
-    return;
-  }
-  // Where it divides evenly, a thread keeps its column and steps down the rows.
-  constexpr bool even = Threads % perRow == 0;
-  TW_UNROLL for (int start = 0; start < numRows * perRow; start += Threads) {
-    int row = even ? threadIdx.x / perRow + start / perRow
-                   : (start + threadIdx.x) / perRow;
-    int col = (even ? threadIdx.x : start + threadIdx.x) % perRow * width;
-    int bytes = row < rows ? clampTo(cols - col, width) * sizeof(E) : 0;
-    if (start + Threads <= numRows * perRow || row < numRows)
-      asm volatile(
-          "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(
-              sharedAddress(V::at(buffer, row, col))),
-          "l"(from.first + row * from.rowStride + col), "r"(bytes)
-          : "memory");
-  }
-}
-
-TW_FN void commitCopies() {
-  asm volatile("cp.async.commit_group;" ::: "memory");
-}
-
-template <int Pending>
-TW_FN void waitForCopies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 }
 
 } // namespace tw

@@ -9,7 +9,7 @@ template <class E, class V, bool RowsFirst>
 TW_FN void loadFragment(u32 (&regs)[4], u8 *buffer, int row, int col,
                         int lower = 8) {
   constexpr int half = 16 / sizeof(E);
-  constexpr bool alongCols = V::Cols::stride == sizeof(E);
+  constexpr bool alongCols = V::Cols::isContiguous(sizeof(E));
   int lane = threadIdx.x % 32;
   if constexpr (alongCols || sizeof(E) == 2) {
     row += (RowsFirst ? lane / 8 % 2 : lane / 16) * lower +

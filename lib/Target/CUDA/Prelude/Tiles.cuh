@@ -16,6 +16,9 @@ struct Spread {
           (Count - 1) / Run * Step + (Count - 1) % Run >=
       Extent;
 
+  static constexpr bool tradesPairs =
+      Run == 2 && Step == 8 && Count % 8 == 0 && lanes == 3 && LaneStride == 2;
+
   static TW_FN int warpStart() {
     return ((threadIdx.x & warps) >> WarpShift) * WarpStride;
   }
@@ -38,6 +41,9 @@ struct Tile {
 
   TW_FN T &operator()(int i, int j) { return regs[i][j]; }
   TW_FN const T &operator()(int i, int j) const { return regs[i][j]; }
+  TW_FN T orZero(int i, int j) const {
+    return i < Rows::count && j < Cols::count ? regs[i][j] : T{};
+  }
   static TW_FN bool exists(int i, int j) {
     return Rows::exists(i) && Cols::exists(j);
   }
@@ -103,14 +109,49 @@ TW_FN void writeWide(void *to, const T *regs) {
   *static_cast<decltype(word) *>(to) = word;
 }
 
+template <class T>
+TW_FN void mask(T &out, const T &in, i64 rows, i64 cols, const T &other) {
+  // Most tiles of a sweep are whole, and one branch spares them all the tests.
+  out = in;
+  if (cols < T::Cols::extent) {
+    TW_EACH(T) out(i, j) = T::Cols::isBelow(j, cols) ? in(i, j) : other(i, j);
+  }
+  if (rows < T::Rows::extent) {
+    TW_EACH(T) out(i, j) = T::Rows::isBelow(i, rows) ? out(i, j) : other(i, j);
+  }
+}
+
+// Rounds f32 to a 16-bit float, two at a time.
+template <class Out, class In>
+TW_FN void narrowPairs(Out &out, const In &in) {
+  TW_EVERY(In, 2) {
+    u32 pair;
+    if constexpr (same<typename Out::Element, bf16>)
+      asm("cvt.rn.bf16x2.f32 %0, %2, %1;"
+          : "=r"(pair)
+          : "f"(in(i, j)), "f"(in(i, j + 1)));
+    else
+      asm("cvt.rn.f16x2.f32 %0, %2, %1;"
+          : "=r"(pair)
+          : "f"(in(i, j)), "f"(in(i, j + 1)));
+    memcpy(&out(i, j), &pair, 4);
+  }
+}
+
 // Folds one axis: first in registers, and then across lanes.
 template <int Axis, class Out, class In, class T, class Combine>
 TW_FN void reduce(Out &out, const In &in, T identity, Combine combine) {
-  TW_EACH(Out) out(i, j) = identity;
+  // Two chains, so that one need not wait for each step of the other.
+  Out second;
   TW_EACH(In) {
-    auto &total = Axis ? out(i, 0) : out(0, j);
-    if (Axis ? In::Cols::exists(j) : In::Rows::exists(i))
-      total = combine(total, in(i, j));
+    int along = Axis ? j : i;
+    auto &total = (along % 2 ? second : out)(Axis ? i : 0, Axis ? 0 : j);
+    T value = (Axis ? In::Cols::exists(j) : In::Rows::exists(i)) ? T(in(i, j))
+                                                                 : identity;
+    total = along < 2 ? value : combine(total, value);
+  }
+  if constexpr ((Axis ? In::Cols::count : In::Rows::count) > 1) {
+    TW_EACH(Out) out(i, j) = combine(out(i, j), second(i, j));
   }
   TW_UNROLL for (u32 bit = 16; bit; bit /= 2) {
     if (bit & (Axis ? In::Cols::lanes : In::Rows::lanes))

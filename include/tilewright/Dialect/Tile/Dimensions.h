@@ -1,7 +1,7 @@
 //===- Dimensions.h - Which axes of tiles go together ---------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_DIMENSIONS_H
-#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_DIMENSIONS_H
+#ifndef TILEWRIGHT_DIALECT_TILE_DIMENSIONS_H
+#define TILEWRIGHT_DIALECT_TILE_DIMENSIONS_H
 
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
@@ -21,23 +21,27 @@ public:
     return classes[indices.at(tile) + axis];
   }
   /// Whether no element depends on another position along the dimension.
-  bool isParallel(unsigned dimension) const { return !mixed.test(dimension); }
+  bool isParallel(unsigned dimension) const {
+    return !mixed.test(dimension) && !reduced.test(dimension);
+  }
+  /// Whether elements move along it, other than into reductions and products.
+  bool isMixed(unsigned dimension) const { return mixed.test(dimension); }
   unsigned size() const { return classes.getNumClasses(); }
   ArrayRef<Value> tiles() const { return allTiles; }
 
 private:
   unsigned indexOf(Value tile, unsigned axis);
   void tie(Value a, unsigned axisOfA, Value b, unsigned axisOfB);
-  void tieAll(ValueRange a, ValueRange b);
+  void tieAll(Value a, Value b);
   void visit(Operation *op);
 
   SmallVector<Value> allTiles;
   DenseMap<Value, unsigned> indices;
   llvm::IntEqClasses classes;
-  SmallVector<unsigned> mixedAxes;
-  llvm::BitVector mixed;
+  SmallVector<unsigned> mixedAxes, reducedAxes;
+  llvm::BitVector mixed, reduced;
 };
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_DIMENSIONS_H
+#endif // TILEWRIGHT_DIALECT_TILE_DIMENSIONS_H

@@ -1,0 +1,50 @@
+//===- Accesses.h - Loads and stores of windows ---------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_ACCESSES_H
+#define TILEWRIGHT_DIALECT_TILE_ACCESSES_H
+
+#include "tilewright/Analysis/Polynomial.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace tilewright::tile {
+
+/// The operands of a `GlobalWindow`, by axis.
+struct WindowAccess {
+  static constexpr unsigned kOperands = 6;
+
+  Operation *op;
+
+  Value base() const { return op->getOperand(0); }
+  OpOperand &offset() const { return op->getOpOperand(1); }
+  Value stride(unsigned axis) const { return op->getOperand(2 + axis); }
+  OpOperand &valid(unsigned axis) const { return op->getOpOperand(4 + axis); }
+  /// What is loaded or stored.
+  Value tile() const;
+  int64_t extent(unsigned axis) const {
+    return typeOf(tile()).getDimSize(axis);
+  }
+  int64_t bytes() const {
+    return typeOf(tile()).getNumElements() * elementBytes(tile());
+  }
+};
+
+/// The operand that gives a load's, a store's or a mask's valid extent.
+OpOperand &validOperand(Operation *op, unsigned axis);
+
+/// A valid extent, without the bounds that the tile's own `extent` implies.
+Polynomial unclamped(Value valid, int64_t extent);
+
+/// The pointers through which an op, and those inside it, touch memory.
+struct PointerUses {
+  explicit PointerUses(Operation *op);
+
+  bool conflictsWith(const PointerUses &other) const;
+
+  llvm::SmallSetVector<Value, 4> read, written;
+};
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_DIALECT_TILE_ACCESSES_H

@@ -1,0 +1,45 @@
+//===- Cut.h - Cuts tiles into independent parts --------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_CUT_H
+#define TILEWRIGHT_DIALECT_TILE_CUT_H
+
+#include "tilewright/Dialect/Tile/Dimensions.h"
+#include "tilewright/Dialect/Tile/Split.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright::tile {
+
+/// Some parallel dimensions, to be cut into equal parts, one for each new
+/// block. What has no such dimension, every part computes again.
+class Cut {
+public:
+  /// Cuts each store along `preferred` where it can, and else the other way.
+  static std::optional<Cut> find(func::FuncOp function, unsigned preferred);
+
+  SplitOption describe() const;
+  /// The number of parts must divide this.
+  int64_t commonExtent() const;
+  void apply(int64_t parts) const;
+
+private:
+  explicit Cut(func::FuncOp function)
+      : function(function), dimensions(function), chosen(dimensions.size()) {}
+
+  std::optional<unsigned> axisOf(Value tile) const;
+  bool choose(ArrayRef<StoreOp> stores, unsigned preferred);
+
+  func::FuncOp function;
+  Dimensions dimensions;
+  llvm::BitVector chosen;
+};
+
+/// Whether a kernel's parts could run in any order, as far as its reads go.
+bool readsNothingThatItWrites(func::FuncOp function);
+
+/// How often an op runs, with a guess for loops of unknown length.
+double expectedRuns(Operation *op);
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_DIALECT_TILE_CUT_H

@@ -1,0 +1,48 @@
+//===- Rewrites.h - Small changes that several passes make ----------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_REWRITES_H
+#define TILEWRIGHT_DIALECT_TILE_REWRITES_H
+
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright::tile {
+
+/// Does what `--tile-simplify` does.
+void simplify(func::FuncOp function);
+
+/// Does what `--tile-fit-steps` does.
+void fitSteps(func::FuncOp function);
+
+/// Gives each use of a tile that costs nothing to make its own copy, so that
+/// such tiles tie no layouts or dimensions together.
+void copyFreeTiles(func::FuncOp function);
+
+/// Makes `parts` neighbouring blocks stand for each one, and returns which of
+/// them a block is.
+Value divideBlocks(func::FuncOp function, int64_t parts);
+
+void setExtent(Value tile, unsigned axis, int64_t extent);
+Value resize(OpBuilder &builder, Value tile, ArrayRef<int64_t> shape);
+Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
+           double value);
+
+/// On the product of a loop's running sum and the `decay` of its terms, as its
+/// running maximum grows: the rate.
+inline constexpr StringLiteral kDecayAttrName = "tile.decay";
+
+/// A column of maxima, with zero in the rows that have seen only minus
+/// infinity, so that it can be subtracted from that.
+Value finiteMaximum(OpBuilder &builder, Value maximum);
+
+/// Takes a sum of multiples of 2^(rate * (x - from)) to one of
+/// 2^(rate * (x - to)). The two are columns of maxima.
+Value decay(OpBuilder &builder, Value sum, Value from, Value to, double rate);
+
+/// A column, in each column of a tile like `like`. Rows that it lacks are one.
+Value spreadRows(OpBuilder &builder, Value column, Value like);
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_DIALECT_TILE_REWRITES_H

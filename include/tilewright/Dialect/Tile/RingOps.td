@@ -1,0 +1,63 @@
+//===- RingOps.td - Warps that load for the others ------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_RINGOPS_TD
+#define TILEWRIGHT_DIALECT_TILE_RINGOPS_TD
+
+include "tilewright/Dialect/Tile/TileDialect.td"
+
+def RingOp : Tile_Op<"ring", [DeclareOpInterfaceMethods<BufferOpInterface>]> {
+  let summary = "A queue of slots in shared memory, with its barriers after them";
+  let arguments = (ins I64Attr:$slots, I64Attr:$slot_bytes, OptionalAttr<I64Attr>:$offset);
+  let results = (outs Tile_Ring:$result);
+  let assemblyFormat = "$slots `of` $slot_bytes (`at` $offset^)? attr-dict";
+  let extraClassDeclaration = [{
+    /// Each slot has a barrier for being full, and one for being empty.
+    static constexpr int64_t kBarrierBytes = 16;
+  }];
+}
+
+def ProducersOp : Tile_Op<"producers",
+    [NoTerminator, SingleBlock, RecursiveMemoryEffects]> {
+  let summary = "Extra warps, one for each region, that run beside the rest";
+  let regions = (region VariadicRegion<SizedRegion<1>>:$warps);
+  let assemblyFormat = "attr-dict-with-keyword $warps";
+}
+
+def FillOp : Tile_Op<"fill", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Waits for an empty slot, and starts to load a window into it";
+  let description = [{
+    The rest of the tile is zero. If `bulk` is set, whole and aligned windows go
+    through the tensor copy engine; the row stride is then a constant, or that
+    times a parameter. If `fenced` is set, a warp group's product reads the slot.
+  }];
+  let arguments = !con(GlobalWindow<MemRead>.args,
+                       (ins Tile_Ring:$ring, Tile_ViewAttr:$view,
+                            UnitAttr:$bulk, UnitAttr:$fenced));
+  let assemblyFormat = GlobalWindow<MemRead>.format #
+      "`to` $ring attr-dict `:` qualified(type($base))";
+}
+
+def TakeOp : Tile_Op<"take"> {
+  let summary = "Waits until the oldest slot is full";
+  let arguments = (ins Tile_Ring:$ring);
+  let results = (outs Tile_Shared:$result);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($result))";
+}
+
+def ReleaseOp : Tile_Op<"release"> {
+  let summary = "Gives the oldest slot back";
+  let arguments = (ins Tile_Ring:$ring);
+  let assemblyFormat = "$ring attr-dict";
+}
+
+def AwaitEarlierOp : Tile_Op<"await_earlier"> {
+  let summary = "Waits for the launches that this one may have started beside";
+  let assemblyFormat = "attr-dict";
+}
+
+def LetNextStartOp : Tile_Op<"let_next_start"> {
+  let summary = "Lets the next launch run up to its `tile.await_earlier`";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // TILEWRIGHT_DIALECT_TILE_RINGOPS_TD

@@ -1,0 +1,55 @@
+//===- Passes.td - Passes over programs of launches -----------------------===//
+
+#ifndef TILEWRIGHT_FUSION_PASSES_TD
+#define TILEWRIGHT_FUSION_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Fusion_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = ["::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::tilewright::tile::TileDialect"];
+}
+
+def Specialize : Fusion_Pass<"tile-specialize"> {
+  let summary = "Give each launch a kernel that knows what the launch guarantees";
+  let description = [{
+    That is its grid's blocks, and which pointers overlap, are misaligned or are
+    never written. No address, length or offset enters a kernel. Launches that
+    agree share one kernel, and kernels that nothing launches are removed.
+  }];
+  let options = [
+    Option<"strides", "strides", "bool", "true",
+           "Make constants of the scalars that give strides">,
+    Option<"overlap", "overlap", "bool", "false",
+           "Launches may start before those that they follow have ended">,
+    ListOption<"choices", "choices", "int64_t", "Each grid's `tile.choice`">
+  ];
+}
+
+def FuseLaunches : Fusion_Pass<"tile-fuse-launches"> {
+  let summary = "Fuse producers with consumers, and make one grid of siblings";
+  let description = [{
+    A consumer is fused if each of its blocks reads just what the same block of
+    the producer stored. A temporary that nothing else reads is then not stored.
+    Siblings share an input, and neither needs the other.
+  }];
+}
+
+def OrderLaunches : Fusion_Pass<"tile-order-launches"> {
+  let summary = "List in `tile.after` the grids that each must wait for";
+  let description = [{
+    Two are ordered if the regions that they touch overlap, and one writes.
+    Waits that others imply are left out.
+  }];
+}
+
+def PlanWorkspace : Fusion_Pass<"tile-plan-workspace"> {
+  let summary = "Pack a program's temporaries into one allocation";
+  let description = [{
+    Gives split kernels their blocks and scratch. A temporary's offset becomes
+    its place in the workspace. Two share bytes only if `tile.after` orders
+    their users anyway.
+  }];
+}
+
+#endif // TILEWRIGHT_FUSION_PASSES_TD

@@ -1,0 +1,52 @@
+//===- Accesses.cpp - Loads and stores of windows -------------------------===//
+
+#include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Support/Values.h"
+
+namespace tilewright::tile {
+
+Value WindowAccess::tile() const {
+  auto store = dyn_cast<StoreOp>(op);
+  return store ? Value(store.getValue()) : op->getResult(0);
+}
+
+OpOperand &validOperand(Operation *op, unsigned axis) {
+  return isa<MaskOp>(op) ? op->getOpOperand(1 + axis)
+                         : WindowAccess{op}.valid(axis);
+}
+
+Polynomial unclamped(Value valid, int64_t extent) {
+  if (std::optional<int64_t> constant = constantOf(valid))
+    return std::clamp<int64_t>(*constant, 0, extent);
+  Operation *op = valid.getDefiningOp();
+  if (isa_and_nonnull<arith::IndexCastOp>(op) && valid.getType().isIndex())
+    return unclamped(op->getOperand(0), extent);
+  if (isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp>(op))
+    for (unsigned side : {0, 1})
+      if (std::optional<int64_t> bound = constantOf(op->getOperand(side));
+          bound && (isa<arith::MinSIOp>(op) ? *bound >= extent : *bound <= 0))
+        return unclamped(op->getOperand(1 - side), extent);
+  return Polynomial::of(valid);
+}
+
+PointerUses::PointerUses(Operation *op) {
+  op->walk([&](MemoryEffectOpInterface inner) {
+    SmallVector<MemoryEffects::EffectInstance, 2> effects;
+    inner.getEffects(effects);
+    for (const MemoryEffects::EffectInstance &effect : effects)
+      if (Value base = effect.getValue(); base && isa<PtrType>(base.getType()))
+        (isa<MemoryEffects::Write>(effect.getEffect()) ? written : read)
+            .insert(base);
+  });
+}
+
+bool PointerUses::conflictsWith(const PointerUses &other) const {
+  auto writes = [](const PointerUses &a, const PointerUses &b) {
+    return llvm::any_of(a.written, [&](Value base) {
+      return b.read.contains(base) || b.written.contains(base);
+    });
+  };
+  return writes(*this, other) || writes(other, *this);
+}
+
+} // namespace tilewright::tile

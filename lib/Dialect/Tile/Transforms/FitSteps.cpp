@@ -1,0 +1,53 @@
+//===- FitSteps.cpp - Chooses how much each iteration takes ---------------===//
+
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Split.h"
+#include "tilewright/Dialect/Tile/Sweep.h"
+
+namespace tilewright::tile {
+#define GEN_PASS_DEF_FITSTEPS
+#include "tilewright/Dialect/Tile/Passes.h.inc"
+
+namespace {
+
+StepOption describe(scf::ForOp loop, const Sweep &sweep) {
+  StepOption option = {sweep.extent(), sweep.hasProduct()};
+  for (WindowAccess access : sweep.accesses()) {
+    if (isa<LoadOp>(access.op))
+      option.loadedBytes += access.bytes();
+    option.leastExtent = std::max(option.leastExtent,
+                                  hw::kLineBytes / elementBytes(access.tile()));
+  }
+  for (Operation &op : *loop.getBody())
+    for (Value result : op.getResults())
+      if (sweep.axisOf(result) &&
+          !(option.feedsProducts && isa<LoadOp, TransposeOp>(op)))
+        option.heldElements =
+            std::max(option.heldElements, typeOf(result).getNumElements());
+  return option;
+}
+
+struct FitStepsPass : impl::FitStepsBase<FitStepsPass> {
+  void runOnOperation() override { fitSteps(getOperation()); }
+};
+
+} // namespace
+
+void fitSteps(func::FuncOp function) {
+  copyFreeTiles(function);
+  int64_t capacity = getTarget(function).memory(hw::Space::Shared).capacity;
+  function.walk([&](scf::ForOp loop) {
+    std::optional<Sweep> sweep = Sweep::find(loop);
+    if (!sweep)
+      return;
+    int64_t extent =
+        chooseStep(describe(loop, *sweep), capacity,
+                   [&](int64_t each) { return sweep->allows(each); });
+    if (extent != sweep->extent())
+      sweep->resize(extent);
+  });
+  simplify(function);
+}
+
+} // namespace tilewright::tile

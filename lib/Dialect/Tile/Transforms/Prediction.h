@@ -1,0 +1,31 @@
+//===- Prediction.h - Scalars that are known ahead of time ----------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PREDICTION_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PREDICTION_H
+
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace tilewright::tile {
+
+/// The scalars inside a loop or a function that follow from the indices of
+/// loops, whatever else has run.
+class Prediction {
+public:
+  explicit Prediction(Operation *scope) : scope(scope) {}
+
+  bool knows(Value value);
+  /// Computes a known value again. `mapping` gives the loops' indices.
+  Value build(OpBuilder &builder, Value value, IRMapping &mapping) const;
+
+private:
+  bool isGiven(Value value) const;
+
+  Operation *scope;
+  DenseMap<Value, bool> known;
+};
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PREDICTION_H

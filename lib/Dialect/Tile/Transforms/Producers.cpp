@@ -1,0 +1,220 @@
+//===- Producers.cpp - Gives the loads of factors to warps of their own ---===//
+//
+// Each copy gets a ring. A producer warp repeats the loops and branches around
+// its copies, and fills slots as they come free. The other warps take and
+// release them, and so need no barrier between each other.
+//
+// A warp fills in the order in which the slots are taken, and each is released
+// before its copy comes round again. So no warp waits for ever.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Producers.h"
+#include "Prediction.h"
+#include "Staging.h"
+#include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Dialect/Tile/Cut.h"
+#include "tilewright/Support/Values.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace tilewright::tile {
+namespace {
+
+constexpr size_t kProducerWarps = hw::kWarpGroupSize / hw::kWarpSize;
+constexpr int64_t kMostSlots = 16;
+/// What a block leaves free, so that a small launch after it can start.
+constexpr int64_t kNeighbourBytes = 8192;
+
+/// The operands that decide whether, and how often, an op's regions run.
+ValueRange controlOf(Operation *op) {
+  return op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : 1);
+}
+
+bool isConstant(Value pointer) {
+  auto parameter = cast<BlockArgument>(pointer);
+  return cast<func::FuncOp>(parameter.getOwner()->getParentOp())
+             .getArgAttr(parameter.getArgNumber(), kConstantAttrName) !=
+         nullptr;
+}
+
+bool isInLoop(Operation *op) { return op->getParentOfType<scf::ForOp>(); }
+
+/// Whether the host can describe the copy's windows to the copy engine.
+bool suitsCopyEngine(CopyAsyncOp copy) {
+  Geometry geometry = copy.getView().getGeometry();
+  int64_t rows = geometry.rows.extent;
+  Polynomial stride = Polynomial::of(copy.getRowStride());
+  if (!copy.getView().getSwizzled() || constantOf(copy.getColStride()) != 1 ||
+      (rows > hw::kBoxRows && rows % hw::kBoxRows) ||
+      constantOf(copy.getRows()).value_or(rows) < rows ||
+      stride.terms().size() != 1)
+    return false;
+  const Polynomial::Term &term = stride.terms()[0];
+  if (term.factors.empty())
+    return term.coefficient >= geometry.cols.extent &&
+           term.coefficient * geometry.elementBytes % hw::kVectorBytes == 0;
+  auto parameter = dyn_cast<BlockArgument>(term.factors[0]);
+  return term.factors.size() == 1 && parameter &&
+         isa<func::FuncOp>(parameter.getOwner()->getParentOp());
+}
+
+class ProducerBuilder {
+public:
+  explicit ProducerBuilder(func::FuncOp function)
+      : function(function), prediction(function),
+        builder(OpBuilder::atBlockBegin(&function.front())) {}
+
+  void run(int64_t capacity, int64_t multiprocessors) {
+    function.walk([&](CopyAsyncOp copy) {
+      if (canRunAhead(copy))
+        copies.push_back(copy);
+    });
+    if (llvm::none_of(copies, [](CopyAsyncOp copy) {
+          return isInLoop(copy) && suitsCopyEngine(copy);
+        }))
+      return;
+    int64_t slots = chooseSlots(capacity, multiprocessors);
+    if (slots < 2)
+      return;
+    for (CopyAsyncOp copy : copies)
+      rings[copy] =
+          RingOp::create(builder, copy.getLoc(),
+                         std::clamp<double>(std::ceil(expectedRuns(copy)), 1,
+                                            static_cast<double>(slots)),
+                         copy.getBuffer().getType().getBytes(), nullptr);
+
+    size_t warps = std::min(copies.size(), kProducerWarps);
+    auto producers = ProducersOp::create(builder, function.getLoc(), warps);
+    for (auto [warp, region] : llvm::enumerate(producers.getWarps())) {
+      DenseSet<Operation *> wanted;
+      for (size_t i = warp; i < copies.size(); i += warps)
+        for (Operation *op = copies[i]; op != function; op = op->getParentOp())
+          wanted.insert(op);
+      builder.setInsertionPointToStart(&region.emplaceBlock());
+      repeat(function.front(), wanted, {});
+    }
+    for (CopyAsyncOp copy : copies)
+      consume(copy);
+  }
+
+private:
+  bool canRunAhead(CopyAsyncOp copy) {
+    auto knows = [&](Value value) { return prediction.knows(value); };
+    for (Operation *op = copy->getParentOp(); op != function;
+         op = op->getParentOp())
+      if (!isa<scf::ForOp, scf::IfOp>(op) ||
+          !llvm::all_of(controlOf(op), knows))
+        return false;
+    return !writesGlobal(function, copy.getBase()) &&
+           llvm::all_of(copy->getOperands().take_front(WindowAccess::kOperands),
+                        knows);
+  }
+
+  int64_t chooseSlots(int64_t capacity, int64_t multiprocessors) {
+    int64_t fixed = bytesInUse(function, nullptr, copies), each = 0;
+    for (CopyAsyncOp copy : copies) {
+      (isInLoop(copy) ? each : fixed) += copy.getBuffer().getType().getBytes();
+      fixed += hw::kSwizzleAlignment;
+    }
+    auto slotsIn = [&](int64_t bytes) {
+      return std::min((bytes - fixed) / each, kMostSlots);
+    };
+    // A grid of one wave takes whole multiprocessors, or its blocks might crowd
+    // onto those that come free first. In a larger one, a second block hides
+    // the start and the end of the first.
+    int64_t blocks = integerAttr(function, kBlocksAttrName, INT32_MAX) *
+                     integerAttr(function, kPartsAttrName, 1);
+    if (int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
+        slots >= 3 && blocks > multiprocessors &&
+        !function->hasAttr(kWarpGroupsAttrName))
+      return slots;
+    return std::max(slotsIn(capacity - kNeighbourBytes),
+                    std::min<int64_t>(slotsIn(capacity), 2));
+  }
+
+  /// Builds the `wanted` ops of a block again, with fills for the copies.
+  void repeat(Block &block, const DenseSet<Operation *> &wanted,
+              IRMapping mapping) {
+    auto again = [&](ValueRange values) {
+      return llvm::map_to_vector(values, [&](Value value) {
+        return prediction.build(builder, value, mapping);
+      });
+    };
+    for (Operation &op : block) {
+      if (!wanted.contains(&op))
+        continue;
+      if (auto copy = dyn_cast<CopyAsyncOp>(op)) {
+        SmallVector<Value> w =
+            again(copy->getOperands().take_front(WindowAccess::kOperands));
+        FillOp::create(builder, op.getLoc(), w[0], w[1], w[2], w[3], w[4], w[5],
+                       rings[copy], copy.getView(), suitsCopyEngine(copy),
+                       function->hasAttr(kWarpGroupsAttrName));
+        continue;
+      }
+      SmallVector<Value> control = again(controlOf(&op));
+      Operation *twin =
+          isa<scf::ForOp>(op)
+              ? scf::ForOp::create(builder, op.getLoc(), control[0], control[1],
+                                   control[2])
+              : scf::IfOp::create(builder, op.getLoc(), control[0], true)
+                    .getOperation();
+      OpBuilder::InsertionGuard guard(builder);
+      for (auto [from, to] : llvm::zip(op.getRegions(), twin->getRegions()))
+        if (!from.empty()) {
+          mapping.map(from.getArguments(), to.getArguments());
+          builder.setInsertionPointToStart(&to.front());
+          repeat(from.front(), wanted, mapping);
+        }
+    }
+  }
+
+  void consume(CopyAsyncOp copy) {
+    Value buffer = copy.getBuffer(), ring = rings[copy];
+    Operation *last = copy;
+    for (Operation *user : buffer.getUsers()) {
+      if (isa<WaitOp>(user))
+        builder.setInsertionPoint(user);
+      user = copy->getBlock()->findAncestorOpInBlock(*user);
+      if (last->isBeforeInBlock(user))
+        last = user;
+    }
+    Value slot = TakeOp::create(builder, copy.getLoc(), buffer.getType(), ring);
+    builder.setInsertionPointAfter(last);
+    ReleaseOp::create(builder, copy.getLoc(), ring);
+    replaceCopy(copy, slot);
+  }
+
+  func::FuncOp function;
+  Prediction prediction;
+  OpBuilder builder;
+  SmallVector<CopyAsyncOp> copies;
+  DenseMap<Operation *, Value> rings;
+};
+
+} // namespace
+
+void addProducers(func::FuncOp function, int64_t capacity,
+                  int64_t multiprocessors) {
+  if (!function->hasAttr(kUnalignedAttrName))
+    ProducerBuilder(function).run(capacity, multiprocessors);
+}
+
+void overlapWithNeighbours(func::FuncOp function) {
+  auto builder = OpBuilder::atBlockBegin(&function.front());
+  LetNextStartOp::create(builder, function.getLoc());
+  for (ProducersOp producers : function.getOps<ProducersOp>()) {
+    for (Region &warp : producers.getWarps())
+      for (Operation &op : warp.front())
+        if (!llvm::all_of(PointerUses(&op).read, isConstant)) {
+          builder.setInsertionPoint(&op);
+          AwaitEarlierOp::create(builder, op.getLoc());
+          break;
+        }
+    builder.setInsertionPointAfter(producers);
+  }
+  AwaitEarlierOp::create(builder, function.getLoc());
+}
+
+} // namespace tilewright::tile

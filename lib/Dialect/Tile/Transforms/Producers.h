@@ -1,0 +1,21 @@
+//===- Producers.h - Gives the loads of factors to warps of their own -----===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PRODUCERS_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PRODUCERS_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilewright::tile {
+
+/// Does nothing unless a loop has a copy that the copy engine can make, and
+/// there is room for it to run ahead.
+void addProducers(mlir::func::FuncOp function, int64_t capacity,
+                  int64_t multiprocessors);
+
+/// Lets the next launch start at once, and makes each warp wait for the last
+/// before it touches anything but the program's constants.
+void overlapWithNeighbours(mlir::func::FuncOp function);
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PRODUCERS_H

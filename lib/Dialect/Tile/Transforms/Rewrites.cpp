@@ -1,0 +1,105 @@
+//===- Rewrites.cpp - Small changes that several passes make --------------===//
+
+#include "tilewright/Dialect/Tile/Rewrites.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace tilewright::tile {
+
+void copyFreeTiles(func::FuncOp function) {
+  function.walk([](arith::ConstantOp constant) {
+    auto splat = dyn_cast<SplatElementsAttr>(constant.getValue());
+    if (!splat)
+      return;
+    IRRewriter rewriter(constant);
+    rewriter.replaceOpWithNewOp<SplatOp>(
+        constant, constant.getType(),
+        arith::ConstantOp::create(rewriter, constant.getLoc(),
+                                  splat.getSplatValue<TypedAttr>()));
+  });
+  SmallVector<Operation *> free;
+  function.walk([&](Operation *op) {
+    if (isa<UndefOp, SplatOp, IotaOp>(op))
+      free.push_back(op);
+  });
+  for (Operation *op : free) {
+    for (OpOperand &use : llvm::make_early_inc_range(op->getUses()))
+      use.set(OpBuilder(use.getOwner()).clone(*op)->getResult(0));
+    op->erase();
+  }
+}
+
+Value divideBlocks(func::FuncOp function, int64_t parts) {
+  auto builder = OpBuilder::atBlockBegin(&function.front());
+  IndexBuilder index{builder, function.getLoc()};
+  Value count = index.constant(parts);
+  SmallVector<Value> old;
+  function.walk([&](Operation *op) {
+    if (isa<BlockIdOp, NumBlocksOp>(op))
+      old.push_back(op->getResult(0));
+  });
+  Value part =
+      index.fold<arith::RemUIOp>(BlockIdOp::create(builder, index.loc), count);
+  for (Value value : old) {
+    builder.setInsertionPointAfterValue(value);
+    auto given = arith::DivUIOp::create(builder, index.loc, value, count);
+    value.replaceAllUsesExcept(given, given);
+  }
+  function->setDiscardableAttr(
+      kPartsAttrName, builder.getI64IntegerAttr(
+                          parts * integerAttr(function, kPartsAttrName, 1)));
+  return part;
+}
+
+void setExtent(Value tile, unsigned axis, int64_t extent) {
+  SmallVector<int64_t, 2> shape(typeOf(tile).getShape());
+  shape[axis] = extent;
+  tile.setType(typeOf(tile).clone(shape));
+}
+
+Value resize(OpBuilder &builder, Value tile, ArrayRef<int64_t> shape) {
+  IndexBuilder index{builder, tile.getLoc()};
+  Value zero = index.constant(0);
+  return index.fold<ExtractOp>(typeOf(tile).clone(shape), tile, zero, zero,
+                               false);
+}
+
+Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
+           double value) {
+  return SplatOp::create(
+      builder, loc, type,
+      arith::ConstantOp::create(
+          builder, loc, builder.getFloatAttr(type.getElementType(), value)));
+}
+
+Value finiteMaximum(OpBuilder &builder, Value maximum) {
+  IndexBuilder index{builder, maximum.getLoc()};
+  auto all = [&](double value) {
+    return fill(builder, index.loc, typeOf(maximum), value);
+  };
+  Value isEmpty = index.fold<arith::CmpFOp>(arith::CmpFPredicate::OEQ, maximum,
+                                            all(-INFINITY));
+  return index.select(isEmpty, all(0), maximum);
+}
+
+Value decay(OpBuilder &builder, Value sum, Value from, Value to, double rate) {
+  IndexBuilder index{builder, sum.getLoc()};
+  Value gap = index.fold<arith::SubFOp>(from, finiteMaximum(builder, to));
+  Value power = index.fold<arith::MulFOp>(
+      gap, fill(builder, index.loc, typeOf(gap), rate));
+  Value factor = index.fold<math::Exp2Op>(power, arith::FastMathFlags::afn);
+  return arith::MulFOp::create(builder, index.loc, sum,
+                               spreadRows(builder, factor, sum));
+}
+
+Value spreadRows(OpBuilder &builder, Value column, Value like) {
+  IndexBuilder index{builder, column.getLoc()};
+  int64_t rows = typeOf(column).getDimSize(0);
+  column = resize(builder, column, {typeOf(like).getDimSize(0), 1});
+  column = index.fold<MaskOp>(column, index.constant(rows), index.constant(1),
+                              fill(builder, index.loc, typeOf(column), 1));
+  return index.fold<BroadcastOp>(typeOf(like), column);
+}
+
+} // namespace tilewright::tile

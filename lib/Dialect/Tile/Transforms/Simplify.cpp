@@ -1,0 +1,213 @@
+//===- Simplify.cpp - Brings a kernel to the form that passes expect ------===//
+
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Support/Loops.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+#include "llvm/ADT/EquivalenceClasses.h"
+
+#include <numbers>
+
+namespace tilewright::tile {
+#define GEN_PASS_DEF_SIMPLIFY
+#include "tilewright/Dialect/Tile/Passes.h.inc"
+
+namespace {
+
+LogicalResult transposeFreeTile(TransposeOp op, PatternRewriter &rewriter) {
+  Operation *source = op.getSource().getDefiningOp();
+  if (!isa_and_nonnull<UndefOp, SplatOp>(source))
+    return failure();
+  Operation *copy = rewriter.clone(*source);
+  copy->getResult(0).setType(op.getType());
+  rewriter.replaceOp(op, copy);
+  return success();
+}
+
+/// A product that starts a sum in a loop's first iteration, and adds to it in
+/// the others, is one that always adds to a sum that starts as zero.
+LogicalResult startSumAtZero(scf::IfOp branch, PatternRewriter &rewriter) {
+  std::optional<FirstIterationTest> test = matchFirstIterationTest(branch);
+  if (!test || branch->getParentOp() != test->loop ||
+      branch.getNumResults() == 0 || !isMemoryEffectFree(branch))
+    return failure();
+  scf::ForOp loop = test->loop;
+  auto yieldOf = [&](unsigned arm) {
+    return branch->getRegion(arm).front().getTerminator();
+  };
+  Operation *rest = yieldOf(1 - test->firstArm);
+  SmallVector<OpOperand *> starts;
+  for (auto [first, later] :
+       llvm::zip(yieldOf(test->firstArm)->getOperands(), rest->getOperands())) {
+    auto a = first.getDefiningOp<DotOp>(), b = later.getDefiningOp<DotOp>();
+    auto sum = b ? dyn_cast<BlockArgument>(b.getAddend()) : nullptr;
+    if (!a || !sum || sum.getOwner() != loop.getBody() || !sum.hasOneUse() ||
+        a.getLhs() != b.getLhs() || a.getRhs() != b.getRhs() ||
+        !isZero(a.getAddend()))
+      return failure();
+    OpOperand *start = starts.emplace_back(loop.getTiedLoopInit(sum));
+    if (!start->get().getDefiningOp<UndefOp>() &&
+        constantTripCount(loop).value_or(0) == 0)
+      return failure();
+  }
+  rewriter.setInsertionPoint(loop);
+  for (OpOperand *start : starts) {
+    RankedTensorType type = typeOf(start->get());
+    Value zero = SplatOp::create(
+        rewriter, loop.getLoc(), type,
+        arith::ConstantOp::create(rewriter, loop.getLoc(),
+                                  rewriter.getZeroAttr(type.getElementType())));
+    rewriter.modifyOpInPlace(loop, [&] { start->set(zero); });
+  }
+  rewriter.inlineBlockBefore(rest->getBlock(), branch);
+  rewriter.replaceOp(branch, rest->getOperands());
+  rewriter.eraseOp(rest);
+  return success();
+}
+
+/// Tensor cores add for nothing.
+LogicalResult addIntoProduct(arith::AddFOp add, PatternRewriter &rewriter) {
+  for (unsigned side : {0, 1}) {
+    auto dot = add->getOperand(side).getDefiningOp<DotOp>();
+    Value other = add->getOperand(1 - side);
+    if (dot && dot->hasOneUse() && dot->getBlock() == add->getBlock() &&
+        isZero(dot.getAddend()) && isa<scf::ForOp>(add->getParentOp())) {
+      rewriter.replaceOpWithNewOp<DotOp>(add, dot.getLhs(), dot.getRhs(),
+                                         other);
+      return success();
+    }
+  }
+  return failure();
+}
+
+/// The hardware has powers of two, so a constant scale can take in log2(e).
+LogicalResult scaleExponent(math::ExpOp exp, PatternRewriter &rewriter) {
+  auto product = exp.getOperand().getDefiningOp<arith::MulFOp>();
+  if (!product || exp.getFastmath() != arith::FastMathFlags::afn ||
+      !isTile(exp) || !typeOf(exp).getElementType().isF32())
+    return failure();
+  auto splat = product.getRhs().getDefiningOp<SplatOp>();
+  FloatAttr scale;
+  if (!splat || !matchPattern(splat.getScalar(), m_Constant(&scale)) ||
+      !(std::abs(scale.getValueAsDouble()) < 1e30))
+    return failure();
+  Value power = arith::MulFOp::create(
+      rewriter, exp.getLoc(), product.getLhs(),
+      fill(rewriter, exp.getLoc(), typeOf(exp),
+           scale.getValueAsDouble() * std::numbers::log2e));
+  rewriter.replaceOpWithNewOp<math::Exp2Op>(exp, power, exp.getFastmath());
+  return success();
+}
+
+/// Masking before narrowing leaves pairs of halves packed in their registers.
+LogicalResult maskBeforeNarrowing(MaskOp mask, PatternRewriter &rewriter) {
+  auto convert = mask.getSource().getDefiningOp<ConvertOp>();
+  if (!convert || !convert->hasOneUse() || !isZero(mask.getOther()) ||
+      !typeOf(convert.getSource()).getElementType().isF32())
+    return failure();
+  Value wide = MaskOp::create(
+      rewriter, mask.getLoc(), convert.getSource(), mask.getRows(),
+      mask.getCols(),
+      fill(rewriter, mask.getLoc(), typeOf(convert.getSource()), 0));
+  Operation *narrow = rewriter.clone(*convert);
+  narrow->setOperand(0, wide);
+  rewriter.replaceOp(mask, narrow);
+  return success();
+}
+
+/// Ascend computes on a column by reading it as a row. Where rows come only
+/// from columns and go only to columns, they become columns.
+void standRowsUp(func::FuncOp function) {
+  copyFreeTiles(function);
+  auto isRow = [](Value value) {
+    return isTile(value) && typeOf(value).getDimSize(0) == 1 &&
+           typeOf(value).getDimSize(1) > 1;
+  };
+  llvm::EquivalenceClasses<Value> classes;
+  SmallVector<Value> pinned;
+  SmallVector<TransposeOp> transposes;
+  function.walk([&](Operation *op) {
+    forEachFlow(op, [&](Value from, Value to) {
+      if (isRow(from))
+        classes.unionSets(from, to);
+    });
+    if (auto transpose = dyn_cast<TransposeOp>(op))
+      transposes.push_back(transpose);
+    bool isFree = isa<TransposeOp, SplatOp, UndefOp>(op) ||
+                  isa<scf::SCFDialect>(op->getDialect());
+    for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+      if (isRow(value)) {
+        classes.insert(value);
+        if (isElementwise(op) && !isa<MaskOp>(op))
+          classes.unionSets(value, op->getResult(0));
+        else if (!isFree)
+          pinned.push_back(value);
+      }
+  });
+  DenseSet<Value> kept;
+  for (Value value : pinned)
+    kept.insert(classes.getLeaderValue(value));
+  for (const auto *member : classes)
+    if (Value row = member->getData();
+        !kept.contains(classes.getLeaderValue(row)))
+      row.setType(typeOf(row).clone({typeOf(row).getDimSize(1), 1}));
+  for (TransposeOp transpose : transposes)
+    if (transpose.getType() == transpose.getSource().getType() &&
+        transpose.getType().getDimSize(1) == 1)
+      IRRewriter(transpose).replaceOp(transpose, transpose.getSource());
+}
+
+/// Tiles stay where they are, since they would hold registers all through.
+void hoistScalars(func::FuncOp function) {
+  function.walk([](scf::ForOp loop) {
+    moveLoopInvariantCode(
+        loop.getLoopRegions(),
+        [&](Value value, Region *) {
+          return loop.isDefinedOutsideOfLoop(value);
+        },
+        [](Operation *op, Region *) {
+          return isPure(op) && llvm::none_of(op->getResults(), isTile);
+        },
+        [&](Operation *op, Region *) { loop.moveOutOfLoop(op); });
+  });
+}
+
+struct SimplifyPass : impl::SimplifyBase<SimplifyPass> {
+  void runOnOperation() override { simplify(getOperation()); }
+};
+
+} // namespace
+
+void simplify(func::FuncOp function) {
+  MLIRContext *context = function.getContext();
+  RewritePatternSet patterns(context);
+  for (RegisteredOperationName name : context->getRegisteredOperations())
+    name.getCanonicalizationPatterns(patterns, context);
+  patterns.add(transposeFreeTile).add(startSumAtZero).add(addIntoProduct);
+  patterns.add(scaleExponent).add(maskBeforeNarrowing);
+  FrozenRewritePatternSet frozen(std::move(patterns));
+
+  IRRewriter rewriter(context);
+  auto share = [&] {
+    DominanceInfo dominance;
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+  };
+  auto canonicalize = [&] {
+    share();
+    (void)applyPatternsGreedily(function, frozen,
+                                GreedyRewriteConfig().setUseTopDownTraversal());
+  };
+  canonicalize();
+  standRowsUp(function);
+  hoistScalars(function);
+  canonicalize();
+  canonicalize();
+}
+
+} // namespace tilewright::tile

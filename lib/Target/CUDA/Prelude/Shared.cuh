@@ -1,0 +1,129 @@
+// Tiles in shared memory.
+
+namespace tw {
+
+// One axis of a tile in shared memory, cut into boxes. Strides are in bytes.
+template <int Extent, int Box, int Outer, int Inner>
+struct Axis {
+  static constexpr int extent = Extent, box = Box, stride = Outer;
+  static constexpr TW_FN bool isContiguous(int elementBytes) {
+    return (Box > 1 ? Inner : Outer) == elementBytes;
+  }
+  static TW_FN int offset(u32 index) {
+    return index / Box * Outer + index % Box * Inner;
+  }
+};
+
+template <int Offset, class RowAxis, class ColAxis, bool Swizzled>
+struct View {
+  using Rows = RowAxis;
+  using Cols = ColAxis;
+  static TW_FN u8 *at(u8 *buffer, int row, int col) {
+    int down = Rows::offset(row), across = Cols::offset(col);
+    if constexpr (Swizzled && Cols::box > 1)
+      across ^= (row & 7) << 4;
+    else if constexpr (Swizzled)
+      down ^= (col & 7) << 4;
+    return buffer + Offset + down + across;
+  }
+};
+
+template <class V, int Width, class T>
+TW_FN void writeShared(u8 *buffer, const T &tile, i64 row = 0, i64 col = 0,
+                       i64 rows = T::Rows::extent, i64 cols = T::Cols::extent) {
+  TW_EVERY(T, Width)
+  if (T::isOwner() && T::isInside(i, j, row + rows, col + cols) &&
+      T::Rows::at(i) >= row && T::Cols::at(j) >= col)
+    writeWide<Width>(V::at(buffer, T::Rows::at(i), T::Cols::at(j)),
+                     &tile(i, j));
+}
+
+template <class V, class T>
+TW_FN void maxShared(u8 *buffer, const T &rows, const T &cols,
+                     const T &values) {
+  TW_EACH(T)
+  if (T::exists(i, j) && u32(rows(i, j)) < V::Rows::extent &&
+      u32(cols(i, j)) < V::Cols::extent)
+    atomicMax(reinterpret_cast<i32 *>(V::at(buffer, rows(i, j), cols(i, j))),
+              values(i, j));
+}
+
+TW_FN int clampTo(int index, int last) { return min(max(index, 0), last); }
+
+template <class V, int Width, class T>
+TW_FN void readShared(T &tile, u8 *buffer, int row = 0, int col = 0) {
+  TW_EVERY(T, Width)
+  readWide<Width>(
+      &tile(i, j),
+      V::at(buffer, clampTo(row + T::Rows::at(i), V::Rows::extent - 1),
+            clampTo(col + T::Cols::at(j), V::Cols::extent - Width)));
+}
+
+template <class V, int Width, class T, class R, class C>
+TW_FN void readShared(T &tile, u8 *buffer, const Tile<i32, R, C> &rows,
+                      const Tile<i32, R, C> &cols) {
+  TW_EACH(T)
+  readWide<1>(&tile(i, j),
+              V::at(buffer, clampTo(rows(i, j), V::Rows::extent - 1),
+                    clampTo(cols(i, j), V::Cols::extent - 1)));
+}
+
+TW_FN u32 sharedAddress(const void *pointer) {
+  return u32(__cvta_generic_to_shared(pointer));
+}
+
+// Starts copying a window into a row-major view, with zeros around it. The
+// threads are one warp, or the first of the block.
+template <class V, int Threads, class E>
+TW_FN void copyAsync(u8 *buffer, Window<E> from) {
+  constexpr int numRows = V::Rows::extent, numCols = V::Cols::extent;
+  constexpr int width = 16 / sizeof(E), perRow = (numCols + width - 1) / width;
+  int rows = int(minimum<i64>(maximum<i64>(from.rows, 0), numRows));
+  int cols = int(minimum<i64>(maximum<i64>(from.cols, 0), numCols));
+  int thread = threadIdx.x % Threads;
+  if (!from.isAligned(16) || V::Rows::stride % 16) {
+    _Pragma("unroll 1") for (int n = thread; n < numRows * numCols;
+                             n += Threads) {
+      int row = n / numCols, col = n % numCols;
+      readWide<1>(reinterpret_cast<E *>(V::at(buffer, row, col)),
+                  from.at(row, col), row < rows && col < cols);
+    }
+    return;
+  }
+  // Where it divides evenly, a thread keeps its column and steps down the rows.
+  constexpr bool even = Threads % perRow == 0;
+  auto copy = [&](u32 start) {
+    int row =
+        even ? thread / perRow + start / perRow : (start + thread) / perRow;
+    int col = (even ? thread : start + thread) % perRow * width;
+    int bytes = row < rows ? clampTo(cols - col, width) * sizeof(E) : 0;
+    if (start + Threads <= numRows * perRow || row < numRows)
+      asm volatile(
+          "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(
+              sharedAddress(V::at(buffer, row, col))),
+          "l"(from.first + row * from.rowStride + col), "r"(bytes)
+          : "memory");
+  };
+  // A producer warp has few registers.
+  if constexpr (Threads == 32) {
+    _Pragma("unroll 2") for (u32 start = 0; start < numRows * perRow;
+                             start += 32) {
+      copy(start);
+    }
+  } else {
+    TW_UNROLL for (u32 start = 0; start < numRows * perRow; start += Threads) {
+      copy(start);
+    }
+  }
+}
+
+TW_FN void commitCopies() {
+  asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+template <int Pending>
+TW_FN void waitForCopies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+} // namespace tw

@@ -1,0 +1,133 @@
+"""One GPU: its properties, its loaded kernels, and their arguments."""
+
+import contextlib
+import ctypes
+import functools
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._core import Error
+from ._driver import call, driver
+from ._nvrtc import compile_all
+from ._plan import Code, Grid, Target
+
+_MAP_BYTES = 128
+
+
+class Device:
+    """It works in the primary context, which PyTorch uses too."""
+
+    def __init__(self, ordinal: int) -> None:
+        call(driver.cuInit, 0)
+        self._ordinal = ordinal
+        handle = call(driver.cuDeviceGet, ordinal)
+        self._context = call(driver.cuDevicePrimaryCtxRetain, handle)
+
+        def attribute(name: str) -> int:
+            key = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
+            return int(call(driver.cuDeviceGetAttribute, key, handle))
+
+        major, minor = attribute("COMPUTE_CAPABILITY_MAJOR"), attribute("COMPUTE_CAPABILITY_MINOR")
+        if major < 8:
+            raise Error(f"cuda:{ordinal} is sm_{major}{minor}, but sm_80 or later is needed")
+        self.name = call(driver.cuDeviceGetName, 128, handle).split(b"\0")[0].decode()
+        self.target = Target(
+            "sm_90" if major == 9 else "sm_80",
+            attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
+            attribute("MULTIPROCESSOR_COUNT"),
+        )
+        self._arch = "sm_90a" if major == 9 else f"sm_{major}{minor}"
+        # Modules are never unloaded: a caller's captured graph may still run them.
+        self.functions: dict[str, Any] = {}
+
+    @contextlib.contextmanager
+    def current(self) -> Iterator[None]:
+        call(driver.cuCtxPushCurrent, self._context)
+        try:
+            yield
+        finally:
+            call(driver.cuCtxPopCurrent)
+
+    def stream(self) -> Any:
+        torch = sys.modules.get("torch")
+        in_use = torch and torch.cuda.is_initialized()
+        return driver.CUstream(
+            torch.cuda.current_stream(self._ordinal).cuda_stream if torch and in_use else 0
+        )
+
+    def load(self, grids: Iterable[Grid]) -> None:
+        """Compiles what is not in `functions` yet."""
+        codes = {g.code.source: g.code for g in grids if g.code}
+        codes = {source: code for source, code in codes.items() if source not in self.functions}
+        cubins = compile_all(list(codes), self._arch)
+        limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        with self.current():
+            for code, cubin in zip(codes.values(), cubins, strict=True):
+                module = call(driver.cuModuleLoadData, cubin)
+                function = call(driver.cuModuleGetFunction, module, code.symbol.encode())
+                call(driver.cuFuncSetAttribute, function, limit, code.shared_bytes)
+                self.functions[code.source] = function
+
+
+@functools.cache
+def device_named(name: str) -> Device:
+    return Device(int(name.removeprefix("cuda:")))
+
+
+@functools.lru_cache(maxsize=1024)
+def _describe_matrix(address: int, stride: int, element_bytes: int, box_rows: int) -> bytes:
+    """Zeros, for a matrix that the kernel will copy without the copy engine."""
+    if not address or not 0 < stride < 2**31 or (address | stride * element_bytes) % 16:
+        return bytes(_MAP_BYTES)
+    wide, narrow = driver.cuuint64_t, driver.cuuint32_t
+    description = call(
+        driver.cuTensorMapEncodeTiled,
+        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * element_bytes}"),
+        2,
+        address,
+        [wide(stride), wide(2**31)],
+        [wide(stride * element_bytes)],
+        [narrow(128 // element_bytes), narrow(box_rows)],
+        [narrow(1), narrow(1)],
+        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+    )
+    return ctypes.string_at(description.getPtr(), _MAP_BYTES)
+
+
+class BoundGrid:
+    """A loaded grid with its arguments, as the driver takes them. Needs a current context."""
+
+    def __init__(
+        self, device: Device, grid: Grid, given: Sequence[np.ndarray[Any, Any]], workspace: int
+    ) -> None:
+        assert grid.code
+        self.code: Code = grid.code
+        self.function = device.functions[grid.code.source]
+        self.blocks = sum(part.blocks for part in grid.parts)
+        values = [
+            np.array(workspace + each.offset, np.uint64)
+            if each.given is None
+            else given[each.given]
+            for part in grid.parts
+            for each in part.arguments
+        ]
+        if len(grid.parts) > 1:
+            values += [np.array(part.blocks, np.uint32) for part in grid.parts]
+        for each in grid.code.maps:
+            scale = 1 if each.stride_parameter is None else int(values[each.stride_parameter])
+            description = _describe_matrix(
+                int(values[each.pointer]),
+                each.stride_factor * scale,
+                each.element_bytes,
+                each.box_rows,
+            )
+            values.append(np.frombuffer(description, np.uint8))
+        self._values = values
+        self._addresses = np.array([value.ctypes.data for value in values], np.uint64)
+        self.arguments = self._addresses.ctypes.data

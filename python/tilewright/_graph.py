@@ -1,0 +1,79 @@
+"""A plan as one CUDA graph."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._device import BoundGrid, Device
+from ._driver import call, driver
+from ._plan import Plan
+
+
+class Graph:
+    """It owns the workspace."""
+
+    def __init__(self, device: Device, plan: Plan, given: Sequence[np.ndarray[Any, Any]]) -> None:
+        self._device = device
+        device.load(plan.grids)
+        with device.current():
+            workspace = self.allocate(plan.workspace)
+            if plan.counters:
+                counters = workspace + plan.workspace - plan.counters
+                call(
+                    driver.cuMemsetD8Async, counters, 0, plan.counters, driver.CU_STREAM_PER_THREAD
+                )
+                call(driver.cuStreamSynchronize, driver.CU_STREAM_PER_THREAD)
+            self._graph = self._own(call(driver.cuGraphCreate, 0), driver.cuGraphDestroy)
+            nodes: list[Any] = []
+            for grid in plan.grids:
+                bound = BoundGrid(device, grid, given, workspace)
+                nodes.append(self._add_node(bound, [nodes[position] for position in grid.after]))
+            self._executable = self._own(
+                call(driver.cuGraphInstantiate, self._graph, 0), driver.cuGraphExecDestroy
+            )
+
+    def _own(self, handle: Any, release: Any) -> Any:
+        def release_in_context(device: Device) -> None:
+            with device.current():
+                # The last replay may still be running.
+                driver.cuCtxSynchronize()
+                release(handle)
+
+        weakref.finalize(self, release_in_context, self._device).atexit = False
+        return handle
+
+    def allocate(self, size: int) -> int:
+        """Memory that lasts as long as the graph. Needs a current context."""
+        return int(self._own(call(driver.cuMemAlloc, max(size, 1)), driver.cuMemFree))
+
+    def _add_node(self, grid: BoundGrid, after: list[Any]) -> Any:
+        parameters = driver.CUDA_KERNEL_NODE_PARAMS()
+        parameters.func = grid.function
+        parameters.gridDimX, parameters.gridDimY, parameters.gridDimZ = grid.blocks, 1, 1
+        parameters.blockDimX, parameters.blockDimY, parameters.blockDimZ = grid.code.threads, 1, 1
+        parameters.sharedMemBytes = grid.code.shared_bytes
+        parameters.kernelParams = grid.arguments
+        if len(after) != 1 or self._device.target.arch != "sm_90":
+            return call(driver.cuGraphAddKernelNode, self._graph, after, len(after), parameters)
+        # The kernel may start early, and does its own waiting.
+        node = call(driver.cuGraphAddKernelNode, self._graph, [], 0, parameters)
+        edge = driver.CUgraphEdgeData()
+        edge.from_port = driver.CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC
+        edge.type = driver.CUgraphDependencyType.CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC
+        call(driver.cuGraphAddDependencies, self._graph, after, [node], [edge], 1)
+        return node
+
+    def replay(self) -> None:
+        with self._device.current():
+            stream = self._device.stream()
+            status, _, outer, tips, _, count = call(driver.cuStreamGetCaptureInfo, stream)
+            if status != driver.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_ACTIVE:
+                call(driver.cuGraphLaunch, self._executable, stream)
+                return
+            # A graph cannot be launched into a capture, but it can become part of one.
+            child = call(driver.cuGraphAddChildGraphNode, outer, tips, count, self._graph)
+            flags = driver.CUstreamUpdateCaptureDependencies_flags
+            replace = flags.CU_STREAM_SET_CAPTURE_DEPENDENCIES
+            call(driver.cuStreamUpdateCaptureDependencies, stream, [child], None, 1, replace)

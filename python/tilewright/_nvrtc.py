@@ -1,0 +1,41 @@
+"""Compiling CUDA C++. This needs NVRTC, but no GPU."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from ._cache import cached
+from ._core import Error
+from ._driver import call, nvrtc
+from ._progress import Progress
+
+
+def compile_all(texts: Sequence[str], arch: str) -> list[bytes]:
+    """A cubin for each."""
+    options = [f"--gpu-architecture={arch}", "--std=c++17"]
+    version = str(call(nvrtc.nvrtcVersion))
+
+    def compile_one(text: str) -> bytes:
+        cubin = cached([version, *options, text], lambda: _compile(text, options))
+        progress.advance()
+        return cubin
+
+    with (
+        Progress("compiling kernels", len(texts)) as progress,
+        ThreadPoolExecutor(os.cpu_count()) as pool,
+    ):
+        return list(pool.map(compile_one, texts))
+
+
+def _compile(text: str, options: Sequence[str]) -> bytes:
+    program = call(nvrtc.nvrtcCreateProgram, text.encode(), b"kernel.cu", 0, [], [])
+    try:
+        if nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])[0] != 0:
+            log = bytearray(call(nvrtc.nvrtcGetProgramLogSize, program))
+            call(nvrtc.nvrtcGetProgramLog, program, log)
+            raise Error(f"NVRTC refused the generated code:\n{log.decode(errors='replace')}")
+        cubin = bytearray(call(nvrtc.nvrtcGetCUBINSize, program))
+        call(nvrtc.nvrtcGetCUBIN, program, cubin)
+        return bytes(cubin)
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)

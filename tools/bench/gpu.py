@@ -1,0 +1,135 @@
+"""Times a decode layer, a matmul and attention beside PyTorch, in one run on one GPU."""
+
+import argparse
+import importlib
+import statistics
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import tilewright as tw
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
+OURS = "tilewright"
+Step = Callable[[], Any]
+
+
+def show_kernels(step: Step) -> None:
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        step()
+        torch.cuda.synchronize()
+    events = [e for e in profile.events() if e.device_type == torch.autograd.DeviceType.CUDA]
+    origin = min(event.time_range.start for event in events)
+    for event in sorted(events, key=lambda event: event.time_range.start):
+        start, end = event.time_range.start - origin, event.time_range.end - origin
+        print(f"    {event.name:<36}{start:7.1f} to {end:7.1f} us")
+
+
+def compare(steps: Mapping[str, Step], errors: Mapping[str, float], flops: float = 0) -> None:
+    """The steps take turns, so that each sees the card as hot as the others do."""
+    if not errors[OURS] < 0.01:
+        sys.exit(f"error: our result is wrong, by {errors[OURS]}")
+    samples: dict[str, list[float]] = {label: [] for label in steps}
+    for _ in range(16):
+        for label, step in steps.items():
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            step()
+            start.record()
+            for _ in range(10):
+                step()
+            end.record()
+            end.synchronize()
+            samples[label].append(start.elapsed_time(end) * 100)
+    times = {label: statistics.median(each[1:]) for label, each in samples.items()}
+    fastest = min(time for label, time in times.items() if label != OURS)
+    for label, time in times.items():
+        rate = f"{flops / time / 1e6:5.0f} TFLOP/s" if flops else ""
+        print(
+            f"  {label:<16}{time:7.1f} us {rate}  speed {fastest / time:5.3f}x"
+            f"  error {errors[label]:.4f}",
+            flush=True,
+        )
+
+
+def relative_error(got: Any, want: Any) -> float:
+    return float((got.float() - want).norm() / want.norm())
+
+
+def normal(*shape: int) -> Any:
+    return torch.randn(shape, device="cuda", dtype=torch.bfloat16)
+
+
+def time_layer(options: argparse.Namespace) -> None:
+    sys.path.append(str(options.folder))
+    reference = importlib.import_module("reference")
+    kernels = {path.stem: tw.load(path) for path in (options.folder / "kernels").glob("*.pto")}
+    for name, lengths in reference.LENGTHS.items():
+        inputs = reference.make_inputs(lengths, "cuda")
+        want = reference.expected(inputs)
+        with tw.Program() as layer:
+            reference.launch_layer(kernels, inputs, tw.empty)
+        layer()
+        steps: dict[str, Step] = {OURS: layer}
+        errors = {OURS: reference.error(inputs.out, want)}
+        for label, step in reference.baselines(inputs, autotune=True).items():
+            errors[label] = reference.error(step(), want)
+            steps[label] = reference.as_graph(step)
+        print(f"layer, {name}: floor {reference.floor_microseconds(lengths):.0f} us")
+        compare(steps, errors)
+        if options.profile:
+            show_kernels(layer)
+
+
+def time_matmul(options: argparse.Namespace) -> None:
+    size = 4096
+    a, b, ours, theirs = (normal(size, size) for _ in range(4))
+    with tw.Program() as program:
+        tw.load(EXAMPLES / "matmul.pto")[size // 128 * size // 256](a, b, ours, size, size, size)
+    program()
+    want = a.float() @ b.float()
+    steps = {OURS: program, "cuBLAS": lambda: torch.mm(a, b, out=theirs)}
+    errors = {OURS: relative_error(ours, want), "cuBLAS": relative_error(a @ b, want)}
+    print("matmul")
+    compare(steps, errors, 2 * size**3)
+
+
+def time_attention(options: argparse.Namespace) -> None:
+    batch, heads, tokens, size = 4, 16, 4096, 128
+    q, k, v, ours = (normal(batch, heads, tokens, size) for _ in range(4))
+    blocks = batch * heads * tokens // 128
+    with tw.Program() as program:
+        ring = tw.empty((blocks, 32768), torch.float32)
+        tw.load(EXAMPLES / "flash_attention.pto")[blocks](q, k, v, ours, ring, tokens, tokens)
+    program()
+    attend = torch.nn.functional.scaled_dot_product_attention
+    want = torch.stack([attend(q[n].float(), k[n].float(), v[n].float()) for n in range(batch)])
+    steps: dict[str, Step] = {OURS: program}
+    errors = {OURS: relative_error(ours, want)}
+    for label in ("CUDNN", "FLASH", "EFFICIENT"):
+        step = sdpa_kernel(getattr(SDPBackend, f"{label}_ATTENTION"))(lambda: attend(q, k, v))
+        steps[label.lower()], errors[label.lower()] = step, relative_error(step(), want)
+    print("attention")
+    compare(steps, errors, 4 * batch * heads * tokens**2 * size)
+
+
+def main() -> None:
+    benchmarks = {"layer": time_layer, "matmul": time_matmul, "attention": time_attention}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="the layer's: holds reference.py and kernels/")
+    parser.add_argument("--only", choices=benchmarks, action="append", help="run just this")
+    parser.add_argument("--profile", action="store_true", help="show when each kernel runs")
+    options = parser.parse_args()
+    if not (options.folder / "reference.py").is_file():
+        parser.error(f"there is no reference.py in {options.folder}")
+    if not torch.cuda.is_available():
+        parser.error("this needs a CUDA GPU")
+    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
+    for name in options.only or benchmarks:
+        benchmarks[name](options)
+
+
+if __name__ == "__main__":
+    main()
