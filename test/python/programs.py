@@ -80,6 +80,8 @@ def prepare(program, device, *, fuse=True, choices=()):
     """The program's plan, and a function that runs it on the interpreter or the GPU."""
     if device == "tile":
         plan = plan_of(program, fuse=fuse, choices=choices, keep_values=True)
+        # If lowering failed, the GPU would get other grids.
+        assert names(plan_of(program, fuse=fuse, choices=choices)) == names(plan)
         return plan, lambda: interpret_plan(program, plan)
     from tilewright._device import device_named
     from tilewright._graph import Graph

@@ -2,6 +2,7 @@ import functools
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from tilewright._launch import Launch
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"
 SHARED = Path(os.environ.get("SHARED_DIR", ROOT.parent / "shared"))
+GENCODE = {"sm_80": "arch=compute_80,code=sm_80", "sm_90": "arch=compute_90a,code=sm_90a"}
 
 
 @functools.cache
@@ -42,6 +44,17 @@ def plan(path, tmp_path, *flags):
         for function in json.loads(report.read_text())["functions"]
         for space in function["spaces"]
     }
+
+
+def nvcc_complaints(source, tmp_path, arch="sm_90"):
+    """The lines in which nvcc warns about a kernel, or reports local memory or lost speed."""
+    path = tmp_path / "kernel.cu"
+    path.write_text(source)
+    flags = [f"-gencode={GENCODE[arch]}", "-cubin", "-Xptxas=-v"]
+    log = run("nvcc", *flags, path, "-o", tmp_path / "kernel.cubin").stderr
+    assert "bytes stack frame" in log
+    pattern = r"warning|Performance Loss|\b[1-9]\d* bytes (stack frame|spill)"
+    return [line for line in log.splitlines() if re.search(pattern, line)]
 
 
 def load_and_keep(path, load=tw.load):

@@ -1,14 +1,28 @@
+import ctypes
 import re
 import sys
+from dataclasses import dataclass
 
 import ml_dtypes
 import numpy as np
 import pytest
 import tilewright as tw
-from support import EXAMPLES, ROOT, launch, load_text, plan, relative_error, run
+from programs import Tensors, assert_rows_close, plan_of, prepare, recorded
+from support import (
+    EXAMPLES,
+    GENCODE,
+    ROOT,
+    launch,
+    load_text,
+    nvcc_complaints,
+    plan,
+    relative_error,
+    run,
+)
 
 ATTENTION = EXAMPLES / "attention.pto"
-GENCODE = {"sm_80": "arch=compute_80,code=sm_80", "sm_90": "arch=compute_90a,code=sm_90a"}
+BEFORE_HOPPER = ["cp.async.cg", "ldmatrix", "mma.sync.aligned.m16n8k16"]
+HOPPER = ["wgmma.mma_async", "cp.async.bulk.tensor"]
 
 
 @pytest.mark.parametrize("planned", [False, True])
@@ -71,15 +85,139 @@ def test_a_plain_main_gets_the_right_values(tmp_path):
 
 @pytest.mark.nvcc
 @pytest.mark.parametrize(
-    ("name", "instructions"),
+    ("name", "arch", "instructions"),
     [
-        ("attention", ["cp.async.cg", "ldmatrix", "mma.sync.aligned.m16n8k16", "shfl.sync"]),
-        ("scale_rows", [r"ld\.global\.v4", r"st\.global\.v4", "shfl.sync"]),
+        ("attention", "sm_80", [*BEFORE_HOPPER, "shfl.sync"]),
+        ("matmul", "sm_80", BEFORE_HOPPER),
+        ("flash_attention", "sm_80", BEFORE_HOPPER),
+        ("attention", "sm_90", ["cp.async.bulk.tensor", "shfl.sync"]),
+        ("matmul", "sm_90", HOPPER),
+        ("flash_attention", "sm_90", HOPPER),
+        ("scale_rows", "sm_90", [r"ld\.global\.v4", r"st\.global\.v4", "shfl.sync"]),
     ],
 )
-def test_the_tuned_instructions_are_used(name, instructions, tmp_path):
-    run("ptoas", EXAMPLES / f"{name}.pto", "--pto-arch=sm_90", "-o", tmp_path / "kernel.cu")
-    run("nvcc", "-arch=sm_90", "-ptx", tmp_path / "kernel.cu", "-o", tmp_path / "kernel.ptx")
+def test_the_tuned_instructions_are_used(name, arch, instructions, tmp_path):
+    run("ptoas", EXAMPLES / f"{name}.pto", f"--pto-arch={arch}", "-o", tmp_path / "kernel.cu")
+    flags = [f"-arch={GENCODE[arch].rpartition('=')[2]}", "-ptx"]
+    run("nvcc", *flags, tmp_path / "kernel.cu", "-o", tmp_path / "kernel.ptx")
     ptx = (tmp_path / "kernel.ptx").read_text()
     assert [each for each in instructions if not re.search(each, ptx)] == []
     assert ".local" not in ptx
+
+
+@dataclass(frozen=True)
+class Matmul:
+    m: int
+    n: int
+    k: int
+    #: The elements before a, b and c, which misalign them.
+    skips: tuple = (0, 0, 0)
+    name = "matmul"
+
+    def arguments(self, t):
+        """The blocks, and then the kernel's arguments."""
+        m, n, k = self.m, self.n, self.k
+        a, b = (t.random(size + self.skips[i], "bf16") for i, size in enumerate((m * k, k * n)))
+        c = t.blank(self.skips[2] + m * n + 256, "bf16")
+        views = (each[skip:] for each, skip in zip((a, b, c), self.skips, strict=True))
+        return -(-m // 128) * -(-n // 256), *views, m, n, k
+
+    def check(self, t):
+        a, b, c = (x[skip:].astype(float) for x, skip in zip(t.arrays(), self.skips, strict=True))
+        want = a.reshape(self.m, self.k) @ b.reshape(self.k, self.n)
+        np.testing.assert_allclose(c[: want.size], want.ravel(), rtol=4e-3, atol=1e-3)
+        assert np.isnan(t.arrays()[2].astype(float)).sum() == self.skips[2] + 256
+
+
+@dataclass(frozen=True)
+class Flash:
+    heads: int
+    queries: int
+    keys: int
+    name = "flash_attention"
+
+    def arguments(self, t):
+        rows = self.heads * self.queries
+        q = t.random((rows, 128), "bf16", 2)
+        k, v = (t.random((self.heads * self.keys, 128), "bf16") for _ in range(2))
+        o, ring = t.blank((rows, 128), "bf16"), t.blank((rows // 128, 32768))
+        return rows // 128, q, k, v, o, ring, self.queries, self.keys
+
+    def check(self, t):
+        q, k, v, o = (x.astype(float).reshape(self.heads, -1, 128) for x in t.arrays()[:4])
+        weights = np.exp(q @ k.transpose(0, 2, 1) / np.sqrt(128))
+        assert_rows_close(o, weights @ v / weights.sum(2, keepdims=True), 8e-3)
+
+
+CASES = [
+    Matmul(256, 512, 256),
+    Matmul(1, 1, 1),
+    Matmul(131, 259, 67),
+    Matmul(200, 264, 328),
+    Matmul(130, 264, 77),
+    Matmul(130, 257, 72),
+    Matmul(1160, 264, 64),
+    Matmul(100, 256, 4104),
+    Matmul(128, 256, 192, (1, 0, 0)),
+    Matmul(128, 256, 192, (0, 4, 0)),
+    Matmul(129, 256, 192, (8, 8, 3)),
+    Flash(1, 128, 1),
+    Flash(1, 128, 128),
+    Flash(3, 256, 333),
+    Flash(2, 128, 1153),
+]
+
+
+def record_case(case, t):
+    blocks, *arguments = case.arguments(t)
+    tw.load(EXAMPLES / f"{case.name}.pto")[blocks](*arguments)
+
+
+@pytest.mark.parametrize("case", CASES, ids=repr)
+def test_one_launch(case, device):
+    t = Tensors(device)
+    if device == "tile":
+        blocks, *arguments = case.arguments(t)
+        launch(tw.load(EXAMPLES / f"{case.name}.pto"), blocks, device, *arguments)
+    else:
+        record_case(case, t)
+    case.check(t)
+
+
+@pytest.mark.parametrize("case", CASES, ids=repr)
+def test_a_program_of_one_launch(case, device):
+    t = Tensors(device)
+    program = recorded(lambda t: record_case(case, t), t)
+    (prepare(program, device)[1] if device == "tile" else program)()
+    case.check(t)
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize("is_recorded", [False, True])
+@pytest.mark.parametrize("case", [Matmul(4096, 2048, 512), Flash(16, 2048, 512)], ids=repr)
+def test_the_large_examples_do_not_spill(case, is_recorded, tmp_path):
+    if is_recorded:
+        source = plan_of(recorded(lambda t: record_case(case, t))).grids[0].code.source
+    else:
+        source = run("ptoas", EXAMPLES / f"{case.name}.pto", "--pto-arch=sm_90").stdout
+    assert nvcc_complaints(source, tmp_path) == []
+
+
+@pytest.mark.nvcc
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["matmul", "flash_attention"])
+def test_the_launcher_works_from_a_shared_library(name, tmp_path):
+    source, library = tmp_path / "kernel.cu", tmp_path / "kernel.so"
+    run("ptoas", EXAMPLES / f"{name}.pto", "--pto-arch=sm_90", "-o", source)
+    flags = [f"-gencode={GENCODE['sm_90']}", "-shared", "-Xcompiler=-fPIC", "-Werror=all-warnings"]
+    run("nvcc", *flags, source, "-o", library)
+    launcher = getattr(ctypes.CDLL(str(library)), f"{name}_launch")
+    for case in (case for case in CASES if case.name == name):
+        t = Tensors("cuda")
+        blocks, *arguments = case.arguments(t)
+        values = [
+            ctypes.c_int64(each) if isinstance(each, int) else ctypes.c_void_p(each.data_ptr())
+            for each in arguments
+        ]
+        assert launcher(blocks, *values, None) == 0
+        case.check(t)

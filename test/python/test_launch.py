@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 import tilewright as tw
+from programs import plan_of
 from support import EXAMPLES, launch, load_text
 from tilewright._launch import Launch
-from tilewright._program import find_dependences
 
 
 @pytest.fixture(scope="module")
@@ -127,9 +127,8 @@ def test_a_program_runs_only_when_called_and_sees_new_data(scale, device):
 
 
 def test_only_launches_that_share_written_memory_are_ordered(scale):
-    program = record(scale, *matrices()[:2])
-    program()
-    assert find_dependences(program._launches) == [[], [], [1, 0]]
+    plan = plan_of(record(scale, *matrices()[:2]), fuse=False)
+    assert [sorted(grid.after) for grid in plan.grids] == [[], [], [0, 1]]
 
 
 @pytest.mark.gpu

@@ -1,16 +1,24 @@
 """One Qwen3-32B decode layer, in our form and in PyPTO's."""
 
-import re
-
 import pytest
 import tilewright as tw
-from support import SHARED, import_layer, run
-from tilewright import _core
+from programs import interpret_plan, names, plan_of
+from support import SHARED, import_layer, nvcc_complaints, run
 
 pytestmark = pytest.mark.shared
 
 OURS = sorted((SHARED / "qwen3-decode" / "kernels").glob("*.pto"))
 PYPTO = sorted((SHARED / "corpus" / "Qwen3DecodeA3").glob("*.pto"))
+GRIDS = [
+    "input_norm",
+    "project, project, project",
+    "rope_append",
+    "scores+softmax+weigh",
+    "out_project",
+    "post_norm",
+    "project+project+swiglu",
+    "down_project",
+]
 
 
 @pytest.fixture(scope="module")
@@ -25,10 +33,15 @@ def on_cpu(reference):
     return inputs, reference.expected(inputs)
 
 
-def run_layer(launch_layer, paths, inputs):
-    inputs.out.fill_(float("nan"))
+def record_layer(launch_layer, paths, inputs):
     with tw.Program() as layer:
         launch_layer({path.stem: tw.load(path) for path in paths}, inputs, tw.empty)
+    return layer
+
+
+def run_layer(launch_layer, paths, inputs):
+    inputs.out.fill_(float("nan"))
+    layer = record_layer(launch_layer, paths, inputs)
     layer()
     return layer
 
@@ -66,14 +79,30 @@ def test_our_form_on_the_gpu(reference, lengths):
     assert inputs.out.equal(first)
 
 
+@pytest.fixture(scope="module")
+def layer(reference, on_cpu):
+    return record_layer(reference.launch_layer, OURS, on_cpu[0])
+
+
+def test_our_form_has_eight_grids(layer):
+    assert names(plan_of(layer)) == GRIDS
+
+
+def test_our_form_fused_and_split_on_the_interpreter(reference, on_cpu, layer):
+    inputs, want = on_cpu
+    inputs.out.fill_(float("nan"))
+    interpret_plan(layer, plan_of(layer, keep_values=True))
+    assert reference.error(inputs.out, want) < reference.TOLERANCE
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize("name", GRIDS)
+def test_no_grid_spills(name, layer, tmp_path):
+    (grid,) = (grid for grid in plan_of(layer).grids if grid.name == name)
+    assert nvcc_complaints(grid.code.source, tmp_path) == []
+
+
 @pytest.mark.nvcc
 @pytest.mark.parametrize("path", OURS, ids=lambda path: path.stem)
-@pytest.mark.parametrize("split_for", [None, 32, 128])
-def test_no_kernel_spills(path, split_for, tmp_path):
-    source = tmp_path / "kernel.cu"
-    run("ptoas", path, "--pto-arch=sm_90", "-o", source)
-    if split_for:
-        source.write_text(_core.Source(str(path)).emit_cuda("sm_90", 227 * 1024, split_for, 132)[0])
-    flags = ["-gencode=arch=compute_90a,code=sm_90a", "-cubin", "-Xptxas=-v"]
-    log = run("nvcc", *flags, source, "-o", tmp_path / "kernel.cubin").stderr
-    assert re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log) == ["0"] * 3
+def test_no_kernel_spills(path, tmp_path):
+    assert nvcc_complaints(run("ptoas", path, "--pto-arch=sm_90").stdout, tmp_path) == []

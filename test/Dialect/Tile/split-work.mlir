@@ -36,9 +36,10 @@ func.func @product(%x: !in, %w: !in, %y: !out, %n: index) {
   return
 }
 
-// A row's sum ties its columns together, so the rows are cut.
+// A row's sum ties its columns together, so the rows are cut, in eight. The
+// loop's iterations are then dealt out in two.
 // CHECK-LABEL: func.func @rows(
-// CHECK-SAME: tile.parts = 8
+// CHECK-SAME: tile.parts = 16
 // CHECK: tile.reduce {{.*}} tensor<1x1024xf32> to tensor<1x1xf32>
 func.func @rows(%x: !out, %y: !out) {
   %c0 = arith.constant 0 : index
