@@ -163,7 +163,8 @@ def combine(op, width=128, dtype="f32", *, mirrored=False):
     w = Writer(op, f"a:f32 b:f32 y:{dtype} stride")
     col = source = w.arith("muli", w.block, width)
     if mirrored:
-        source = w.arith("subi", w.arith("subi", "%stride", width), col)
+        count = w.define(f"arith.index_cast {w.define('pto.get_block_num')} : i64 to index")
+        source = w.arith("subi", w.arith("muli", w.arith("subi", count, 1), width), col)
     a = w.load("%a", "%stride", (0, source), (16, width))
     b = w.load("%b", "%stride", (0, col), (16, width))
     y = w.tile((16, width), "f32")

@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <set>
 
 namespace tilewright::tile {
@@ -37,6 +38,59 @@ TEST(Layout, SomeThreadHoldsEachElement) {
       }
 }
 
+TEST(Layout, WarpGroupsHoldWhatWgmmaGives) {
+  for (int64_t rows : {64, 128, 256})
+    for (int64_t cols : {64, 128, 256}) {
+      auto [down, across] = warpGroupLayout(rows, cols);
+      ASSERT_EQ(down.count, 2);
+      ASSERT_EQ(across.count, cols / 4);
+      for (int64_t thread = 0; thread < 2 * rows; ++thread) {
+        for (int64_t i = 0; i < down.count; ++i)
+          ASSERT_EQ(down.position(thread, i),
+                    thread / 32 * 16 + thread % 32 / 4 + 8 * i);
+        for (int64_t j = 0; j < across.count; ++j)
+          ASSERT_EQ(across.position(thread, j),
+                    j / 2 * 8 + thread % 4 * 2 + j % 2);
+      }
+    }
+}
+
+TEST(Layout, WarpGroupsNeedWholeGroupsAndLines) {
+  EXPECT_TRUE(suitsWarpGroups(64, 64, 64));
+  EXPECT_TRUE(suitsWarpGroups(128, 128, 256));
+  EXPECT_TRUE(suitsWarpGroups(256, 64, 128));
+  for (int64_t rows : {16, 96, 192, 512})
+    EXPECT_FALSE(suitsWarpGroups(rows, 64, 64));
+  EXPECT_FALSE(suitsWarpGroups(64, 32, 64));
+  EXPECT_FALSE(suitsWarpGroups(64, 64, 96));
+  EXPECT_FALSE(suitsWarpGroups(256, 64, 256));
+}
+
+TEST(Layout, ResizingAddsOrDropsRegisters) {
+  auto [down, across] = accumulatorLayout(16, 64, 32);
+  EXPECT_EQ(resized(down, 8), (Spread{1, 1, 8, down.lanes, down.warps}));
+  EXPECT_EQ(resized(across, 64), across);
+  EXPECT_EQ(resized(across, 128), accumulatorLayout(16, 128, 32).second);
+  // Columns come in pairs.
+  EXPECT_EQ(resized(across, 7), std::nullopt);
+  // A warp's third register would hold the rows of the next warp.
+  EXPECT_EQ(resized(warpGroupLayout(64, 64).first, 128), std::nullopt);
+}
+
+TEST(Layout, AResizedSpreadHoldsEachElement) {
+  int resizable = 0;
+  for (int64_t cols : {8, 64, 200})
+    for (Spreads layout :
+         {blockedLayout(16, cols, 4, 128), accumulatorLayout(16, cols, 128)})
+      for (int64_t extent : {2, 8, 24, 64, 100, 256})
+        if (std::optional<Spread> across = resized(layout.second, extent)) {
+          ++resizable;
+          ASSERT_EQ(elementsHeld({layout.first, *across}, 16, extent, 128),
+                    16 * extent);
+        }
+  EXPECT_GT(resizable, 18);
+}
+
 TEST(Split, StopsAtFourBlocksForEachMultiprocessor) {
   SplitOption free = {64, 1000, 0};
   EXPECT_EQ(chooseParts(free, 2, 132), 64);
@@ -49,6 +103,82 @@ TEST(Split, RepeatsMuchOnlyOnAnIdleChip) {
   SplitOption half = {8, 1000, 1000};
   EXPECT_EQ(chooseParts(half, 8, 132), 4);
   EXPECT_EQ(chooseParts(half, 100, 132), 1);
+}
+
+/// Sixteen rows times 8192 by 256, in 16 bits.
+Streaming projection() {
+  constexpr double kLeft = 16 * 8192 * 2, kRight = 8192 * 256 * 2;
+  return {{{4, kRight, kLeft}},
+          {16, kLeft + kRight, 0, 16 * 256 * 4},
+          2.0 * 16 * 8192 * 256};
+}
+
+TEST(Split, RankedSplitsAreFewDistinctAndAllowed) {
+  Streaming kernel = projection();
+  kernel.cuts.push_back({2, 1e6, 3e6});
+  for (bool isUneven : {false, true})
+    for (int64_t blocks = 1; blocks < 600; ++blocks) {
+      kernel.isUneven = isUneven;
+      std::vector<Split> ranked = rankSplits(kernel, blocks, 132);
+      ASSERT_FALSE(ranked.empty());
+      ASSERT_LE(ranked.size(), 8U);
+      for (Split split : ranked) {
+        ASSERT_EQ(std::ranges::count(ranked, split), 1);
+        ASSERT_TRUE(split.cut == 0 || split.cutParts > 1);
+        ASSERT_EQ(kernel.cuts.at(split.cut).mostParts % split.cutParts, 0);
+        ASSERT_LE(split.loopParts, kernel.loop.mostParts);
+        ASSERT_LE(blocks * split.cutParts * split.loopParts,
+                  std::max(blocks, kBlocksEach * 132));
+      }
+    }
+}
+
+TEST(Split, FewBlocksAreDivided) {
+  for (int64_t blocks : {2, 4, 16}) {
+    Split best = rankSplits(projection(), blocks, 132)[0];
+    EXPECT_GE(blocks * best.cutParts * best.loopParts, 32);
+  }
+}
+
+TEST(Split, AFullChipIsLeftAlone) {
+  EXPECT_EQ(rankSplits(projection(), 132, 132)[0], Split());
+  EXPECT_EQ(rankSplits(projection(), INT32_MAX, 132), std::vector{Split()});
+}
+
+TEST(Split, UnevenBlocksAreDividedThoughTheyFillTheChip) {
+  Streaming kernel = projection();
+  kernel.flops *= 100;
+  EXPECT_EQ(rankSplits(kernel, 132, 132)[0], Split());
+  kernel.isUneven = true;
+  Split best = rankSplits(kernel, 132, 132)[0];
+  EXPECT_GT(best.cutParts * best.loopParts, 1);
+}
+
+bool any(int64_t) { return true; }
+
+TEST(Step, FactorsShrinkUntilThreeStepsFit) {
+  StepOption option = {512, true, 64, 512 * 1024};
+  EXPECT_EQ(chooseStep(option, 3 * 128 * 1024, any), 128);
+  EXPECT_EQ(chooseStep(option, 3 * 128 * 1024 - 1, any), 64);
+  // Accesses stay wide, whatever the memory.
+  EXPECT_EQ(chooseStep(option, 1024, any), 64);
+}
+
+TEST(Step, SmallFactorsGrow) {
+  EXPECT_EQ(chooseStep({16, true, 64, 2048}, 227 * 1024, any), 128);
+}
+
+TEST(Step, TilesInRegistersReachOneSizeFromEitherSide) {
+  for (int64_t extent : {32, 1024, 8192})
+    EXPECT_EQ(chooseStep({extent, false, 32, 32 * extent, 8 * extent}, 0, any),
+              1024);
+}
+
+TEST(Step, OnlyAllowedExtentsAreChosen) {
+  auto divides = [](int64_t extent) { return 768 % extent == 0; };
+  auto none = [](int64_t) { return false; };
+  EXPECT_EQ(chooseStep({64, false, 32, 2048, 512}, 0, divides), 256);
+  EXPECT_EQ(chooseStep({512, true, 64, 512 * 1024}, 1024, none), 512);
 }
 
 } // namespace
