@@ -4,7 +4,7 @@ import numpy as np
 import tilewright as tw
 from small_kernels import DTYPES
 from tilewright import _core, _plan
-from tilewright._buffers import Buffer, Scratch
+from tilewright._buffers import Buffer
 
 H100 = _plan.Target("sm_90", 227 * 1024, 132)
 
@@ -54,10 +54,6 @@ def plan_of(program, target=H100, **options):
 def interpret_plan(program, plan):
     """Takes grids in the order furthest from the recorded one that their `after` allows."""
     arguments = [each for launch in program._launches for each in launch.arguments]
-    sizes = {}
-    for each in arguments:
-        if isinstance(each, Buffer) and not isinstance(each.owner, Scratch):
-            sizes[each.address] = max(sizes.get(each.address, 0), each.size)
     workspace = np.full(plan.workspace, 0xFF, np.uint8)
     counters = workspace[plan.workspace - plan.counters :]
     counters[:] = 0
@@ -66,7 +62,7 @@ def interpret_plan(program, plan):
         if argument.given is None:
             return workspace.ctypes.data + argument.offset, max(plan.workspace - argument.offset, 0)
         given = arguments[argument.given]
-        return (given.address, sizes[given.address]) if isinstance(given, Buffer) else given
+        return (given.address, given.size) if isinstance(given, Buffer) else given
 
     left = dict(enumerate(plan.grids))
     while left:
