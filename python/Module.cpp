@@ -76,7 +76,7 @@ public:
   explicit Source(const std::string &path) : module(compiler.parse(path)) {
     check(success(*module));
     PassManager passes(module->getContext());
-    passes.addPass(createVerifyProgram());
+    passes.addPass(createVerifyProgram({kAnyLevel}));
     check(passes.run(*module));
     kernel = checked(pto::findKernel(*module));
   }
@@ -117,6 +117,7 @@ public:
     if (!planned.module) {
       CompileOptions options;
       options.verifyTarget = false;
+      options.level = kAnyLevel;
       options.arch = getTarget(*module).isGPU() ? "a3" : "";
       planned = checked(compiler.compile(module->clone(), options));
       plannedKernel = checked(pto::findKernel(*planned.module));

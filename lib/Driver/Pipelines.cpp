@@ -22,9 +22,11 @@ static void addLowering(OpPassManager &passes, tile::PipelineOptions pipeline,
   kernels.addPass(tile::createAssignLayouts());
   kernels.addPass(tile::createBufferize());
   kernels.addPass(tile::createPipeline(pipeline));
+  kernels.addPass(tile::createPeelTails());
   kernels.addPass(createCSEPass());
   passes.addPass(createPlanMemory(plan, report));
   passes.addNestedPass<func::FuncOp>(tile::createInsertBarriers());
+  passes.addNestedPass<func::FuncOp>(tile::createTakeTurns());
 }
 
 void registerDialects(DialectRegistry &registry) {

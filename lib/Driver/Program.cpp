@@ -107,7 +107,7 @@ FailureOr<std::string> compileOnce(OwningOpRef<ModuleOp> module,
 FailureOr<std::string> raiseForProgram(ModuleOp module, StringRef symbol) {
   OwningOpRef<ModuleOp> copy = module.clone();
   PassManager passes(module.getContext());
-  buildRaisePipeline(passes, CompileOptions().level);
+  buildRaisePipeline(passes, kAnyLevel);
   if (failed(passes.run(*copy)))
     return failure();
   func::FuncOp kernel = *copy->getOps<func::FuncOp>().begin();

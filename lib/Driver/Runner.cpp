@@ -233,6 +233,7 @@ LogicalResult runKernel(const RunnerOptions &options) {
     return failure();
   CompileOptions lenient = options.compile;
   lenient.verifyTarget = false;
+  lenient.level = lenient.level == 3 ? 3 : kAnyLevel;
   FailureOr<Compiled> compiled = compiler.compile(std::move(module), lenient);
   if (failed(compiled))
     return failure();

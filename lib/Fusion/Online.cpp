@@ -139,7 +139,9 @@ bool OnlineRewriter::isSum(Operation *op) {
   auto carried = dyn_cast<BlockArgument>(sum.get());
   if (!carried || carried.getOwner() != loop.getBody() ||
       !has(term, Form::Scaled) || !typeOf(carried).getElementType().isF32() ||
-      !isZero(loop.getTiedLoopInit(carried)->get()))
+      !isZero(loop.getTiedLoopInit(carried)->get()) || !carried.hasOneUse() ||
+      !op->hasOneUse() ||
+      loop.getTiedLoopYieldedValue(carried)->get() != op->getResult(0))
     return false;
   sums.emplace_back(&sum, forms.at(term));
   return true;

@@ -105,7 +105,7 @@ private:
     if (level == 3 && !buffer.getAllocation().address)
       return buffer.emitOpError("needs an addr at level3; at level2 the "
                                 "planner would choose one");
-    if (level != 3 && buffer->hasTrait<RebindsHandle>())
+    if ((level == 1 || level == 2) && buffer->hasTrait<RebindsHandle>())
       return buffer.emitOpError("needs level3, but the level is ") << level;
     return success();
   }

@@ -120,11 +120,8 @@ def describe(
     Without `shares_pointers`, each argument keeps its own position, even if it equals another.
     """
     places = _find_allocations([buffer for each in launches for _, buffer in each.buffers()])
-    sizes: dict[tuple[int, int], int] = {}
-    for buffer, place in places.items():
-        sizes[place] = max(sizes.get(place, 0), buffer.size)
     symbols: dict[Source, str] = {}
-    pointers: dict[tuple[int, int, str], str] = {}
+    pointers: dict[str, str] = {}
     lines, position = [], 0
     for launch in launches:
         names = []
@@ -133,13 +130,14 @@ def describe(
             if not isinstance(value, Buffer):
                 known = f" is {value}" if isinstance(value, int) else ""
                 lines.append(f"{name} = tile.scalar {position}{known} : {kind}")
-            elif not shares_pointers or pointers.setdefault((*places[value], kind), name) == name:
+            else:
                 number, offset = places[value]
                 temporary = " temporary" if isinstance(value.owner, Scratch) else ""
-                where = f"{number}[{offset}, {sizes[number, offset]}]{temporary}"
-                lines.append(f"{name} = tile.buffer {position} in {where} : {kind}")
-            else:
-                name = pointers[(*places[value], kind)]
+                where = f"{number}[{offset}, {value.size}]{temporary} : {kind}"
+                if not shares_pointers or where not in pointers:
+                    pointers[where] = name
+                    lines.append(f"{name} = tile.buffer {position} in {where}")
+                name = pointers[where]
             names.append(name)
             position += 1
         symbol = symbols.setdefault(launch.source, f"kernel{len(symbols)}")

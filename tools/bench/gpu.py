@@ -90,7 +90,7 @@ def time_matmul(options: argparse.Namespace) -> None:
         tw.load(EXAMPLES / "matmul.pto")[size // 128 * size // 256](a, b, ours, size, size, size)
     program()
     want = a.float() @ b.float()
-    steps = {OURS: program, "cuBLAS": lambda: torch.mm(a, b, out=theirs)}
+    steps: dict[str, Step] = {OURS: program, "cuBLAS": lambda: torch.mm(a, b, out=theirs)}
     errors = {OURS: relative_error(ours, want), "cuBLAS": relative_error(a @ b, want)}
     print("matmul")
     compare(steps, errors, 2 * size**3)

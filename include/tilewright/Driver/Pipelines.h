@@ -9,6 +9,9 @@
 
 namespace tilewright {
 
+/// Accepts what is valid at some level.
+inline constexpr unsigned kAnyLevel = 0;
+
 struct CompileOptions {
   /// Empty leaves it to the module's `pto.target_arch`.
   std::string arch;

@@ -31,7 +31,7 @@ def VerifyProgram : Pass<"pto-verify-program", "::mlir::ModuleOp"> {
     other end, structs stay in their scope, entries return nothing and are not
     recursive, and at level 3 every tile has an address.
   }];
-  let options = [Option<"level", "level", "unsigned", "2", "1, 2 or 3">];
+  let options = [Option<"level", "level", "unsigned", "2", "1, 2 or 3, or 0 for any">];
 }
 
 def VerifyTarget : Pass<"pto-verify-target", "::mlir::ModuleOp"> {

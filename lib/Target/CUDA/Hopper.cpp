@@ -16,6 +16,14 @@ using llvm::formatv;
 /// Whether neighbours in memory differ in their row. The columns are the depth.
 bool isAcrossDepth(ViewAttr view) { return view.getGeometry().rows.box > 1; }
 
+/// A turn that is passed after a product need not wait for its result.
+bool passesTurnEarly(Operation *product) {
+  auto turn = isa_and_nonnull<MmaOp>(product)
+                  ? dyn_cast<TurnOp>(product->getNextNode())
+                  : nullptr;
+  return turn && turn.getPass() && !turn.getGroup();
+}
+
 /// A lambda that issues one `wgmma`, which must name each of its registers.
 std::string wgmmaLambda(MmaOp op, StringRef sumsType) {
   int64_t cols = op.getType().getDimSize(1), next = 0;
@@ -53,11 +61,14 @@ std::string wgmmaLambda(MmaOp op, StringRef sumsType) {
 void KernelWriter::writeProduct(MmaOp op) {
   std::string lhs = op.getLhsView() ? view(*op.getLhsView()) + ", " : "";
   std::string rhs = view(op.getRhsView().transposed());
-  declare(op->getResults(), op.getAddend());
+  if (usesWarpGroups && isZero(op.getAddend()))
+    line("{0} {1};", type(op), name(op));
+  else
+    declare(op->getResults(), op.getAddend());
   if (usesWarpGroups)
-    line("tw::wgmma<{0}{1}, {2}>({3}, {4}, {5},\n{6});", lhs, rhs,
+    line("tw::wgmma<{0}{1}, {2}, {7}>({3}, {4}, {5},\n{6});", lhs, rhs,
          !isZero(op.getAddend()), name(op), name(op.getLhs()),
-         name(op.getRhs()), wgmmaLambda(op, type(op)));
+         name(op.getRhs()), wgmmaLambda(op, type(op)), passesTurnEarly(op));
   else
     line("tw::mma<{0}, {1}{2}>({3}, {4}, {5});", typeName(op.getFactorType()),
          lhs, rhs, name(op), name(op.getLhs()), name(op.getRhs()));
@@ -105,9 +116,14 @@ void KernelWriter::writeFill(FillOp op) {
     map.strideParameter = cast<BlockArgument>(factor).getArgNumber();
   if (!llvm::is_contained(info.maps, map))
     info.maps.push_back(map);
-  line("tw::fill<{0}, {1}, {2}>({3}, {4}, {5}, map{6});", view(op.getView()),
-       op.getFenced(), map.boxRows, name(op.getRing()), window(op),
-       name(op.getBase()), llvm::find(info.maps, map) - info.maps.begin());
+  std::string source =
+      formatv("{0}, {1}, map{2}", window(op), name(op.getBase()),
+              llvm::find(info.maps, map) - info.maps.begin());
+  if (op.getPrefetch())
+    return line("tw::prefetch<{0}, {1}>({2});", view(op.getView()), map.boxRows,
+                source);
+  line("tw::fill<{0}, {1}, {2}, {3}>({4}, {5});", view(op.getView()),
+       op.getFenced(), map.boxRows, op.getOnce(), name(op.getRing()), source);
 }
 
 bool KernelWriter::writeRingOp(Operation *op) {
@@ -123,6 +139,14 @@ bool KernelWriter::writeRingOp(Operation *op) {
           [&](TakeOp take) { define(take, name(take.getRing()) + ".take()"); })
       .Case([&](ReleaseOp release) {
         line("{0}.release();", name(release.getRing()));
+      })
+      .Case([&](TurnOp turn) {
+        if (passesTurnEarly(op->getPrevNode()))
+          return;
+        std::optional<uint32_t> group = turn.getGroup();
+        line("{0}tw::{1}Turn();",
+             group ? formatv("if (tw::warpGroup() == {0}) ", *group).str() : "",
+             turn.getPass() ? "pass" : "await");
       })
       .Case([&](AwaitEarlierOp) { line("tw::awaitEarlier();"); })
       .Case([&](LetNextStartOp) { line("tw::letNextStart();"); })

@@ -36,6 +36,10 @@ OpOperand &validOperand(Operation *op, unsigned axis);
 /// A valid extent, without the bounds that the tile's own `extent` implies.
 Polynomial unclamped(Value valid, int64_t extent);
 
+/// Whether a short chain of ops leads to `value` from one that passes `test`.
+bool dependsOn(Value value, function_ref<bool(Operation *)> test,
+               int depth = 10);
+
 /// The pointers through which an op, and those inside it, touch memory.
 struct PointerUses {
   explicit PointerUses(Operation *op);

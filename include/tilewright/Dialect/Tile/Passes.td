@@ -73,8 +73,17 @@ def Pipeline : Tile_Pass<"tile-pipeline"> {
   ];
 }
 
+def PeelTails : Tile_Pass<"tile-peel-tails"> {
+  let summary = "Give a loop's last, partial tile a loop of its own, and its masks";
+}
+
 def InsertBarriers : Tile_Pass<"tile-insert-barriers"> {
   let summary = "Order conflicting accesses to planned bytes";
+}
+
+def TakeTurns : Tile_Pass<"tile-take-turns"> {
+  let summary = "Let one warp group multiply while the other does the rest";
+  let description = "It must run after barriers have been inserted.";
 }
 
 #endif // TILEWRIGHT_DIALECT_TILE_PASSES_TD

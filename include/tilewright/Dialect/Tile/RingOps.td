@@ -29,10 +29,13 @@ def FillOp : Tile_Op<"fill", [MemoryEffects<[MemWrite]>]> {
     The rest of the tile is zero. If `bulk` is set, whole and aligned windows go
     through the tensor copy engine; the row stride is then a constant, or that
     times a parameter. If `fenced` is set, a warp group's product reads the slot.
+    If `once` is set, the cache need not keep the window. With `prefetch`, the
+    op only brings it into the cache, which is right whoever writes it next.
   }];
   let arguments = !con(GlobalWindow<MemRead>.args,
                        (ins Tile_Ring:$ring, Tile_ViewAttr:$view,
-                            UnitAttr:$bulk, UnitAttr:$fenced));
+                            UnitAttr:$bulk, UnitAttr:$fenced, UnitAttr:$once,
+                            UnitAttr:$prefetch));
   let assemblyFormat = GlobalWindow<MemRead>.format #
       "`to` $ring attr-dict `:` qualified(type($base))";
 }
@@ -48,6 +51,13 @@ def ReleaseOp : Tile_Op<"release"> {
   let summary = "Gives the oldest slot back";
   let arguments = (ins Tile_Ring:$ring);
   let assemblyFormat = "$ring attr-dict";
+}
+
+def TurnOp : Tile_Op<"turn"> {
+  let summary = "Waits for this warp group's turn, or passes it to the other group";
+  let description = "If `group` is given, only that one of the two does so.";
+  let arguments = (ins UnitAttr:$pass, OptionalAttr<I32Attr>:$group);
+  let assemblyFormat = "attr-dict";
 }
 
 def AwaitEarlierOp : Tile_Op<"await_earlier"> {

@@ -16,7 +16,7 @@ double microseconds(const Streaming &kernel, Split split, double blocks,
                     double multiprocessors) {
   constexpr hw::GPURates kRates = hw::kGPURates;
   // What a byte costs when it is in the cache, and how much of the memory's
-  // rate is lost to idle multiprocessors, by the square of their share.
+  // rate the last wave loses, by the square of the share that stands idle.
   constexpr double kCachedCost = 0.03, kIdleCost = 0.55;
   // The longest of uneven blocks, against their mean.
   constexpr double kUnevenness = 2;
@@ -25,7 +25,8 @@ double microseconds(const Streaming &kernel, Split split, double blocks,
   auto along = static_cast<double>(split.loopParts);
   double grid = blocks * across * along;
   double waves = std::ceil(grid / multiprocessors);
-  double idle = 1 - grid / (waves * multiprocessors);
+  double last = grid - (waves - 1) * multiprocessors;
+  double idle = 1 - last / multiprocessors;
 
   double once = blocks * (cut.dividedBytes + cut.repeatedBytes);
   double again = blocks * ((across - 1) * cut.repeatedBytes +
@@ -38,14 +39,15 @@ double microseconds(const Streaming &kernel, Split split, double blocks,
     time = std::max(time, kUnevenness * each);
   // Products that do much with each byte find most of their bytes in the cache.
   if (blocks * kernel.flops < 64 * once)
-    time =
-        std::max(time, once / kRates.chipBytes * (1 + kIdleCost * idle * idle) +
-                           waves * kRates.latency / 2);
+    time = std::max(time, once / kRates.chipBytes *
+                                  (1 + kIdleCost * idle * idle * last / grid) +
+                              waves * kRates.latency / 2);
   time += kCachedCost * again / kRates.chipBytes;
+  // The parts store, count themselves, and are loaded.
   if (split.loopParts > 1 && kernel.loop.partialBytes > 0)
-    time += kRates.latency + along * kernel.loop.partialBytes *
-                                 (blocks / kRates.chipBytes +
-                                  1 / across / kRates.multiprocessorBytes);
+    time += 3 * kRates.latency + along * kernel.loop.partialBytes *
+                                     (blocks / kRates.chipBytes +
+                                      1 / across / kRates.multiprocessorBytes);
   return time;
 }
 

@@ -29,6 +29,14 @@ Polynomial unclamped(Value valid, int64_t extent) {
   return Polynomial::of(valid);
 }
 
+bool dependsOn(Value value, function_ref<bool(Operation *)> test, int depth) {
+  Operation *op = value.getDefiningOp();
+  return op && depth > 0 &&
+         (test(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
+            return dependsOn(operand, test, depth - 1);
+          }));
+}
+
 PointerUses::PointerUses(Operation *op) {
   op->walk([&](MemoryEffectOpInterface inner) {
     SmallVector<MemoryEffects::EffectInstance, 2> effects;

@@ -17,7 +17,7 @@
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "llvm/ADT/MapVector.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace tilewright::tile {
 namespace {
@@ -60,6 +60,37 @@ bool suitsCopyEngine(CopyAsyncOp copy) {
          isa<func::FuncOp>(parameter.getOwner()->getParentOp());
 }
 
+/// A guess: a block's own factor of a thin product is the long one, such as a
+/// matrix of weights, and no other block reads it.
+bool isReadOnce(CopyAsyncOp copy) {
+  constexpr int64_t kThinRows = 32;
+  return isInLoop(copy) &&
+         dependsOn(copy.getOffset(), llvm::IsaPred<BlockIdOp>) &&
+         llvm::all_of(copy.getBuffer().getUsers(), [&](Operation *user) {
+           auto mma = dyn_cast<MmaOp>(user);
+           return !mma || (mma.getRhs() == copy.getBuffer() &&
+                           mma.getType().getDimSize(0) <= kThinRows);
+         });
+}
+
+/// Brings the first windows of a producer's loop into the cache.
+void prefetchStart(scf::ForOp loop, OpBuilder &builder) {
+  auto isWanted = [](FillOp fill) { return fill.getBulk() && fill.getOnce(); };
+  if (llvm::none_of(loop.getOps<FillOp>(), isWanted) ||
+      llvm::any_of(*loop.getBody(), [](Operation &op) {
+        return op.getNumRegions() ||
+               (isa<LoadScalarOp>(op) && !isConstant(op.getOperand(0)));
+      }))
+    return;
+  IndexBuilder index{builder, loop.getLoc()};
+  Value end = index.min(loop.getUpperBound(),
+                        index.add(loop.getLowerBound(), loop.getStep()));
+  auto first = cast<scf::ForOp>(builder.clone(*loop));
+  first.setUpperBound(end);
+  for (FillOp fill : llvm::make_early_inc_range(first.getOps<FillOp>()))
+    isWanted(fill) ? fill.setPrefetch(true) : fill.erase();
+}
+
 class ProducerBuilder {
 public:
   explicit ProducerBuilder(func::FuncOp function)
@@ -97,6 +128,8 @@ public:
     }
     for (CopyAsyncOp copy : copies)
       consume(copy);
+    IRRewriter rewriter(builder);
+    (void)runRegionDCE(rewriter, function->getRegions());
   }
 
 private:
@@ -143,6 +176,9 @@ private:
       });
     };
     for (Operation &op : block) {
+      // Scalars stay outside the loops that they were outside. Most are dead.
+      if (op.getNumResults() == 1 && prediction.knows(op.getResult(0)))
+        again(op.getResults());
       if (!wanted.contains(&op))
         continue;
       if (auto copy = dyn_cast<CopyAsyncOp>(op)) {
@@ -150,7 +186,8 @@ private:
             again(copy->getOperands().take_front(WindowAccess::kOperands));
         FillOp::create(builder, op.getLoc(), w[0], w[1], w[2], w[3], w[4], w[5],
                        rings[copy], copy.getView(), suitsCopyEngine(copy),
-                       function->hasAttr(kWarpGroupsAttrName));
+                       function->hasAttr(kWarpGroupsAttrName), isReadOnce(copy),
+                       false);
         continue;
       }
       SmallVector<Value> control = again(controlOf(&op));
@@ -209,6 +246,8 @@ void overlapWithNeighbours(func::FuncOp function) {
       for (Operation &op : warp.front())
         if (!llvm::all_of(PointerUses(&op).read, isConstant)) {
           builder.setInsertionPoint(&op);
+          if (auto loop = dyn_cast<scf::ForOp>(op))
+            prefetchStart(loop, builder);
           AwaitEarlierOp::create(builder, op.getLoc());
           break;
         }

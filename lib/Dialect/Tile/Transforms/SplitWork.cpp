@@ -24,15 +24,6 @@ double streamedFlops(func::FuncOp function) {
   return flops;
 }
 
-bool dependsOnData(Value value, int depth = 8) {
-  Operation *op = value.getDefiningOp();
-  return op && depth > 0 &&
-         (isa<LoadScalarOp, ItemOp>(op) ||
-          llvm::any_of(op->getOperands(), [&](Value operand) {
-            return dependsOnData(operand, depth - 1);
-          }));
-}
-
 struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
   using Base::Base;
 
@@ -82,7 +73,8 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
     func::FuncOp function = getOperation();
     if (scf::ForOp loop = findLoopToShare(function)) {
       kernel.loop = describeSharing(loop);
-      kernel.isUneven = dependsOnData(loop.getUpperBound());
+      kernel.isUneven =
+          dependsOn(loop.getUpperBound(), llvm::IsaPred<LoadScalarOp, ItemOp>);
     }
     if (kernel.cuts.empty())
       kernel.cuts.push_back(

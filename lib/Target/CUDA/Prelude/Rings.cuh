@@ -79,39 +79,82 @@ TW_FN void fill(R &ring, Window<E> from) {
   ring.advance();
 }
 
-// `map` makes the memory from `base` on a matrix whose rows are one stride
-// long. It has no other edge, so it serves only for whole windows. The host
-// describes every matrix that passes these tests.
-template <class V, bool Fenced, int BoxRows, class R, class E>
+// A window's place in a map, which makes the memory from `base` on a matrix
+// whose rows are one stride long. That has no other edge, so it serves only for
+// whole windows. The host describes every matrix that passes these tests.
+template <class V, int BoxRows, class E>
+struct Boxes {
+  static constexpr int rows = V::Rows::extent, cols = V::Cols::extent;
+  u64 row, col;
+  bool isWhole;
+
+  TW_FN Boxes(Window<E> from, const E *base) {
+    constexpr u64 limit = 1U << 31;
+    u64 offset = from.first - base, stride = from.rowStride;
+    isWhole = from.rows >= rows && from.cols >= cols &&
+              stride - 1 < limit - 1 &&
+              (u64(base) | (offset | stride) * sizeof(E)) % 16 == 0;
+    row = isWhole ? offset / stride : 0;
+    col = offset - row * stride;
+    isWhole = isWhole && col + cols <= stride && row <= limit - rows;
+  }
+
+  template <class Visit>
+  TW_FN void forEach(Visit visit) const {
+    TW_UNROLL for (int y = 0; y < rows; y += BoxRows) {
+      TW_UNROLL for (int x = 0; x < cols; x += 128 / sizeof(E)) { visit(y, x); }
+    }
+  }
+};
+
+#define TW_BULK_COPY                                                           \
+  "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::"     \
+  "bytes"
+
+template <class V, bool Fenced, int BoxRows, bool Once, class R, class E>
 TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map) {
-  constexpr int rows = V::Rows::extent, cols = V::Cols::extent;
-  constexpr u64 limit = 1U << 31;
-  u64 offset = from.first - base, stride = from.rowStride;
-  bool isWhole = from.rows >= rows && from.cols >= cols &&
-                 stride - 1 < limit - 1 &&
-                 (u64(base) | (offset | stride) * sizeof(E)) % 16 == 0;
-  u64 row = isWhole ? offset / stride : 0, col = offset - row * stride;
-  if (!isWhole || col + cols > stride || row > limit - rows)
+  Boxes<V, BoxRows, E> boxes(from, base);
+  if (!boxes.isWhole)
     return fill<V, Fenced>(ring, from);
+  [[maybe_unused]] u64 policy;
+  if constexpr (Once)
+    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
   awaitPhase(ring.empty(), ring.parity ^ 1);
   if (threadIdx.x % 32 == 0) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(
                      ring.full()),
-                 "n"(rows * cols * sizeof(E))
+                 "n"(V::Rows::extent * V::Cols::extent * sizeof(E))
                  : "memory");
-    TW_UNROLL for (int y = 0; y < rows; y += BoxRows) {
-      TW_UNROLL for (int x = 0; x < cols; x += 128 / sizeof(E)) {
+    boxes.forEach([&](int y, int x) {
+      u32 to = sharedAddress(V::at(ring.slot(), y, x));
+      x += int(boxes.col);
+      y += int(boxes.row);
+      if constexpr (Once)
         asm volatile(
-            "cp.async.bulk.tensor.2d.shared::cluster.global"
-            ".mbarrier::complete_tx::bytes [%0], [%1, {%2, %3}], [%4];" ::"r"(
-                sharedAddress(V::at(ring.slot(), y, x))),
-            "l"(&map), "r"(int(col) + x), "r"(int(row) + y), "r"(ring.full())
+            TW_BULK_COPY
+            ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
+            "l"(&map), "r"(x), "r"(y), "r"(ring.full()), "l"(policy)
             : "memory");
-      }
-    }
+      else
+        asm volatile(TW_BULK_COPY " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
+                     "l"(&map), "r"(x), "r"(y), "r"(ring.full())
+                     : "memory");
+    });
   }
   __syncwarp();
   ring.advance();
+}
+
+template <class V, int BoxRows, class E>
+TW_FN void prefetch(Window<E> from, const E *base, const TensorMap &map) {
+  Boxes<V, BoxRows, E> boxes(from, base);
+  if (boxes.isWhole && threadIdx.x % 32 == 0)
+    boxes.forEach([&](int y, int x) {
+      asm volatile(
+          "cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(
+              &map),
+          "r"(int(boxes.col) + x), "r"(int(boxes.row) + y));
+    });
 }
 
 // A warp's copies must not outlive it.

@@ -111,14 +111,7 @@ TW_FN void writeWide(void *to, const T *regs) {
 
 template <class T>
 TW_FN void mask(T &out, const T &in, i64 rows, i64 cols, const T &other) {
-  // Most tiles of a sweep are whole, and one branch spares them all the tests.
-  out = in;
-  if (cols < T::Cols::extent) {
-    TW_EACH(T) out(i, j) = T::Cols::isBelow(j, cols) ? in(i, j) : other(i, j);
-  }
-  if (rows < T::Rows::extent) {
-    TW_EACH(T) out(i, j) = T::Rows::isBelow(i, rows) ? out(i, j) : other(i, j);
-  }
+  TW_EACH(T) out(i, j) = T::isInside(i, j, rows, cols) ? in(i, j) : other(i, j);
 }
 
 // Rounds f32 to a 16-bit float, two at a time.

@@ -2,6 +2,17 @@
 
 namespace tw {
 
+// The shuffle tells the compiler that all lanes agree.
+TW_FN u32 warpGroup() { return __shfl_sync(~0U, threadIdx.x / 128, 0); }
+
+// Two warp groups take turns.
+TW_FN void awaitTurn() {
+  asm volatile("bar.sync %0, 256;" ::"r"(3 + threadIdx.x / 128) : "memory");
+}
+TW_FN void passTurn() {
+  asm volatile("bar.arrive %0, 256;" ::"r"(4 - threadIdx.x / 128) : "memory");
+}
+
 // Where 16 steps of a factor's depth lie, from `depth` on. The view's columns
 // are the depth, and it is made of swizzled panels.
 template <class V>
@@ -19,31 +30,36 @@ TW_FN void pin(T &sums) {
 }
 
 // `issue(sums, a, b, keep)` is one `wgmma`, and `left(depth)` gives its `a`.
-template <class B, bool Keep, class T, class Left, class Issue>
+template <class B, bool Keep, bool Passes, class T, class Left, class Issue>
 TW_FN void multiplyByGroups(T &sums, Left left, u8 *rhs, Issue issue) {
-  if constexpr (Keep)
+  if constexpr (Keep) {
     pin(sums);
+  } else {
+    // They need no value, and so no instruction to set them.
+    TW_EACH(T) asm volatile("" : "=f"(sums(i, j)));
+  }
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
   TW_UNROLL for (int depth = 0; depth < B::Cols::extent; depth += 16) {
     issue(sums, left(depth), describeFactor<B>(rhs, depth), Keep || depth > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+  if constexpr (Passes)
+    passTurn();
   asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
   pin(sums);
 }
 
 // `A` views the left factor, and `B` the transpose of the right. Without
 // `Keep`, the sums start at zero.
-template <class A, class B, bool Keep, class T, class Issue>
+template <class A, class B, bool Keep, bool Passes, class T, class Issue>
 TW_FN void wgmma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
-  // The shuffle tells the compiler that all lanes agree.
-  lhs += A::Rows::offset(__shfl_sync(~0U, threadIdx.x / 128, 0) * 64);
-  multiplyByGroups<B, Keep>(
+  lhs += A::Rows::offset(warpGroup() * 64);
+  multiplyByGroups<B, Keep, Passes>(
       sums, [&](int depth) { return describeFactor<A>(lhs, depth); }, rhs,
       issue);
 }
 
-template <class B, bool Keep, class T, class Left, class Issue>
+template <class B, bool Keep, bool Passes, class T, class Left, class Issue>
 TW_FN void wgmma(T &sums, const Left &lhs, u8 *rhs, Issue issue) {
   u32 pairs[2][Left::Cols::count / 2];
   TW_EVERY(Left, 2) {
@@ -54,7 +70,7 @@ TW_FN void wgmma(T &sums, const Left &lhs, u8 *rhs, Issue issue) {
     int n = depth / 8;
     return uint4{pairs[0][n], pairs[1][n], pairs[0][n + 1], pairs[1][n + 1]};
   };
-  multiplyByGroups<B, Keep>(sums, fragment, rhs, issue);
+  multiplyByGroups<B, Keep, Passes>(sums, fragment, rhs, issue);
 }
 
 } // namespace tw

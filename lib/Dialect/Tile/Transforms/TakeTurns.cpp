@@ -1,0 +1,67 @@
+//===- TakeTurns.cpp - Staggers two warp groups ---------------------------===//
+//
+// Left alone, two groups run in step: both multiply, and then both do the rest
+// while the tensor cores idle. So one turn goes back and forth. A group holds
+// it all through a loop's body, except during the longest stretch between
+// products.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+namespace tilewright::tile {
+#define GEN_PASS_DEF_TAKETURNS
+#include "tilewright/Dialect/Tile/Passes.h.inc"
+
+namespace {
+
+/// The registers that a thread must compute for a stretch to be worth hiding.
+constexpr int64_t kLeastWork = 128;
+
+void stagger(scf::ForOp loop) {
+  MmaOp last, before, after;
+  int64_t work = 0, most = kLeastWork - 1;
+  for (Operation &op : *loop.getBody()) {
+    // At a barrier, one group would wait for the other to be given its turn.
+    if (op.getNumRegions() || isa<BarrierOp, ArriveOp>(op))
+      return;
+    if (auto mma = dyn_cast<MmaOp>(op)) {
+      if (last && work > most)
+        std::tie(before, after, most) = std::tuple(last, mma, work);
+      last = mma;
+      work = 0;
+    } else if (isElementwise(&op) && isTile(op.getResult(0))) {
+      LayoutAttr layout = layoutOf(op.getResult(0));
+      work += layout.getRows().count * layout.getCols().count;
+    }
+  }
+  if (!before)
+    return;
+  OpBuilder builder(loop);
+  auto turn = [&](bool pass, std::optional<int> group = std::nullopt) {
+    TurnOp::create(builder, loop.getLoc(), pass,
+                   group ? builder.getI32IntegerAttr(*group) : nullptr);
+  };
+  turn(true, 1);
+  turn(false);
+  builder.setInsertionPointAfter(before);
+  turn(true);
+  builder.setInsertionPoint(after);
+  turn(false);
+  builder.setInsertionPointAfter(loop);
+  turn(true, 0);
+}
+
+struct TakeTurnsPass : impl::TakeTurnsBase<TakeTurnsPass> {
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (function->hasAttr(kWarpGroupsAttrName) &&
+        integerAttr(function, kThreadsAttrName, 0) ==
+            int64_t(2) * hw::kWarpGroupSize)
+      function.walk(stagger);
+  }
+};
+
+} // namespace
+} // namespace tilewright::tile
