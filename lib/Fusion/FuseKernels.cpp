@@ -240,8 +240,10 @@ public:
 private:
   Value parameterFor(Value argument, Location loc) {
     auto scalar = sharesScalars ? argument.getDefiningOp<ScalarOp>() : nullptr;
+    auto buffer = argument.getDefiningOp<BufferOp>();
     auto *known = llvm::find_if(fused.arguments, [&](Value other) {
       return other == argument ||
+             startTogether(buffer, other.getDefiningOp<BufferOp>()) ||
              (scalar && scalar.getValueAttr() &&
               other.getType() == argument.getType() &&
               other.getDefiningOp<ScalarOp>().getValueAttr() ==
@@ -251,6 +253,9 @@ private:
     if (position == fused.arguments.size()) {
       fused.arguments.push_back(argument);
       (void)fused.kernel->insertArgument(position, argument.getType(), {}, loc);
+    } else if (buffer && buffer.getBytes() >
+                             known->getDefiningOp<BufferOp>().getBytes()) {
+      *known = argument;
     }
     return fused.kernel->getArgument(position);
   }

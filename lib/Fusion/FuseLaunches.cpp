@@ -14,7 +14,7 @@ using namespace tile;
 /// How many steps back a partner is looked for.
 constexpr size_t kReach = 32;
 /// These bound the size of a kernel's code and of its parameters.
-constexpr size_t kMostSiblings = 8, kMostOps = 4096;
+constexpr size_t kMostSiblings = 8, kMostOps = 512;
 
 size_t sizeOf(func::FuncOp kernel) {
   size_t ops = 0;
@@ -40,7 +40,8 @@ private:
   /// `merge` makes one step where the second is, or returns null.
   void mergeAll(function_ref<Operation *(Operation *, Operation *)> merge) {
     for (size_t second = 1; second < steps.size(); ++second)
-      for (size_t first = second; first-- > 0 && second - first <= kReach;) {
+      for (size_t first = second; first > 0 && second - first < kReach;) {
+        --first;
         SmallVector<Operation *> followers = findFollowers(first, second);
         // A step that must come between the two would make a cycle.
         if (llvm::any_of(followers, [&](Operation *step) {
@@ -79,7 +80,7 @@ private:
               !BufferOp(a.buffer).overlaps(b.buffer))
             return false;
           links.insert(BufferOp(a.buffer));
-          return b.isWritten || a.buffer != b.buffer;
+          return b.isWritten || !startTogether(a.buffer, b.buffer);
         });
     for (const MemoryRegion &region : regions.of(producer))
       isTangled |= !region.isWritten && links.contains(BufferOp(region.buffer));

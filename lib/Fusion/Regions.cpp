@@ -134,6 +134,12 @@ StringRef nameOf(func::FuncOp kernel) {
   return name ? name.getValue() : kernel.getName();
 }
 
+bool startTogether(BufferOp a, BufferOp b) {
+  return a && b && a.getType() == b.getType() &&
+         a.getAllocation() == b.getAllocation() &&
+         a.getOffset() == b.getOffset();
+}
+
 IndexRange rangeIn(LaunchOp launch, Value value) {
   return rangeOf(launch, Polynomial::of(value), kDepth);
 }

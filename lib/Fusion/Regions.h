@@ -23,6 +23,9 @@ struct MemoryRegion {
   }
 };
 
+/// Whether two buffers, which may differ in size, are one pointer.
+bool startTogether(tile::BufferOp a, tile::BufferOp b);
+
 /// The values that an integer of a kernel takes in one launch.
 IndexRange rangeIn(tile::LaunchOp launch, Value value);
 

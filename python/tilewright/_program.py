@@ -12,6 +12,7 @@ from . import _dtypes, _settings
 from ._buffers import CPU, Scratch, Temporary
 from ._launch import Launch, common_device
 from ._plan import Plan, compile_plan, describe, given_values
+from ._progress import Progress
 
 _ALIGNMENT = 256
 
@@ -95,7 +96,10 @@ class Program:
         text, fuse = describe(launches), _settings.get("fusion")
 
         def make(choices: list[int]) -> Plan:
-            return compile_plan(text, device.target, fuse=fuse, choices=choices)
+            with Progress("planning a program", 1) as progress:
+                plan = compile_plan(text, device.target, fuse=fuse, choices=choices)
+                progress.advance()
+            return plan
 
         plan = tune(device, launches, make) if _settings.get("autotune") else make([])
         return Graph(device, plan, given_values(launches)).replay

@@ -176,3 +176,26 @@ def test_nvcc_compiles_them(tmp_path):
     run("ptoas", "--pto-arch=sm_90", "-o", source, text=STACK + QUERIES + PAIR)
     run("nvcc", "-arch=sm_90a", "-Werror=all-warnings", "-cubin", source, "-o", binary)
     assert all(f"{name}_kernel".encode() in binary.read_bytes() for name in ("stack", "pair"))
+
+
+ASSIGNED = """
+!t = !pto.tile_buf<vec, 8x64xf32>
+func.func @assigned(%out: !pto.ptr<f32>, %x: f32) {
+  %c0 = arith.constant 0 : index
+  %address = arith.constant 512 : i64
+  %filled = pto.alloc_tile addr = %address : !t
+  pto.texpands ins(%x : f32) outs(%filled : !t)
+  %declared = pto.declare_tile -> !t
+  %same = pto.tassign %declared, %address : !t -> !t
+  %y = pto.tgetval ins(%same, %c0 : !t, index) outs : f32
+  pto.store_scalar %y, %out[%c0] : !pto.ptr<f32>, f32
+  return
+}
+"""
+
+
+def test_a_kernel_that_needs_level3_loads_without_being_told(tmp_path):
+    out = np.zeros(1, np.float32)
+    load_text(ASSIGNED, tmp_path)[1](out, 2.5)
+    assert out[0] == 2.5
+    assert run("pto-run", tmp_path / "kernel.pto").stdout

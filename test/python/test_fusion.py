@@ -111,6 +111,7 @@ def test_block_counts_that_do_not_divide_are_not_fused(raised_device):
         ((256, 64, 128), 64),
         ((128, 1024, 32), 128),
         ((32, 32, 32), 32),
+        ((16, 256, 16), 32),
     ],
 )
 def test_attention_becomes_one_pass(steps, head, raised_device):
@@ -231,6 +232,15 @@ def test_a_temporary_with_a_second_reader_is_stored(mirrored_first, raised_devic
 
     plan = run_program(record, raised_device)
     assert (names(plan), plan.workspace) == (["add+mul", "sub"], 16 * 512 * 4)
+
+
+def test_a_consumer_of_the_first_rows_fuses(raised_device):
+    def record(t):
+        a, link = t.random((16, 512)), tw.empty((17, 512), np.float32)
+        apply("add", a, a, link)
+        apply("mul", link[:16], a, t.blank((16, 512)))
+
+    assert names(run_program(record, raised_device)) == ["add+mul"]
 
 
 def test_launches_are_not_fused_around_one_that_must_come_between(raised_device):

@@ -131,8 +131,7 @@ bool KernelWriter::writeRingOp(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](RingOp ring) {
         line("tw::Ring<{0}, {1}> {2}({3}, {4});", ring.getSlots(),
-             ring.getSlotBytes(), name(ring), placeInShared(ring),
-             threads / hw::kWarpSize);
+             ring.getSlotBytes(), name(ring), placeInShared(ring), threads);
       })
       .Case([&](FillOp fill) { writeFill(fill); })
       .Case(

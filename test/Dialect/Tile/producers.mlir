@@ -193,3 +193,31 @@ func.func @overlaps_without_producers(%x: !out, %y: !out, %n: index) attributes 
   }
   return
 }
+
+// A block's own factor is read once. Another launch writes it, so its start is only prefetched.
+// CHECK-LABEL: func.func @prefetches(
+// CHECK: }, {
+// CHECK: scf.for
+// CHECK: tile.fill %w{{.*}} {bulk, once, prefetch,
+// CHECK: tile.await_earlier
+// CHECK: tile.fill %w{{.*}} {bulk, once, view
+func.func @prefetches(%x: !in, %w: !in, %y: !out) attributes {tile.overlaps} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c16 = arith.constant 16 : index
+  %c64 = arith.constant 64 : index
+  %c4096 = arith.constant 4096 : index
+  %block = tile.block_id
+  %col = arith.muli %block, %c64 : index
+  %start = tile.undef : tensor<16x64xf32>
+  %total = scf.for %k = %c0 to %c4096 step %c64 iter_args(%sum = %start) -> tensor<16x64xf32> {
+    %row = arith.muli %k, %c4096 : index
+    %at = arith.addi %row, %col : index
+    %a = tile.load %x[%k] strides(%c4096, %c1) valid(%c16, %c64) : !in, tensor<16x64xbf16>
+    %b = tile.load %w[%at] strides(%c4096, %c1) valid(%c64, %c64) : !in, tensor<64x64xbf16>
+    %next = tile.dot %a, %b, %sum : (tensor<16x64xbf16>, tensor<64x64xbf16>, tensor<16x64xf32>) -> tensor<16x64xf32>
+    scf.yield %next : tensor<16x64xf32>
+  }
+  tile.store %total, %y[%col] strides(%c4096, %c1) valid(%c16, %c64) : !out, tensor<16x64xf32>
+  return
+}

@@ -11,6 +11,8 @@
 namespace tilewright::tile {
 namespace {
 
+constexpr int64_t kKiB = 1024;
+
 size_t elementsHeld(const Spreads &layout, int64_t rows, int64_t cols,
                     int64_t threads) {
   auto [down, across] = layout;
@@ -157,15 +159,15 @@ TEST(Split, UnevenBlocksAreDividedThoughTheyFillTheChip) {
 bool any(int64_t) { return true; }
 
 TEST(Step, FactorsShrinkUntilThreeStepsFit) {
-  StepOption option = {512, true, 64, 512 * 1024};
-  EXPECT_EQ(chooseStep(option, 3 * 128 * 1024, any), 128);
-  EXPECT_EQ(chooseStep(option, 3 * 128 * 1024 - 1, any), 64);
+  StepOption option = {512, true, 64, 512 * kKiB};
+  EXPECT_EQ(chooseStep(option, 3 * 128 * kKiB, any), 128);
+  EXPECT_EQ(chooseStep(option, 3 * 128 * kKiB - 1, any), 64);
   // Accesses stay wide, whatever the memory.
   EXPECT_EQ(chooseStep(option, 1024, any), 64);
 }
 
 TEST(Step, SmallFactorsGrow) {
-  EXPECT_EQ(chooseStep({16, true, 64, 2048}, 227 * 1024, any), 128);
+  EXPECT_EQ(chooseStep({16, true, 64, 2048}, 227 * kKiB, any), 128);
 }
 
 TEST(Step, TilesInRegistersReachOneSizeFromEitherSide) {
@@ -178,7 +180,7 @@ TEST(Step, OnlyAllowedExtentsAreChosen) {
   auto divides = [](int64_t extent) { return 768 % extent == 0; };
   auto none = [](int64_t) { return false; };
   EXPECT_EQ(chooseStep({64, false, 32, 2048, 512}, 0, divides), 256);
-  EXPECT_EQ(chooseStep({512, true, 64, 512 * 1024}, 1024, none), 512);
+  EXPECT_EQ(chooseStep({512, true, 64, 512 * kKiB}, 1024, none), 512);
 }
 
 } // namespace

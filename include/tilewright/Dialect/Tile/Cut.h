@@ -17,6 +17,7 @@ public:
   /// Cuts each store along `preferred` where it can, and else the other way.
   static std::optional<Cut> find(func::FuncOp function, unsigned preferred);
 
+  bool operator==(const Cut &other) const { return chosen == other.chosen; }
   SplitOption describe() const;
   /// The number of parts must divide this.
   int64_t commonExtent() const;

@@ -37,7 +37,8 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
     SmallVector<Cut, 2> cuts;
     Streaming kernel;
     for (unsigned preferred : {0, 1})
-      if (std::optional<Cut> cut = Cut::find(function, preferred)) {
+      if (std::optional<Cut> cut = Cut::find(function, preferred);
+          cut && !llvm::is_contained(cuts, *cut)) {
         kernel.cuts.push_back(cut->describe());
         cuts.push_back(std::move(*cut));
       }

@@ -300,7 +300,8 @@ std::optional<Sweep> Sweep::find(scf::ForOp loop) {
 bool Sweep::allows(int64_t extent) const {
   for (DotOp dot : loop.getOps<DotOp>())
     if ((axisOf(dot.getLhs()) || axisOf(dot.getRhs())) &&
-        extent % kMmaDepthBytes)
+        (extent % kMmaRows ||
+         extent * elementBytes(dot.getLhs()) % kMmaDepthBytes))
       return extent == step;
   return isMasked || step % extent == 0 ||
          (length && length->isMultipleOf(extent));

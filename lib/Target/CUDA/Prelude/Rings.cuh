@@ -31,11 +31,11 @@ struct Ring {
   u8 *first;
   u32 index = 0, parity = 0;
 
-  TW_FN Ring(u8 *first, int consumerWarps) : first(first) {
+  TW_FN Ring(u8 *first, int consumers) : first(first) {
     if (threadIdx.x < 2 * Slots)
       asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(
                        full() + 8 * threadIdx.x),
-                   "r"(threadIdx.x < Slots ? 1 : consumerWarps)
+                   "r"(threadIdx.x < Slots ? 1 : consumers)
                    : "memory");
   }
   TW_FN u8 *slot() const { return first + index * SlotBytes; }
@@ -53,9 +53,7 @@ struct Ring {
     return slot();
   }
   TW_FN void release() {
-    __syncwarp();
-    if (threadIdx.x % 32 == 0)
-      signal(empty());
+    signal(empty());
     advance();
   }
 };
