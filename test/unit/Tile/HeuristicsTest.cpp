@@ -160,8 +160,8 @@ bool any(int64_t) { return true; }
 
 TEST(Step, FactorsShrinkUntilThreeStepsFit) {
   StepOption option = {512, true, 64, 512 * kKiB};
-  EXPECT_EQ(chooseStep(option, 3 * 128 * kKiB, any), 128);
-  EXPECT_EQ(chooseStep(option, 3 * 128 * kKiB - 1, any), 64);
+  EXPECT_EQ(chooseStep(option, 384 * kKiB, any), 128);
+  EXPECT_EQ(chooseStep(option, 384 * kKiB - 1, any), 64);
   // Accesses stay wide, whatever the memory.
   EXPECT_EQ(chooseStep(option, 1024, any), 64);
 }

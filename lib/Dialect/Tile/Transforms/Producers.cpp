@@ -154,13 +154,15 @@ private:
     auto slotsIn = [&](int64_t bytes) {
       return std::min((bytes - fixed) / each, kMostSlots);
     };
-    // A grid of one wave takes whole multiprocessors, or its blocks might crowd
-    // onto those that come free first. In a larger one, a second block hides
-    // the start and the end of the first.
+    // Blocks crowd onto the multiprocessors that come free first. So two share
+    // one only if that lets all run at once, or if there are so many that it
+    // evens out. Then each hides the other's start and end.
     int64_t blocks = integerAttr(function, kBlocksAttrName, INT32_MAX) *
                      integerAttr(function, kPartsAttrName, 1);
-    if (int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
-        slots >= 3 && blocks > multiprocessors &&
+    int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
+    bool allFit = multiprocessors < blocks && blocks <= 2 * multiprocessors;
+    bool areMany = blocks > kBlocksEach * multiprocessors;
+    if (((allFit && slots >= 2) || (areMany && slots >= 3)) &&
         !function->hasAttr(kWarpGroupsAttrName))
       return slots;
     return std::max(slotsIn(capacity - kNeighbourBytes),
