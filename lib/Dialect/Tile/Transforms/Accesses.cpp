@@ -10,6 +10,13 @@ Value WindowAccess::tile() const {
   return store ? Value(store.getValue()) : op->getResult(0);
 }
 
+bool WindowAccess::wrapsAlong(unsigned axis) const {
+  std::optional<int64_t> along = constantOf(stride(axis));
+  std::optional<int64_t> across = constantOf(stride(1 - axis));
+  return extent(1 - axis) > 1 && along > 0 && across >= along &&
+         (*across - 1) / *along < extent(axis);
+}
+
 OpOperand &validOperand(Operation *op, unsigned axis) {
   return isa<MaskOp>(op) ? op->getOpOperand(1 + axis)
                          : WindowAccess{op}.valid(axis);

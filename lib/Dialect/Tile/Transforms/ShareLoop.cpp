@@ -41,6 +41,7 @@ bool storesApart(scf::ForOp loop, Value base) {
          llvm::any_of(llvm::seq(2U), [&](unsigned axis) {
            Polynomial stride = Polynomial::of(access.stride(axis));
            return stride.isOutside(loop) && stride != 0 &&
+                  !access.wrapsAlong(axis) &&
                   parts->second * Polynomial::of(loop.getStep()) ==
                       stride * access.extent(axis);
          });

@@ -205,7 +205,7 @@ bool Sweep::findOperands() {
       Polynomial stride = Polynomial::of(access.stride(*axis));
       std::optional<Polynomial> start =
           startOf(Polynomial::of(access.offset().get()), stride * step);
-      if (!start)
+      if (!start || (isa<StoreOp>(op) && access.wrapsAlong(*axis)))
         return false;
       forms[&access.offset()] = {*start, stride};
     }
