@@ -3,6 +3,8 @@
 #include "tilewright/Dialect/Tile/Accesses.h"
 #include "tilewright/Support/Values.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 namespace tilewright::tile {
 
 Value WindowAccess::tile() const {
@@ -11,6 +13,13 @@ Value WindowAccess::tile() const {
 }
 
 bool WindowAccess::wrapsAlong(unsigned axis) const {
+  // A valid extent that counts down to an end shows which way the window moves.
+  if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
+    if (auto parts = unclamped(valid(axis).get(), extent(axis))
+                         .along(loop.getInductionVar());
+        parts &&
+        parts->second * Polynomial::of(loop.getStep()) == -extent(axis))
+      return false;
   std::optional<int64_t> along = constantOf(stride(axis));
   std::optional<int64_t> across = constantOf(stride(1 - axis));
   return extent(1 - axis) > 1 && along > 0 && across >= along &&
