@@ -76,12 +76,10 @@ LogicalResult forward(LoadOp load) {
   IRRewriter rewriter(load);
   IndexBuilder index{rewriter, load.getLoc()};
   RankedTensorType type = load.getType();
-  Value zero = index.fold<arith::ConstantOp>(
-      rewriter.getZeroAttr(type.getElementType()));
   Value tile = resize(rewriter, source->getValue(), type.getShape());
   rewriter.replaceOp(load,
                      index.fold<MaskOp>(tile, load.getRows(), load.getCols(),
-                                        index.fold<SplatOp>(type, zero)));
+                                        fill(rewriter, index.loc, type, 0)));
   return success();
 }
 

@@ -25,6 +25,9 @@ struct WindowAccess {
   int64_t extent(unsigned axis) const {
     return typeOf(tile()).getDimSize(axis);
   }
+  /// What each iteration of the loop around it adds to the offset, if all add
+  /// the same.
+  std::optional<Polynomial> advance() const;
   /// Whether moving the window on by its extent along `axis` could be a move by
   /// whole lines of the other axis, and so onto itself.
   bool wrapsAlong(unsigned axis) const;

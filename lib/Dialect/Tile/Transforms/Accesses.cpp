@@ -12,6 +12,14 @@ Value WindowAccess::tile() const {
   return store ? Value(store.getValue()) : op->getResult(0);
 }
 
+std::optional<Polynomial> WindowAccess::advance() const {
+  auto loop = cast<scf::ForOp>(op->getParentOp());
+  auto parts = Polynomial::of(offset().get()).along(loop.getInductionVar());
+  if (!parts || !parts->first.isOutside(loop))
+    return std::nullopt;
+  return parts->second * Polynomial::of(loop.getStep());
+}
+
 bool WindowAccess::wrapsAlong(unsigned axis) const {
   // A valid extent that counts down to an end shows which way the window moves.
   if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))

@@ -74,12 +74,9 @@ bool staysOnItsLines(StoreOp store, unsigned axis) {
       constantTripCount(loop))
     return false;
   WindowAccess access{store};
-  auto parts = Polynomial::of(store.getOffset()).along(loop.getInductionVar());
-  return parts && parts->first.isOutside(loop) &&
-         constantOf(access.stride(1 - axis)) == 1 &&
+  return constantOf(access.stride(1 - axis)) == 1 &&
          constantOf(access.stride(axis)) > access.extent(1 - axis) &&
-         parts->second * Polynomial::of(loop.getStep()) ==
-             access.extent(1 - axis);
+         access.advance() == Polynomial(access.extent(1 - axis));
 }
 
 } // namespace

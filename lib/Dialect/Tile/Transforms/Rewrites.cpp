@@ -67,10 +67,13 @@ Value resize(OpBuilder &builder, Value tile, ArrayRef<int64_t> shape) {
 
 Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
            double value) {
-  return SplatOp::create(
-      builder, loc, type,
-      arith::ConstantOp::create(
-          builder, loc, builder.getFloatAttr(type.getElementType(), value)));
+  Type element = type.getElementType();
+  TypedAttr number =
+      isa<FloatType>(element)
+          ? TypedAttr(builder.getFloatAttr(element, value))
+          : builder.getIntegerAttr(element, static_cast<int64_t>(value));
+  return SplatOp::create(builder, loc, type,
+                         arith::ConstantOp::create(builder, loc, number));
 }
 
 Value finiteMaximum(OpBuilder &builder, Value maximum) {

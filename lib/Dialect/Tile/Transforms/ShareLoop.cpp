@@ -36,15 +36,12 @@ bool storesApart(scf::ForOp loop, Value base) {
       store.getAccumulate())
     return false;
   WindowAccess access{store};
-  auto parts = Polynomial::of(store.getOffset()).along(loop.getInductionVar());
-  return parts && parts->first.isOutside(loop) &&
-         llvm::any_of(llvm::seq(2U), [&](unsigned axis) {
-           Polynomial stride = Polynomial::of(access.stride(axis));
-           return stride.isOutside(loop) && stride != 0 &&
-                  !access.wrapsAlong(axis) &&
-                  parts->second * Polynomial::of(loop.getStep()) ==
-                      stride * access.extent(axis);
-         });
+  std::optional<Polynomial> advance = access.advance();
+  return llvm::any_of(llvm::seq(2U), [&](unsigned axis) {
+    Polynomial stride = Polynomial::of(access.stride(axis));
+    return stride.isOutside(loop) && stride != 0 && !access.wrapsAlong(axis) &&
+           advance == stride * access.extent(axis);
+  });
 }
 
 bool canBeShared(scf::ForOp loop) {
@@ -118,14 +115,10 @@ private:
     Value isFirst = index.less(part, index.constant(1));
     for (auto [start, accumulator] :
          llvm::zip(loop.getInitArgsMutable(), accumulators))
-      if (accumulator.combiner == Combiner::Add && !isZero(start.get())) {
-        RankedTensorType type = typeOf(start.get());
-        Value zero = arith::ConstantOp::create(
-            builder, index.loc,
-            identityOf(Combiner::Add, type.getElementType()));
-        start.set(index.select(isFirst, start.get(),
-                               index.fold<SplatOp>(type, zero)));
-      }
+      if (accumulator.combiner == Combiner::Add && !isZero(start.get()))
+        start.set(
+            index.select(isFirst, start.get(),
+                         fill(builder, index.loc, typeOf(start.get()), 0)));
   }
 
   std::array<Value, 5> windowOf(Value block, RankedTensorType type) {

@@ -58,11 +58,7 @@ LogicalResult startSumAtZero(scf::IfOp branch, PatternRewriter &rewriter) {
   }
   rewriter.setInsertionPoint(loop);
   for (OpOperand *start : starts) {
-    RankedTensorType type = typeOf(start->get());
-    Value zero = SplatOp::create(
-        rewriter, loop.getLoc(), type,
-        arith::ConstantOp::create(rewriter, loop.getLoc(),
-                                  rewriter.getZeroAttr(type.getElementType())));
+    Value zero = fill(rewriter, loop.getLoc(), typeOf(start->get()), 0);
     rewriter.modifyOpInPlace(loop, [&] { start->set(zero); });
   }
   rewriter.inlineBlockBefore(rest->getBlock(), branch);
@@ -194,12 +190,9 @@ void simplify(func::FuncOp function) {
   FrozenRewritePatternSet frozen(std::move(patterns));
 
   IRRewriter rewriter(context);
-  auto share = [&] {
+  auto canonicalize = [&] {
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, function);
-  };
-  auto canonicalize = [&] {
-    share();
     (void)applyPatternsGreedily(function, frozen,
                                 GreedyRewriteConfig().setUseTopDownTraversal());
   };
