@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS Module.cpp)
+nanobind_add_module(_core NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS CPU.cpp GPU.cpp Module.cpp)
 target_link_libraries(_core PRIVATE TilewrightCPU TilewrightDriver)
 # Keeps our copy of LLVM apart from PyTorch's and Triton's.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
@@ -13,9 +13,10 @@ install(TARGETS _core DESTINATION tilewright)
 # Makes the package importable from the build tree.
 set(package ${PROJECT_BINARY_DIR}/python/tilewright)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
-file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS tilewright/*.py)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/tilewright
+  tilewright/*.py)
 foreach(source IN LISTS sources)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+  cmake_path(GET source PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${source} ${package}/${source} SYMBOLIC)
 endforeach()

@@ -1,74 +1,22 @@
 //===- Module.cpp - The compiler, for the Python package ------------------===//
 
+#include "Bindings.h"
 #include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Driver/CommandLine.h"
 #include "tilewright/Driver/Program.h"
 #include "tilewright/Executor/Executor.h"
 #include "tilewright/Support/Names.h"
-#include "tilewright/Target/CPU/Interpret.h"
 
-#include "llvm/Support/JSON.h"
-
-#include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
-#include <nanobind/stl/variant.h>
-#include <nanobind/stl/vector.h>
 
 #include <mutex>
 
-namespace nb = nanobind;
 using namespace tilewright;
+using namespace tilewright::python;
 
 namespace {
-
-struct Error : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// An integer, a real, or a buffer's address and size in bytes.
-using Given = std::variant<int64_t, double, std::pair<uintptr_t, int64_t>>;
-
-exec::Launch makeLaunch(int64_t blocks, const std::vector<Given> &arguments) {
-  exec::Launch launch{blocks, {}};
-  for (const Given &given : arguments) {
-    exec::Argument &argument = launch.arguments.emplace_back();
-    if (const auto *integer = std::get_if<int64_t>(&given)) {
-      argument.scalar.integer = *integer;
-    } else if (const auto *real = std::get_if<double>(&given)) {
-      argument.scalar.real = *real;
-    } else {
-      // NOLINTNEXTLINE(performance-no-int-to-ptr): Python passes addresses so.
-      argument.data = reinterpret_cast<std::byte *>(std::get<2>(given).first);
-      argument.bytes = std::get<2>(given).second;
-    }
-  }
-  return launch;
-}
-
-/// A compiler whose failures become exceptions.
-struct Reporter {
-  std::string takeMessages() {
-    std::string text = StringRef(std::exchange(messages, {})).trim().str();
-    return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
-  }
-  void check(LogicalResult result) {
-    if (failed(result))
-      throw Error(takeMessages());
-  }
-  template <typename T>
-  T checked(FailureOr<T> result) {
-    check(result);
-    return std::move(*result);
-  }
-
-  std::string messages;
-  llvm::raw_string_ostream stream{messages};
-  Compiler compiler{stream};
-};
 
 /// A parsed kernel. It is compiled for a target when that is first needed.
 class Source : Reporter {
@@ -144,19 +92,6 @@ private:
   Compiled planned = {};
 };
 
-/// Runs one function of a module in the tile dialect.
-void interpret(const std::string &text, const std::string &name, int64_t blocks,
-               const std::vector<Given> &arguments) {
-  Reporter reporter;
-  OwningOpRef<ModuleOp> module = reporter.compiler.parseTileText(text);
-  reporter.check(success(*module));
-  auto function = module->lookupSymbol<func::FuncOp>(name);
-  if (!function)
-    throw Error("there is no function '" + name + "'");
-  reporter.check(cpu::interpret(function, blocks,
-                                makeLaunch(blocks, arguments).arguments));
-}
-
 std::string compile(const std::string &text, const std::string &arch,
                     int64_t sharedBytes, int64_t multiprocessors, bool fuse,
                     bool isRecorded, bool keepValues,
@@ -190,14 +125,14 @@ auto describe(const nb::ndarray<nb::ro> &array) {
 NB_MODULE(_core, m) {
   // Kernels may outlive the module, in a graph that is never destroyed.
   nb::set_leak_warnings(false);
-  using WithoutGIL = nb::call_guard<nb::gil_scoped_release>;
   m.attr("version") = version().str();
   nb::exception<Error> error(m, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "tilewright";
   m.def("describe", describe, nb::arg("array").noconvert());
   m.attr("blocks_each") = tile::kBlocksEach;
   m.def("compile_program", compile, WithoutGIL());
-  m.def("interpret", interpret, WithoutGIL());
+  bindCPU(m);
+  bindGPU(m);
   nb::class_<Source>(m, "Source")
       .def(nb::init<const std::string &>())
       .def("name", &Source::name)

@@ -75,6 +75,8 @@ inline constexpr int kWarpGroupSize = 128, kWarpGroupRows = 64,
 inline constexpr int kBoxRows = 256;
 /// The registers of one multiprocessor.
 inline constexpr int kRegisters = 65536;
+/// The most threads in a block, and blocks in a grid.
+inline constexpr int kBlockThreads = 1024, kGridBlocks = INT32_MAX;
 
 const Target &getTarget(Arch arch);
 /// Accepts a2, a3, a5, sm_80, sm_90 and sm_90a.

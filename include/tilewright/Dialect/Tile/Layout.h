@@ -57,6 +57,17 @@ using Spreads = std::pair<Spread, Spread>;
 Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
                       int64_t threads);
 
+/// A block's threads as a rectangle, in which each has runs of neighbouring
+/// columns. All three are powers of two.
+struct ThreadGrid {
+  int64_t down = 1, across = 1, run = 1;
+
+  int64_t threads() const { return down * across; }
+  /// An extent is one, or a multiple of the threads along it.
+  Spreads layout(int64_t rows, int64_t cols) const;
+  bool operator==(const ThreadGrid &) const = default;
+};
+
 /// The layout of a tensor-core accumulator, with the warps arranged so as to
 /// read the least shared memory.
 Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads);

@@ -73,6 +73,11 @@ def Pipeline : Tile_Pass<"tile-pipeline"> {
   ];
 }
 
+def Prefetch : Tile_Pass<"tile-prefetch"> {
+  let summary = "Load the boxes of a loop's next iteration into registers";
+  let description = "It acts on the loops that are marked `tile.prefetch`.";
+}
+
 def PeelTails : Tile_Pass<"tile-peel-tails"> {
   let summary = "Give a loop's last, partial tile a loop of its own, and its masks";
 }

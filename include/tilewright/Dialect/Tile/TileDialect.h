@@ -44,7 +44,14 @@ inline constexpr StringLiteral kOverlapsAttrName = "tile.overlaps";
 /// On a parameter: no launch of the program writes what it points to.
 inline constexpr StringLiteral kConstantAttrName = "tile.constant";
 
+/// No thread reads what another writes to global memory.
+inline constexpr StringLiteral kDisjointAttrName = "tile.disjoint";
+
 // What the passes have decided, on the function.
+/// A `ThreadGrid`, from which each tile's layout follows.
+inline constexpr StringLiteral kGridAttrName = "tile.grid";
+/// The blocks whose registers must fit in one multiprocessor.
+inline constexpr StringLiteral kResidentsAttrName = "tile.residents";
 /// Which of the ways to split it is wanted, counting from the best by the
 /// model, and how many are worth trying.
 inline constexpr StringLiteral kChoiceAttrName = "tile.choice";
@@ -59,6 +66,9 @@ inline constexpr StringLiteral kWarpGroupsAttrName = "tile.warp_groups";
 /// they are counters.
 inline constexpr StringLiteral kScratchAttrName = "tile.scratch";
 inline constexpr StringLiteral kCounterAttrName = "tile.counter";
+
+/// On a loop: its boxes are loaded one iteration ahead.
+inline constexpr StringLiteral kPrefetchAttrName = "tile.prefetch";
 
 int64_t integerAttr(Operation *op, StringRef name, int64_t otherwise);
 

@@ -99,8 +99,9 @@ def ReduceOp : Tile_PureOp<"reduce",
     (ins Tile_Tensor:$source, Tile_Combiner:$combiner, I32Attr:$axis)> {
   let summary = "Folds one axis to extent 1";
   let description = [{
-    Once there are layouts it folds within warps only, and the axis keeps one
-    element for each warp along it.
+    If the axis keeps several elements, each is the fold of some of the source's,
+    and the target chooses which. Once there are layouts, it folds within warps
+    only.
   }];
   let assemblyFormat = [{
     $combiner $source `along` $axis attr-dict `:` type($source) `to` type($result)
@@ -132,6 +133,42 @@ def StoreOp : Tile_Op<"store"> {
                        (ins Tile_Tensor:$value, UnitAttr:$accumulate));
   let assemblyFormat = "$value `,`" # GlobalWindow<MemWrite>.format #
       "attr-dict `:` qualified(type($base)) `,` type($value)";
+}
+
+// A window without its first `first_row` rows and `first_col` columns. Each
+// row's column 0, which need not exist, is at a multiple of `alignment` elements.
+class GlobalBox<SideEffect effect> {
+  dag args = !con(GlobalWindow<effect>.args,
+                  (ins Index:$first_row, Index:$first_col,
+                       DefaultValuedAttr<I32Attr, "1">:$alignment));
+  string format = GlobalWindow<effect>.format # "`from` `(` $first_row `,` $first_col `)`";
+}
+
+def LoadBoxOp : Tile_Op<"load_box"> {
+  let summary = "Reads a box of global memory. The rest of the tile is undefined.";
+  let description = [{
+    To keep its accesses wide, it may read anything in `base[begin, end)`, which
+    holds the box. `base` is a multiple of 16 bytes. With `once`, no cache need
+    keep what it reads.
+  }];
+  let arguments = !con(GlobalBox<MemRead>.args, (ins Index:$begin, Index:$end, UnitAttr:$once));
+  let results = (outs Tile_Tensor:$result);
+  let assemblyFormat = GlobalBox<MemRead>.format # [{
+    `within` `(` $begin `,` $end `)` attr-dict `:` qualified(type($base)) `,` type($result)
+  }];
+}
+
+def StoreBoxOp : Tile_Op<"store_box"> {
+  let summary = "Writes a box of global memory";
+  let arguments = !con(GlobalBox<MemWrite>.args, (ins Tile_Tensor:$value));
+  let assemblyFormat = "$value `,`" # GlobalBox<MemWrite>.format #
+      "attr-dict `:` qualified(type($base)) `,` type($value)";
+}
+
+def AssertOp : Tile_Op<"assert", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Ends the launch with an error, unless every element is true";
+  let arguments = (ins Tile_Tensor:$condition, StrAttr:$message);
+  let assemblyFormat = "$condition `,` $message attr-dict `:` type($condition)";
 }
 
 def LoadEachOp : Tile_Op<"load_each"> {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <vector>
 
 namespace tilewright::tile {
@@ -48,6 +49,22 @@ Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
   down.count = ceilDiv(rows, down.step);
   across.count = ceilDiv(cols, across.step) * across.run;
   return {down, across};
+}
+
+Spreads ThreadGrid::layout(int64_t rows, int64_t cols) const {
+  int64_t shift = 0;
+  auto spread = [&](int64_t extent, int64_t count, int64_t longestRun) {
+    Spread axis;
+    axis.count = ceilDiv(extent, count);
+    axis.run = std::gcd(axis.count, longestRun);
+    axis.step = axis.run * count;
+    axis.lanes = take(shift, std::max(shift, kLaneBits), count, axis.run);
+    axis.warps = take(shift, 2 * kLaneBits, count / axis.lanes.size(),
+                      axis.run * axis.lanes.size());
+    return extent == 1 ? Spread() : axis;
+  };
+  Spread columns = spread(cols, across, run);
+  return {spread(rows, down, 1), columns};
 }
 
 Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads) {

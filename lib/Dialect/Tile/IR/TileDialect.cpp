@@ -173,8 +173,9 @@ bool writesGlobal(Operation *op, Value base) {
     base = nullptr;
   return op
       ->walk([&](Operation *inner) {
-        return WalkResult(success(!isa<StoreOp, StoreEachOp, ArriveOp>(inner) ||
-                                  (base && inner->getOperand(0) != base)));
+        return WalkResult(
+            success(!isa<StoreOp, StoreBoxOp, StoreEachOp, ArriveOp>(inner) ||
+                    (base && inner->getOperand(0) != base)));
       })
       .wasInterrupted();
 }

@@ -1,0 +1,74 @@
+//===- Bindings.h - What the parts of the extension share -----------------===//
+
+#ifndef TILEWRIGHT_PYTHON_BINDINGS_H
+#define TILEWRIGHT_PYTHON_BINDINGS_H
+
+#include "tilewright/Driver/Compiler.h"
+#include "tilewright/Executor/Executor.h"
+
+#include "llvm/Support/JSON.h"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+
+namespace tilewright::python {
+
+using WithoutGIL = nb::call_guard<nb::gil_scoped_release>;
+
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// An integer, a real, or a buffer's address and size in bytes.
+using Given = std::variant<int64_t, double, std::pair<uintptr_t, int64_t>>;
+
+inline exec::Launch makeLaunch(int64_t blocks,
+                               const std::vector<Given> &arguments) {
+  exec::Launch launch{blocks, {}};
+  for (const Given &given : arguments) {
+    exec::Argument &argument = launch.arguments.emplace_back();
+    if (const auto *integer = std::get_if<int64_t>(&given)) {
+      argument.scalar.integer = *integer;
+    } else if (const auto *real = std::get_if<double>(&given)) {
+      argument.scalar.real = *real;
+    } else {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): Python passes addresses so.
+      argument.data = reinterpret_cast<std::byte *>(std::get<2>(given).first);
+      argument.bytes = std::get<2>(given).second;
+    }
+  }
+  return launch;
+}
+
+/// A compiler whose failures become exceptions.
+struct Reporter {
+  std::string takeMessages() {
+    std::string text = StringRef(std::exchange(messages, {})).trim().str();
+    return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
+  }
+  void check(LogicalResult result) {
+    if (failed(result))
+      throw Error(takeMessages());
+  }
+  template <typename T>
+  T checked(FailureOr<T> result) {
+    check(result);
+    return std::move(*result);
+  }
+
+  std::string messages;
+  llvm::raw_string_ostream stream{messages};
+  Compiler compiler{stream};
+};
+
+void bindCPU(nb::module_ &module);
+void bindGPU(nb::module_ &module);
+
+} // namespace tilewright::python
+
+#endif // TILEWRIGHT_PYTHON_BINDINGS_H
