@@ -100,7 +100,7 @@ def test_a_while_loop_swaps_what_it_carries():
         ("scf.for %i = %c0 to %c4 step %n {}", "has a step of -1"),
         (f"%r = tile.transpose %a : ({F}) -> {F}", "types that do not go together"),
         ("%r = tile.undef : tensor<65536x65536xf32>", "has a type that cannot run"),
-        (f"%r = math.atan %a : {F}", "'math.atan' op cannot run"),
+        (f"%r = math.ctpop %b : {INT}", "'math.ctpop' op cannot run"),
     ],
 )
 def test_a_fault_is_a_located_error(op, message):

@@ -112,7 +112,7 @@ bool isConsistent(Operation *op) {
       })
       .Case([&](ReduceOp reduce) {
         unsigned axis = reduce.getAxis();
-        return keepsElements() && axis < 2 && to(axis) == 1 &&
+        return keepsElements() && axis < 2 && from(axis) % to(axis) == 0 &&
                to(1 - axis) == from(1 - axis);
       })
       .Case([](DotOp dot) {
@@ -121,9 +121,12 @@ bool isConsistent(Operation *op) {
                  scalarOf(dot).isIntOrIndex();
         });
       })
-      .Case(
-          [](LoadOp load) { return pointsTo(load.getBase(), scalarOf(load)); })
-      .Case([](StoreOp store) {
+      .Case([](AssertOp claim) {
+        return scalarOf(claim.getCondition()).isInteger(1);
+      })
+      .Case<LoadOp, LoadBoxOp>(
+          [](auto load) { return pointsTo(load.getBase(), scalarOf(load)); })
+      .Case<StoreOp, StoreBoxOp>([](auto store) {
         return pointsTo(store.getBase(), scalarOf(store.getValue()));
       })
       .Case([](LoadScalarOp load) {

@@ -89,6 +89,11 @@ bool runOnIntegers(Operation *op, Mapper<int64_t> map) {
           return quotient(a, b) + (remainder(a, b) && (a < 0) == (b < 0));
         });
       })
+      .Case([&](CeilDivUIOp) {
+        return map([&](U a, U b) {
+          return b ? llvm::divideCeil(a & mask, b & mask) : 0;
+        });
+      })
       .Case([&](ShLIOp) {
         return map([&](U a, U b) { return b < bits ? a << b : poison; });
       })
@@ -164,6 +169,38 @@ bool runOnReals(Operation *op, Mapper<double> map) {
       .Case([&](math::SqrtOp) { return unary(std::sqrt); })
       .Case([&](math::RsqrtOp) {
         return map([](R a) { return 1 / std::sqrt(a); });
+      })
+      .Case([&](math::SinOp) { return unary(std::sin); })
+      .Case([&](math::CosOp) { return unary(std::cos); })
+      .Case([&](math::TanOp) { return unary(std::tan); })
+      .Case([&](math::AsinOp) { return unary(std::asin); })
+      .Case([&](math::AcosOp) { return unary(std::acos); })
+      .Case([&](math::AtanOp) { return unary(std::atan); })
+      .Case([&](math::SinhOp) { return unary(std::sinh); })
+      .Case([&](math::CoshOp) { return unary(std::cosh); })
+      .Case([&](math::TanhOp) { return unary(std::tanh); })
+      .Case([&](math::AsinhOp) { return unary(std::asinh); })
+      .Case([&](math::AcoshOp) { return unary(std::acosh); })
+      .Case([&](math::AtanhOp) { return unary(std::atanh); })
+      .Case([&](math::ErfOp) { return unary(std::erf); })
+      .Case([&](math::ErfcOp) { return unary(std::erfc); })
+      .Case([&](math::ExpM1Op) { return unary(std::expm1); })
+      .Case([&](math::Log2Op) { return unary(std::log2); })
+      .Case([&](math::Log10Op) { return unary(std::log10); })
+      .Case([&](math::Log1pOp) { return unary(std::log1p); })
+      .Case([&](math::CbrtOp) { return unary(std::cbrt); })
+      .Case([&](math::FloorOp) { return unary(std::floor); })
+      .Case([&](math::CeilOp) { return unary(std::ceil); })
+      .Case([&](math::RoundOp) { return unary(std::round); })
+      .Case([&](math::RoundEvenOp) { return unary(std::nearbyint); })
+      .Case([&](math::TruncOp) { return unary(std::trunc); })
+      .Case([&](math::Atan2Op) { return binary(std::atan2); })
+      .Case([&](math::CopySignOp) { return binary(std::copysign); })
+      .Case([&](math::FmaOp) {
+        Lanes<R> a = map.operands[0]->unpack<R>(),
+                 b = map.operands[1]->unpack<R>(),
+                 c = map.operands[2]->unpack<R>();
+        return map.write([&](int64_t n) { return std::fma(a[n], b[n], c[n]); });
       })
       .Case([&](math::PowFOp) { return binary(std::pow); })
       .Default(false);

@@ -18,6 +18,7 @@ public:
         width(exec::Element(type).bytes()) {}
 
   void window(Array *result, std::optional<Combiner> combiner);
+  void box(Array *result, int64_t alignment);
   void each(Array *result, std::optional<Combiner> combiner);
   void scalar(Array &result);
   void arrive(int64_t count, Array &result);
@@ -82,6 +83,50 @@ void BufferAccess::window(Array *result, std::optional<Combiner> combiner) {
   });
 }
 
+void BufferAccess::box(Array *result, int64_t alignment) {
+  const Array &tile = result ? *result : *operands.back();
+  __int128 offset = operands[1]->integer(), down = operands[2]->integer(),
+           across = operands[3]->integer();
+  int64_t rows = clampedTo(operands[4], tile.rows()),
+          cols = clampedTo(operands[5], tile.cols()),
+          top = clampedTo(operands[6], tile.rows()),
+          left = clampedTo(operands[7], tile.cols());
+  if (top < rows && left < cols) {
+    int64_t begin = result ? operands[8]->integer() : 0,
+            end = result ? operands[9]->integer() : INT64_MAX;
+    for (int64_t i : {top, rows - 1})
+      for (int64_t j : {left, cols - 1}) {
+        __int128 corner = offset + i * down + j * across;
+        if (!reaches(corner))
+          return;
+        if (corner < begin || corner >= end) {
+          fault = llvm::formatv("reads element {0}, outside [{1}, {2})",
+                                int64_t(corner), begin, end);
+          return;
+        }
+      }
+    if (result && (!reaches(begin) || !reaches(end - 1)))
+      return;
+    for (int64_t i = top; i < rows; ++i)
+      if (alignment > 1 && (offset + i * down) % alignment) {
+        fault = llvm::formatv("has a row that is not aligned to {0} elements",
+                              alignment);
+        return;
+      }
+  }
+  auto address = [&](int64_t i, int64_t j) {
+    return i >= top && i < rows && j >= left && j < cols
+               ? at(offset + i * down + j * across)
+               : nullptr;
+  };
+  if (!result)
+    return write(std::nullopt, address);
+  result->fill([&](int64_t i, int64_t j) {
+    const std::byte *from = address(i, j);
+    return from ? from : kPoison.data();
+  });
+}
+
 void BufferAccess::each(Array *result, std::optional<Combiner> combiner) {
   Lanes<int64_t> offsets = operands[1]->unpack<int64_t>(),
                  enabled = operands[2]->unpack<int64_t>();
@@ -127,6 +172,10 @@ std::string runGlobalOp(Operation *op, Operands operands, Array *result,
   else if (auto store = dyn_cast<StoreOp>(op))
     access.window(nullptr, store.getAccumulate() ? std::optional(Combiner::Add)
                                                  : std::nullopt);
+  else if (auto load = dyn_cast<LoadBoxOp>(op))
+    access.box(result, load.getAlignment());
+  else if (auto store = dyn_cast<StoreBoxOp>(op))
+    access.box(nullptr, store.getAlignment());
   else if (isa<LoadEachOp>(op))
     access.each(result, std::nullopt);
   else if (auto scatter = dyn_cast<StoreEachOp>(op))

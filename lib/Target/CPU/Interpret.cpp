@@ -121,8 +121,12 @@ LogicalResult Interpreter::run(Operation *op) {
         {isa<BlockIdOp>(op) ? block : blocks});
     return success();
   }
-  if (isa<LoadOp, StoreOp, LoadEachOp, StoreEachOp, LoadScalarOp, ArriveOp>(
-          op)) {
+  if (auto claim = dyn_cast<AssertOp>(op))
+    return llvm::is_contained(operands[0]->unpack<int64_t>(), 0)
+               ? fail(op, "failed: " + claim.getMessage())
+               : success();
+  if (isa<LoadOp, StoreOp, LoadBoxOp, StoreBoxOp, LoadEachOp, StoreEachOp,
+          LoadScalarOp, ArriveOp>(op)) {
     std::string fault =
         runGlobalOp(op, operands, result, arguments[operands[0]->integer()]);
     return fault.empty() ? success() : fail(op, fault);

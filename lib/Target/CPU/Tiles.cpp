@@ -75,12 +75,13 @@ void overlay(OverlayOp op, Operands operands, Array &result) {
 }
 
 template <typename T, typename Combine>
-void fold(const Array &source, unsigned axis, Array &result, Combine combine) {
+void fold(const Array &source, Array &result, Combine combine) {
   Lanes<T> lanes = source.unpack<T>(), totals(result.size());
   for (int64_t i = 0; i < source.rows(); ++i)
     for (int64_t j = 0; j < source.cols(); ++j) {
-      T &total = totals[axis ? i : j], lane = lanes[i * source.cols() + j];
-      total = (axis ? j : i) ? combine(total, lane) : lane;
+      T &total = totals[i % result.rows() * result.cols() + j % result.cols()];
+      T lane = lanes[i * source.cols() + j];
+      total = result.holds(i, j) ? lane : combine(total, lane);
     }
   result.pack<T>(totals);
 }
@@ -90,14 +91,13 @@ void reduce(ReduceOp op, const Array &source, Array &result) {
   exec::Element element =
       elementOf(source.element(), isUnsigned(op.getCombiner()));
   if (element.isInteger())
-    return fold<int64_t>(
-        source, op.getAxis(), result, [&](int64_t a, int64_t b) {
-          return element.apply(function, element.fit({a}), element.fit({b}))
-              .integer;
-        });
+    return fold<int64_t>(source, result, [&](int64_t a, int64_t b) {
+      return element.apply(function, element.fit({a}), element.fit({b}))
+          .integer;
+    });
   if (function == ScalarFunction::Add)
-    return fold<double>(source, op.getAxis(), result, std::plus());
-  fold<double>(source, op.getAxis(), result, [&](double a, double b) {
+    return fold<double>(source, result, std::plus());
+  fold<double>(source, result, [&](double a, double b) {
     return element.apply(function, {0, a}, {0, b}).real;
   });
 }
