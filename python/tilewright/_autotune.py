@@ -62,7 +62,7 @@ def tune(device: Device, launches: Sequence[Launch], make: Callable[[list[int]],
         best = [0] * len(first.grids)
         # All the kernels that may be needed compile side by side.
         ranks = range(max(grid.choices for grid in first.grids))
-        device.load(grid for rank in ranks for grid in make([rank] * len(best)).grids)
+        device.load(code for rank in ranks for code in make([rank] * len(best)).codes)
         with device.current(), Progress("autotuning", len(trials)) as progress:
             stopwatch = _Stopwatch(device, launches, first)
             least = stopwatch.time(first)

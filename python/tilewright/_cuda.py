@@ -26,7 +26,7 @@ def _plan_for(launch: Launch, device: Device, blocks: int) -> Plan:
     if key not in plans:
         text = describe([launch], blocks, shares_pointers=False)
         plan = compile_plan(text, device.target, fuse=False, is_recorded=False)
-        device.load(plan.grids)
+        device.load(plan.codes)
         plans[key] = plan
     return plans[key]
 

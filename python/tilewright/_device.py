@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _core
 from ._core import Error
 from ._driver import call, driver
 from ._nvrtc import compile_all
@@ -22,7 +23,7 @@ class Device:
 
     def __init__(self, ordinal: int) -> None:
         call(driver.cuInit, 0)
-        self._ordinal = ordinal
+        self.ordinal = ordinal
         handle = call(driver.cuDeviceGet, ordinal)
         self._context = call(driver.cuDevicePrimaryCtxRetain, handle)
 
@@ -42,6 +43,7 @@ class Device:
         self._arch = "sm_90a" if major == 9 else f"sm_{major}{minor}"
         # Modules are never unloaded: a caller's captured graph may still run them.
         self.functions: dict[str, Any] = {}
+        self.describe_matrix = functools.lru_cache(maxsize=1024)(self._describe_matrix)
 
     @contextlib.contextmanager
     def current(self) -> Iterator[None]:
@@ -55,13 +57,12 @@ class Device:
         torch = sys.modules.get("torch")
         in_use = torch and torch.cuda.is_initialized()
         return driver.CUstream(
-            torch.cuda.current_stream(self._ordinal).cuda_stream if torch and in_use else 0
+            torch.cuda.current_stream(self.ordinal).cuda_stream if torch and in_use else 0
         )
 
-    def load(self, grids: Iterable[Grid]) -> None:
+    def load(self, wanted: Iterable[Code]) -> None:
         """Compiles what is not in `functions` yet."""
-        codes = {g.code.source: g.code for g in grids if g.code}
-        codes = {source: code for source, code in codes.items() if source not in self.functions}
+        codes = {code.source: code for code in wanted if code.source not in self.functions}
         cubins = compile_all(list(codes), self._arch)
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
         with self.current():
@@ -71,33 +72,39 @@ class Device:
                 call(driver.cuFuncSetAttribute, function, limit, code.shared_bytes)
                 self.functions[code.source] = function
 
+    def kernel(self, code: Code, overlaps: bool) -> "_core.GpuKernel":
+        """A launcher for code that has been loaded."""
+        function = int(self.functions[code.source])
+        return _core.GpuKernel(
+            int(self._context), function, code.threads, code.shared_bytes, overlaps
+        )
+
+    def _describe_matrix(self, address: int, stride: int, element_bytes: int, rows: int) -> bytes:
+        """Zeros, for a matrix that the kernel will copy without the copy engine."""
+        if not address or not 0 < stride < 2**31 or (address | stride * element_bytes) % 16:
+            return bytes(_MAP_BYTES)
+        wide, narrow, types = driver.cuuint64_t, driver.cuuint32_t, driver.CUtensorMapDataType
+        with self.current():
+            description = call(
+                driver.cuTensorMapEncodeTiled,
+                getattr(types, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * element_bytes}"),
+                2,
+                address,
+                [wide(stride), wide(2**31)],
+                [wide(stride * element_bytes)],
+                [narrow(128 // element_bytes), narrow(rows)],
+                [narrow(1), narrow(1)],
+                driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
+                driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
+                driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
+            )
+        return ctypes.string_at(description.getPtr(), _MAP_BYTES)
+
 
 @functools.cache
 def device_named(name: str) -> Device:
     return Device(int(name.removeprefix("cuda:")))
-
-
-@functools.lru_cache(maxsize=1024)
-def _describe_matrix(address: int, stride: int, element_bytes: int, box_rows: int) -> bytes:
-    """Zeros, for a matrix that the kernel will copy without the copy engine."""
-    if not address or not 0 < stride < 2**31 or (address | stride * element_bytes) % 16:
-        return bytes(_MAP_BYTES)
-    wide, narrow = driver.cuuint64_t, driver.cuuint32_t
-    description = call(
-        driver.cuTensorMapEncodeTiled,
-        getattr(driver.CUtensorMapDataType, f"CU_TENSOR_MAP_DATA_TYPE_UINT{8 * element_bytes}"),
-        2,
-        address,
-        [wide(stride), wide(2**31)],
-        [wide(stride * element_bytes)],
-        [narrow(128 // element_bytes), narrow(box_rows)],
-        [narrow(1), narrow(1)],
-        driver.CUtensorMapInterleave.CU_TENSOR_MAP_INTERLEAVE_NONE,
-        driver.CUtensorMapSwizzle.CU_TENSOR_MAP_SWIZZLE_128B,
-        driver.CUtensorMapL2promotion.CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
-        driver.CUtensorMapFloatOOBfill.CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE,
-    )
-    return ctypes.string_at(description.getPtr(), _MAP_BYTES)
 
 
 class BoundGrid:
@@ -121,7 +128,7 @@ class BoundGrid:
             values += [np.array(part.blocks, np.uint32) for part in grid.parts]
         for each in grid.code.maps:
             scale = 1 if each.stride_parameter is None else int(values[each.stride_parameter])
-            description = _describe_matrix(
+            description = device.describe_matrix(
                 int(values[each.pointer]),
                 each.stride_factor * scale,
                 each.element_bytes,

@@ -16,7 +16,7 @@ class Graph:
 
     def __init__(self, device: Device, plan: Plan, given: Sequence[np.ndarray[Any, Any]]) -> None:
         self._device = device
-        device.load(plan.grids)
+        device.load(plan.codes)
         with device.current():
             workspace = self.allocate(plan.workspace)
             if plan.counters:

@@ -78,6 +78,10 @@ class Plan:
     #: The tile dialect, if the grids have no code.
     ir: str
 
+    @property
+    def codes(self) -> list[Code]:
+        return [grid.code for grid in self.grids if grid.code]
+
 
 def given_values(launches: Sequence[Launch]) -> list[np.ndarray[Any, Any]]:
     """The arguments of all the launches, as a kernel takes them."""
@@ -148,14 +152,17 @@ def describe(
     return "\n".join([*kernels, "tile.program {", *lines, "}"])
 
 
+def read_code(code: dict[str, Any]) -> Code:
+    fields: dict[str, Any] = code | {"maps": [TensorMap(**each) for each in code["maps"]]}
+    return Code(**fields)
+
+
 def _read_grid(grid: dict[str, Any]) -> Grid:
     parts = [
         Part(part["kernel"], part["blocks"], [Argument(**each) for each in part["arguments"]])
         for part in grid["launches"]
     ]
-    code = grid.get("code")
-    if code:
-        code = Code(**code | {"maps": [TensorMap(**each) for each in code["maps"]]})
+    code = read_code(grid["code"]) if "code" in grid else None
     return Grid(grid["name"], parts, grid["after"], grid["choices"], code)
 
 

@@ -1,0 +1,1 @@
+"""Compiles and runs functions on tensors. It knows no array library."""

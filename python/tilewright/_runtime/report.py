@@ -1,0 +1,143 @@
+"""What became of a function's ops: the segments, and why they were cut so."""
+
+import contextlib
+import contextvars
+import textwrap
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._buffers import CPU
+from .._linalg.function import Function, Tensor
+from .picture import Box, draw
+from .schedule import Schedule
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Ops that run as one kernel."""
+
+    ops: list[str]
+    #: "cpu" or "cuda:N".
+    where: str
+    #: Why it is not merged with its neighbours, if it has any.
+    reason: str
+    scheduler: str
+    #: What the scheduler chose.
+    parameters: dict[str, int]
+    #: The elements of each buffer that stays on chip between passes over a row.
+    buffers: list[int]
+    #: Read from memory and written to it.
+    bytes: int
+    launches: int
+
+
+@dataclass(frozen=True)
+class Fallback:
+    """An op that is not compiled, and runs in its own library."""
+
+    op: str
+    where: str
+    reason: str
+
+
+def _count(number: int, noun: str, plural: str = "s") -> str:
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def _describe(step: Segment | Fallback) -> tuple[str, list[str]]:
+    """A heading, and the lines under it."""
+    if isinstance(step, Fallback):
+        return f"{step.op}, not compiled, on {step.where}", [step.reason]
+    facts = [_count(step.bytes, "byte"), _count(step.launches, "launch", "es")]
+    facts += [f"{name} {value}" for name, value in step.parameters.items()]
+    facts += [f"a buffer of {_count(size, 'element')}" for size in step.buffers]
+    lines = [", ".join(step.ops), ", ".join(facts)]
+    return f"{step.scheduler} on {step.where}", lines + [f"cut: {step.reason}"] * bool(step.reason)
+
+
+class Report:
+    """What `explain` returns. Print it, or show it in a notebook."""
+
+    def __init__(self) -> None:
+        #: In order of running, each with the positions of those that it reads.
+        self._steps: list[tuple[Segment | Fallback, list[int]]] = []
+        self._graph_starts: list[int] = []
+
+    @property
+    def segments(self) -> list[Segment]:
+        """Our kernels, in order of running."""
+        return [step for step, _ in self._steps if isinstance(step, Segment)]
+
+    @property
+    def fallbacks(self) -> list[Fallback]:
+        """The other ops, but for views and arithmetic on sizes."""
+        return [step for step, _ in self._steps if isinstance(step, Fallback)]
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{_count(len(self.segments), 'segment')} and {_count(len(self.fallbacks), 'fallback')}"
+            f" in {_count(len(self._graph_starts), 'graph')}"
+        ]
+        for n, (step, inputs) in enumerate(self._steps):
+            if n and n in self._graph_starts:
+                lines.append("-- graph break --")
+            heading, details = _describe(step)
+            after = f", after {', '.join(map(str, inputs))}" if inputs else ""
+            lines.append(f"{n:3}  {heading}{after}")
+            for detail in details:
+                lines += textwrap.wrap(
+                    detail, 100, initial_indent=" " * 7, subsequent_indent=" " * 9
+                )
+        return "\n".join(lines)
+
+    def svg(self) -> str:
+        """A picture of the segments, and of the values that pass between them."""
+        boxes = []
+        for n, (step, inputs) in enumerate(self._steps):
+            heading, details = _describe(step)
+            boxes.append(Box(f"{n}  {heading}", details, inputs, isinstance(step, Segment)))
+        return draw(boxes)
+
+    _repr_svg_ = svg
+
+    def _add(self, function: Function, schedule: Schedule) -> None:
+        self._graph_starts.append(len(self._steps))
+        # What stands for each of the schedule's segments: itself, or its inputs if it is not shown.
+        shown: list[list[int]] = []
+        for segment in schedule.segments:
+            inputs = sorted({n for position in segment["inputs"] for n in shown[position]})
+            step = _read_segment(segment, function)
+            shown.append([len(self._steps)] if step else inputs)
+            if step:
+                self._steps.append((step, inputs))
+
+
+def _read_segment(segment: Mapping[str, Any], function: Function) -> Segment | Fallback | None:
+    ops = [function.labels[name] for name in dict.fromkeys(segment["ops"]) if name]
+    if segment["scheduler"] != "opaque":
+        keys = ("place", "reason", "scheduler", "parameters", "buffers", "bytes", "launches")
+        return Segment(ops, *(segment[key] for key in keys))
+    opaque = function.opaques[segment["ops"][0]]
+    values = [*opaque.result_list, *opaque.operands]
+    place = next((each.place for each in values if isinstance(each, Tensor)), CPU)
+    return Fallback(ops[0], place, opaque.reason) if opaque.reason else None
+
+
+_collecting: contextvars.ContextVar[Report | None] = contextvars.ContextVar("report", default=None)
+
+
+@contextlib.contextmanager
+def collect() -> Iterator[Report]:
+    """A report of the schedules that executables take up inside the block."""
+    report = Report()
+    token = _collecting.set(report)
+    try:
+        yield report
+    finally:
+        _collecting.reset(token)
+
+
+def record(function: Function, schedule: Schedule) -> None:
+    if report := _collecting.get():
+        report._add(function, schedule)
