@@ -30,3 +30,9 @@ fi
 # The package is imported from the build tree.
 site="$(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')"
 echo "$PWD/build/python" >"$site/tilewright.pth"
+# PyTorch finds the back end by its entry point, as it does that of an installed wheel.
+info="$site/tilewright_build_tree-0.dist-info"
+mkdir -p "$info"
+printf '%s\n' 'Metadata-Version: 2.1' 'Name: tilewright-build-tree' 'Version: 0' >"$info/METADATA"
+printf '%s\n' '[torch_dynamo_backends]' "$(grep '^tilewright = ' pyproject.toml | tr -d '"')" \
+  >"$info/entry_points.txt"

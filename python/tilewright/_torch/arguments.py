@@ -1,0 +1,187 @@
+"""From a graph's inputs to a function's arguments.
+
+Sizes and other symbolic numbers are not computed by the graph's own nodes, which would keep their
+tensors alive. Each is evaluated from the inputs, on the host, before the function runs.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import sympy
+import torch
+from torch.utils._sympy.printers import PythonPrinter
+
+from .._buffers import CPU
+from .._linalg import scalars
+from .._linalg.elements import BOOL, DTYPES, F64, I64
+from .._linalg.function import Function, Number, Tensor, Value
+from .._linalg.scalars import Scalar, UnsupportedError
+from .._linalg.sizes import Size, product
+from .._runtime.script import Script, as_tuple
+from .host import restride
+
+SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_DTYPES = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
+
+
+def _expression(number: Any) -> Any:
+    return number.node.expr if isinstance(number, SYMBOLIC) else sympy.Integer(number)
+
+
+def _is_plain(tensor: Any) -> bool:
+    """Whether its memory holds its values, at strides."""
+    is_lazy = tensor.is_neg() or tensor._is_zerotensor()
+    return tensor.layout == torch.strided and not tensor.is_nested and not is_lazy
+
+
+class Arguments:
+    """Adds arguments to a function as they are needed. A source is Python that gives one."""
+
+    def __init__(self, function: Function, inputs: Sequence[Any]) -> None:
+        self._function = function
+        self._script = Script()
+        self._script.bind(math, "math")
+        self._script.bind(torch, "torch")
+        #: The source of each of the graph's inputs.
+        self.inputs = [f"input{n}" for n in range(len(inputs))]
+        self._sources: dict[Value, str] = {}
+        self._expected_strides: dict[Value, Sequence[Any]] = {}
+        self._sizes: dict[Any, Size] = {}
+        self._symbols: dict[Any, str] = {}
+        self._used_symbols: set[Any] = set()
+        for source, value in zip(self.inputs, inputs, strict=True):
+            if isinstance(value, SYMBOLIC):
+                self._symbols[value.node.expr] = source
+            elif isinstance(value, torch.Tensor) and _is_plain(value):
+                for axis, (size, stride) in enumerate(
+                    zip(value.shape, value.stride(), strict=True)
+                ):
+                    self._symbols.setdefault(_expression(size), f"{source}.size({axis})")
+                    self._symbols.setdefault(_expression(stride), f"{source}.stride({axis})")
+
+    def is_known(self, number: Any) -> bool:
+        """Whether a symbolic number follows from the inputs, and not from a tensor's data."""
+        return all(symbol in self._symbols for symbol in number.node.expr.free_symbols)
+
+    def source_of(self, value: Any) -> str:
+        """For a constant, or a symbolic number that is known."""
+        return (
+            self._print(value.node.expr)
+            if isinstance(value, SYMBOLIC)
+            else self._script.bind(value)
+        )
+
+    def size(self, number: Any) -> Size:
+        """Of an integer that is never negative."""
+        if not isinstance(number, SYMBOLIC):
+            return int(number)
+        self._require_known(number)
+        return self._size(number.node.expr, number.node.shape_env)
+
+    def describe(self, fake: Any) -> Tensor:
+        """The type and layout of a tensor, which is not yet a value of the function."""
+        if not isinstance(fake, torch.Tensor):
+            raise UnsupportedError("its result is no tensor")
+        if fake.dtype not in _DTYPES:
+            raise UnsupportedError(f"{fake.dtype} is not supported")
+        if fake.device.type not in (CPU, "cuda"):
+            raise UnsupportedError(f"the device {fake.device} is not supported")
+        if not _is_plain(fake):
+            raise UnsupportedError("only plain, strided tensors are supported")
+        place = CPU if fake.device.type == CPU else f"cuda:{fake.device.index}"
+        shape, strides = (tuple(map(self.size, each)) for each in (fake.shape, fake.stride()))
+        return Tensor(self._function, shape, _DTYPES[fake.dtype], place, strides)
+
+    def add(self, value: Value, source: str) -> Value:
+        self._sources[value] = source
+        return self._function.argument(value)
+
+    def add_tensor(self, fake: Any, source: str) -> Value:
+        """A token, if kernels cannot take such a tensor."""
+        try:
+            tensor = self.describe(fake)
+        except UnsupportedError:
+            return self.add(Value(), source)
+        self._expected_strides[tensor] = fake.stride()
+        return self.add(tensor, source)
+
+    def number(self, number: Any) -> Scalar:
+        """A symbolic number as data. Unlike a size, it has no bound to be compiled for."""
+        self._require_known(number)
+        if isinstance(number, torch.SymBool):
+            return scalars.cast(self._scalar(self.source_of(number), is_float=False), BOOL)
+        return self._scalar(self.source_of(number), is_float=isinstance(number, torch.SymFloat))
+
+    def item(self, tensor: Tensor) -> Scalar | None:
+        """The one element of a tensor on the CPU, if that is an argument."""
+        if tensor not in self._sources or tensor.dtype.name == "uint64":
+            return None
+        return self._scalar(f"{self._sources[tensor]}.item()", is_float=tensor.dtype.is_float)
+
+    def wrap(self, run: Callable[[list[Any]], Sequence[Any]]) -> Callable[..., Any]:
+        """Takes a list of the graph's inputs, and empties it."""
+        script, checks = self._script, []
+        # Nothing guards the strides of what a backward graph is given.
+        for tensor, strides in self._expected_strides.items():
+            source = self._sources[tensor]
+            if tensor in self._function.touched and source in self.inputs and strides:
+                wanted = as_tuple(self._print(_expression(stride)) for stride in strides)
+                checks.append(
+                    f"if {source}.stride() != {wanted}: "
+                    f"{source} = {script.bind(restride)}({source}, {wanted})"
+                )
+        script.lines += [
+            f"{as_tuple(self.inputs)} = inputs",
+            "inputs.clear()",
+            *sorted(f"{symbol} = {self._symbols[symbol]}" for symbol in self._used_symbols),
+            *checks,
+            f"arguments = [{', '.join(self._sources[each] for each in self._function.arguments)}]",
+            f"del {as_tuple(self.inputs)}",
+            f"return {script.bind(run)}(arguments)",
+        ]
+        return script.define(["inputs"])
+
+    def _require_known(self, number: Any) -> None:
+        if not self.is_known(number):
+            raise UnsupportedError("a size or a number in it depends on data")
+
+    def _print(self, expression: Any) -> str:
+        self._used_symbols |= expression.free_symbols
+        return str(PythonPrinter().doprint(expression))
+
+    def _scalar(self, source: str, *, is_float: bool) -> Scalar:
+        number = Number(F64 if is_float else I64)
+        self.add(number, f"{'float' if is_float else 'int'}({source})")
+        return scalars.Outside(number.dtype, number)
+
+    def _size(self, expression: Any, shapes: Any) -> Size:
+        if expression.is_Integer:
+            return int(expression)
+        if expression not in self._sizes:
+            size = self._polynomial(expression, shapes)
+            if size is None:
+                size = self._function.size_argument()
+                self._sources[self._function.index(size)] = self._print(expression)
+            self._sizes[expression] = size
+        return self._sizes[expression]
+
+    def _polynomial(self, expression: Any, shapes: Any) -> Size | None:
+        """None for what has to be an argument of its own."""
+        parts = expression.args
+        if expression.is_Pow and parts[1].is_Integer and parts[1] > 0:
+            parts = [parts[0]] * int(parts[1])
+        elif not (expression.is_Add or expression.is_Mul):
+            return None
+        if not all(_is_made_of_sizes(part, shapes) for part in parts):
+            return None
+        sizes = [self._size(part, shapes) for part in parts]
+        return sum(sizes[1:], sizes[0]) if expression.is_Add else product(sizes)
+
+
+def _is_made_of_sizes(expression: Any, shapes: Any) -> bool:
+    if expression.is_Number:
+        return bool(expression.is_Integer)
+    if expression.is_Add or expression.is_Mul:
+        return all(_is_made_of_sizes(part, shapes) for part in expression.args)
+    return bool(expression.is_integer and shapes.bound_sympy(expression).lower >= 0)

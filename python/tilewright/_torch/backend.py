@@ -1,0 +1,47 @@
+"""What `torch.compile(backend="tilewright")` calls."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from torch._dynamo import disable
+from torch._functorch.aot_autograd import aot_module_simplified
+from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from .. import _settings
+from .._runtime.executable import Executable
+from .decompositions import decompositions
+from .host import TorchHost
+from .translation import Translation
+
+
+def compile_aten_graph(module: Any) -> Callable[[list[Any]], Sequence[Any]]:
+    """The result takes a list of the inputs, and empties it."""
+    translation = Translation(module)
+    return translation.arguments.wrap(Executable(translation.function, TorchHost()).run)
+
+
+def backend(module: Any, example_inputs: Sequence[Any]) -> Any:
+    # A backward graph is compiled when it first runs, perhaps on another thread.
+    settings = {name: _settings.get(name) for name in _settings.DEFAULTS}
+
+    def compile_graph(graph: Any, _: object) -> Any:
+        with _settings.settings(**settings):
+            run: Any = compile_aten_graph(graph)
+        run._boxed_call = True
+        return run
+
+    def compile_backward(graph: Any, inputs: object) -> Any:
+        # Dynamo may be watching when these run, and must not trace them.
+        return disable(disable(compile_graph)(graph, inputs))
+
+    return disable(
+        aot_module_simplified(
+            module,
+            example_inputs,
+            fw_compiler=compile_graph,
+            bw_compiler=compile_backward,
+            partition_fn=min_cut_rematerialization_partition,
+            decompositions=decompositions(),
+            keep_inference_input_mutations=True,
+        )
+    )

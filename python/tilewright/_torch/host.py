@@ -1,0 +1,56 @@
+"""PyTorch's tensors, allocator and streams, for compiled functions."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+
+from .._core import Error
+from .._linalg.elements import DType
+from .._runtime.host import ALIGNMENT
+
+
+def _copy_with(tensor: Any, strides: Sequence[int]) -> Any:
+    copy = torch.empty_strided(tensor.shape, strides, dtype=tensor.dtype, device=tensor.device)
+    # PyTorch refuses to write to a broadcast dimension.
+    once = tuple(slice(None if stride else 1) for stride in strides)
+    copy[once].copy_(tensor[once])
+    return copy
+
+
+def restride(tensor: Any, strides: Sequence[int]) -> Any:
+    """The tensor if its elements lie as these strides say, or else a copy whose elements do."""
+    dimensions = zip(tensor.shape, tensor.stride(), strides, strict=True)
+    if not tensor.numel() or all(size == 1 or has == wanted for size, has, wanted in dimensions):
+        return tensor
+    return _copy_with(tensor, strides)
+
+
+class TorchHost:
+    """A `Host`."""
+
+    address = staticmethod(torch._C.TensorBase.data_ptr)
+    threads = staticmethod(torch.get_num_threads)
+
+    def allocator(self, dtype: DType, place: str) -> Callable[[Sequence[int], Sequence[int]], Any]:
+        return functools.partial(
+            torch.empty_strided, dtype=getattr(torch, dtype.name), device=torch.device(place)
+        )
+
+    def stream_getter(self, ordinal: int) -> Callable[[], int]:
+        # The public way builds a Stream, which takes as long as a launch.
+        return functools.partial(torch._C._cuda_getCurrentRawStream, ordinal)
+
+    def conform(self, tensor: Any, sizes: Sequence[int], strides: Sequence[int], /) -> Any:
+        if tensor.shape != sizes:
+            raise Error(
+                f"an op gave a tensor of shape {tuple(tensor.shape)}, "
+                f"but its fake implementation promised {sizes}"
+            )
+        if tensor.data_ptr() % ALIGNMENT:
+            return _copy_with(tensor, strides)
+        return tensor if tensor.stride() == strides else restride(tensor, strides)
+
+    def copy(self, tensor: Any, /) -> Any:
+        return _copy_with(tensor, tensor.stride())

@@ -1,0 +1,16 @@
+"""ATen ops as linalg. Importing a module enters its ops in the registry."""
+
+from . import creation, indexing, normalisations, pointwise, products, reductions, views
+from .registry import Op, find_lowering
+
+__all__ = [
+    "Op",
+    "creation",
+    "find_lowering",
+    "indexing",
+    "normalisations",
+    "pointwise",
+    "products",
+    "reductions",
+    "views",
+]

@@ -1,0 +1,122 @@
+"""Ops that look elements up at computed positions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ..._linalg import views
+from ..._linalg.elements import I64, INDEX
+from ..._linalg.function import Tensor
+from ..._linalg.scalars import (
+    Scalar,
+    UnsupportedError,
+    cast,
+    element,
+    extent,
+    lookup,
+    position,
+    where,
+)
+from ..._linalg.sizes import Size, product
+from ..._linalg.ufuncs import fmod
+from .registry import Op, lowers
+
+
+def _positions(rank: int) -> list[Scalar]:
+    return [position(axis) for axis in range(-rank, 0)]
+
+
+def _wrapped(index: Scalar, length: Size) -> Scalar:
+    """A negative index counts from the end."""
+    index = cast(index, I64)
+    return where(index < 0, index + cast(extent(length), I64), index)
+
+
+def _at_least_1d(x: Tensor) -> Tensor:
+    return views.reshape(x, x.shape or (1,))
+
+
+@lowers("embedding")
+def _embedding(op: Op, table: Tensor, rows: Tensor, *_: object) -> Scalar:
+    return lookup(table, [element(rows, range(-rows.rank - 1, -1)), position(-1)])
+
+
+@lowers("index_select.default")
+def _index_select(op: Op, x: Tensor, axis: int, index: Tensor) -> Scalar:
+    x, indices = _at_least_1d(x), _positions(max(x.rank, 1))
+    indices[axis] = element(index, [axis % x.rank - x.rank] * index.rank)
+    return lookup(x, indices)
+
+
+@lowers("gather.default")
+def _gather(op: Op, x: Tensor, axis: int, index: Tensor, sparse_grad: bool = False) -> Scalar:
+    x, indices = _at_least_1d(x), _positions(max(x.rank, 1))
+    indices[axis] = element(index)
+    return lookup(x, indices)
+
+
+@lowers("take")
+def _take(op: Op, x: Tensor, index: Tensor) -> Scalar:
+    count = product(x.shape)
+    return lookup(views.reshape(x, (count,)), [_wrapped(element(index), count)])
+
+
+@lowers("index.Tensor", "_unsafe_index.Tensor")
+def _index(op: Op, x: Tensor, given: Sequence[Tensor | None]) -> Scalar:
+    chosen = {axis: index for axis, index in enumerate(given) if index}
+    if any(index.dtype.kind != "signed" for index in chosen.values()):
+        raise UnsupportedError("it is indexed by a mask")
+    # The indices' dimensions take the place of the indexed ones if those are adjacent, and
+    # otherwise come first.
+    first = min(chosen) if max(chosen) - min(chosen) < len(chosen) else 0
+    axes, shared = range(-op.result.rank, 0), max(index.rank for index in chosen.values())
+    theirs = axes[first : first + shared]
+    others = (axis for axis in axes if axis not in theirs)
+    indices = [
+        _wrapped(element(index, theirs[shared - index.rank :]), length)
+        if (index := chosen.get(axis))
+        else position(next(others))
+        for axis, length in enumerate(x.shape)
+    ]
+    return lookup(x, indices)
+
+
+@lowers("flip")
+def _flip(op: Op, x: Tensor, axes: Sequence[int]) -> Scalar:
+    indices = _positions(x.rank)
+    for axis in axes if x.rank else ():
+        indices[axis] = extent(x.shape[axis] - 1) - indices[axis]
+    return lookup(x, indices)
+
+
+@lowers("repeat")
+def _repeat(op: Op, x: Tensor, counts: object) -> Scalar:
+    indices = [
+        position(axis) if length == op.result.shape[axis] else fmod(position(axis), extent(length))
+        for axis, length in enumerate(x.shape, -x.rank)
+    ]
+    return lookup(x, indices)
+
+
+@lowers("roll")
+def _roll(op: Op, x: Tensor, shifts: Sequence[Any], axes: Sequence[int] = ()) -> Tensor:
+    lengths = op.fake(0).shape
+    if not axes:
+        x, axes, lengths = views.reshape(x, (product(x.shape),)), [0], [op.fake(0).numel()]
+    for shift, axis in zip(shifts, axes, strict=True):
+        moved = op.size(shift % torch.sym_max(lengths[axis], 1))
+        rest = x.shape[axis] - moved
+        parts = [views.slice_along(x, axis, rest, moved), views.slice_along(x, axis, 0, rest)]
+        x = views.concat(parts, axis)
+    return views.reshape(x, op.result.shape)
+
+
+@lowers("tril")
+def _tril(op: Op, x: Tensor, diagonal: Any = 0) -> Scalar:
+    return where(position(-1) - position(-2) <= op.scalar(diagonal, INDEX), element(x), 0)
+
+
+@lowers("triu")
+def _triu(op: Op, x: Tensor, diagonal: Any = 0) -> Scalar:
+    return where(position(-1) - position(-2) >= op.scalar(diagonal, INDEX), element(x), 0)

@@ -1,0 +1,180 @@
+"""Softmax, norms and the likelihood loss, forward and backward."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._linalg import ufuncs
+from ..._linalg.elements import I64
+from ..._linalg.function import Tensor
+from ..._linalg.reductions import Rows
+from ..._linalg.scalars import (
+    Scalar,
+    cast,
+    constant,
+    element,
+    lookup,
+    position,
+    where,
+    widen,
+)
+from .registry import Op, lowers
+
+# A loss's `reduction`.
+_NONE, _MEAN = 0, 1
+
+
+def _read(x: Tensor) -> Scalar:
+    return widen(element(x))
+
+
+def _softmax_of(rows: Rows, value: Scalar) -> tuple[Scalar, Scalar]:
+    """Also the row's maximum."""
+    peak = rows.reduce("maximum", value)
+    weight = rows.for_each_element(ufuncs.fast_exp(value - peak))
+    return weight * rows.for_each_row(ufuncs.fast_divide(1, rows.sum(weight))), peak
+
+
+@lowers("_softmax")
+def _softmax(op: Op, x: Tensor, axis: int, half_to_float: bool) -> Scalar:
+    return _softmax_of(Rows(x, [axis]), _read(x))[0]
+
+
+@lowers("_safe_softmax")
+def _safe_softmax(op: Op, x: Tensor, axis: int, dtype: object = None) -> Scalar:
+    result, peak = _softmax_of(Rows(x, [axis]), op.operand(x))
+    return where(ufuncs.equal(peak, -math.inf), 0, result)
+
+
+@lowers("_log_softmax")
+def _log_softmax(op: Op, x: Tensor, axis: int, half_to_float: bool) -> Scalar:
+    rows, value = Rows(x, [axis]), _read(x)
+    shifted = value - rows.reduce("maximum", value)
+    return shifted - rows.for_each_row(ufuncs.log(rows.sum(ufuncs.fast_exp(shifted))))
+
+
+@lowers("_softmax_backward_data")
+def _softmax_backward(op: Op, gradient: Tensor, y: Tensor, axis: int, dtype: object) -> Scalar:
+    return _read(y) * (_read(gradient) - Rows(y, [axis]).sum(_read(gradient) * _read(y)))
+
+
+@lowers("_log_softmax_backward_data")
+def _log_softmax_backward(op: Op, gradient: Tensor, y: Tensor, axis: int, dtype: object) -> Scalar:
+    return _read(gradient) - ufuncs.fast_exp(_read(y)) * Rows(y, [axis]).sum(_read(gradient))
+
+
+def _last_axes(x: Tensor, shape: Sequence[Any]) -> Rows:
+    return Rows(x, range(-len(shape), 0))
+
+
+def _scaled(op: Op, x: Scalar, weight: Tensor | None) -> Scalar:
+    return x * op.scalar(weight, x.dtype) if weight else x
+
+
+@lowers("native_layer_norm")
+def _layer_norm(
+    op: Op, x: Tensor, shape: Sequence[Any], weight: Tensor | None, bias: Tensor | None, eps: Any
+) -> list[Scalar]:
+    rows, value = _last_axes(x, shape), _read(x)
+    mean = rows.mean(value)
+    variance = rows.variance(value, mean)
+    scale = rows.for_each_row(ufuncs.fast_rsqrt(variance + op.scalar(eps, value.dtype)))
+    result = _scaled(op, (value - mean) * scale, weight)
+    return [result + op.scalar(bias, value.dtype) if bias else result, mean, scale]
+
+
+@lowers("_fused_rms_norm")
+def _rms_norm(
+    op: Op, x: Tensor, shape: Sequence[Any], weight: Tensor | None, eps: Any
+) -> list[Scalar]:
+    rows, value = _last_axes(x, shape), _read(x)
+    eps = float(np.finfo(value.dtype.name).eps) if eps is None else eps
+    square = rows.mean(value * value) + op.scalar(eps, value.dtype)
+    scale = rows.for_each_row(ufuncs.fast_rsqrt(square))
+    return [_scaled(op, value * scale, weight), scale]
+
+
+def _norm_backward(
+    op: Op,
+    gradient: Tensor,
+    x: Tensor,
+    shape: Sequence[Any],
+    mean: Tensor | None,
+    scale: Tensor,
+    weight: Tensor | None,
+) -> list[Scalar]:
+    """The gradients of the input, the weight and any bias. An RMS norm has no mean."""
+    rows, columns = _last_axes(x, shape), Rows(x, range(x.rank - len(shape)))
+    value, incoming = _read(x), _read(gradient)
+    factor = op.scalar(scale, value.dtype)
+    unit = rows.for_each_element((value - op.scalar(mean, value.dtype) if mean else value) * factor)
+    weighted = _scaled(op, incoming, weight)
+    centred = weighted - rows.mean(weighted) if mean else weighted
+    of_input = factor * (centred - unit * rows.mean(weighted * unit))
+    return [of_input, columns.sum(incoming * unit), columns.sum(incoming)][: len(op.results)]
+
+
+@lowers("native_layer_norm_backward")
+def _layer_norm_backward(op: Op, *args: Any) -> list[Scalar]:
+    return _norm_backward(op, *args[:-2])
+
+
+@lowers("_fused_rms_norm_backward")
+def _rms_norm_backward(
+    op: Op,
+    gradient: Tensor,
+    x: Tensor,
+    shape: Sequence[Any],
+    scale: Tensor,
+    weight: Tensor | None,
+    mask: object,
+) -> list[Scalar]:
+    return _norm_backward(op, gradient, x, shape, None, scale, weight)
+
+
+def _target_class(
+    op: Op, target: Scalar, weights: Tensor | None, ignored: Any
+) -> tuple[Scalar, Scalar, Scalar]:
+    """Whether a sample counts, a class that is safe to look up, and the sample's weight."""
+    target, dtype = cast(target, I64), op.result.dtype.widened
+    counts = ufuncs.not_equal(target, op.scalar(ignored, I64))
+    safe = where(counts, target, 0)
+    weight = cast(lookup(weights, [safe]), dtype) if weights else constant(1, dtype)
+    return counts, safe, weight
+
+
+@lowers("nll_loss_forward")
+def _nll_loss(
+    op: Op, x: Tensor, targets: Tensor, weights: Tensor | None, reduction: int, ignored: Any
+) -> list[Scalar]:
+    counts, safe, weight = _target_class(op, element(targets), weights, ignored)
+    picked = widen(lookup(x, [position(-1), safe][-x.rank :]))
+    loss = where(counts, -picked * weight, 0)
+    if reduction == _NONE and x.rank > 1:
+        return [loss, constant(0, loss.dtype)]
+    rows = Rows(targets, range(targets.rank))
+    total, total_weight = rows.sum(loss), rows.sum(where(counts, weight, 0))
+    return [total / total_weight if reduction == _MEAN else total, total_weight]
+
+
+@lowers("nll_loss_backward")
+def _nll_loss_backward(
+    op: Op,
+    gradient: Tensor,
+    x: Tensor,
+    targets: Tensor,
+    weights: Tensor | None,
+    reduction: int,
+    ignored: Any,
+    total_weight: Tensor,
+) -> Scalar:
+    def of_sample(tensor: Tensor) -> Scalar:
+        return element(tensor, [-2] * tensor.rank)
+
+    counts, safe, weight = _target_class(op, of_sample(targets), weights, ignored)
+    share = -widen(of_sample(gradient)) * weight
+    if reduction == _MEAN:
+        share /= _read(total_weight)
+    return where(counts & ufuncs.equal(cast(position(-1), I64), safe), share, 0)

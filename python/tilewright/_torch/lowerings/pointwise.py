@@ -1,0 +1,149 @@
+"""Ops in which each element of the result depends on one element of each operand."""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ..._linalg import ufuncs
+from ..._linalg.elements import BOOL, DTYPES
+from ..._linalg.function import Tensor
+from ..._linalg.scalars import Operand, Scalar, cast, compare, element, where, widen
+from .activations import ACTIVATIONS
+from .registry import Op, call_if_fits, lowers
+
+
+def _divide(a: Scalar, b: Scalar, rounding_mode: str | None = None) -> Scalar:
+    if rounding_mode == "floor":
+        return ufuncs.floor_divide(a, b)
+    return ufuncs.trunc(a / b) if rounding_mode else a / b
+
+
+def _clamp(x: Scalar, low: Scalar | None = None, high: Scalar | None = None) -> Scalar:
+    x = ufuncs.maximum(x, low) if low else x
+    return ufuncs.minimum(x, high) if high else x
+
+
+def _sign(x: Scalar) -> Scalar:
+    return x if x.dtype == BOOL else cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
+
+
+def _lerp(start: Scalar, end: Scalar, weight: Scalar) -> Scalar:
+    """Exact at both ends."""
+    is_near_start = ufuncs.absolute(weight) < 0.5
+    return where(is_near_start, start, end) + where(is_near_start, weight, weight - 1) * (
+        end - start
+    )
+
+
+def _subtract(a: Scalar, b: Scalar, alpha: Operand = 1) -> Scalar:
+    return a - b * alpha
+
+
+#: Their operands and parameters are all converted to the type in which the result is computed.
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    **ufuncs.ELEMENTARY,
+    **ACTIVATIONS,
+    "abs": ufuncs.absolute,
+    "add": lambda a, b, alpha=1: a + b * alpha,
+    "addcdiv": lambda x, a, b, value=1: x + a / b * value,
+    "addcmul": lambda x, a, b, value=1: x + a * b * value,
+    "bitwise_and": operator.and_,
+    "bitwise_left_shift": ufuncs.left_shift,
+    "bitwise_not": operator.invert,
+    "bitwise_or": operator.or_,
+    "bitwise_right_shift": ufuncs.right_shift,
+    "bitwise_xor": operator.xor,
+    "__lshift__": ufuncs.left_shift,
+    "__rshift__": ufuncs.right_shift,
+    "ceil": ufuncs.ceil,
+    "clamp": _clamp,
+    "clamp_max": ufuncs.minimum,
+    "clamp_min": ufuncs.maximum,
+    "div": _divide,
+    "floor": ufuncs.floor,
+    "floor_divide": ufuncs.floor_divide,
+    "fmax": ufuncs.fmax,
+    "fmin": ufuncs.fmin,
+    "fmod": ufuncs.fmod,
+    "frac": lambda x: x - ufuncs.trunc(x),
+    "lerp": _lerp,
+    "maximum": ufuncs.maximum,
+    "minimum": ufuncs.minimum,
+    "mul": operator.mul,
+    "neg": operator.neg,
+    "pow": ufuncs.power,
+    "reciprocal": lambda x: 1 / x,
+    "remainder": ufuncs.remainder,
+    "round": ufuncs.rint,
+    "rsub": lambda a, b, alpha=1: _subtract(b, a, alpha),
+    "sgn": _sign,
+    "sign": _sign,
+    "sub": _subtract,
+    "trunc": ufuncs.trunc,
+}
+_LOGIC: dict[str, Callable[..., Any]] = {
+    "logical_and": operator.and_,
+    "logical_not": operator.invert,
+    "logical_or": operator.or_,
+    "logical_xor": operator.xor,
+}
+_TESTS = {"isinf": ufuncs.isinf, "isnan": ufuncs.isnan, "signbit": ufuncs.signbit}
+
+
+def _arithmetic(function: Callable[..., Any], op: Op, *args: Any, **kwargs: Any) -> Any:
+    def convert(x: Any) -> Any:
+        return x if x is None or isinstance(x, str) else op.operand(x)
+
+    return call_if_fits(function, *map(convert, args), **{k: convert(x) for k, x in kwargs.items()})
+
+
+def _logic(function: Callable[..., Any], op: Op, *operands: Tensor) -> Any:
+    return function(*(op.scalar(each, BOOL) for each in operands))
+
+
+def _test(function: Callable[[Scalar], Scalar], op: Op, x: Tensor) -> Scalar:
+    return function(widen(element(x)))
+
+
+def _comparison(relation: str, op: Op, a: Any, b: Any) -> Scalar:
+    # Only the kind of a number counts, and reading a symbolic one's value would specialise it.
+    kinds = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
+    common = torch.result_type(*(kinds.get(type(op.fake(n)), op.fake(n)) for n in range(2)))
+    dtype = DTYPES.get(str(common).removeprefix("torch."), a.dtype)
+    return compare(relation, widen(op.scalar(a, dtype)), widen(op.scalar(b, dtype)))
+
+
+for _adapter, _table in (
+    (_arithmetic, _ARITHMETIC),
+    (_logic, _LOGIC),
+    (_test, _TESTS),
+    (_comparison, {name: name for name in ("eq", "ne", "lt", "le", "gt", "ge")}),
+):
+    for _name, _entry in _table.items():
+        lowers(_name, is_pointwise=True)(functools.partial(_adapter, _entry))  # type: ignore[arg-type]
+
+
+@lowers("where.self", is_pointwise=True)
+def _where(op: Op, condition: Tensor, a: Any, b: Any) -> Scalar:
+    return where(op.scalar(condition, BOOL), *(op.scalar(x, op.result.dtype) for x in (a, b)))
+
+
+@lowers("masked_fill", is_pointwise=True)
+def _masked_fill(op: Op, x: Tensor, mask: Tensor, value: Any) -> Scalar:
+    return _where(op, mask, value, x)
+
+
+@lowers("clone", "lift_fresh_copy")
+def _clone(op: Op, x: Tensor, memory_format: object = None) -> Scalar:
+    return element(x)
+
+
+@lowers("_to_copy", "prims::convert_element_type", is_pointwise=True)
+def _convert(op: Op, x: Tensor, *_: object, **options: object) -> Scalar:
+    return op.scalar(x, op.result.dtype)
+
+
+lowers("copy", reads_first=False)(_convert)

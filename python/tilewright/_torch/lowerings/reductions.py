@@ -1,0 +1,136 @@
+"""Sums, extremes and statistics along axes."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..._linalg import ufuncs
+from ..._linalg.elements import BOOL
+from ..._linalg.function import Tensor
+from ..._linalg.reductions import Rows
+from ..._linalg.scalars import (
+    Scalar,
+    UnsupportedError,
+    cast,
+    constant,
+    element,
+    narrow,
+    where,
+    widen,
+)
+from .registry import Op, lowers
+
+Axes = int | Sequence[int] | None
+Results = list[Scalar | Tensor]
+
+
+def _rows(x: Tensor, axes: Axes) -> Rows:
+    """No axes stand for all."""
+    return Rows(x, [axes] if isinstance(axes, int) else axes or range(x.rank))
+
+
+def _results(op: Op, rows: Rows, *values: Scalar) -> Results:
+    if op.result.rank == len(rows.whole.shape):
+        return list(values)
+    likes = zip(values, filter(None, op.results), strict=True)
+    return [rows.kept.compute(narrow(value, like.dtype)) for value, like in likes]
+
+
+def _combine(
+    combiner: str, op: Op, x: Tensor, axes: Axes = None, keepdim: bool = False, dtype: object = None
+) -> Results:
+    rows = _rows(x, axes)
+    return _results(op, rows, rows.reduce(combiner, widen(op.scalar(x, op.result.dtype))))
+
+
+def _quantify(
+    combiner: str, op: Op, x: Tensor, axes: Axes = None, keepdim: bool = False
+) -> Results:
+    # Here alone, an empty list is taken at its word.
+    rows = Rows(x, []) if axes == [] else _rows(x, axes)
+    return _results(op, rows, rows.reduce(combiner, op.scalar(x, BOOL)))
+
+
+def _extreme(combiner: str, op: Op, x: Tensor, axis: Axes = None, keepdim: bool = False) -> Results:
+    """The value and its position, or the position alone."""
+    rows, value = _rows(x, axis), widen(element(x))
+    best = rows.reduce(combiner, value)
+    return _results(op, rows, *(best, rows.find(value, best))[-len(op.results) :])
+
+
+lowers("sum")(functools.partial(_combine, "add"))
+lowers("prod")(functools.partial(_combine, "multiply"))
+lowers("amax", "max.default")(functools.partial(_combine, "maximum"))
+lowers("amin", "min.default")(functools.partial(_combine, "minimum"))
+lowers("any")(functools.partial(_quantify, "maximum"))
+lowers("all")(functools.partial(_quantify, "minimum"))
+lowers("argmax", "max.dim")(functools.partial(_extreme, "maximum"))
+lowers("argmin", "min.dim")(functools.partial(_extreme, "minimum"))
+
+
+@lowers("aminmax")
+def _aminmax(op: Op, x: Tensor, *, dim: Axes = None, keepdim: bool = False) -> Results:
+    rows, value = _rows(x, dim), widen(element(x))
+    return _results(op, rows, rows.reduce("minimum", value), rows.reduce("maximum", value))
+
+
+@lowers("mean")
+def _mean(
+    op: Op, x: Tensor, axes: Axes = None, keepdim: bool = False, dtype: object = None
+) -> Results:
+    rows = _rows(x, axes)
+    return _results(op, rows, rows.mean(op.operand(x)))
+
+
+def _spread(
+    is_root: bool,
+    op: Op,
+    x: Tensor,
+    axes: Axes = None,
+    *,
+    correction: Any = None,
+    keepdim: bool = False,
+) -> Results:
+    """The variance or its root, and the mean if that is asked for."""
+    if not isinstance(correction, int | float | None):
+        raise UnsupportedError("its correction is symbolic")
+    rows, value = _rows(x, axes), op.operand(x)
+    mean = rows.mean(value)
+    variance = rows.variance(value, mean, 1 if correction is None else correction)
+    spread = ufuncs.sqrt(variance) if is_root else variance
+    return _results(op, rows, *(spread, mean)[: len(op.results)])
+
+
+lowers("var.correction", "var_mean.correction")(functools.partial(_spread, False))
+lowers("std.correction", "std_mean.correction")(functools.partial(_spread, True))
+
+
+@lowers("logsumexp.default")
+def _logsumexp(op: Op, x: Tensor, axes: Axes, keepdim: bool = False) -> Results:
+    rows, value = _rows(x, axes), op.operand(x)
+    peak = rows.reduce("maximum", value)
+    shift = rows.for_each_row(where(ufuncs.isinf(peak), 0, peak))
+    return _results(op, rows, ufuncs.log(rows.sum(ufuncs.fast_exp(value - shift))) + shift)
+
+
+@lowers("linalg_vector_norm")
+def _vector_norm(
+    op: Op,
+    x: Tensor,
+    order: Any = 2,
+    axes: Axes = None,
+    keepdim: bool = False,
+    dtype: object = None,
+) -> Results:
+    if not isinstance(order, int | float):
+        raise UnsupportedError("its order is symbolic")
+    rows, size = _rows(x, axes), ufuncs.absolute(op.operand(x))
+    if math.isinf(order):
+        norm = rows.reduce("maximum" if order > 0 else "minimum", size)
+    elif order == 0:
+        norm = rows.sum(cast(cast(size, BOOL), size.dtype))
+    else:
+        total = rows.sum(ufuncs.power(size, constant(order, size.dtype)))
+        norm = ufuncs.power(total, constant(1 / order, size.dtype))
+    return _results(op, rows, norm)

@@ -1,0 +1,112 @@
+"""What a lowering is given, and how one is found.
+
+A lowering takes an `Op` and then the node's arguments, with builder tensors for tensors. For each
+result it returns a tensor, or an expression to be computed over that result's shape and narrowed
+to its type. It raises `UnsupportedError` to leave the node to PyTorch.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..._linalg import scalars
+from ..._linalg.elements import DType
+from ..._linalg.function import Tensor
+from ..._linalg.scalars import Scalar, UnsupportedError
+from ..._linalg.sizes import Size
+from .. import calls
+from ..arguments import SYMBOLIC, Arguments
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Op:
+    node: Any
+    _arguments: Arguments
+    #: What each result is to be like. None stands for one that is not asked for.
+    results: Sequence[Tensor | None]
+
+    @property
+    def result(self) -> Tensor:
+        return next(each for each in self.results if each)
+
+    def fake(self, position: int) -> Any:
+        """An argument as PyTorch sees it."""
+        argument = self.node.args[position]
+        return argument.meta["val"] if hasattr(argument, "meta") else argument
+
+    def size(self, number: Any) -> Size:
+        return self._arguments.size(number)
+
+    def scalar(self, x: Any, dtype: DType) -> Scalar:
+        """A tensor's element, or a number, converted to `dtype`."""
+        if isinstance(x, Tensor):
+            return scalars.cast(scalars.element(x), dtype)
+        if isinstance(x, SYMBOLIC):
+            return scalars.cast(self._arguments.number(x), dtype)
+        if not isinstance(x, int | float):
+            raise UnsupportedError(f"an operand is a {type(x).__name__}")
+        return scalars.constant(x, dtype)
+
+    def operand(self, x: Any) -> Scalar:
+        """Ready for arithmetic that gives the result.
+
+        A tensor is promoted to the result's type first, but a single number keeps its precision.
+        """
+        dtype = self.result.dtype
+        is_rounded = isinstance(x, Tensor) and x.rank > 0
+        return scalars.widen(self.scalar(x, dtype if is_rounded else dtype.widened))
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def call_if_fits(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    try:
+        _signature(function).bind(*args, **kwargs)
+    except TypeError:
+        raise UnsupportedError("this form of it has no lowering") from None
+    return function(*args, **kwargs)
+
+
+@dataclass(frozen=True)
+class Lowering:
+    function: Callable[..., Any]
+    #: If not, the first argument only lends the result its type, and is not passed.
+    reads_first: bool
+    is_pointwise: bool
+
+    def apply(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        return call_if_fits(self.function, op, *args, **kwargs)
+
+
+LOWERINGS: dict[str, Lowering] = {}
+
+
+def lowers(*names: str, reads_first: bool = True, is_pointwise: bool = False) -> Callable[[_F], _F]:
+    """A name is of an op or of one overload, in `aten` unless it starts with `namespace::`."""
+
+    def register(function: _F) -> _F:
+        for name in names:
+            key = name.replace("::", ".") if "::" in name else f"aten.{name}"
+            assert key not in LOWERINGS
+            LOWERINGS[key] = Lowering(function, reads_first, is_pointwise)
+        return function
+
+    return register
+
+
+def lowering_of(node: Any) -> Lowering | None:
+    return LOWERINGS.get(str(node.target)) or LOWERINGS.get(calls.family(node))
+
+
+def find_lowering(node: Any) -> Lowering:
+    lowering = lowering_of(node)
+    if not lowering:
+        raise UnsupportedError("it has no lowering")
+    if node.kwargs.get("pin_memory"):
+        raise UnsupportedError("its result is in pinned memory")
+    return lowering

@@ -1,0 +1,224 @@
+"""A functional ATen graph as a function on tensors.
+
+A node has up to two forms. Kernels read the *computed* one. PyTorch, and the caller, get the
+*held* one. They differ for a view: kernels index its base, while PyTorch takes a real view of it.
+"""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from .._buffers import CPU
+from .._linalg import scalars, views
+from .._linalg.function import Function, Opaque, Tensor, Value
+from .._linalg.loops import Loops
+from .._linalg.scalars import Scalar, UnsupportedError
+from .._linalg.sizes import contiguous_strides, is_dense
+from . import calls
+from .arguments import SYMBOLIC, Arguments
+from .host import restride
+from .lowerings import Op, find_lowering
+
+
+def _fake(node: Any) -> Any:
+    return node.meta.get("val")
+
+
+def _is_sequence(fake: Any) -> bool:
+    return isinstance(fake, tuple | list)
+
+
+def _is_part(node: Any) -> bool:
+    """Whether it picks one of another node's results."""
+    return node.target is operator.getitem and _is_sequence(_fake(node.args[0]))
+
+
+def _has_tensor(fake: Any) -> bool:
+    return any(map(_has_tensor, fake)) if _is_sequence(fake) else isinstance(fake, torch.Tensor)
+
+
+class Translation:
+    """Making one builds and finishes `function`."""
+
+    def __init__(self, module: Any) -> None:
+        *nodes, output = module.graph.nodes
+        inputs = [node for node in nodes if node.op == "placeholder"]
+        self.function = Function()
+        self.arguments = Arguments(self.function, [_fake(node) for node in inputs])
+        #: Each entry is a value, or a list of them for a node with several results.
+        self._computed: dict[Any, Any] = {}
+        self._held: dict[Any, Any] = {}
+        self._sources = dict(zip(inputs, self.arguments.inputs, strict=True))
+        mutations = []
+        for node in nodes:
+            if node.op == "get_attr":
+                constant = operator.attrgetter(node.target)(module)
+                self._take(node, constant, self.arguments.source_of(constant))
+            elif node.op == "placeholder":
+                if not isinstance(_fake(node), SYMBOLIC):
+                    self._take(node, _fake(node), self._sources[node])
+            elif calls.is_mutation(node):
+                mutations.append(node)
+                self._computed[node] = self._held[node] = self._held_form(node.args[0])
+            elif not _is_part(node) and not self._is_known_number(node):
+                with self.function.located(node.name, calls.label(node)):
+                    self._visit(node)
+        results = [self._held_form(each) for each in output.args[0]]
+        self._mutate(mutations, results)
+        self.function.finish(results)
+
+    def _take(self, node: Any, fake: Any, source: str) -> None:
+        self._computed[node] = self._held[node] = self.arguments.add_tensor(fake, source)
+
+    def _is_known_number(self, node: Any) -> bool:
+        return isinstance(_fake(node), SYMBOLIC) and self.arguments.is_known(_fake(node))
+
+    def _visit(self, node: Any) -> None:
+        try:
+            self._computed[node] = self._lower(node)
+        except UnsupportedError as error:
+            does_work = _has_tensor(_fake(node)) or any(
+                _has_tensor(_fake(each)) for each in node.all_input_nodes
+            )
+            reason = str(error) if does_work and not calls.is_view(node) else ""
+            self._computed[node] = self._call(node, self._declare(_fake(node)), reason)
+            if not calls.is_view(node):
+                self._held[node] = self._computed[node]
+
+    def _lower(self, node: Any) -> Any:
+        lowering = find_lowering(node)
+        fakes = _fake(node) if _is_sequence(_fake(node)) else [_fake(node)]
+        results = [None if fake is None else self.arguments.describe(fake) for fake in fakes]
+        op = Op(node, self.arguments, results)
+
+        def operand(each: Any) -> Any:
+            return self._operand(each, op.result.place)
+
+        first = 0 if lowering.reads_first else 1
+        args, kwargs = torch.fx.node.map_arg((node.args[first:], node.kwargs), operand)
+        if all(each is None or 0 in each.shape for each in results):
+            made: Any = [each and scalars.constant(0, each.dtype) for each in results]
+        else:
+            made = lowering.apply(op, args, kwargs)
+        parts = zip(made if _is_sequence(made) else [made], results, strict=True)
+        tensors = [like and self._finish(part, like, calls.is_view(node)) for part, like in parts]
+        return tensors if _is_sequence(_fake(node)) else tensors[0]
+
+    def _finish(self, made: Scalar | Tensor, like: Tensor, is_view: bool) -> Tensor:
+        if isinstance(made, Scalar):
+            made = Loops.beside(like).compute(scalars.narrow(made, like.dtype))
+        if is_view:
+            return made
+        strides = like.strides or ()
+        is_kept = is_dense(like.shape, strides)
+        return views.stored(made, strides if is_kept else contiguous_strides(like.shape))
+
+    def _operand(self, node: Any, place: str) -> Any:
+        """What a lowering gets for another node."""
+        if isinstance(_fake(node), (int, float, *SYMBOLIC)):
+            return _fake(node)
+        tensor = (
+            self._computed[node.args[0]][node.args[1]] if _is_part(node) else self._computed[node]
+        )
+        if not isinstance(tensor, Tensor):
+            self.arguments.describe(_fake(node))
+            raise UnsupportedError("an operand is no plain tensor")
+        if tensor.place == place:
+            return tensor
+        if tensor.place != CPU or tensor.shape:
+            raise UnsupportedError(f"it copies from {tensor.place} to {place}")
+        if item := self.arguments.item(tensor):
+            return Loops.over(self.function, place, ()).compute(scalars.cast(item, tensor.dtype))
+
+        def fill(number: Any) -> Any:
+            # Unlike a copy from the host, this can be captured in a CUDA graph.
+            return torch.full((), number.item(), dtype=number.dtype, device=place)
+
+        moved = Tensor(self.function, (), tensor.dtype, place, ())
+        self.function.add_opaque(Opaque(fill, [self._held_form(node)], moved))
+        return moved
+
+    def _declare(self, fake: Any) -> Any:
+        """The results of a node that runs in PyTorch."""
+
+        def one(each: Any) -> Value:
+            try:
+                return self.arguments.describe(each)
+            except UnsupportedError:
+                return Value()
+
+        return [one(each) for each in fake] if _is_sequence(fake) else one(fake)
+
+    def _call(self, node: Any, results: Any, reason: str = "", after: Sequence[Value] = ()) -> Any:
+        run, operands = calls.write_call(node, self._held_form, after)
+        aliases = calls.is_view(node) or calls.is_foreign(node)
+        opaque = Opaque(run, operands, results, reason, aliases, calls.has_effect(node))
+        with self.function.located(node.name, calls.label(node)):
+            self.function.add_opaque(opaque)
+        return results
+
+    def _held_form(self, node: Any) -> Any:
+        if not isinstance(node, torch.fx.Node):
+            return self.arguments.add(Value(), self.arguments.source_of(node))
+        if node not in self._held:
+            self._held[node] = self._hold(node)
+        return self._held[node]
+
+    def _hold(self, node: Any) -> Any:
+        fake = _fake(node)
+        if node in self._sources:
+            return self.arguments.add(Value(), self._sources[node])
+        if self._is_known_number(node):
+            return self.arguments.add(Value(), self.arguments.source_of(fake))
+        if _is_part(node):
+            whole, index = node.args
+            if whole in self._held or calls.is_view(whole) or not self._computed[whole][index]:
+                return self._held_form(whole)[index]
+            return self._with_strides_of(fake, self._computed[whole][index])
+        if calls.is_view(node):
+            return self._call(node, [Value() for _ in fake] if _is_sequence(fake) else Value())
+        if _is_sequence(fake):
+            pairs = zip(fake, self._computed[node], strict=True)
+            return [
+                self._with_strides_of(*pair) if pair[1] else self._held_form(None) for pair in pairs
+            ]
+        return self._with_strides_of(fake, self._computed[node])
+
+    def _with_strides_of(self, fake: Any, tensor: Tensor) -> Value:
+        """Kernels write only dense tensors, but the graph's views count on the fake's strides."""
+        if self.arguments.describe(fake).strides == tensor.strides:
+            return tensor
+        result, strides = Value(), [self._held_form(stride) for stride in fake.stride()]
+        self.function.add_opaque(
+            Opaque(lambda x, *steps: restride(x, steps), [tensor, *strides], result, aliases=True)
+        )
+        return result
+
+    def _mutate(self, nodes: Sequence[Any], results: Sequence[Value]) -> None:
+        """Applies the writes to inputs, which AOTAutograd leaves to the end of a graph."""
+        try:
+            updates = [self._update_of(node) for node in nodes]
+        except UnsupportedError as error:
+            # Whatever reads an input leads to one of these, or has an effect and keeps its order.
+            after = [*results, *(self._held_form(x) for n in nodes for x in n.all_input_nodes)]
+            for node in nodes:
+                self._call(node, Value(), str(error), after)
+                after = []
+            return
+        for node, (argument, value) in zip(nodes, updates, strict=True):
+            with self.function.located(node.name, calls.label(node)):
+                self.function.update(argument, value)
+
+    def _update_of(self, node: Any) -> tuple[Tensor, Tensor]:
+        argument = self._held[node]
+        is_copy = calls.family(node) == "aten.copy_" and node.args[0] in self._sources
+        if not is_copy or not isinstance(argument, Tensor):
+            raise UnsupportedError("the graph has an update that kernels cannot make")
+        with self.function.located(node.name, calls.label(node)):
+            value = self._operand(node.args[1], argument.place)
+            if (value.shape, value.dtype) != (argument.shape, argument.dtype):
+                converted = scalars.cast(scalars.element(value), argument.dtype)
+                value = Loops.beside(argument).compute(converted)
+        return argument, value
