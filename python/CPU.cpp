@@ -1,40 +1,91 @@
 //===- CPU.cpp - Running the tile dialect on the CPU ----------------------===//
 
 #include "Bindings.h"
-#include "tilewright/Target/CPU/Interpret.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Target/CPU/Executable.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
+#include <map>
 #include <mutex>
 
 namespace tilewright::python {
 namespace {
 
-/// A module in the tile dialect, whose functions can be run.
+/// Makes an integer a real where `function` takes one, and refuses what else is
+/// of the wrong kind.
+void matchArguments(func::FuncOp function, MutableArrayRef<Given> arguments) {
+  for (auto [parameter, given] :
+       llvm::zip(function.getArguments(), arguments)) {
+    auto require = [&](bool matches, StringRef wanted) {
+      if (!matches)
+        throw Error(llvm::formatv("argument {0} of '{1}' must be {2}",
+                                  parameter.getArgNumber(), function.getName(),
+                                  wanted));
+    };
+    const auto *integer = std::get_if<int64_t>(&given);
+    if (isa<tile::PtrType>(parameter.getType()))
+      require(!integer && !std::holds_alternative<double>(given),
+              "an address and a size");
+    else if (!isa<FloatType>(parameter.getType()))
+      require(integer, "an integer of at most 64 bits");
+    else if (integer)
+      given = static_cast<double>(*integer);
+    else
+      require(std::holds_alternative<double>(given), "a number");
+  }
+}
+
+/// A module in the tile dialect. Each function is translated when it first
+/// runs, since the module may hold others that are not kernels.
 class CpuModule {
 public:
   CpuModule(const std::string &text, bool checked)
-      : module(reporter.compiler.parseTileText(text)) {
+      : module(reporter.compiler.parseTileText(text)), checked(checked) {
     reporter.check(success(*module));
   }
 
   void run(const std::string &name, int64_t blocks, int64_t threads,
-           const std::vector<Given> &arguments) {
-    std::scoped_lock lock(reporting);
-    auto function = module->lookupSymbol<func::FuncOp>(name);
-    if (!function)
-      throw Error("there is no function '" + name + "'");
-    reporter.check(cpu::interpret(function, blocks,
-                                  makeLaunch(blocks, arguments).arguments));
+           std::vector<Given> arguments) {
+    const Kernel &kernel = find(name);
+    matchArguments(kernel.function, arguments);
+    if (std::optional<cpu::Fault> fault = kernel.executable.run(
+            blocks, threads, makeLaunch(blocks, arguments).arguments)) {
+      std::scoped_lock lock(mutex);
+      fault->op->emitOpError(fault->message);
+      throw Error(reporter.takeMessages());
+    }
   }
 
 private:
+  struct Kernel {
+    func::FuncOp function;
+    cpu::Executable executable;
+  };
+
+  const Kernel &find(const std::string &name) {
+    std::scoped_lock lock(mutex);
+    if (auto found = kernels.find(name); found != kernels.end())
+      return found->second;
+    auto function = module->lookupSymbol<func::FuncOp>(name);
+    if (!function)
+      throw Error("there is no function '" + name + "'");
+    Kernel kernel{function, reporter.checked(
+                                cpu::Executable::translate(function, checked))};
+    return kernels.emplace(name, std::move(kernel)).first->second;
+  }
+
+  /// Guards the context and `kernels`, but is not held while one runs.
+  std::mutex mutex;
   Reporter reporter;
-  std::mutex reporting;
   OwningOpRef<ModuleOp> module;
+  bool checked;
+  std::map<std::string, Kernel> kernels;
 };
 
 void interpret(const std::string &text, const std::string &name, int64_t blocks,
-               const std::vector<Given> &arguments) {
-  CpuModule(text, /*checked=*/true).run(name, blocks, 1, arguments);
+               std::vector<Given> arguments) {
+  CpuModule(text, /*checked=*/true).run(name, blocks, 1, std::move(arguments));
 }
 
 } // namespace

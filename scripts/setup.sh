@@ -3,13 +3,14 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(ccache clang-22 clang-format-22 clang-tidy-22 cmake libgtest-dev libmlir-22-dev
-  lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-dev python3-venv)
+packages=(ccache clang-22 clang-format-22 clang-tidy-22 cmake libgtest-dev libhwy-dev
+  libmlir-22-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-dev
+  python3-venv)
 
 if [[ -n "${MLIR_DIR:-}" ]]; then
   echo "Using the MLIR in $MLIR_DIR, and the compiler, CMake and Ninja that are installed."
 elif ! command -v apt-get >/dev/null; then
-  echo "error: without apt, install MLIR 22, GoogleTest, CMake and Ninja, and set MLIR_DIR" >&2
+  echo "error: without apt, install MLIR 22, Highway, GoogleTest, CMake and Ninja; set MLIR_DIR" >&2
   exit 1
 else
   missing=()

@@ -3,6 +3,6 @@ file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(tilewright-unit-tests ${unit_tests})
 target_link_libraries(tilewright-unit-tests PRIVATE
   GTest::gtest_main TilewrightAnalysis TilewrightExecutor TilewrightPlanning
-  TilewrightSync TilewrightTileDialect MLIRParser)
+  TilewrightPrimitives TilewrightSync TilewrightTileDialect MLIRParser)
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

@@ -3,12 +3,23 @@
 import numpy as np
 import pytest
 import tilewright as tw
+from cpu_kernels import buffer
 from tilewright import _core
 
 PTR, TILE = "!tile.ptr<f32>", "tensor<4x32xf32>"
 WINDOW = "[%offset] strides(%down, %across) valid(%rows, %cols) from(%top, %left)"
 WHOLE = "[%c0] strides(%c32, %c1) valid(%c32, %c32)"
-BOX = dict(offset=0, down=32, across=1, rows=4, cols=32, top=0, left=0, begin=0, end=1000)
+BOX = {
+    "offset": 0,
+    "down": 32,
+    "across": 1,
+    "rows": 4,
+    "cols": 32,
+    "top": 0,
+    "left": 0,
+    "begin": 0,
+    "end": 1000,
+}
 
 
 def run(body, x, y, checked=True, **box):
@@ -18,8 +29,7 @@ def run(body, x, y, checked=True, **box):
       {body}
       return
     }}"""
-    buffers = [(array.ctypes.data, array.nbytes) for array in (x, y)]
-    _core.CpuModule(text, checked).run("f", 1, 1, [*buffers, *(BOX | box).values()])
+    _core.CpuModule(text, checked).run("f", 1, 1, [buffer(x), buffer(y), *(BOX | box).values()])
 
 
 def load_box(attributes="", checked=True, **box):
@@ -35,15 +45,15 @@ def random_boxes():
     rng = np.random.default_rng(0)
     i, j = np.indices((4, 32))
     for _ in range(100):
-        box = dict(
-            offset=500,
-            down=rng.choice([32, 32, 100, -100, 1]),
-            across=rng.choice([1, 1, 1, -1, 2, 0]),
-            rows=rng.choice([4, 4, 99, 3, 1, -1]),
-            cols=rng.choice([32, 32, 2**62, 31, 1, 0]),
-            top=rng.choice([0, 0, -5, 1, 4]),
-            left=rng.choice([0, 0, -(2**62), 7]),
-        )
+        box = {
+            "offset": 500,
+            "down": rng.choice([32, 32, 100, -100, 1]),
+            "across": rng.choice([1, 1, 1, -1, 2, 0]),
+            "rows": rng.choice([4, 4, 99, 3, 1, -1]),
+            "cols": rng.choice([32, 32, 2**62, 31, 1, 0]),
+            "top": rng.choice([0, 0, -5, 1, 4]),
+            "left": rng.choice([0, 0, -(2**62), 7]),
+        }
         inside = (i >= box["top"]) & (i < box["rows"]) & (j >= box["left"]) & (j < box["cols"])
         offsets = 500 + i * box["down"] + j * box["across"]
         yield {key: int(value) for key, value in box.items()}, inside, offsets
@@ -78,12 +88,12 @@ def test_an_empty_box_may_be_anywhere():
 @pytest.mark.parametrize(
     ("box", "message"),
     [
-        (dict(offset=873), "element 1000 of argument 0, which has 1000"),
-        (dict(down=-1), "element -3 of argument 0"),
-        (dict(down=2**62), "out of bounds"),
-        (dict(begin=1), r"element 0, outside \[1, 1000\)"),
-        (dict(end=127), r"element 127, outside \[0, 127\)"),
-        (dict(end=1001), "element 1000 of argument 0"),
+        ({"offset": 873}, "element 1000 of argument 0, which has 1000"),
+        ({"down": -1}, "element -3 of argument 0"),
+        ({"down": 2**62}, "out of bounds"),
+        ({"begin": 1}, r"element 0, outside \[1, 1000\)"),
+        ({"end": 127}, r"element 127, outside \[0, 127\)"),
+        ({"end": 1001}, "element 1000 of argument 0"),
     ],
 )
 @pytest.mark.parametrize("checked", [False, True])
@@ -96,7 +106,7 @@ def test_a_claim_of_alignment_is_checked():
     claim = "{alignment = 4 : i32}"
     load_box(claim, offset=-4, left=5)
     load_box(claim, offset=3, down=33, top=1, rows=2)
-    for box in (dict(offset=2), dict(down=33)):
+    for box in ({"offset": 2}, {"down": 33}):
         with pytest.raises(tw.Error, match="not aligned to 4 elements"):
             load_box(claim, **box)
 

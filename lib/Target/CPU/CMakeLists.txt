@@ -1,3 +1,6 @@
+add_subdirectory(Primitives)
+
 tilewright_library(CPU
-  Array.cpp Check.cpp Elementwise.cpp Global.cpp Interpret.cpp Tiles.cpp
-  LINK TilewrightExecutor TilewrightTileDialect)
+  Builder.cpp Check.cpp Control.cpp Elementwise.cpp Executable.cpp Frame.cpp Global.cpp
+  Registers.cpp Threads.cpp Tiles.cpp
+  LINK TilewrightExecutor TilewrightPrimitives TilewrightTileDialect)

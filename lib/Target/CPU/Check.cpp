@@ -1,6 +1,6 @@
 //===- Check.cpp - What the interpreter takes on trust --------------------===//
 
-#include "Ops.h"
+#include "Builder.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -15,9 +15,11 @@ using namespace tile;
 constexpr int64_t kLimit = int64_t(1) << 24;
 
 bool isNumber(Type type) {
-  return (type.isIntOrIndex() &&
-          llvm::is_contained({1U, 8U, 16U, 32U, 64U}, bitsOf(type))) ||
-         type.isF16() || type.isBF16() || type.isF32() || type.isF64();
+  return (type.isInteger() &&
+          llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                             type.getIntOrFloatBitWidth())) ||
+         type.isIndex() || type.isF16() || type.isBF16() || type.isF32() ||
+         type.isF64();
 }
 
 bool canHold(Type type) {

@@ -1,219 +1,96 @@
 //===- Elementwise.cpp - Constants, arith, math and conversions -----------===//
 
-#include "Ops.h"
+#include "Builder.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
-
-#include <cmath>
 
 namespace tilewright::cpu {
 namespace {
 
 using namespace arith;
-using Switch = llvm::TypeSwitch<Operation *, bool>;
+using enum Function;
 
-/// Applies a function of one or two `In`s to each element.
-template <typename In>
-struct Mapper {
-  Operands operands;
-  Array &result;
-
-  template <typename Function>
-  bool operator()(Function function) const {
-    Lanes<In> a = operands[0]->unpack<In>();
-    if constexpr (std::is_invocable_v<Function, In>)
-      return write([&](int64_t n) { return function(a[n]); });
-    else
-      return write([&, b = operands[1]->unpack<In>()](int64_t n) {
-        return function(a[n], b[n]);
-      });
-  }
-
-  template <typename Function>
-  bool write(const Function &function) const {
-    using Out =
-        std::conditional_t<std::is_floating_point_v<decltype(function(0))>,
-                           double, int64_t>;
-    Lanes<Out> lanes;
-    lanes.resize_for_overwrite(result.size());
-    for (int64_t n = 0; n < result.size(); ++n)
-      lanes[n] = static_cast<Out>(function(n));
-    result.pack<Out>(lanes);
-    return true;
-  }
-};
-
-/// Unused lanes may hold anything, so no divisor is an error.
-uint64_t quotient(int64_t a, int64_t b) {
-  return b == 0 ? 0 : b == -1 ? -static_cast<uint64_t>(a) : a / b;
-}
-uint64_t remainder(int64_t a, int64_t b) { return a - quotient(a, b) * b; }
-
-bool runOnIntegers(Operation *op, Mapper<int64_t> map) {
-  using I = int64_t;
-  using U = uint64_t;
-  Type type = map.operands[0]->element();
-  U bits = bitsOf(type), mask = llvm::maxUIntN(bits), poison = -1;
-  // Extending the sign keeps the order of unsigned numbers too.
-  return Switch(op)
-      .Case([&](AddIOp) { return map([](U a, U b) { return a + b; }); })
-      .Case([&](SubIOp) { return map([](U a, U b) { return a - b; }); })
-      .Case([&](MulIOp) { return map([](U a, U b) { return a * b; }); })
-      .Case([&](AndIOp) { return map([](U a, U b) { return a & b; }); })
-      .Case([&](OrIOp) { return map([](U a, U b) { return a | b; }); })
-      .Case([&](XOrIOp) { return map([](U a, U b) { return a ^ b; }); })
-      .Case(
-          [&](MaxSIOp) { return map([](I a, I b) { return a < b ? b : a; }); })
-      .Case(
-          [&](MinSIOp) { return map([](I a, I b) { return a < b ? a : b; }); })
-      .Case(
-          [&](MaxUIOp) { return map([](U a, U b) { return a < b ? b : a; }); })
-      .Case(
-          [&](MinUIOp) { return map([](U a, U b) { return a < b ? a : b; }); })
-      .Case([&](DivSIOp) { return map(quotient); })
-      .Case([&](RemSIOp) { return map(remainder); })
-      .Case([&](DivUIOp) {
-        return map([&](U a, U b) { return b ? (a & mask) / (b & mask) : 0; });
-      })
-      .Case([&](RemUIOp) {
-        return map([&](U a, U b) { return b ? (a & mask) % (b & mask) : a; });
-      })
-      .Case([&](FloorDivSIOp) {
-        return map([](I a, I b) {
-          return quotient(a, b) - (remainder(a, b) && (a < 0) != (b < 0));
-        });
-      })
-      .Case([&](CeilDivSIOp) {
-        return map([](I a, I b) {
-          return quotient(a, b) + (remainder(a, b) && (a < 0) == (b < 0));
-        });
-      })
-      .Case([&](CeilDivUIOp) {
-        return map([&](U a, U b) {
-          return b ? llvm::divideCeil(a & mask, b & mask) : 0;
-        });
-      })
-      .Case([&](ShLIOp) {
-        return map([&](U a, U b) { return b < bits ? a << b : poison; });
-      })
-      .Case([&](ShRSIOp) {
-        return map([&](I a, U b) { return b < bits ? a >> b : poison; });
-      })
-      .Case([&](ShRUIOp) {
-        return map(
-            [&](U a, U b) { return b < bits ? (a & mask) >> b : poison; });
-      })
-      .Case([&](CmpIOp compare) {
-        CmpIPredicate predicate = compare.getPredicate();
-        // The answer depends only on the two orders.
-        auto answer = [&](I a, I b) {
-          return applyCmpPredicate(predicate, APInt(64, a), APInt(64, b));
-        };
-        std::array answers = {answer(1, 0), answer(0, -1), answer(-1, 0),
-                              answer(0, 1), answer(0, 0)};
-        return map([&](I a, I b) {
-          return answers[a == b ? 4 : 2 * (a < b) + (U(a) < U(b))];
-        });
-      })
-      .Case([&](math::AbsIOp) {
-        return map([](I a) { return a < 0 ? -U(a) : U(a); });
-      })
-      .Case([&](math::IPowIOp) {
-        return map([element = exec::Element(type)](I a, I b) {
-          return element.apply(ScalarFunction::Pow, {a}, {b}).integer;
-        });
-      })
-      .Case<IndexCastOp, ExtSIOp, TruncIOp>(
-          [&](auto) { return map([](I a) { return a; }); })
-      .Case<IndexCastUIOp, ExtUIOp>(
-          [&](auto) { return map([&](U a) { return a & mask; }); })
-      .Case([&](SIToFPOp) { return map([](I a) { return double(a); }); })
-      .Case(
-          [&](UIToFPOp) { return map([&](U a) { return double(a & mask); }); })
-      .Default(false);
+template <typename Op>
+std::pair<TypeID, Function> entry(Function function) {
+  return {TypeID::get<Op>(), function};
 }
 
-bool runOnReals(Operation *op, Mapper<double> map) {
-  using R = double;
-  auto unary = [&](R (*function)(R)) { return map(function); };
-  auto binary = [&](R (*function)(R, R)) { return map(function); };
-  return Switch(op)
-      .Case([&](AddFOp) { return map([](R a, R b) { return a + b; }); })
-      .Case([&](SubFOp) { return map([](R a, R b) { return a - b; }); })
-      .Case([&](MulFOp) { return map([](R a, R b) { return a * b; }); })
-      .Case([&](DivFOp) { return map([](R a, R b) { return a / b; }); })
-      .Case([&](NegFOp) { return map([](R a) { return -a; }); })
-      .Case([&](RemFOp) { return binary(std::fmod); })
-      .Case([&](MaxNumFOp) { return binary(std::fmax); })
-      .Case([&](MinNumFOp) { return binary(std::fmin); })
-      .Case([&](MaximumFOp) {
-        return map([](R a, R b) { return a < b || std::isnan(b) ? b : a; });
-      })
-      .Case([&](MinimumFOp) {
-        return map([](R a, R b) { return a > b || std::isnan(b) ? b : a; });
-      })
-      .Case([&](CmpFOp compare) {
-        auto answer = [&](R a) {
-          return applyCmpPredicate(compare.getPredicate(), APFloat(a),
-                                   APFloat(0.0));
-        };
-        std::array answers = {answer(NAN), answer(-1), answer(1), answer(0)};
-        return map([&](R a, R b) { return answers[(a <= b) + 2 * (a >= b)]; });
-      })
-      .Case<ExtFOp, TruncFOp>([&](auto) { return map([](R a) { return a; }); })
-      .Case([&](math::AbsFOp) { return unary(std::fabs); })
-      .Case([&](math::ExpOp) { return unary(std::exp); })
-      .Case([&](math::Exp2Op) { return unary(std::exp2); })
-      .Case([&](math::LogOp) { return unary(std::log); })
-      .Case([&](math::SqrtOp) { return unary(std::sqrt); })
-      .Case([&](math::RsqrtOp) {
-        return map([](R a) { return 1 / std::sqrt(a); });
-      })
-      .Case([&](math::SinOp) { return unary(std::sin); })
-      .Case([&](math::CosOp) { return unary(std::cos); })
-      .Case([&](math::TanOp) { return unary(std::tan); })
-      .Case([&](math::AsinOp) { return unary(std::asin); })
-      .Case([&](math::AcosOp) { return unary(std::acos); })
-      .Case([&](math::AtanOp) { return unary(std::atan); })
-      .Case([&](math::SinhOp) { return unary(std::sinh); })
-      .Case([&](math::CoshOp) { return unary(std::cosh); })
-      .Case([&](math::TanhOp) { return unary(std::tanh); })
-      .Case([&](math::AsinhOp) { return unary(std::asinh); })
-      .Case([&](math::AcoshOp) { return unary(std::acosh); })
-      .Case([&](math::AtanhOp) { return unary(std::atanh); })
-      .Case([&](math::ErfOp) { return unary(std::erf); })
-      .Case([&](math::ErfcOp) { return unary(std::erfc); })
-      .Case([&](math::ExpM1Op) { return unary(std::expm1); })
-      .Case([&](math::Log2Op) { return unary(std::log2); })
-      .Case([&](math::Log10Op) { return unary(std::log10); })
-      .Case([&](math::Log1pOp) { return unary(std::log1p); })
-      .Case([&](math::CbrtOp) { return unary(std::cbrt); })
-      .Case([&](math::FloorOp) { return unary(std::floor); })
-      .Case([&](math::CeilOp) { return unary(std::ceil); })
-      .Case([&](math::RoundOp) { return unary(std::round); })
-      .Case([&](math::RoundEvenOp) { return unary(std::nearbyint); })
-      .Case([&](math::TruncOp) { return unary(std::trunc); })
-      .Case([&](math::Atan2Op) { return binary(std::atan2); })
-      .Case([&](math::CopySignOp) { return binary(std::copysign); })
-      .Case([&](math::FmaOp) {
-        Lanes<R> a = map.operands[0]->unpack<R>(),
-                 b = map.operands[1]->unpack<R>(),
-                 c = map.operands[2]->unpack<R>();
-        return map.write([&](int64_t n) { return std::fma(a[n], b[n], c[n]); });
-      })
-      .Case([&](math::PowFOp) { return binary(std::pow); })
-      .Default(false);
-}
-
-void convert(const Array &source, exec::Element from, Array &result,
-             exec::Element to, Rounding rounding, bool saturate) {
-  if (!from.isInteger() && !to.isInteger() && !source.element().isF64() &&
-      rounding == Rounding::NearestEven)
-    return result.pack<float>(source.unpack<float>());
-  for (int64_t n = 0; n < source.size(); ++n)
-    to.store(result.at(0, n), to.convertFrom(from, from.load(source.at(0, n)),
-                                             rounding, saturate));
+/// The function of an op that is just that, applied to its operands.
+std::optional<Function> functionOf(Operation *op) {
+  static const std::pair<TypeID, Function> table[] = {
+      entry<SelectOp>(Select),
+      entry<AddIOp>(Add),
+      entry<AddFOp>(Add),
+      entry<SubIOp>(Sub),
+      entry<SubFOp>(Sub),
+      entry<MulIOp>(Mul),
+      entry<MulFOp>(Mul),
+      entry<DivSIOp>(Div),
+      entry<DivFOp>(Div),
+      entry<DivUIOp>(DivU),
+      entry<RemSIOp>(Rem),
+      entry<RemFOp>(Rem),
+      entry<RemUIOp>(RemU),
+      entry<FloorDivSIOp>(FloorDiv),
+      entry<CeilDivSIOp>(CeilDiv),
+      entry<CeilDivUIOp>(CeilDivU),
+      entry<MaxSIOp>(Max),
+      entry<MaximumFOp>(Max),
+      entry<MaxUIOp>(MaxU),
+      entry<MaxNumFOp>(MaxNumber),
+      entry<MinSIOp>(Min),
+      entry<MinimumFOp>(Min),
+      entry<MinUIOp>(MinU),
+      entry<MinNumFOp>(MinNumber),
+      entry<AndIOp>(And),
+      entry<OrIOp>(Or),
+      entry<XOrIOp>(Xor),
+      entry<ShLIOp>(Shl),
+      entry<ShRSIOp>(Shr),
+      entry<ShRUIOp>(ShrU),
+      entry<NegFOp>(Neg),
+      entry<math::AbsIOp>(Abs),
+      entry<math::AbsFOp>(Abs),
+      entry<math::IPowIOp>(Pow),
+      entry<math::PowFOp>(Pow),
+      entry<math::ExpM1Op>(Expm1),
+      entry<math::CopySignOp>(CopySign),
+      entry<math::FmaOp>(Fma),
+      entry<math::SqrtOp>(Sqrt),
+      entry<math::RsqrtOp>(Rsqrt),
+      entry<math::CbrtOp>(Cbrt),
+      entry<math::FloorOp>(Floor),
+      entry<math::CeilOp>(Ceil),
+      entry<math::RoundOp>(Round),
+      entry<math::RoundEvenOp>(RoundEven),
+      entry<math::TruncOp>(Trunc),
+      entry<math::ExpOp>(Exp),
+      entry<math::Exp2Op>(Exp2),
+      entry<math::LogOp>(Log),
+      entry<math::Log2Op>(Log2),
+      entry<math::Log10Op>(Log10),
+      entry<math::Log1pOp>(Log1p),
+      entry<math::SinOp>(Sin),
+      entry<math::CosOp>(Cos),
+      entry<math::TanOp>(Tan),
+      entry<math::AsinOp>(Asin),
+      entry<math::AcosOp>(Acos),
+      entry<math::AtanOp>(Atan),
+      entry<math::Atan2Op>(Atan2),
+      entry<math::SinhOp>(Sinh),
+      entry<math::CoshOp>(Cosh),
+      entry<math::TanhOp>(Tanh),
+      entry<math::AsinhOp>(Asinh),
+      entry<math::AcoshOp>(Acosh),
+      entry<math::AtanhOp>(Atanh),
+      entry<math::ErfOp>(Erf),
+      entry<math::ErfcOp>(Erfc)};
+  for (auto [id, function] : table)
+    if (id == op->getName().getTypeID())
+      return function;
+  return std::nullopt;
 }
 
 uint64_t bitsIn(Attribute number) {
@@ -223,58 +100,198 @@ uint64_t bitsIn(Attribute number) {
       .getZExtValue();
 }
 
-void setConstant(Attribute value, Array &result) {
-  auto dense = dyn_cast<DenseElementsAttr>(value);
-  if (dense && !dense.isSplat()) {
-    for (auto [n, number] : llvm::enumerate(dense.getValues<Attribute>())) {
-      uint64_t bits = bitsIn(number);
-      std::memcpy(result.at(0, int64_t(n)), &bits, result.width());
-    }
-    return;
+Operand constant(Builder &builder, ConstantOp op) {
+  Kind kind = kindOf(op.getType());
+  auto dense = dyn_cast<DenseElementsAttr>(op.getValue());
+  if (!dense || dense.isSplat())
+    return builder.constant(
+        kind, bitsIn(dense ? dense.getSplatValue<Attribute>() : op.getValue()));
+  std::vector<std::byte> elements(dense.size() * widthOf(kind));
+  for (auto [n, number] : llvm::enumerate(dense.getValues<Attribute>())) {
+    uint64_t bits = bitsIn(number);
+    std::memcpy(&elements[n * widthOf(kind)], &bits, widthOf(kind));
   }
-  uint64_t bits = bitsIn(dense ? dense.getSplatValue<Attribute>() : value);
-  result.fill([&](int64_t, int64_t) { return &bits; });
+  return builder.registers.createConstant(kind, shapeOf(op), elements);
+}
+
+Expression compare(Builder &builder, CmpIPredicate predicate, Operand a,
+                   Operand b) {
+  switch (predicate) {
+    using enum CmpIPredicate;
+  case eq:
+    return builder.apply(Equal, {a, b});
+  case ne:
+    return builder.apply(NotEqual, {a, b});
+  case slt:
+    return builder.apply(Less, {a, b});
+  case sle:
+    return builder.apply(AtMost, {a, b});
+  case sgt:
+    return builder.apply(Less, {b, a});
+  case sge:
+    return builder.apply(AtMost, {b, a});
+  case ult:
+    return builder.apply(LessU, {a, b});
+  case ule:
+    return builder.apply(AtMostU, {a, b});
+  case ugt:
+    return builder.apply(LessU, {b, a});
+  case uge:
+    return builder.apply(AtMostU, {b, a});
+  }
+  llvm_unreachable("unknown predicate");
+}
+
+Expression compare(Builder &builder, CmpFPredicate predicate, Operand a,
+                   Operand b) {
+  auto unless = [&](CmpFPredicate opposite) {
+    return builder.apply(
+        Xor, {compare(builder, opposite, a, b), builder.constant(Kind::I1, 1)});
+  };
+  switch (predicate) {
+    using enum CmpFPredicate;
+  case AlwaysFalse:
+  case AlwaysTrue:
+    return builder.constant(Kind::I1, predicate == AlwaysTrue);
+  case OEQ:
+    return builder.apply(Equal, {a, b});
+  case UNE:
+    return builder.apply(NotEqual, {a, b});
+  case ONE:
+    return builder.apply(LessOrGreater, {a, b});
+  case UNO:
+    return builder.apply(Unordered, {a, b});
+  case OLT:
+    return builder.apply(Less, {a, b});
+  case OLE:
+    return builder.apply(AtMost, {a, b});
+  case OGT:
+    return builder.apply(Less, {b, a});
+  case OGE:
+    return builder.apply(AtMost, {b, a});
+  case UEQ:
+    return unless(ONE);
+  case ORD:
+    return unless(UNO);
+  case ULT:
+    return unless(OGE);
+  case ULE:
+    return unless(OGT);
+  case UGT:
+    return unless(OLE);
+  case UGE:
+    return unless(OLT);
+  }
+  llvm_unreachable("unknown predicate");
+}
+
+/// How the operand of an op is converted to its result.
+struct Conversion {
+  Rounding rounding;
+  bool fromUnsigned = false, toUnsigned = false, saturate = false;
+};
+
+Rounding roundingOf(TruncFOp op) {
+  switch (op.getRoundingmode().value_or(RoundingMode::to_nearest_even)) {
+  case RoundingMode::to_nearest_even:
+    return Rounding::NearestEven;
+  case RoundingMode::to_nearest_away:
+    return Rounding::NearestAway;
+  case RoundingMode::downward:
+    return Rounding::Down;
+  case RoundingMode::upward:
+    return Rounding::Up;
+  case RoundingMode::toward_zero:
+    return Rounding::TowardZero;
+  }
+  llvm_unreachable("unknown rounding");
+}
+
+std::optional<Conversion> conversionOf(Operation *op) {
+  using enum Rounding;
+  return llvm::TypeSwitch<Operation *, std::optional<Conversion>>(op)
+      .Case<IndexCastOp, ExtSIOp, TruncIOp, SIToFPOp, ExtFOp>(
+          [](auto) { return Conversion{NearestEven}; })
+      .Case<IndexCastUIOp, ExtUIOp, UIToFPOp>(
+          [](auto) { return Conversion{NearestEven, true}; })
+      .Case([](FPToSIOp) { return Conversion{TowardZero}; })
+      .Case([](FPToUIOp) { return Conversion{TowardZero, false, true}; })
+      .Case([](TruncFOp each) { return Conversion{roundingOf(each)}; })
+      .Case([](tile::ConvertOp each) {
+        auto hasNoSign = [](Value value) {
+          Type type = getElementTypeOrSelf(value);
+          return type.isUnsignedInteger() || type.isInteger(1);
+        };
+        return Conversion{static_cast<Rounding>(each.getRounding()),
+                          each.getFromUnsigned() || hasNoSign(each.getSource()),
+                          each.getToUnsigned() || hasNoSign(each),
+                          each.getSaturate()};
+      })
+      .Default(std::nullopt);
+}
+
+Expression convert(Builder &builder, Operation *op, Conversion how) {
+  Value from = op->getOperand(0), to = op->getResult(0);
+  Operand source = builder[from];
+  Kind kind = kindOf(to.getType());
+  bool hasPrimitive =
+      isReal(kind) ? how.rounding == Rounding::NearestEven
+                   : !how.saturate && (!isReal(source.kind) ||
+                                       how.rounding == Rounding::TowardZero);
+  if (hasPrimitive)
+    return builder.convert(
+        source, kind, isReal(source.kind) ? how.toUnsigned : how.fromUnsigned);
+
+  Operand result = builder.registers.create(kind, source.shape);
+  builder.emit({source, result},
+               [=, in = elementOf(from.getType(), how.fromUnsigned),
+                out = elementOf(to.getType(), how.toUnsigned)](Frame &frame) {
+                 forEachElement(source.shape, [&](int64_t i, int64_t j) {
+                   exec::Number number = in.load(frame.view(source).at(i, j));
+                   out.store(
+                       frame.view(result).at(i, j),
+                       out.convertFrom(in, number, how.rounding, how.saturate));
+                 });
+                 return true;
+               });
+  return result;
 }
 
 } // namespace
 
-exec::Element elementOf(Type type, bool isUnsigned) {
-  return exec::Element(isUnsigned && type.isIntOrIndex()
-                           ? IntegerType::get(type.getContext(), bitsOf(type),
-                                              IntegerType::Unsigned)
-                           : type);
-}
-
-bool runElementwise(Operation *op, Operands operands, Array &result) {
-  if (auto constant = dyn_cast<ConstantOp>(op)) {
-    setConstant(constant.getValue(), result);
+bool translateElementwise(Builder &builder, Operation *op) {
+  auto in = [&](unsigned index) { return builder[op->getOperand(index)]; };
+  auto give = [&](const Expression &expression, unsigned index = 0) {
+    builder.bind(op->getResult(index), expression);
     return true;
-  }
-  if (operands.empty())
-    return false;
-  const Array &first = *operands[0];
-  if (isa<SelectOp>(op)) {
-    Lanes<int64_t> flags = first.unpack<int64_t>();
-    result.fill([&](int64_t i, int64_t j) {
-      bool flag = flags[flags.size() == 1 ? 0 : i * result.cols() + j];
-      return operands[flag ? 1 : 2]->at(i, j);
-    });
-  } else if (isa<arith::BitcastOp>(op)) {
-    result.fill([&](int64_t i, int64_t j) { return first.at(i, j); });
-  } else if (auto given = dyn_cast<tile::ConvertOp>(op)) {
-    convert(first, elementOf(first.element(), given.getFromUnsigned()), result,
-            elementOf(result.element(), given.getToUnsigned()),
-            static_cast<Rounding>(given.getRounding()), given.getSaturate());
-  } else if (isa<FPToSIOp, FPToUIOp>(op)) {
-    convert(first, elementOf(first.element(), false), result,
-            elementOf(result.element(), isa<FPToUIOp>(op)),
-            Rounding::TowardZero, false);
-  } else {
-    return isa<FloatType>(first.element())
-               ? runOnReals(op, {operands, result})
-               : runOnIntegers(op, {operands, result});
-  }
-  return true;
+  };
+  if (std::optional<Function> function = functionOf(op))
+    return give(builder.apply(
+        *function,
+        llvm::map_to_vector<kMaxArity>(op->getOperands(), [&](Value operand) {
+          return builder.lookup(operand);
+        })));
+  if (std::optional<Conversion> conversion = conversionOf(op))
+    return give(convert(builder, op, *conversion));
+  return llvm::TypeSwitch<Operation *, bool>(op)
+      .Case([&](ConstantOp each) { return give(constant(builder, each)); })
+      .Case<CmpIOp, CmpFOp>([&](auto each) {
+        return give(compare(builder, each.getPredicate(), in(0), in(1)));
+      })
+      .Case([&](arith::BitcastOp each) {
+        return give(Operand{in(0).id, kindOf(each.getType()), in(0).shape});
+      })
+      .Case([&](AddUIExtendedOp) {
+        Operand sum = builder.evaluate(builder.apply(Add, {in(0), in(1)}));
+        give(sum);
+        return give(builder.apply(LessU, {sum, in(0)}), 1);
+      })
+      .Case<MulSIExtendedOp, MulUIExtendedOp>([&](auto) {
+        give(builder.apply(Mul, {in(0), in(1)}));
+        Function high = isa<MulSIExtendedOp>(op) ? MulHigh : MulHighU;
+        return give(builder.apply(high, {in(0), in(1)}), 1);
+      })
+      .Default(false);
 }
 
 } // namespace tilewright::cpu

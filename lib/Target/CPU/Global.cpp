@@ -1,7 +1,8 @@
 //===- Global.cpp - Ops on global memory ----------------------------------===//
 
-#include "Ops.h"
+#include "Builder.h"
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tilewright::cpu {
@@ -9,182 +10,373 @@ namespace {
 
 using namespace tile;
 
-/// One op's access to a buffer. Offsets count elements.
-class BufferAccess {
-public:
-  BufferAccess(Operation *op, Operands operands, const exec::Argument &buffer)
-      : operands(operands), buffer(buffer),
-        type(cast<PtrType>(op->getOperand(0).getType()).getElementType()),
-        width(exec::Element(type).bytes()) {}
+/// Wide enough that no sum of an offset and strides overflows.
+using Offset = __int128;
 
-  void window(Array *result, std::optional<Combiner> combiner);
-  void box(Array *result, int64_t alignment);
-  void each(Array *result, std::optional<Combiner> combiner);
-  void scalar(Array &result);
-  void arrive(int64_t count, Array &result);
+/// The buffer that an op reaches through its first operand. Offsets count
+/// elements.
+struct Memory {
+  Memory(Builder &builder, Operation *op)
+      : op(op), pointer(builder[op->getOperand(0)]),
+        width(exec::Element(elementType()).bytes()) {}
 
-  std::string takeFault() { return std::move(fault); }
+  Type elementType() const {
+    return cast<PtrType>(op->getOperand(0).getType()).getElementType();
+  }
+  /// It is a fault unless the buffer has this element.
+  bool reach(Frame &frame, Offset offset) const {
+    return (offset >= 0 &&
+            (offset + 1) * width <= frame.buffer(pointer).bytes) ||
+           refuse(frame, offset);
+  }
+  bool refuse(Frame &frame, Offset offset) const {
+    return frame.fail(
+        op, llvm::formatv(
+                "is out of bounds: it reaches element {0} of argument "
+                "{1}, which has {2}",
+                int64_t(std::clamp<Offset>(offset, INT64_MIN, INT64_MAX)),
+                frame.integer(pointer), frame.buffer(pointer).bytes / width));
+  }
+  std::byte *at(Frame &frame, int64_t offset) const {
+    return frame.buffer(pointer).data + offset * width;
+  }
 
-private:
-  bool reaches(__int128 offset);
-  std::byte *at(int64_t offset) const { return buffer.data + offset * width; }
-  /// Writes the last operand's elements to `target(row, col)`, unless null.
-  template <typename Target>
-  void write(std::optional<Combiner> combiner, Target target);
-
-  Operands operands;
-  const exec::Argument &buffer;
-  Type type;
+  Operation *op;
+  Operand pointer;
   int64_t width;
-  std::string fault;
 };
 
-bool BufferAccess::reaches(__int128 offset) {
-  if (offset >= 0 && offset < buffer.bytes / width)
-    return true;
-  fault = llvm::formatv(
-      "is out of bounds: it reaches element {0} of argument {1}, which has {2}",
-      static_cast<int64_t>(std::clamp<__int128>(offset, INT64_MIN, INT64_MAX)),
-      operands[0]->integer(), buffer.bytes / width);
-  return false;
-}
+/// A rectangle of a tile, and the elements of a buffer that it stands for.
+struct Box {
+  int64_t top = 0, left = 0;
+  Shape shape;
+  Offset first = 0, lowest = 0, highest = 0;
+  int64_t down = 0, across = 0;
 
-template <typename Target>
-void BufferAccess::write(std::optional<Combiner> combiner, Target target) {
-  const Array &value = *operands.back();
-  exec::Element element = elementOf(type, combiner && isUnsigned(*combiner));
-  for (int64_t i = 0; i < value.rows(); ++i)
-    for (int64_t j = 0; j < value.cols(); ++j)
-      if (std::byte *to = target(i, j); to && combiner)
-        element.store(to, element.apply(functionOf(*combiner), element.load(to),
-                                        element.load(value.at(i, j))));
-      else if (to)
-        std::memcpy(to, value.at(i, j), width);
-}
+  bool isEmpty() const { return shape.rows <= 0 || shape.cols <= 0; }
+};
 
-void BufferAccess::window(Array *result, std::optional<Combiner> combiner) {
-  const Array &tile = result ? *result : *operands.back();
-  int64_t offset = operands[1]->integer(), down = operands[2]->integer(),
-          across = operands[3]->integer();
-  int64_t rows = clampedTo(operands[4], tile.rows()),
-          cols = clampedTo(operands[5], tile.cols());
-  for (__int128 i : {int64_t(0), rows - 1})
-    for (__int128 j : {int64_t(0), cols - 1})
-      if (rows && cols && !reaches(offset + i * down + j * across))
-        return;
-  auto address = [&](int64_t i, int64_t j) {
-    return i < rows && j < cols ? at(offset + i * down + j * across) : nullptr;
-  };
-  if (!result)
-    return write(combiner, address);
-  result->fill([&](int64_t i, int64_t j) {
-    const std::byte *from = address(i, j);
-    return from ? from : kZero.data();
-  });
-}
-
-void BufferAccess::box(Array *result, int64_t alignment) {
-  const Array &tile = result ? *result : *operands.back();
-  __int128 offset = operands[1]->integer(), down = operands[2]->integer(),
-           across = operands[3]->integer();
-  int64_t rows = clampedTo(operands[4], tile.rows()),
-          cols = clampedTo(operands[5], tile.cols()),
-          top = clampedTo(operands[6], tile.rows()),
-          left = clampedTo(operands[7], tile.cols());
-  if (top < rows && left < cols) {
-    int64_t begin = result ? operands[8]->integer() : 0,
-            end = result ? operands[9]->integer() : INT64_MAX;
-    for (int64_t i : {top, rows - 1})
-      for (int64_t j : {left, cols - 1}) {
-        __int128 corner = offset + i * down + j * across;
-        if (!reaches(corner))
-          return;
-        if (corner < begin || corner >= end) {
-          fault = llvm::formatv("reads element {0}, outside [{1}, {2})",
-                                int64_t(corner), begin, end);
-          return;
-        }
-      }
-    if (result && (!reaches(begin) || !reaches(end - 1)))
-      return;
-    for (int64_t i = top; i < rows; ++i)
-      if (alignment > 1 && (offset + i * down) % alignment) {
-        fault = llvm::formatv("has a row that is not aligned to {0} elements",
-                              alignment);
-        return;
-      }
+/// The operands of a window or a box.
+class Window : public Memory {
+public:
+  template <typename Op>
+  Window(Builder &builder, Op op, Value tile)
+      : Memory(builder, op), shape(shapeOf(tile)),
+        offset(builder[op.getOffset()]), down(builder[op.getRowStride()]),
+        across(builder[op.getColStride()]), rows(builder[op.getRows()]),
+        cols(builder[op.getCols()]) {
+    if constexpr (llvm::is_one_of<Op, LoadBoxOp, StoreBoxOp>()) {
+      top = builder[op.getFirstRow()];
+      left = builder[op.getFirstCol()];
+      alignment = builder.isChecked() ? op.getAlignment() : 1;
+    } else {
+      top = left = builder.constant(Kind::I64, 0);
+    }
   }
-  auto address = [&](int64_t i, int64_t j) {
-    return i >= top && i < rows && j >= left && j < cols
-               ? at(offset + i * down + j * across)
-               : nullptr;
-  };
-  if (!result)
-    return write(std::nullopt, address);
-  result->fill([&](int64_t i, int64_t j) {
-    const std::byte *from = address(i, j);
-    return from ? from : kPoison.data();
+
+  /// What it would be if all of the tile were valid.
+  Box whole(Frame &frame) const { return locate(frame, 0, 0, shape); }
+  /// The valid part. There is none after a fault.
+  std::optional<Box> valid(Frame &frame) const;
+  View view(Frame &frame, const Box &box) const {
+    return {at(frame, box.first), box.down * width, box.across * width};
+  }
+
+  Shape shape;
+
+private:
+  Box locate(Frame &frame, int64_t row, int64_t col, Shape extent) const;
+
+  Operand offset, down, across, rows, cols, top, left;
+  int64_t alignment = 1;
+};
+
+Box Window::locate(Frame &frame, int64_t row, int64_t col, Shape extent) const {
+  Box box{row, col, extent};
+  box.down = frame.integer(down);
+  box.across = frame.integer(across);
+  box.first =
+      frame.integer(offset) + Offset(row) * box.down + Offset(col) * box.across;
+  box.lowest = box.highest = box.first;
+  for (auto [count, stride] : {std::pair(extent.rows, &box.down),
+                               std::pair(extent.cols, &box.across)}) {
+    // A stride that is never taken may be anything, and a view's must be 0.
+    *stride = count > 1 ? *stride : 0;
+    (*stride < 0 ? box.lowest : box.highest) += Offset(count - 1) * *stride;
+  }
+  return box;
+}
+
+std::optional<Box> Window::valid(Frame &frame) const {
+  int64_t row = frame.extent(top, shape.rows),
+          col = frame.extent(left, shape.cols);
+  Box box = locate(frame, row, col,
+                   {frame.extent(rows, shape.rows) - row,
+                    frame.extent(cols, shape.cols) - col});
+  if (box.isEmpty())
+    return box;
+  if (!reach(frame, box.lowest) || !reach(frame, box.highest))
+    return std::nullopt;
+  if (alignment > 1 &&
+      ((box.first - Offset(col) * frame.integer(across)) % alignment ||
+       box.down % alignment)) {
+    frame.fail(op, "has a row that is not aligned to " + Twine(alignment) +
+                       " elements");
+    return std::nullopt;
+  }
+  return box;
+}
+
+/// Makes `result` a view of `box`, which is the whole tile, if nothing can
+/// change that and primitives can stream through it.
+bool tryView(Frame &frame, const Window &window, const Box &box,
+             Operand result) {
+  int64_t step = box.shape.cols > 1 ? box.across : box.down;
+  if (result.isWord() || !frame.buffer(window.pointer).isStable ||
+      (step != 0 && step != 1))
+    return false;
+  frame.view(result) = window.view(frame, box);
+  return true;
+}
+
+/// Copies `box` into the register's own memory, and returns that.
+View copyIn(Frame &frame, const Window &window, const Box &box,
+            Operand result) {
+  View home = frame.view(result) = frame.home(result);
+  if (!box.isEmpty())
+    copy(home.from(box.top, box.left), window.view(frame, box), box.shape,
+         window.width);
+  return home;
+}
+
+void load(Builder &builder, LoadOp op) {
+  Window window(builder, op, op);
+  Operand zero = builder.constant(Kind::I64, 0);
+  Operand result =
+      builder.registers.createView(kindOf(op.getType()), window.shape);
+  builder.emit(result, [=](Frame &frame) {
+    std::optional<Box> box = window.valid(frame);
+    if (box &&
+        !(box->shape == result.shape && tryView(frame, window, *box, result)))
+      copyAround(copyIn(frame, window, *box, result), frame.view(zero),
+                 result.shape, box->shape, window.width);
+    return box.has_value();
+  });
+  builder.bind(op, result);
+}
+
+void loadBox(Builder &builder, LoadBoxOp op) {
+  Window window(builder, op, op);
+  Operand begin = builder[op.getBegin()], end = builder[op.getEnd()];
+  Operand result =
+      builder.registers.createView(kindOf(op.getType()), window.shape);
+  builder.emit(result, [=, checked = builder.isChecked()](Frame &frame) {
+    std::optional<Box> box = window.valid(frame);
+    if (!box)
+      return false;
+    bool isWhole = box->shape == result.shape;
+    if (!box->isEmpty()) {
+      int64_t from = frame.integer(begin), to = frame.integer(end);
+      auto isWithin = [&](const Box &each) {
+        return each.lowest >= from && each.highest < to;
+      };
+      if (!isWithin(*box))
+        return frame.fail(
+            op, llvm::formatv(
+                    "reads element {0}, outside [{1}, {2})",
+                    int64_t(box->lowest < from ? box->lowest : box->highest),
+                    from, to));
+      if (!window.reach(frame, from) || !window.reach(frame, to - 1))
+        return false;
+      // What lies around a partial box will do for its undefined elements.
+      Box whole = isWhole ? *box : window.whole(frame);
+      if ((isWhole || !checked) && isWithin(whole) &&
+          tryView(frame, window, whole, result))
+        return true;
+    }
+    if (checked && !isWhole)
+      fill(frame.home(result), poisonOf(result.kind), result.shape,
+           window.width);
+    copyIn(frame, window, *box, result);
+    return true;
+  });
+  builder.bind(op, result);
+}
+
+/// The value's operands are in scratch memory or in stable buffers, so it can
+/// be computed where it belongs.
+void store(Builder &builder, const Window &window, const Expression &value) {
+  builder.emit(value.operands(), [=](Frame &frame) {
+    std::optional<Box> box = window.valid(frame);
+    if (box && !box->isEmpty())
+      value.writeTo(window.view(frame, *box), frame, box->shape, box->top,
+                    box->left);
+    return box.has_value();
   });
 }
 
-void BufferAccess::each(Array *result, std::optional<Combiner> combiner) {
-  Lanes<int64_t> offsets = operands[1]->unpack<int64_t>(),
-                 enabled = operands[2]->unpack<int64_t>();
-  for (auto [offset, flag] : llvm::zip(offsets, enabled))
-    if (flag && !reaches(offset))
-      return;
-  auto address = [&](int64_t i, int64_t j) {
-    int64_t n = i * operands[1]->cols() + j;
-    return enabled[n] ? at(offsets[n]) : nullptr;
-  };
-  if (!result)
-    return write(combiner, address);
-  result->fill([&](int64_t i, int64_t j) {
-    const std::byte *from = address(i, j);
-    return from ? from : kZero.data();
+/// Combines one element with what is in memory. Addresses may repeat, so this
+/// is not vectorised.
+class Combination {
+public:
+  Combination(Type type, Combiner combiner)
+      : element(elementOf(type, isUnsigned(combiner))) {
+    using enum ScalarFunction;
+    function = std::array{Add, Mul, Max, Min, Max, Min}[size_t(combiner)];
+  }
+  void operator()(std::byte *to, const std::byte *from) const {
+    element.store(
+        to, element.apply(function, element.load(to), element.load(from)));
+  }
+
+private:
+  exec::Element element;
+  ScalarFunction function;
+};
+
+void accumulate(Builder &builder, const Window &window, Operand value) {
+  builder.keepBlocksInOrder();
+  Combination add(window.elementType(), Combiner::Add);
+  builder.emit(value, [=](Frame &frame) {
+    std::optional<Box> box = window.valid(frame);
+    if (box && !box->isEmpty())
+      forEachElement(box->shape,
+                     [&, to = window.view(frame, *box)](int64_t i, int64_t j) {
+                       add(to.at(i, j), frame.view(value).at(i, j));
+                     });
+    return box.has_value();
   });
 }
 
-void BufferAccess::scalar(Array &result) {
-  if (int64_t offset = operands[1]->integer(); reaches(offset))
-    std::memcpy(result.at(0, 0), at(offset), width);
+/// The operands that give each element an address of its own.
+class Scattered : public Memory {
+public:
+  template <typename Op>
+  Scattered(Builder &builder, Op op)
+      : Memory(builder, op), shape(shapeOf(op.getOffsets())),
+        offsets(builder.integers(op.getOffsets())),
+        enabled(builder[op.getEnabled()]) {
+    if (enabled.kind != Kind::I1)
+      enabled = builder.evaluate(builder.apply(
+          Function::NotEqual, {enabled, builder.constant(enabled.kind, 0)}));
+  }
+
+  /// Calls `visit(row, col, address)` for each enabled element, up to a fault.
+  template <typename Visit>
+  bool forEach(Frame &frame, Visit visit) const {
+    View flags = frame.view(enabled), places = frame.view(offsets);
+    std::byte *data = frame.buffer(pointer).data;
+    int64_t count = frame.buffer(pointer).bytes / width;
+    for (int64_t i = 0; i < shape.rows; ++i)
+      for (int64_t j = 0; j < shape.cols; ++j) {
+        if (!(read<uint8_t>(flags.at(i, j)) & 1))
+          continue;
+        auto offset = read<int64_t>(places.at(i, j));
+        if (offset < 0 || offset >= count)
+          return refuse(frame, offset);
+        visit(i, j, data + offset * width);
+      }
+    return true;
+  }
+
+  Shape shape;
+  Operand offsets, enabled;
+};
+
+void loadEach(Builder &builder, LoadEachOp op) {
+  Scattered from(builder, op);
+  Operand result = builder.registers.create(kindOf(op.getType()), from.shape);
+  builder.emit({from.offsets, from.enabled, result}, [=](Frame &frame) {
+    View to = frame.view(result);
+    fill(to, 0, result.shape, from.width);
+    return withWord(from.width, [&]<typename Word>(Word) {
+      return from.forEach(frame, [to](int64_t i, int64_t j, std::byte *place) {
+        write(to.at(i, j), read<Word>(place));
+      });
+    });
+  });
+  builder.bind(op, result);
 }
 
-void BufferAccess::arrive(int64_t count, Array &result) {
-  int64_t offset = operands[1]->integer();
-  if (!reaches(offset))
-    return;
-  exec::Element counter(type);
-  exec::Number arrived =
-      counter.apply(ScalarFunction::Add, counter.load(at(offset)), {1});
-  bool isLast = arrived.integer == count;
-  counter.store(at(offset), isLast ? exec::Number() : arrived);
-  result.pack<int64_t>({isLast});
+void storeEach(Builder &builder, StoreEachOp op) {
+  // Even if they do not combine, the same one of two blocks should write last.
+  builder.keepBlocksInOrder();
+  Scattered to(builder, op);
+  Operand value = builder[op.getValue()];
+  std::optional<Combination> combine;
+  if (op.getCombiner())
+    combine.emplace(to.elementType(), *op.getCombiner());
+  builder.emit({to.offsets, to.enabled, value}, [=](Frame &frame) {
+    View from = frame.view(value);
+    return to.forEach(frame, [&](int64_t i, int64_t j, std::byte *place) {
+      if (combine)
+        (*combine)(place, from.at(i, j));
+      else
+        std::memcpy(place, from.at(i, j), to.width);
+    });
+  });
+}
+
+void loadScalar(Builder &builder, LoadScalarOp op) {
+  Memory memory(builder, op);
+  Operand offset = builder[op.getOffset()],
+          result = builder.registers.create(kindOf(op.getType()), {});
+  builder.emit({}, [=](Frame &frame) {
+    if (!memory.reach(frame, frame.integer(offset)))
+      return false;
+    std::memcpy(frame.view(result).data,
+                memory.at(frame, frame.integer(offset)), memory.width);
+    return true;
+  });
+  builder.bind(op, result);
+}
+
+void arrive(Builder &builder, ArriveOp op) {
+  builder.keepBlocksInOrder();
+  Memory memory(builder, op);
+  exec::Element counter(memory.elementType());
+  Operand offset = builder[op.getOffset()],
+          result = builder.registers.create(Kind::I1, {});
+  builder.emit({}, [=, count = op.getCount()](Frame &frame) {
+    if (!memory.reach(frame, frame.integer(offset)))
+      return false;
+    std::byte *place = memory.at(frame, frame.integer(offset));
+    exec::Number arrived =
+        counter.apply(ScalarFunction::Add, counter.load(place), {1});
+    bool isLast = arrived.integer == count;
+    counter.store(place, isLast ? exec::Number() : arrived);
+    frame.word(result.id) = isLast;
+    return true;
+  });
+  builder.bind(op, result);
 }
 
 } // namespace
 
-std::string runGlobalOp(Operation *op, Operands operands, Array *result,
-                        const exec::Argument &buffer) {
-  BufferAccess access(op, operands, buffer);
-  if (isa<LoadOp>(op))
-    access.window(result, std::nullopt);
-  else if (auto store = dyn_cast<StoreOp>(op))
-    access.window(nullptr, store.getAccumulate() ? std::optional(Combiner::Add)
-                                                 : std::nullopt);
-  else if (auto load = dyn_cast<LoadBoxOp>(op))
-    access.box(result, load.getAlignment());
-  else if (auto store = dyn_cast<StoreBoxOp>(op))
-    access.box(nullptr, store.getAlignment());
-  else if (isa<LoadEachOp>(op))
-    access.each(result, std::nullopt);
-  else if (auto scatter = dyn_cast<StoreEachOp>(op))
-    access.each(nullptr, scatter.getCombiner());
-  else if (auto arrive = dyn_cast<ArriveOp>(op))
-    access.arrive(arrive.getCount(), *result);
-  else
-    access.scalar(*result);
-  return access.takeFault();
+bool translateGlobalOp(Builder &builder, Operation *op) {
+  if (isa<StoreOp, StoreBoxOp, StoreEachOp, ArriveOp>(op))
+    builder.noteWrite(op->getOperand(0));
+  bool isKnown = true;
+  llvm::TypeSwitch<Operation *>(op)
+      .Case([&](LoadOp each) { load(builder, each); })
+      .Case([&](LoadBoxOp each) { loadBox(builder, each); })
+      .Case([&](StoreOp each) {
+        Window window(builder, each, each.getValue());
+        if (each.getAccumulate())
+          accumulate(builder, window, builder[each.getValue()]);
+        else
+          store(builder, window, builder.lookup(each.getValue()));
+      })
+      .Case([&](StoreBoxOp each) {
+        store(builder, Window(builder, each, each.getValue()),
+              builder.lookup(each.getValue()));
+      })
+      .Case([&](LoadEachOp each) { loadEach(builder, each); })
+      .Case([&](StoreEachOp each) { storeEach(builder, each); })
+      .Case([&](LoadScalarOp each) { loadScalar(builder, each); })
+      .Case([&](ArriveOp each) { arrive(builder, each); })
+      .Default([&](Operation *) { isKnown = false; });
+  return isKnown;
 }
 
 } // namespace tilewright::cpu

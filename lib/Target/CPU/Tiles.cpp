@@ -1,6 +1,6 @@
 //===- Tiles.cpp - Ops that rearrange, fold or multiply tiles -------------===//
 
-#include "Ops.h"
+#include "Builder.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -9,172 +9,303 @@ namespace {
 
 using namespace tile;
 
-/// An origin, near enough that sums with it cannot overflow.
-int64_t near(const Array *index) {
-  return std::clamp<int64_t>(index->integer(), INT32_MIN, INT32_MAX);
+/// An index, near enough that sums with it cannot overflow.
+int64_t near(Frame &frame, Operand index) {
+  return std::clamp<int64_t>(frame.integer(index), INT32_MIN, INT32_MAX);
 }
 
-const std::byte *atOrPoison(const Array &source, int64_t row, int64_t col) {
-  return source.holds(row, col) ? source.at(row, col) : kPoison.data();
+Operand iota(Builder &builder, IotaOp op) {
+  Shape shape = shapeOf(op);
+  (op.getAxis() ? shape.rows : shape.cols) = 1;
+  exec::Element element(op.getType().getElementType());
+  std::vector<std::byte> elements(shape.size() * element.bytes());
+  for (int64_t n = 0; n < shape.size(); ++n)
+    element.store(&elements[n * element.bytes()],
+                  element.fit({n, static_cast<double>(n)}));
+  return builder.registers.createConstant(kindOf(op.getType()), shape,
+                                          elements);
 }
 
-template <typename T>
-void iota(unsigned axis, Array &result) {
-  Lanes<T> lanes(result.size());
-  for (int64_t n = 0; n < result.size(); ++n)
-    lanes[n] = static_cast<T>(axis ? n % result.cols() : n / result.cols());
-  result.pack<T>(lanes);
-}
-
-void scatterMax(Operands operands, Array &result) {
-  Lanes<int64_t> lanes = operands[0]->unpack<int64_t>();
-  for (auto [row, col, value] :
-       llvm::zip(operands[1]->unpack<int64_t>(), operands[2]->unpack<int64_t>(),
-                 operands[3]->unpack<int64_t>()))
-    if (result.holds(row, col)) {
-      int64_t &lane = lanes[row * result.cols() + col];
-      lane = std::max(lane, value);
-    }
-  result.pack<int64_t>(lanes);
-}
-
-/// The byte offset of each index along an axis.
-SmallVector<int64_t> offsetsAlong(const Axis &axis, int64_t start) {
-  return llvm::map_to_vector(llvm::seq(axis.extent), [&](int64_t index) {
-    return start + axis.offset(index);
+Operand transpose(Builder &builder, Operand source) {
+  if (source.isWord())
+    return source;
+  Operand result = builder.registers.create(
+      source.kind, {source.shape.cols, source.shape.rows});
+  builder.emit({source, result}, [=](Frame &frame) {
+    copy(frame.view(result), frame.view(source).transposed(), result.shape,
+         result.width());
+    return true;
   });
+  return result;
 }
 
-void overlay(OverlayOp op, Operands operands, Array &result) {
-  struct Places {
-    explicit Places(ViewAttr view)
-        : rows(offsetsAlong(view.getGeometry().rows, view.getOffset())),
-          cols(offsetsAlong(view.getGeometry().cols, 0)) {}
-    int64_t last() const {
-      return *llvm::max_element(rows) + *llvm::max_element(cols);
-    }
-    SmallVector<int64_t> rows, cols;
-  } below(op.getBelowView()), above(op.getAboveView());
-  std::vector<std::byte> bytes(std::max(below.last(), above.last()) +
-                               sizeof(Word));
-  auto write = [&](const Array &tile, const Places &places, Rect rect) {
-    for (int64_t i = std::max<int64_t>(rect.row, 0);
-         i < std::min(rect.row + rect.rows, tile.rows()); ++i)
-      for (int64_t j = std::max<int64_t>(rect.col, 0);
-           j < std::min(rect.col + rect.cols, tile.cols()); ++j)
-        std::memcpy(&bytes[places.rows[i] + places.cols[j]], tile.at(i, j),
+Operand mask(Builder &builder, MaskOp op) {
+  Operand source = builder[op.getSource()], other = builder[op.getOther()],
+          rows = builder[op.getRows()], cols = builder[op.getCols()];
+  Operand result =
+      builder.registers.create(source.kind, shapeOf(op), {source, other});
+  builder.emit({source, other, result}, [=](Frame &frame) {
+    Shape kept{frame.extent(rows, result.shape.rows),
+               frame.extent(cols, result.shape.cols)};
+    View to = frame.view(result);
+    copy(to, frame.view(source), kept, result.width());
+    copyAround(to, frame.view(other), result.shape, kept, result.width());
+    return true;
+  });
+  return result;
+}
+
+Operand extract(Builder &builder, ExtractOp op) {
+  Operand source = builder[op.getSource()], row = builder[op.getRow()],
+          col = builder[op.getCol()];
+  Operand result = builder.registers.create(source.kind, shapeOf(op));
+  builder.emit({source, result}, [=, whole = shapeOf(op.getSource()),
+                                  checked = builder.isChecked()](Frame &frame) {
+    int64_t i = near(frame, row), j = near(frame, col);
+    int64_t top = std::max<int64_t>(-i, 0), left = std::max<int64_t>(-j, 0);
+    Shape inside{std::min(result.shape.rows, whole.rows - i) - top,
+                 std::min(result.shape.cols, whole.cols - j) - left};
+    View to = frame.view(result);
+    if (checked && inside != result.shape)
+      fill(to, poisonOf(result.kind), result.shape, result.width());
+    if (inside.rows > 0 && inside.cols > 0)
+      copy(to.from(top, left), frame.view(source).from(i + top, j + left),
+           inside, result.width());
+    return true;
+  });
+  return result;
+}
+
+Operand gather(Builder &builder, GatherOp op) {
+  Operand source = builder[op.getSource()],
+          rows = builder.integers(op.getRows()),
+          cols = builder.integers(op.getCols());
+  Operand poison = builder.constant(source.kind, poisonOf(source.kind));
+  Operand result = builder.registers.create(source.kind, shapeOf(op));
+  builder.emit({source, rows, cols, result},
+               [=, whole = shapeOf(op.getSource())](Frame &frame) {
+                 View from = frame.view(source), down = frame.view(rows),
+                      across = frame.view(cols), outside = frame.view(poison);
+                 cpu::gather(frame.view(result), result.shape, result.width(),
+                             [=](int64_t i, int64_t j) {
+                               auto row = read<int64_t>(down.at(i, j)),
+                                    col = read<int64_t>(across.at(i, j));
+                               return whole.holds(row, col) ? from.at(row, col)
+                                                            : outside.data;
+                             });
+                 return true;
+               });
+  return result;
+}
+
+Expression scatterMax(Builder &builder, ScatterMaxOp op) {
+  Operand into = builder.integers(op.getInto()),
+          rows = builder.integers(op.getRows()),
+          cols = builder.integers(op.getCols()),
+          values = builder.integers(op.getValues());
+  Operand result = builder.registers.create(Kind::I64, shapeOf(op));
+  builder.assign(result, into);
+  builder.emit({rows, cols, values, result},
+               [=, shape = shapeOf(op.getValues())](Frame &frame) {
+                 forEachElement(shape, [&](int64_t i, int64_t j) {
+                   auto of = [&](Operand tile) {
+                     return read<int64_t>(frame.view(tile).at(i, j));
+                   };
+                   if (!result.shape.holds(of(rows), of(cols)))
+                     return;
+                   std::byte *to = frame.view(result).at(of(rows), of(cols));
+                   write(to, std::max(read<int64_t>(to), of(values)));
+                 });
+                 return true;
+               });
+  return builder.convert(result, kindOf(op.getType()));
+}
+
+/// A tile of an overlay, and the byte offset of each of its elements.
+class Layer {
+public:
+  Layer(Operand tile, ViewAttr view)
+      : tile(tile), rows(offsets(view.getGeometry().rows, view.getOffset())),
+        cols(offsets(view.getGeometry().cols, 0)) {}
+
+  int64_t offset(int64_t row, int64_t col) const {
+    return rows[row] + cols[col];
+  }
+  int64_t end() const {
+    return *llvm::max_element(rows) + *llvm::max_element(cols) + tile.width();
+  }
+  void writeTo(std::byte *bytes, Frame &frame, Rect rect) const {
+    int64_t bottom = std::min<int64_t>(rect.row + rect.rows, rows.size()),
+            right = std::min<int64_t>(rect.col + rect.cols, cols.size());
+    for (int64_t i = std::max<int64_t>(rect.row, 0); i < bottom; ++i)
+      for (int64_t j = std::max<int64_t>(rect.col, 0); j < right; ++j)
+        std::memcpy(bytes + offset(i, j), frame.view(tile).at(i, j),
                     tile.width());
+  }
+
+  Operand tile;
+
+private:
+  static std::vector<int64_t> offsets(const Axis &axis, int64_t start) {
+    std::vector<int64_t> all(axis.extent);
+    for (auto [index, each] : llvm::enumerate(all))
+      each = start + axis.offset(index);
+    return all;
+  }
+
+  std::vector<int64_t> rows, cols;
+};
+
+Operand overlay(Builder &builder, OverlayOp op) {
+  Layer below(builder[op.getBelow()], op.getBelowView()),
+      above(builder[op.getAbove()], op.getAboveView());
+  Operand row = builder[op.getRow()], col = builder[op.getCol()],
+          rows = builder[op.getRows()], cols = builder[op.getCols()];
+  Operand result = builder.registers.create(below.tile.kind, shapeOf(op));
+  Operand shared = builder.registers.create(
+      Kind::I8, {1, std::max(below.end(), above.end())});
+  builder.emit({below.tile, above.tile, shared, result}, [=](Frame &frame) {
+    std::byte *bytes = frame.view(shared).data;
+    below.writeTo(bytes, frame, {0, 0, result.shape.rows, result.shape.cols});
+    above.writeTo(bytes, frame,
+                  {near(frame, row), near(frame, col), near(frame, rows),
+                   near(frame, cols)});
+    cpu::gather(
+        frame.view(result), result.shape, result.width(),
+        [&](int64_t i, int64_t j) { return bytes + below.offset(i, j); });
+    return true;
+  });
+  return result;
+}
+
+Function functionOf(Combiner combiner, Kind kind) {
+  using enum Function;
+  bool hasSign = isReal(kind) || !isUnsigned(combiner);
+  switch (combiner) {
+  case Combiner::Add:
+    return Add;
+  case Combiner::Mul:
+    return Mul;
+  case Combiner::Max:
+  case Combiner::MaxUnsigned:
+    return hasSign ? Max : MaxU;
+  case Combiner::Min:
+  case Combiner::MinUnsigned:
+    return hasSign ? Min : MinU;
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+/// The source is cut along the axis into slices of the result's shape, and
+/// their halves are combined until one is left. So sums are pairwise, and the
+/// same on every instruction set.
+Expression reduce(Builder &builder, ReduceOp op) {
+  Kind kind = kindOf(op.getType()), wide = widened(kind);
+  Shape shape = shapeOf(op);
+  int64_t slices = shapeOf(op.getSource()).size() / shape.size();
+  if (slices == 1)
+    return builder[op.getSource()];
+  Operand source = builder.evaluate(builder.convert(
+      builder[op.getSource()], wide, /*isUnsigned=*/kind == Kind::I1));
+  Primitive combine = findPrimitive(functionOf(op.getCombiner(), wide), wide);
+  bool alongRows = op.getAxis() == 1;
+  auto first = [=](int64_t count) {
+    return alongRows ? Shape{shape.rows, shape.cols * count}
+                     : Shape{shape.rows * count, shape.cols};
   };
-  write(*operands[0], below, {0, 0, result.rows(), result.cols()});
-  write(*operands[1], above,
-        {near(operands[2]), near(operands[3]), near(operands[4]),
-         near(operands[5])});
-  result.fill([&](int64_t i, int64_t j) {
-    return &bytes[below.rows[i] + below.cols[j]];
-  });
-}
-
-template <typename T, typename Combine>
-void fold(const Array &source, Array &result, Combine combine) {
-  Lanes<T> lanes = source.unpack<T>(), totals(result.size());
-  for (int64_t i = 0; i < source.rows(); ++i)
-    for (int64_t j = 0; j < source.cols(); ++j) {
-      T &total = totals[i % result.rows() * result.cols() + j % result.cols()];
-      T lane = lanes[i * source.cols() + j];
-      total = result.holds(i, j) ? lane : combine(total, lane);
+  auto after = [=](View view, int64_t count) {
+    return alongRows ? view.from(0, shape.cols * count)
+                     : view.from(shape.rows * count, 0);
+  };
+  Operand partial = builder.registers.create(wide, first(slices / 2)),
+          result = builder.registers.create(wide, shape);
+  builder.emit({source, partial, result}, [=](Frame &frame) {
+    View from = frame.view(source);
+    for (int64_t count = slices; count > 1; count /= 2) {
+      int64_t half = count / 2;
+      View to = frame.view(half > 1 ? partial : result);
+      combine.apply(to, {from, after(from, half)}, first(half));
+      if (count % 2)
+        combine.apply(to, {to, after(from, count - 1)}, shape);
+      from = to;
     }
-  result.pack<T>(totals);
+    return true;
+  });
+  return builder.convert(result, kind);
 }
 
-void reduce(ReduceOp op, const Array &source, Array &result) {
-  ScalarFunction function = functionOf(op.getCombiner());
-  exec::Element element =
-      elementOf(source.element(), isUnsigned(op.getCombiner()));
-  if (element.isInteger())
-    return fold<int64_t>(source, result, [&](int64_t a, int64_t b) {
-      return element.apply(function, element.fit({a}), element.fit({b}))
-          .integer;
+Expression dot(Builder &builder, DotOp op) {
+  Kind kind = kindOf(op.getType());
+  Kind wide = isReal(kind) ? widened(kind) : std::max(kind, Kind::I32);
+  auto operand = [&](Value value) {
+    return builder.evaluate(builder.convert(builder[value], wide));
+  };
+  Operand lhs = operand(op.getLhs()), rhs = operand(op.getRhs()),
+          addend = operand(op.getAddend());
+  bool isFactor = addend.id == lhs.id || addend.id == rhs.id;
+  Operand sums = builder.registers.create(
+      wide, shapeOf(op), isFactor ? ArrayRef<Operand>() : addend);
+  Operand packed = builder.registers.create(wide, shapeOf(op.getRhs()));
+  Product multiply = findProduct(wide);
+  builder.emit({lhs, rhs, addend, sums, packed}, [=](Frame &frame) {
+    View right = frame.view(rhs), dense = frame.view(packed);
+    // Rows that are far apart crowd a few of the cache's sets. That matters
+    // only if they are read many times.
+    if (right.across != dense.across ||
+        (right.down != dense.down && sums.shape.rows >= kGroup)) {
+      copy(dense, right, packed.shape, packed.width());
+      right = dense;
+    }
+    copy(frame.view(sums), frame.view(addend), sums.shape, sums.width());
+    multiply(frame.view(sums), frame.view(lhs), right, sums.shape,
+             packed.shape.rows);
+    return true;
+  });
+  return builder.convert(sums, kind);
+}
+
+void assertAll(Builder &builder, AssertOp op) {
+  Operand condition = builder[op.getCondition()];
+  builder.emit(condition, [=, message = op.getMessage()](Frame &frame) {
+    View truths = frame.view(condition);
+    uint8_t all = 1;
+    forEachElement(condition.shape, [&](int64_t i, int64_t j) {
+      all &= read<uint8_t>(truths.at(i, j));
     });
-  if (function == ScalarFunction::Add)
-    return fold<double>(source, result, std::plus());
-  fold<double>(source, result, [&](double a, double b) {
-    return element.apply(function, {0, a}, {0, b}).real;
+    return all || frame.fail(op, "failed: " + message);
   });
-}
-
-/// Integers are summed as `uint64_t`, so that they wrap.
-template <typename T, typename Sum = T>
-void dot(Operands operands, Array &result) {
-  Lanes<T> lhs = operands[0]->unpack<T>(), rhs = operands[1]->unpack<T>(),
-           sums = operands[2]->unpack<T>();
-  int64_t depth = operands[0]->cols(), cols = result.cols();
-  for (int64_t i = 0; i < result.rows(); ++i)
-    for (int64_t k = 0; k < depth; ++k) {
-      T *__restrict to = &sums[i * cols];
-      const T *__restrict from = &rhs[k * cols];
-      auto factor = static_cast<Sum>(lhs[i * depth + k]);
-      for (int64_t j = 0; j < cols; ++j)
-        to[j] = static_cast<T>(to[j] + factor * from[j]);
-    }
-  result.pack<T>(sums);
 }
 
 } // namespace
 
-ScalarFunction functionOf(Combiner combiner) {
-  using enum ScalarFunction;
-  return std::array{
-      Add, Mul, Max, Min, Max, Min}[static_cast<size_t>(combiner)];
-}
-
-bool runTileOp(Operation *op, Operands operands, Array &result) {
-  using I = int64_t;
-  const Array &source = operands.empty() ? result : *operands[0];
-  bool known = true, real = isa<FloatType>(result.element());
-  llvm::TypeSwitch<Operation *>(op)
-      // Its result starts as poison, and nothing else writes it.
-      .Case([](UndefOp) {})
-      .Case<SplatOp, ItemOp>(
-          [&](auto) { result.fill([&](I, I) { return source.at(0, 0); }); })
-      .Case([&](IotaOp each) {
-        (real ? iota<double> : iota<I>)(each.getAxis(), result);
-      })
-      .Case<BroadcastOp, RelayoutOp>([&](auto) {
-        I down = source.rows() > 1, across = source.cols() > 1;
-        result.fill([&](I i, I j) { return source.at(i * down, j * across); });
-      })
-      .Case([&](TransposeOp) {
-        result.fill([&](I i, I j) { return source.at(j, i); });
-      })
-      .Case([&](MaskOp) {
-        I rows = operands[1]->integer(), cols = operands[2]->integer();
-        result.fill([&](I i, I j) {
-          return operands[i < rows && j < cols ? 0 : 3]->at(i, j);
-        });
-      })
-      .Case([&](ExtractOp) {
-        I row = near(operands[1]), col = near(operands[2]);
-        result.fill(
-            [&](I i, I j) { return atOrPoison(source, row + i, col + j); });
-      })
-      .Case([&](GatherOp) {
-        Lanes<I> rows = operands[1]->unpack<I>(),
-                 cols = operands[2]->unpack<I>();
-        result.fill([&](I i, I j) {
-          I n = i * result.cols() + j;
-          return atOrPoison(source, rows[n], cols[n]);
-        });
-      })
-      .Case([&](ScatterMaxOp) { scatterMax(operands, result); })
-      .Case([&](OverlayOp each) { overlay(each, operands, result); })
-      .Case([&](ReduceOp each) { reduce(each, source, result); })
-      .Case([&](DotOp) {
-        (!real                      ? dot<I, uint64_t>
-         : result.element().isF64() ? dot<double>
-                                    : dot<float>)(operands, result);
-      })
-      .Default([&](Operation *) { known = false; });
-  return known;
+bool translateTileOp(Builder &builder, Operation *op) {
+  if (auto claim = dyn_cast<AssertOp>(op)) {
+    assertAll(builder, claim);
+    return true;
+  }
+  auto result =
+      llvm::TypeSwitch<Operation *, std::optional<Expression>>(op)
+          .Case([&](UndefOp each) {
+            Kind kind = kindOf(each.getType());
+            return builder.constant(kind, poisonOf(kind));
+          })
+          .Case<SplatOp, ItemOp, BroadcastOp, RelayoutOp>(
+              [&](auto) { return builder[op->getOperand(0)]; })
+          .Case([&](TransposeOp each) {
+            return transpose(builder, builder[each.getSource()]);
+          })
+          .Case([&](IotaOp each) { return iota(builder, each); })
+          .Case([&](MaskOp each) { return mask(builder, each); })
+          .Case([&](ExtractOp each) { return extract(builder, each); })
+          .Case([&](GatherOp each) { return gather(builder, each); })
+          .Case([&](ScatterMaxOp each) { return scatterMax(builder, each); })
+          .Case([&](OverlayOp each) { return overlay(builder, each); })
+          .Case([&](ReduceOp each) { return reduce(builder, each); })
+          .Case([&](DotOp each) { return dot(builder, each); })
+          .Default(std::nullopt);
+  if (result)
+    builder.bind(op->getResult(0), *result);
+  return result.has_value();
 }
 
 } // namespace tilewright::cpu

@@ -1,0 +1,184 @@
+//===- Builder.cpp - Translating ops into steps ---------------------------===//
+
+#include "Builder.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+namespace tilewright::cpu {
+
+using namespace tile;
+
+Kind kindOf(Type type) {
+  type = getElementTypeOrSelf(type);
+  if (isa<FloatType>(type))
+    return type.isF16()    ? Kind::F16
+           : type.isBF16() ? Kind::BF16
+           : type.isF32()  ? Kind::F32
+                           : Kind::F64;
+  return type.isInteger(1)    ? Kind::I1
+         : type.isInteger(8)  ? Kind::I8
+         : type.isInteger(16) ? Kind::I16
+         : type.isInteger(32) ? Kind::I32
+                              : Kind::I64;
+}
+
+Shape shapeOf(Value value) {
+  if (!isTile(value))
+    return {};
+  return {typeOf(value).getDimSize(0), typeOf(value).getDimSize(1)};
+}
+
+Kind widened(Kind kind) {
+  return kind == Kind::F16 || kind == Kind::BF16 ? Kind::F32
+         : kind == Kind::I1                      ? Kind::I8
+                                                 : kind;
+}
+
+exec::Element elementOf(Type type, bool isUnsigned) {
+  type = getElementTypeOrSelf(type);
+  if (isUnsigned && type.isIntOrIndex())
+    type = IntegerType::get(type.getContext(),
+                            type.isIndex() ? 64 : type.getIntOrFloatBitWidth(),
+                            IntegerType::Unsigned);
+  return exec::Element(type);
+}
+
+Shape Expression::shape() const {
+  Shape shape;
+  for (Operand input : inputs)
+    shape = {std::max(shape.rows, input.shape.rows),
+             std::max(shape.cols, input.shape.cols)};
+  return shape;
+}
+
+void Expression::writeTo(View out, Frame &frame, Shape extent, int64_t row,
+                         int64_t col) const {
+  std::array<View, kMaxArity> in;
+  for (size_t n = 0; n < inputs.size(); ++n)
+    in[n] = frame.view(inputs[n]).from(row, col);
+  if (primitive)
+    primitive->apply(out, in, extent);
+  else
+    copy(out, in[0], extent, inputs[0].width());
+}
+
+Builder::Builder(func::FuncOp function, bool checked) : checked(checked) {
+  code.function = function;
+  code.block = registers.create(Kind::I64, {});
+  code.blocks = registers.create(Kind::I64, {});
+  for (Value argument : function.getArguments()) {
+    Parameter &parameter = code.parameters.emplace_back();
+    parameter.operand = registers.create(kindOf(argument.getType()), {});
+    if (!isa<PtrType>(argument.getType()))
+      parameter.scalar.emplace(argument.getType());
+    bind(argument, parameter.operand);
+  }
+}
+
+Code Builder::finish() {
+  flushWordOps();
+  code.scratchBytes = registers.plan();
+  code.homes = registers.takeHomes();
+  return std::move(code);
+}
+
+void Builder::noteWrite(Value pointer) {
+  auto given = dyn_cast<BlockArgument>(pointer);
+  bool isKnown = given && given.getOwner()->getParentOp() == code.function;
+  for (auto [index, parameter] : llvm::enumerate(code.parameters))
+    parameter.isWritten |= !isKnown || index == given.getArgNumber();
+}
+
+void Builder::bind(Value value, const Expression &expression) {
+  Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
+  bool isOnlyStored = isa_and_nonnull<StoreOp, StoreBoxOp>(user) &&
+                      user->getBlock() == value.getParentBlock() &&
+                      isTile(value) && expression.shape() == shapeOf(value);
+  values.try_emplace(value, isOnlyStored ? expression : evaluate(expression));
+}
+
+Operand Builder::constant(Kind kind, uint64_t bits) {
+  return registers.createConstant(
+      kind, {}, ArrayRef(reinterpret_cast<std::byte *>(&bits), widthOf(kind)));
+}
+
+Expression Builder::apply(Function function, ArrayRef<Expression> operands) {
+  using enum Function;
+  Kind kind = operands.back().kind();
+  bool isBitwise = llvm::is_contained({Select, And, Or, Xor}, function);
+  Kind wide = isBitwise ? kind : widened(kind);
+  Primitive primitive = findPrimitive(function, wide);
+  Expression result(
+      primitive,
+      llvm::map_to_vector<kMaxArity>(operands, [&](const Expression &operand) {
+        return evaluate(wide == kind ? operand : convert(operand, wide));
+      }));
+  return result.kind() == wide ? convert(result, kind) : result;
+}
+
+Expression Builder::convert(Expression source, Kind to, bool isUnsigned) {
+  while (source.kind() != to)
+    source = {findConversion(source.kind(), to, isUnsigned), evaluate(source)};
+  return source;
+}
+
+Operand Builder::evaluate(const Expression &expression) {
+  SmallVector<Operand> used(expression.operands());
+  if (!expression.primitive)
+    return used[0];
+  Operand result =
+      registers.create(expression.kind(), expression.shape(), used);
+  if (result.isWord()) {
+    WordOp op{expression.primitive->single, result.id, {}};
+    llvm::copy(llvm::map_range(used, [](Operand each) { return each.id; }),
+               op.operands.begin());
+    wordOps.push_back(op);
+    return result;
+  }
+  used.push_back(result);
+  emit(used, [=](Frame &frame) {
+    expression.writeTo(frame.view(result), frame, result.shape);
+    return true;
+  });
+  return result;
+}
+
+void Builder::assign(Operand to, Operand from) {
+  if (to.isWord())
+    return wordOps.push_back(
+        {[](uint64_t word, uint64_t, uint64_t) { return word; },
+         to.id,
+         {from.id}});
+  emit({to, from}, [=](Frame &frame) {
+    copy(frame.view(to), frame.view(from), to.shape, to.width());
+    return true;
+  });
+}
+
+void Builder::flushWordOps() {
+  if (wordOps.empty())
+    return;
+  code.steps.emplace_back([ops = std::exchange(wordOps, {})](Frame &frame) {
+    for (const auto &[function, result, in] : ops)
+      frame.word(result) =
+          function(frame.word(in[0]), frame.word(in[1]), frame.word(in[2]));
+    return true;
+  });
+}
+
+void Builder::emit(ArrayRef<Operand> used, Step step) {
+  flushWordOps();
+  registers.use(used);
+  code.steps.push_back(std::move(step));
+}
+
+FailureOr<Steps> Builder::collect(function_ref<LogicalResult()> build) {
+  flushWordOps();
+  Steps outer = std::exchange(code.steps, {});
+  if (failed(build()))
+    return failure();
+  flushWordOps();
+  return std::exchange(code.steps, std::move(outer));
+}
+
+} // namespace tilewright::cpu

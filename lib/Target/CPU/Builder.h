@@ -1,0 +1,112 @@
+//===- Builder.h - Translating ops into steps -----------------------------===//
+
+#ifndef TILEWRIGHT_TARGET_CPU_BUILDER_H
+#define TILEWRIGHT_TARGET_CPU_BUILDER_H
+
+#include "Frame.h"
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+namespace tilewright::cpu {
+
+/// Of a scalar type, or of a tile's elements.
+Kind kindOf(Type type);
+/// A scalar's is 1x1.
+Shape shapeOf(Value value);
+/// The kind in which primitives compute with `kind`.
+Kind widened(Kind kind);
+/// The bits of an undefined element.
+inline uint64_t poisonOf(Kind kind) { return kind == Kind::I1 ? 1 : ~0ULL; }
+/// `type`, or if `isUnsigned` the unsigned integer of its width.
+exec::Element elementOf(Type type, bool isUnsigned);
+inline bool isUnsigned(tile::Combiner combiner) {
+  return combiner == tile::Combiner::MaxUnsigned ||
+         combiner == tile::Combiner::MinUnsigned;
+}
+
+/// An operand, or a primitive that has yet to be applied to some. A store can
+/// then have it write straight to memory.
+class Expression {
+public:
+  Expression(Operand operand) : inputs{operand} {}
+  Expression(const Primitive &primitive, ArrayRef<Operand> operands)
+      : primitive(primitive), inputs(operands) {}
+
+  Kind kind() const { return primitive ? primitive->result : inputs[0].kind; }
+  Shape shape() const;
+  ArrayRef<Operand> operands() const { return inputs; }
+
+  /// Writes the elements from (`row`, `col`) on.
+  void writeTo(View out, Frame &frame, Shape extent, int64_t row = 0,
+               int64_t col = 0) const;
+
+private:
+  friend class Builder;
+
+  std::optional<Primitive> primitive;
+  SmallVector<Operand, kMaxArity> inputs;
+};
+
+class Builder {
+public:
+  Builder(func::FuncOp function, bool checked);
+  Code finish();
+
+  bool isChecked() const { return checked; }
+  Operand block() const { return code.block; }
+  Operand blocks() const { return code.blocks; }
+  void keepBlocksInOrder() { code.isSerial = true; }
+  void noteWrite(Value pointer);
+
+  Operand operator[](Value value) { return evaluate(lookup(value)); }
+  Expression lookup(Value value) const { return values.at(value); }
+  /// Evaluates `expression`, unless only a store needs it.
+  void bind(Value value, const Expression &expression);
+  /// An integer value of any width, as `I64`s.
+  Operand integers(Value value) {
+    return evaluate(convert(lookup(value), Kind::I64));
+  }
+
+  Operand constant(Kind kind, uint64_t bits);
+  /// Widens and narrows again for the kinds that have no primitives.
+  Expression apply(Function function, ArrayRef<Expression> operands);
+  /// `findConversion` says what this means.
+  Expression convert(Expression source, Kind to, bool isUnsigned = false);
+  Operand evaluate(const Expression &expression);
+  void assign(Operand to, Operand from);
+
+  /// Adds a step. `used` has all the tiles that it reads and writes.
+  void emit(ArrayRef<Operand> used, Step step);
+  /// Takes the steps that `build` adds, to be run by another.
+  FailureOr<Steps> collect(function_ref<LogicalResult()> build);
+
+  Registers registers;
+
+private:
+  /// Scalar ops are many and quick, so a run of them is one step.
+  struct WordOp {
+    decltype(Primitive::single) function;
+    uint32_t result;
+    std::array<uint32_t, kMaxArity> operands;
+  };
+  void flushWordOps();
+
+  bool checked;
+  Code code;
+  std::vector<WordOp> wordOps;
+  DenseMap<Value, Expression> values;
+};
+
+/// Refuses the types and shapes that the functions below take on trust.
+LogicalResult check(func::FuncOp function);
+
+/// Translates all but the terminator.
+LogicalResult translateBody(Builder &builder, Block &body);
+
+/// These return false if the op is not of their family.
+bool translateElementwise(Builder &builder, Operation *op);
+bool translateTileOp(Builder &builder, Operation *op);
+bool translateGlobalOp(Builder &builder, Operation *op);
+
+} // namespace tilewright::cpu
+
+#endif // TILEWRIGHT_TARGET_CPU_BUILDER_H
