@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 _FROM_IR = {
@@ -38,7 +37,10 @@ def resolve(dtype: Any) -> np.dtype[Any]:
     """A NumPy or PyTorch type, or the name of one."""
     if type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.")
-    if isinstance(dtype, str):
+    if isinstance(dtype, str) and dtype not in np.sctypeDict:
+        # Imported late, since that can take over a second.
+        import ml_dtypes
+
         dtype = getattr(ml_dtypes, dtype, dtype)
     resolved: np.dtype[Any] = np.dtype(dtype)
     return resolved

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from importlib.metadata import EntryPoint
 from typing import Any, TypeVar
 
 from ._runtime.report import Report
@@ -38,6 +37,8 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
 def offer_backend() -> None:
     """Stands in for the entry point where the package is not installed, if Dynamo is loaded."""
     if registry := sys.modules.get("torch._dynamo.backends.registry"):
+        from importlib.metadata import EntryPoint
+
         # `register_backend` would fail when it is the entry point that imports us.
         entry = EntryPoint(
             "tilewright", "tilewright._torch.backend:backend", "torch_dynamo_backends"

@@ -6,8 +6,6 @@ from typing import Literal
 
 import numpy as np
 
-from .. import _dtypes
-
 
 @dataclass(frozen=True)
 class DType:
@@ -41,34 +39,37 @@ class DType:
         """What a C cast makes of a number: it is rounded, or it wraps."""
         if self.kind == "bool":
             return int(bool(value))
-        if self.is_float:
-            with np.errstate(over="ignore"):
-                return float(np.float64(value).astype(_dtypes.resolve(self.name)))
-        least = int(self.limits[0])
-        return (int(value) - least) % (1 << self.bits) + least
+        if not self.is_float:
+            least = int(self.limits[0])
+            return (int(value) - least) % (1 << self.bits) + least
+        with np.errstate(over="ignore"):
+            if self != BF16:
+                return float(np.float64(value).astype(self.name))
+            # By hand, since the package that has this type for NumPy is slow to import.
+            bits = np.float64(value).astype(np.float32).view(np.uint32)
+            return float(np.uint32((bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16).view(np.float32))
 
     def literal(self, value: float) -> str:
         if not self.is_float:
             return str(value)
         if math.isfinite(value):
             return np.format_float_scientific(value, trim="0")
-        pattern = np.array(value, _dtypes.resolve(self.name)).view(f"u{self.itemsize}")
-        return f"0x{int(pattern):X}"
+        wide = np.array(value, np.float32 if self == BF16 else self.name)
+        return f"0x{int(wide.view(f'u{wide.itemsize}')) >> 8 * wide.itemsize - self.bits:X}"
 
 
-def _named(ir: str, kind: Literal["bool", "signed", "unsigned", "float"], bits: int) -> DType:
-    return DType(_dtypes.from_ir(ir).name, ir.removeprefix("u"), kind, bits)
-
-
+BOOL = DType("bool", "i1", "bool", 1)
+BF16 = DType("bfloat16", "bf16", "float", 16)
 DTYPES = {
     dtype.name: dtype
     for dtype in [
-        _named("i1", "bool", 1),
-        *(_named(f"i{bits}", "signed", bits) for bits in (8, 16, 32, 64)),
-        *(_named(f"ui{bits}", "unsigned", bits) for bits in (8, 16, 32, 64)),
-        *(_named(ir, "float", int(ir[-2:])) for ir in ("f16", "bf16", "f32", "f64")),
+        BOOL,
+        BF16,
+        *(DType(f"int{bits}", f"i{bits}", "signed", bits) for bits in (8, 16, 32, 64)),
+        *(DType(f"uint{bits}", f"i{bits}", "unsigned", bits) for bits in (8, 16, 32, 64)),
+        *(DType(f"float{bits}", f"f{bits}", "float", bits) for bits in (16, 32, 64)),
     ]
 }
-BOOL, I64, F32, F64 = (DTYPES[name] for name in ("bool", "int64", "float32", "float64"))
+I64, F32, F64 = DTYPES["int64"], DTYPES["float32"], DTYPES["float64"]
 #: Sizes and positions. No tensor holds these.
 INDEX = DType("index", "index", "signed", 64)

@@ -93,18 +93,22 @@ class Arguments:
         shape, strides = (tuple(map(self.size, each)) for each in (fake.shape, fake.stride()))
         return Tensor(self._function, shape, _DTYPES[fake.dtype], place, strides)
 
+    def describe_or_hide(self, fake: Any) -> Value:
+        """A token, for what kernels cannot take."""
+        try:
+            return self.describe(fake)
+        except UnsupportedError:
+            return Value()
+
     def add(self, value: Value, source: str) -> Value:
         self._sources[value] = source
         return self._function.argument(value)
 
     def add_tensor(self, fake: Any, source: str) -> Value:
-        """A token, if kernels cannot take such a tensor."""
-        try:
-            tensor = self.describe(fake)
-        except UnsupportedError:
-            return self.add(Value(), source)
-        self._expected_strides[tensor] = fake.stride()
-        return self.add(tensor, source)
+        value = self.describe_or_hide(fake)
+        if isinstance(value, Tensor):
+            self._expected_strides[value] = fake.stride()
+        return self.add(value, source)
 
     def number(self, number: Any) -> Scalar:
         """A symbolic number as data. Unlike a size, it has no bound to be compiled for."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from torch._dynamo import disable
+from torch._functorch import config
 from torch._functorch.aot_autograd import aot_module_simplified
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
@@ -34,8 +35,9 @@ def backend(module: Any, example_inputs: Sequence[Any]) -> Any:
         # Dynamo may be watching when these run, and must not trace them.
         return disable(disable(compile_graph)(graph, inputs))
 
-    return disable(
-        aot_module_simplified(
+    # We reuse no saved tensor's memory, so `retain_graph` need not be refused.
+    with config.patch(donated_buffer=False):
+        compiled = aot_module_simplified(
             module,
             example_inputs,
             fw_compiler=compile_graph,
@@ -44,4 +46,4 @@ def backend(module: Any, example_inputs: Sequence[Any]) -> Any:
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )
-    )
+    return disable(compiled)

@@ -32,7 +32,10 @@ def _is_sequence(fake: Any) -> bool:
 
 def _is_part(node: Any) -> bool:
     """Whether it picks one of another node's results."""
-    return node.target is operator.getitem and _is_sequence(_fake(node.args[0]))
+    if node.target is not operator.getitem:
+        return False
+    # A list among an op's results is a token, which is indexed at run time.
+    return _is_sequence(_fake(node.args[0])) and not _is_part(node.args[0])
 
 
 def _has_tensor(fake: Any) -> bool:
@@ -119,9 +122,7 @@ class Translation:
         """What a lowering gets for another node."""
         if isinstance(_fake(node), (int, float, *SYMBOLIC)):
             return _fake(node)
-        tensor = (
-            self._computed[node.args[0]][node.args[1]] if _is_part(node) else self._computed[node]
-        )
+        tensor = self._computed_form(node)
         if not isinstance(tensor, Tensor):
             self.arguments.describe(_fake(node))
             raise UnsupportedError("an operand is no plain tensor")
@@ -142,14 +143,9 @@ class Translation:
 
     def _declare(self, fake: Any) -> Any:
         """The results of a node that runs in PyTorch."""
-
-        def one(each: Any) -> Value:
-            try:
-                return self.arguments.describe(each)
-            except UnsupportedError:
-                return Value()
-
-        return [one(each) for each in fake] if _is_sequence(fake) else one(fake)
+        if _is_sequence(fake):
+            return [self.arguments.describe_or_hide(each) for each in fake]
+        return self.arguments.describe_or_hide(fake)
 
     def _call(self, node: Any, results: Any, reason: str = "", after: Sequence[Value] = ()) -> Any:
         run, operands = calls.write_call(node, self._held_form, after)
@@ -158,6 +154,11 @@ class Translation:
         with self.function.located(node.name, calls.label(node)):
             self.function.add_opaque(opaque)
         return results
+
+    def _computed_form(self, node: Any) -> Any:
+        if _is_part(node):
+            return self._computed[node.args[0]][node.args[1]]
+        return self._computed[node]
 
     def _held_form(self, node: Any) -> Any:
         if not isinstance(node, torch.fx.Node):
@@ -173,21 +174,17 @@ class Translation:
         if self._is_known_number(node):
             return self.arguments.add(Value(), self.arguments.source_of(fake))
         if _is_part(node):
-            whole, index = node.args
-            if whole in self._held or calls.is_view(whole) or not self._computed[whole][index]:
-                return self._held_form(whole)[index]
-            return self._with_strides_of(fake, self._computed[whole][index])
+            return self._held_form(node.args[0])[node.args[1]]
         if calls.is_view(node):
             return self._call(node, [Value() for _ in fake] if _is_sequence(fake) else Value())
         if _is_sequence(fake):
-            pairs = zip(fake, self._computed[node], strict=True)
-            return [
-                self._with_strides_of(*pair) if pair[1] else self._held_form(None) for pair in pairs
-            ]
+            return list(map(self._with_strides_of, fake, self._computed[node]))
         return self._with_strides_of(fake, self._computed[node])
 
-    def _with_strides_of(self, fake: Any, tensor: Tensor) -> Value:
+    def _with_strides_of(self, fake: Any, tensor: Tensor) -> Any:
         """Kernels write only dense tensors, but the graph's views count on the fake's strides."""
+        if fake is None:
+            return self._held_form(None)
         if self.arguments.describe(fake).strides == tensor.strides:
             return tensor
         result, strides = Value(), [self._held_form(stride) for stride in fake.stride()]

@@ -44,6 +44,10 @@ def _elu(x: Scalar, alpha: Operand = 1, scale: Operand = 1, input_scale: Operand
     return where(x > 0, x, ufuncs.expm1(x * input_scale) * alpha) * scale
 
 
+def _hardtanh(x: Scalar, low: Scalar | None = None, high: Operand = 1) -> Scalar:
+    return minimum(maximum(x, low or max(-1, x.dtype.limits[0])), high)
+
+
 def _hardsigmoid(x: Scalar) -> Scalar:
     return minimum(maximum(x + 3, 0), 6) * (1 / 6)
 
@@ -54,7 +58,7 @@ ACTIVATIONS: dict[str, Callable[..., Any]] = {
     "gelu_backward": _gelu_backward,
     "hardsigmoid": _hardsigmoid,
     "hardswish": lambda x: x * _hardsigmoid(x),
-    "hardtanh": lambda x, low=-1, high=1: minimum(maximum(x, low), high),
+    "hardtanh": _hardtanh,
     "hardtanh_backward": lambda g, x, low, high: where((x <= low) | (x >= high), 0, g),
     "leaky_relu": lambda x, slope=0.01: where(x > 0, x, x * slope),
     "leaky_relu_backward": lambda g, x, slope, is_result: where(x > 0, g, g * slope),

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -32,10 +32,9 @@ def _sign(x: Scalar) -> Scalar:
 
 def _lerp(start: Scalar, end: Scalar, weight: Scalar) -> Scalar:
     """Exact at both ends."""
+    distance = end - start
     is_near_start = ufuncs.absolute(weight) < 0.5
-    return where(is_near_start, start, end) + where(is_near_start, weight, weight - 1) * (
-        end - start
-    )
+    return where(is_near_start, start + weight * distance, end - (1 - weight) * distance)
 
 
 def _subtract(a: Scalar, b: Scalar, alpha: Operand = 1) -> Scalar:
@@ -44,7 +43,8 @@ def _subtract(a: Scalar, b: Scalar, alpha: Operand = 1) -> Scalar:
 
 #: Their operands and parameters are all converted to the type in which the result is computed.
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
-    **ufuncs.ELEMENTARY,
+    **{name: function for name, function in ufuncs.ELEMENTARY.items() if name != "cbrt"},
+    "prims::cbrt": ufuncs.ELEMENTARY["cbrt"],
     **ACTIVATIONS,
     "abs": ufuncs.absolute,
     "add": lambda a, b, alpha=1: a + b * alpha,
@@ -116,14 +116,15 @@ def _comparison(relation: str, op: Op, a: Any, b: Any) -> Scalar:
     return compare(relation, widen(op.scalar(a, dtype)), widen(op.scalar(b, dtype)))
 
 
-for _adapter, _table in (
-    (_arithmetic, _ARITHMETIC),
-    (_logic, _LOGIC),
-    (_test, _TESTS),
-    (_comparison, {name: name for name in ("eq", "ne", "lt", "le", "gt", "ge")}),
-):
-    for _name, _entry in _table.items():
-        lowers(_name, is_pointwise=True)(functools.partial(_adapter, _entry))  # type: ignore[arg-type]
+def _register(adapter: Callable[..., Any], table: Mapping[str, object]) -> None:
+    for name, entry in table.items():
+        lowers(name, is_pointwise=True)(functools.partial(adapter, entry))
+
+
+_register(_arithmetic, _ARITHMETIC)
+_register(_logic, _LOGIC)
+_register(_test, _TESTS)
+_register(_comparison, {name: name for name in ("eq", "ne", "lt", "le", "gt", "ge")})
 
 
 @lowers("where.self", is_pointwise=True)

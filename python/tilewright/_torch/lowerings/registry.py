@@ -49,6 +49,10 @@ class Op:
             return scalars.cast(self._arguments.number(x), dtype)
         if not isinstance(x, int | float):
             raise UnsupportedError(f"an operand is a {type(x).__name__}")
+        least, most = dtype.limits
+        if dtype.kind in ("signed", "unsigned") and not least <= x <= most:
+            # Some ops wrap it, some saturate and some raise.
+            raise UnsupportedError(f"{x} does not fit in {dtype.name}")
         return scalars.constant(x, dtype)
 
     def operand(self, x: Any) -> Scalar:
