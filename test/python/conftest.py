@@ -52,3 +52,11 @@ def result(b, device, tmp_path):
 def raised_device(request):
     """A device to compare with the executor."""
     return request.param
+
+
+@pytest.fixture
+def place(device, monkeypatch):
+    """A PyTorch device, for the CPU's schedules, an H100's run on the CPU, or a real GPU."""
+    from graphs import enter_place
+
+    return enter_place(device, monkeypatch)

@@ -1,0 +1,117 @@
+"""`tw.explain` and `tw.segment_set`."""
+
+import re
+from xml.etree import ElementTree
+
+import pytest
+import tilewright as tw
+from graphs import assert_close, make, torch
+from support import ROOT
+from tilewright._runtime.picture import Box, draw
+
+
+def siblings(x):
+    return x.sin(), x.cos(), tw.segment_set(x)
+
+
+def ops_of(report):
+    return [sorted(segment.ops) for segment in report.segments]
+
+
+def test_siblings_share_a_read_and_segment_set_stands_alone(place):
+    x = make((33, 65), place=place)
+    report = tw.explain(siblings, x)
+    assert sorted(ops_of(report)) == [["cos", "sin"], ["segment_set"]]
+    assert sorted(segment.bytes for segment in report.segments) == [2 * x.nbytes, 3 * x.nbytes]
+    assert {segment.where for segment in report.segments} == {place}
+    assert any("segment_set" in segment.reason for segment in report.segments)
+    assert_close(torch.compile(siblings, backend="tilewright")(x), siblings(x))
+
+
+def test_segment_set_cuts_a_chain_and_passes_gradients(place):
+    def function(x):
+        return tw.segment_set(x.sin()).exp()
+
+    x = make((9,), place=place)
+    assert ops_of(tw.explain(function, x)) == [["segment_set", "sin"], ["exp"]]
+    torch.compile(function, backend="tilewright")(x.requires_grad_()).sum().backward()
+    assert_close(x.grad, x.cos() * x.sin().exp())
+
+
+def test_segment_set_is_the_identity_elsewhere():
+    x = torch.ones(2)
+    assert tw.segment_set(x) is x
+    assert torch.compile(lambda x: x + tw.segment_set(2), backend="tilewright")(x).tolist() == [
+        3,
+        3,
+    ]
+
+
+def test_without_fusion_each_op_is_a_segment(place):
+    with tw.settings(fusion=False):
+        report = tw.explain(lambda x: (x.sin() + 1).exp(), make((9,), place=place))
+    assert ops_of(report) == [["sin"], ["add"], ["exp"]]
+
+
+def test_fallbacks_are_listed_with_reasons(place):
+    report = tw.explain(lambda x: x.sin().T.cumsum(0).cos(), make((4, 5), place=place))
+    assert [(each.op, each.where, each.reason) for each in report.fallbacks] == [
+        ("cumsum", place, "it has no lowering")
+    ]
+    text = str(report)
+    assert text.startswith("2 segments and 1 fallback in 1 graph")
+    assert f"1  cumsum, not compiled, on {place}, after 0" in text
+    picture = ElementTree.fromstring(report.svg())
+    kinds = [each.get("class") for each in picture]
+    assert [kinds.count(kind) for kind in ("ours", "theirs", "cut")] == [2, 1, 2]
+
+
+def test_a_module_with_keywords_and_a_graph_break(place):
+    class Broken(torch.nn.Module):
+        def forward(self, x, *, scale):
+            y = x.sin() * scale
+            torch._dynamo.graph_break()
+            return y.exp()
+
+    module, x = Broken(), make((9,), place=place)
+    for _ in range(2):
+        report = tw.explain(module, x, scale=2)
+        assert ops_of(report) == [["mul", "sin"], ["exp"]]
+    assert "-- graph break --" in str(report)
+
+
+def test_explaining_leaves_compiled_functions_alone():
+    graphs = []
+
+    def counting(graph, _):
+        graphs.append(graph)
+        return graph
+
+    def function(x):
+        return x + 1
+
+    compiled = torch.compile(function, backend=counting, dynamic=False)
+    compiled(torch.ones(1))
+    for size in range(1, 11):
+        assert ops_of(tw.explain(compiled, torch.ones(size))) == [["add"]]
+    compiled(torch.ones(1))
+    compiled(torch.ones(2))
+    assert len(graphs) == 2
+
+
+def test_the_functions_own_errors_come_through():
+    with pytest.raises(RuntimeError, match=r"broadcast|size"):
+        tw.explain(lambda a, b: a + b, torch.ones(2), torch.ones(3))
+
+
+def test_the_picture_escapes_names():
+    name = '<script a="&">'
+    boxes = [Box(name, [name], [], True), Box("b", [], [], True), Box("c", [], [0, 1], False)]
+    assert [each.text for each in ElementTree.fromstring(draw(boxes))].count(name) == 2
+
+
+def test_the_examples_in_the_docs(capsys):
+    page = (ROOT / "docs" / "pytorch.md").read_text()
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    heading = capsys.readouterr().out.splitlines()[0]
+    assert heading in page
