@@ -3,6 +3,7 @@
 #include "Bindings.h"
 #include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Driver/CommandLine.h"
+#include "tilewright/Driver/Graph.h"
 #include "tilewright/Driver/Program.h"
 #include "tilewright/Executor/Executor.h"
 #include "tilewright/Support/Names.h"
@@ -109,6 +110,14 @@ std::string compile(const std::string &text, const std::string &arch,
                                {choices.begin(), choices.end()}}));
 }
 
+std::string compileGraphText(const std::string &text,
+                             const std::string &options) {
+  Reporter reporter;
+  OwningOpRef<ModuleOp> module = reporter.compiler.parseTileText(text);
+  reporter.check(success(*module));
+  return reporter.checked(compileGraph(*module, options));
+}
+
 /// Address, shape, strides, DLPack's type code and bits, and device type and
 /// id.
 auto describe(const nb::ndarray<nb::ro> &array) {
@@ -130,6 +139,7 @@ NB_MODULE(_core, m) {
   error.attr("__module__") = "tilewright";
   m.def("describe", describe, nb::arg("array").noconvert());
   m.attr("blocks_each") = tile::kBlocksEach;
+  m.def("compile_graph", compileGraphText, WithoutGIL());
   m.def("compile_program", compile, WithoutGIL());
   bindCPU(m);
   bindGPU(m);

@@ -13,18 +13,19 @@ struct Pending {
   bool readsGlobal = false;
   DenseSet<Value> writtenPointers;
 
-  bool conflictsWith(const Step &step, bool mayAlias) const {
+  bool conflictsWith(const Step &step, Sharing sharing) const {
     for (const Touch &touch : step.touches)
       // The end of a copy was ordered when the copy started.
       if (touch.access.kind != Access::FinishWrite &&
           (writes.overlaps(touch.may) ||
            (!touch.reads() && reads.overlaps(touch.may))))
         return true;
-    return llvm::any_of(step.globals, [&](const GlobalTouch &touch) {
-      return writtenPointers.contains(touch.operand) ||
-             (mayAlias && !writtenPointers.empty()) ||
-             (touch.writes && readsGlobal);
-    });
+    return sharing != Sharing::None &&
+           llvm::any_of(step.globals, [&](const GlobalTouch &touch) {
+             return writtenPointers.contains(touch.operand) ||
+                    (sharing == Sharing::Any && !writtenPointers.empty()) ||
+                    (touch.writes && readsGlobal);
+           });
   }
 
   void add(const Step &step) {
@@ -54,7 +55,7 @@ struct Pending {
 } // namespace
 
 SmallVector<Operation *>
-findBarrierPoints(const MemoryTrace &trace, bool mayAlias,
+findBarrierPoints(const MemoryTrace &trace, Sharing sharing,
                   function_ref<bool(Operation *)> isBarrier) {
   llvm::SetVector<Operation *> points;
   std::vector<Pending> exits(trace.blocks().size());
@@ -65,7 +66,7 @@ findBarrierPoints(const MemoryTrace &trace, bool mayAlias,
         pending.merge(exits[edge.from]);
       for (const Step &step :
            trace.steps().slice(block.begin + 1, block.end - block.begin - 1)) {
-        if (pending.conflictsWith(step, mayAlias))
+        if (pending.conflictsWith(step, sharing))
           points.insert(step.op);
         if (isBarrier(step.op) || points.contains(step.op))
           pending = {};

@@ -1,6 +1,7 @@
 //===- Compiler.cpp - One source file, on its way through -----------------===//
 
 #include "tilewright/Driver/Compiler.h"
+#include "tilewright/Dialect/Graph/GraphDialect.h"
 #include "tilewright/Interfaces/MemoryInterfaces.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -105,6 +106,9 @@ Compiler::compile(OwningOpRef<ModuleOp> module, const CompileOptions &options,
   if (failed(target))
     return failure();
 
+  if (llvm::any_of(module->getOps<func::FuncOp>(), graph::isGraph))
+    return compileGraphs(std::move(module), *target, options, report,
+                         configure);
   PassManager passes(&context);
   if (target->isGPU())
     buildGPUPipeline(passes, options, *target, report);
@@ -113,6 +117,41 @@ Compiler::compile(OwningOpRef<ModuleOp> module, const CompileOptions &options,
   if ((configure && failed(configure(passes))) || failed(passes.run(*module)))
     return failure();
   return Compiled{std::move(module), *target};
+}
+
+FailureOr<Compiled>
+Compiler::compileGraphs(OwningOpRef<ModuleOp> module, const hw::Target &target,
+                        const CompileOptions &options, PlanReport *report,
+                        function_ref<LogicalResult(PassManager &)> configure) {
+  if (!target.isGPU())
+    return module->emitError("a graph of tensors is compiled for a GPU; give "
+                             "--pto-arch=sm_90 or sm_80");
+  auto run = [&](PassManager &passes) {
+    return failure((configure && failed(configure(passes))) ||
+                   failed(passes.run(*module)));
+  };
+  for (Operation &op : *module->getBody())
+    if (auto function = dyn_cast<func::FuncOp>(op);
+        !function || !graph::isGraph(function))
+      return op.emitError("a module of graphs can hold nothing else");
+  PassManager schedule(&context), lower(&context);
+  buildGraphPipeline(schedule, {std::string(target.name), true}, {});
+  if (failed(run(schedule)))
+    return failure();
+  // The host's functions are no kernels, and come after those that they call.
+  Block hosts;
+  for (func::FuncOp function :
+       llvm::filter_to_vector(module->getOps<func::FuncOp>(), graph::isGraph))
+    function->moveBefore(&hosts, hosts.end());
+  buildKernelPipeline(
+      lower, target.arch,
+      {hw::kMultiprocessors, target.memory(hw::Space::Shared).capacity},
+      options.plan, report);
+  if (failed(run(lower)))
+    return failure();
+  Block::OpListType &ops = module->getBody()->getOperations();
+  ops.splice(ops.end(), hosts.getOperations());
+  return Compiled{std::move(module), target};
 }
 
 LogicalResult Compiler::writeFile(StringRef path, StringRef text) {

@@ -33,12 +33,14 @@ void registerDialects(DialectRegistry &registry) {
   registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
                   func::FuncDialect, math::MathDialect, memref::MemRefDialect,
                   pto::PTODialect, scf::SCFDialect, tile::TileDialect>();
+  graph::registerDialects(registry);
 }
 
 void registerPasses() {
   tilewright::registerTransformsPasses();
   tile::registerTilePasses();
   fusion::registerFusionPasses();
+  graph::registerGraphPasses();
   ascend::registerAscendPasses();
   registerCanonicalizer();
   registerCSE();
@@ -81,6 +83,24 @@ void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
   passes.addNestedPass<func::FuncOp>(tile::createFitSteps());
   addLowering(passes, {.capacity = target.memory(hw::Space::Shared).capacity},
               options.plan, report);
+}
+
+void buildGraphPipeline(OpPassManager &passes,
+                        const graph::SegmentGraphsOptions &options,
+                        const graph::Machines &machines) {
+  passes.addPass(graph::createSegmentGraphs(options, machines));
+  passes.addPass(graph::createScheduleGraphs({options.arch}, machines));
+  passes.addPass(createCSEPass());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+void buildKernelPipeline(OpPassManager &passes, hw::Arch arch,
+                         const tile::PipelineOptions &pipeline,
+                         const PlanMemoryOptions &plan, PlanReport *report) {
+  passes.addPass(createResolveTarget({std::string(hw::getTarget(arch).name)}));
+  passes.addNestedPass<func::FuncOp>(tile::createPrefetch());
+  addLowering(passes, pipeline, plan, report);
 }
 
 void buildProgramPipeline(OpPassManager &passes,

@@ -1,12 +1,11 @@
 //===- Program.cpp - From a program of launches to grids ------------------===//
 
 #include "tilewright/Driver/Program.h"
+#include "Descriptions.h"
 #include "tilewright/Fusion/Passes.h"
-#include "tilewright/Target/CUDA/Emit.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/JSON.h"
 
 namespace tilewright {
 namespace {
@@ -20,14 +19,6 @@ json::Value describe(Value argument) {
   auto buffer = argument.getDefiningOp<BufferOp>();
   return buffer.getTemporary() ? json::Object{{"offset", buffer.getOffset()}}
                                : json::Object{{"given", buffer.getId()}};
-}
-
-json::Value describe(const cuda::TensorMap &map) {
-  return json::Object{{"pointer", map.pointer},
-                      {"stride_parameter", map.strideParameter},
-                      {"stride_factor", map.strideFactor},
-                      {"element_bytes", map.elementBytes},
-                      {"box_rows", map.boxRows}};
 }
 
 FailureOr<json::Object> describe(Operation *step, const SymbolTable &symbols,
@@ -48,9 +39,9 @@ FailureOr<json::Object> describe(Operation *step, const SymbolTable &symbols,
          json::Array(llvm::map_range(launch.getArguments(),
                                      [](Value v) { return describe(v); }))}});
   }
-  std::string name = llvm::join(names, ", ");
+
   json::Object grid{
-      {"name", json::isUTF8(name) ? name : json::fixUTF8(name)},
+      {"name", describeText(llvm::join(names, ", "))},
       {"launches", std::move(launches)},
       {"after", json::Array(step->getAttrOfType<DenseI64ArrayAttr>(
                                     fusion::kAfterAttrName)
@@ -60,21 +51,11 @@ FailureOr<json::Object> describe(Operation *step, const SymbolTable &symbols,
     return grid;
 
   constexpr size_t kLongestName = 64;
-  std::string source;
-  llvm::raw_string_ostream stream(source);
-  FailureOr<cuda::KernelInfo> info = cuda::emitGrid(
-      kernels, llvm::join(names, "_").substr(0, kLongestName), stream);
-  if (failed(info))
+  FailureOr<json::Value> code =
+      describeCode(kernels, llvm::join(names, "_").substr(0, kLongestName));
+  if (failed(code))
     return failure();
-  grid["code"] = json::Object{
-      {"source", std::move(source)},
-      {"symbol", info->symbol},
-      {"threads", info->threads},
-      {"shared_bytes", info->sharedBytes},
-      {"maps",
-       json::Array(llvm::map_range(info->maps, [](const cuda::TensorMap &map) {
-         return describe(map);
-       }))}};
+  grid["code"] = std::move(*code);
   return grid;
 }
 

@@ -7,15 +7,18 @@
 
 namespace tilewright {
 
+/// Which of a thread's writes to global memory another thread may touch.
+enum class Sharing : uint8_t { None, ByPointer, Any };
+
 /// In a planned function that all threads of a block run together, finds the
 /// ops that need a barrier before them.
 ///
 /// Two accesses conflict if one writes, and their planned bytes overlap. In
 /// global memory a write conflicts with later accesses through the same
-/// pointer, or any if they `mayAlias`, and with every earlier read, so that
-/// kernels may work in place.
+/// pointer, or any other, as `sharing` says, and with every earlier read, so
+/// that kernels may work in place.
 SmallVector<Operation *>
-findBarrierPoints(const MemoryTrace &trace, bool mayAlias,
+findBarrierPoints(const MemoryTrace &trace, Sharing sharing,
                   function_ref<bool(Operation *)> isBarrier);
 
 } // namespace tilewright

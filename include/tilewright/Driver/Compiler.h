@@ -42,6 +42,11 @@ public:
   LogicalResult writeFile(StringRef path, StringRef text);
 
 private:
+  FailureOr<Compiled>
+  compileGraphs(OwningOpRef<ModuleOp> module, const hw::Target &target,
+                const CompileOptions &options, PlanReport *report,
+                function_ref<LogicalResult(PassManager &)> configure);
+
   MLIRContext context;
   llvm::SourceMgr sources;
   SourceMgrDiagnosticHandler handler;

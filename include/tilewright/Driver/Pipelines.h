@@ -3,6 +3,8 @@
 #ifndef TILEWRIGHT_DRIVER_PIPELINES_H
 #define TILEWRIGHT_DRIVER_PIPELINES_H
 
+#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Graph/Passes.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -50,6 +52,16 @@ void buildRaisePipeline(OpPassManager &passes, unsigned level);
 
 /// From raised kernels and their program to grids that can be written as CUDA.
 void buildProgramPipeline(OpPassManager &passes, const ProgramOptions &options);
+
+/// From graphs to kernels in the tile dialect, and the host's steps.
+void buildGraphPipeline(OpPassManager &passes,
+                        const graph::SegmentGraphsOptions &options,
+                        const graph::Machines &machines);
+
+/// From those kernels to a form that can be written as CUDA.
+void buildKernelPipeline(OpPassManager &passes, hw::Arch arch,
+                         const tile::PipelineOptions &pipeline,
+                         const PlanMemoryOptions &plan, PlanReport *report);
 
 /// From `pto` as given to a tile dialect that is ready to be written as CUDA.
 void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,

@@ -44,6 +44,7 @@ struct GPURates {
   double latency = 1.5;
 };
 inline constexpr GPURates kGPURates;
+inline constexpr int64_t kMultiprocessors = 132;
 
 } // namespace tilewright::hw
 

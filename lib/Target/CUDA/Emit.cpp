@@ -4,6 +4,7 @@
 #include "Expressions.h"
 #include "KernelWriter.h"
 #include "Launcher.h"
+#include "tilewright/Dialect/Graph/GraphDialect.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -19,6 +20,8 @@ constexpr std::array kPrelude = {
 #include "Prelude/Tiles.cuh.inc"
     ,
 #include "Prelude/Memory.cuh.inc"
+    ,
+#include "Prelude/Boxes.cuh.inc"
     ,
 #include "Prelude/Shared.cuh.inc"
     ,
@@ -96,10 +99,12 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
     for (const std::string &count : counts)
       parameters.push_back("tw::u32 " + count);
   parameters.append(maps);
-  stream << formatv("\nextern \"C\" __global__ void __launch_bounds__({0}, 1)\n"
-                    "{1}({2}) {{\n  tw::u32 block = blockIdx.x;\n",
-                    kernel.threads, kernel.symbol,
-                    llvm::join(parameters, ", "));
+  stream << formatv(
+      "\nextern \"C\" __global__ void __launch_bounds__({0}, {3})\n"
+      "{1}({2}) {{\n  tw::u32 block = blockIdx.x;\n",
+      kernel.threads, kernel.symbol, llvm::join(parameters, ", "),
+      isAlone ? tile::integerAttr(functions[0], tile::kResidentsAttrName, 1)
+              : 1);
   for (auto [call, count, own] : llvm::zip(calls, counts, threads)) {
     if (own < kernel.threads)
       call = formatv("threadIdx.x >= {0} ? void() : {1}", own, call).str();
@@ -119,13 +124,18 @@ LogicalResult emit(ModuleOp module, raw_ostream &stream) {
   writeHeading(module, true, stream);
   llvm::StringSet<> symbols;
   for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    if (!symbols.insert(identifier(function.getName())).second)
+      return function.emitError("has the same name in C++ as another kernel");
+    if (graph::isGraph(function)) {
+      if (failed(writeGraphLauncher(function, stream)))
+        return failure();
+      continue;
+    }
     FailureOr<KernelInfo> info =
         writeKernel(function, function.getName(), stream);
     if (failed(info))
       return failure();
-    if (!symbols.insert(info->symbol).second)
-      return function.emitError("has the same name in C++ as another kernel");
-    writeLauncher(function, *info, stream);
+    writeLauncher(function, *info, function.isPublic(), stream);
   }
   return success();
 }

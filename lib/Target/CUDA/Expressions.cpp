@@ -71,7 +71,7 @@ StringRef comparison(CmpFPredicate predicate) {
 
 /// In a pattern, `$a`, `$b` and `$c` are the operands, `$u` and `$v` the first
 /// two as unsigned numbers, and `$W` an unsigned type in which they wrap
-/// safely.
+/// safely. `$T` is the result's type, and `$U` that without a sign.
 StringRef integerPattern(Operation *op) {
   return llvm::TypeSwitch<Operation *, StringRef>(op)
       .Case([](AddIOp) { return "$W($a) + $W($b)"; })
@@ -130,7 +130,7 @@ StringRef realPattern(Operation *op) {
           [&](math::Exp2Op) { return fast ? "tw::fastExp2($a)" : "exp2(+$a)"; })
       .Case([](math::PowFOp) { return "pow(+$a, +$b)"; })
       .Case([](RemFOp) { return "fmod(+$a, +$b)"; })
-      .Case([](math::LogOp) { return "log(+$a)"; })
+      .Case([](math::RoundEvenOp) { return "rint(+$a)"; })
       .Case(
           [&](math::SqrtOp) { return fast ? "tw::fastSqrt($a)" : "sqrt(+$a)"; })
       .Case(
@@ -139,6 +139,8 @@ StringRef realPattern(Operation *op) {
       .Case<ExtFOp, TruncFOp>([](auto) { return "+$a"; })
       .Case(
           [](FPToSIOp) { return "tw::convert<$T, tw::towardzero, false>($a)"; })
+      .Case(
+          [](FPToUIOp) { return "tw::convert<$U, tw::towardzero, false>($a)"; })
       .Case([](arith::BitcastOp) { return "tw::bitcast<$T>($a)"; })
       .Case([](SelectOp) { return "$a ? $b : $c"; })
       .Default(StringRef());
@@ -178,6 +180,12 @@ std::string identifier(StringRef text) {
   return name;
 }
 
+std::string stringLiteral(StringRef text) {
+  std::string literal = "\"";
+  llvm::raw_string_ostream(literal).write_escaped(text);
+  return literal + '"';
+}
+
 std::optional<std::string> expression(Operation *op,
                                       ArrayRef<std::string> operands) {
   if (op->getNumResults() != 1)
@@ -199,6 +207,16 @@ std::optional<std::string> expression(Operation *op,
   StringRef pattern = integerPattern(op);
   if (pattern.empty())
     pattern = realPattern(op);
+  // These have the same names in C.
+  if (isa<math::AcosOp, math::AcoshOp, math::AsinOp, math::AsinhOp,
+          math::AtanOp, math::Atan2Op, math::AtanhOp, math::CbrtOp,
+          math::CeilOp, math::CopySignOp, math::CosOp, math::CoshOp,
+          math::ErfOp, math::ErfcOp, math::ExpM1Op, math::FloorOp, math::FmaOp,
+          math::LogOp, math::Log10Op, math::Log1pOp, math::Log2Op,
+          math::RoundOp, math::SinOp, math::SinhOp, math::TanOp, math::TanhOp,
+          math::TruncOp>(op))
+    return formatv("{0}({1}(+{2}))", typeName(to), op->getName().stripDialect(),
+                   llvm::join(operands, ", +"));
   if (pattern.empty())
     return std::nullopt;
   std::string text;
@@ -208,6 +226,8 @@ std::optional<std::string> expression(Operation *op,
       text += c;
     else if (c = pattern[++i]; c == 'T')
       text += typeName(to);
+    else if (c == 'U')
+      text += unsignedName(to);
     else if (c == 'W')
       text += widthOf(from) > 32 ? "tw::u64" : "tw::u32";
     else if (c >= 'u')

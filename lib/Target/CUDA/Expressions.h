@@ -24,6 +24,8 @@ std::string identifier(StringRef text);
 std::optional<std::string> expression(Operation *op,
                                       ArrayRef<std::string> operands);
 
+std::string stringLiteral(StringRef text);
+
 } // namespace tilewright::cuda
 
 #endif // TILEWRIGHT_TARGET_CUDA_EXPRESSIONS_H

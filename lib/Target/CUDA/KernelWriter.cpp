@@ -9,6 +9,7 @@
 #include "Expressions.h"
 #include "tilewright/Support/Names.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -200,7 +201,9 @@ bool KernelWriter::writeWholeTileOp(Operation *op) {
                       isa<FloatType>(typeOf(convert).getElementType()) &&
                       elementBytes(convert) == 2 &&
                       layoutOf(convert).getCols().run % 2 == 0;
-  if (!narrowsPairs && !isa<ReduceOp, MaskOp>(op))
+  bool isWave = isa<math::SinOp, math::CosOp>(op) && isTile(op->getResult(0)) &&
+                typeOf(op->getResult(0)).getElementType().isF32();
+  if (!narrowsPairs && !isWave && !isa<ReduceOp, MaskOp>(op))
     return false;
   const std::string &result = name(op->getResult(0));
   line("{0} {1};", type(op->getResult(0)), result);
@@ -209,6 +212,9 @@ bool KernelWriter::writeWholeTileOp(Operation *op) {
         combination(reduce.getCombiner(), reduce.getType().getElementType());
     line("tw::reduce<{0}>({1}, {2}, {3}, {4});", reduce.getAxis(), result,
          name(reduce.getSource()), identity, lambda);
+  } else if (isWave) {
+    line("tw::wave<{0}>({1}{2});", isa<math::CosOp>(op), result,
+         list(op->getOperands()));
   } else {
     line("tw::{0}({1}{2});", narrowsPairs ? "narrowPairs" : "mask", result,
          list(op->getOperands()));

@@ -11,7 +11,7 @@ namespace tilewright::cuda {
 /// A kernel may use this much shared memory without asking.
 constexpr int64_t kDefaultSharedBytes = int64_t(48) * 1024;
 
-void writeLauncher(func::FuncOp function, const KernelInfo &info,
+void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
                    raw_ostream &stream) {
   auto nameOf = [&](unsigned position) {
     return nameFor(function.getArgument(position), position);
@@ -23,11 +23,12 @@ void writeLauncher(func::FuncOp function, const KernelInfo &info,
   }
   stream << llvm::formatv(
       "\n#ifndef __CUDACC_RTC__\n"
-      "extern \"C\" cudaError_t {0}_launch(int blocks, {1}cudaStream_t stream) "
+      "{2} cudaError_t {0}_launch(int blocks, {1}cudaStream_t stream) "
       "{{\n"
       "  if (blocks <= 0)\n"
       "    return blocks ? cudaErrorInvalidValue : cudaSuccess;\n",
-      identifier(function.getName()), parameters);
+      identifier(function.getName()), parameters,
+      isPublic ? "extern \"C\"" : "static");
   if (info.sharedBytes > kDefaultSharedBytes)
     stream << llvm::formatv(
         "  if (cudaError_t error = cudaFuncSetAttribute(\n"

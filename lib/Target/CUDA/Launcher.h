@@ -1,4 +1,4 @@
-//===- Launcher.h - The host function that launches a kernel --------------===//
+//===- Launcher.h - The host functions that launch kernels ----------------===//
 
 #ifndef TILEWRIGHT_TARGET_CUDA_LAUNCHER_H
 #define TILEWRIGHT_TARGET_CUDA_LAUNCHER_H
@@ -7,8 +7,12 @@
 
 namespace tilewright::cuda {
 
-void writeLauncher(func::FuncOp function, const KernelInfo &info,
+/// One that is not `isPublic` is only for a graph's launcher.
+void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
                    raw_ostream &stream);
+
+/// Writes what is left of a graph, after the launchers of its kernels.
+LogicalResult writeGraphLauncher(func::FuncOp host, raw_ostream &stream);
 
 } // namespace tilewright::cuda
 

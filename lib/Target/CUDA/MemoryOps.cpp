@@ -30,6 +30,11 @@ int64_t sharedWidth(Value tile, ViewAttr view, std::optional<int64_t> first) {
   return width;
 }
 
+template <typename BoxOp>
+uint32_t alignmentOf(BoxOp box) {
+  return constantOf(box.getColStride()) == 1 ? box.getAlignment() : 0;
+}
+
 } // namespace
 
 std::string KernelWriter::placeInShared(BufferOpInterface op) {
@@ -50,6 +55,21 @@ bool KernelWriter::writeGlobalOp(Operation *op) {
         line("tw::{0}({1}, {2});",
              store.getAccumulate() ? "accumulate" : "store",
              name(store.getValue()), window(op));
+      })
+      .Case([&](LoadBoxOp load) {
+        line("{0} {1};", type(load), name(load));
+        line("tw::loadBox<{0}, {1}>({2}, {3}{4}, {5});", alignmentOf(load),
+             load.getOnce(), name(load), window(op),
+             list(op->getOperands().take_back(4)), name(load.getBase()));
+      })
+      .Case([&](StoreBoxOp store) {
+        line("tw::storeBox<{0}>({1}, {2}{3});", alignmentOf(store),
+             name(store.getValue()), window(op),
+             list({store.getFirstRow(), store.getFirstCol()}));
+      })
+      .Case([&](AssertOp check) {
+        line("tw::check({0}, {1});", name(check.getCondition()),
+             stringLiteral(check.getMessage()));
       })
       .Case([&](LoadEachOp load) {
         line("{0} {1};", type(load), name(load));

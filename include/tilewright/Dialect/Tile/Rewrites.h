@@ -28,6 +28,10 @@ Value resize(OpBuilder &builder, Value tile, ArrayRef<int64_t> shape);
 Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
            double value);
 
+/// What leaves a value as it is, when it is combined with it.
+TypedAttr identityOf(Combiner combiner, Type type);
+Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b);
+
 /// On the product of a loop's running sum and the `decay` of its terms, as its
 /// running maximum grows: the rate.
 inline constexpr StringLiteral kDecayAttrName = "tile.decay";

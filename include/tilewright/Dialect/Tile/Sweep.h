@@ -22,10 +22,6 @@ struct Accumulator {
 /// iterations can be grouped in any way, as far as those values go.
 std::optional<SmallVector<Accumulator>> findAccumulators(scf::ForOp loop);
 
-Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b);
-/// The scalar that `combiner` leaves others unchanged with.
-TypedAttr identityOf(Combiner combiner, Type type);
-
 /// A loop in which each iteration does the same to the next piece of one long
 /// dimension, such as a product's depth or a norm's columns. Where the pieces
 /// end makes no difference, so their length is ours to choose.

@@ -38,6 +38,13 @@ std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
   return isPossible && !walk.wasInterrupted() ? rows : std::nullopt;
 }
 
+std::optional<ThreadGrid> gridOf(func::FuncOp function) {
+  auto given = function->getAttrOfType<DenseI64ArrayAttr>(kGridAttrName);
+  if (!given || given.size() != 3)
+    return std::nullopt;
+  return ThreadGrid{given[0], given[1], given[2]};
+}
+
 /// The layout in which each thread has the same elements of a tile of `type`.
 LayoutAttr resizedLayout(LayoutAttr layout, RankedTensorType from,
                          RankedTensorType type) {
@@ -97,12 +104,22 @@ public:
   void run() {
     function.walk([&](Operation *op) { tie(op); });
     makeGroups();
+    std::optional<ThreadGrid> grid = gridOf(function);
+    threads = grid ? grid->threads()
+              : usesWarpGroups
+                  ? threads
+                  : integerAttr(function, kThreadsAttrName, threads);
     if (usesWarpGroups)
       function->setDiscardableAttr(kWarpGroupsAttrName,
                                    UnitAttr::get(function.getContext()));
     function->setDiscardableAttr(kThreadsAttrName,
                                  Builder(function).getI64IntegerAttr(threads));
-    chooseLayouts();
+    if (grid)
+      for (Group &group : groups)
+        group.layout = attribute(
+            grid->layout(group.type.getDimSize(0), group.type.getDimSize(1)));
+    else
+      chooseLayouts();
     for (Value tile : tiles)
       setLayout(tile, groupOf(tile).layout);
     SmallVector<Operation *> ops;
@@ -187,8 +204,8 @@ void LayoutAssigner::makeGroups() {
       group.isProduct |= llvm::any_of(tile.getUses(), [](OpOperand &use) {
         return isa<DotOp>(use.getOwner()) && use.getOperandNumber() == 0;
       });
-    if (isa_and_nonnull<LoadOp>(op) ||
-        llvm::any_of(tile.getUsers(), llvm::IsaPred<StoreOp>)) {
+    if (isa_and_nonnull<LoadOp, LoadBoxOp>(op) ||
+        llvm::any_of(tile.getUsers(), llvm::IsaPred<StoreOp, StoreBoxOp>)) {
       group.touchesGlobal = true;
       group.narrowestAccess =
           std::min(group.narrowestAccess, elementBytes(tile));
@@ -279,6 +296,9 @@ void LayoutAssigner::splitAcrossWarps(ReduceOp reduce) {
   shape[axis] = warps.size();
   warps.stride = 1;
   OpBuilder builder(reduce);
+  // Folds whose sources are all made first then share a barrier.
+  if (reduce.getSource().getParentBlock() == reduce->getBlock())
+    builder.setInsertionPointAfterValue(reduce.getSource());
   Operation *partial = builder.clone(*reduce);
   partial->getResult(0).setType(
       RankedTensorType::get(shape, reduce.getType().getElementType(),
@@ -292,6 +312,9 @@ void LayoutAssigner::reconcile(Operation *op) {
   if (isa<TransposeOp, BroadcastOp>(op)) {
     require(op->getOpOperand(0), operandLayout(op, layoutOf(op->getResult(0))));
   } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    // It keeps one element in each thread.
+    if (reduce.getType().getDimSize(reduce.getAxis()) > 1)
+      return;
     produce(reduce, layoutOf(reduce.getSource()).with(reduce.getAxis(), {}));
     splitAcrossWarps(reduce);
   } else if (isa<ItemOp>(op)) {

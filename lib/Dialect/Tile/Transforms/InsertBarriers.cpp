@@ -20,9 +20,12 @@ struct InsertBarriersPass : impl::InsertBarriersBase<InsertBarriersPass> {
         buffer.op->emitOpError("must be planned before barriers are inserted");
         return signalPassFailure();
       }
-    for (Operation *op :
-         findBarrierPoints(trace, getOperation()->hasAttr(kAliasedAttrName),
-                           llvm::IsaPred<BarrierOp, ArriveOp>)) {
+    Sharing sharing = getOperation()->hasAttr(kDisjointAttrName) ? Sharing::None
+                      : getOperation()->hasAttr(kAliasedAttrName)
+                          ? Sharing::Any
+                          : Sharing::ByPointer;
+    for (Operation *op : findBarrierPoints(
+             trace, sharing, llvm::IsaPred<BarrierOp, ArriveOp>)) {
       OpBuilder builder(op);
       if (!isa<BarrierOp, ArriveOp>(op))
         BarrierOp::create(builder, op->getLoc());

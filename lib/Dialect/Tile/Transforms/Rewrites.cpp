@@ -76,6 +76,26 @@ Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
                          arith::ConstantOp::create(builder, loc, number));
 }
 
+/// How `arith` names a combiner.
+static arith::AtomicRMWKind kindOf(Combiner combiner, Type type) {
+  using enum arith::AtomicRMWKind;
+  static constexpr std::array kIntegers = {addi, muli, maxs, mins, maxu, minu};
+  static constexpr std::array kReals = {addf, mulf, maximumf, minimumf};
+  auto position = static_cast<size_t>(combiner);
+  return isa<FloatType>(type) ? kReals[position] : kIntegers[position];
+}
+
+TypedAttr identityOf(Combiner combiner, Type type) {
+  OpBuilder builder(type.getContext());
+  return arith::getIdentityValueAttr(kindOf(combiner, type), type, builder,
+                                     builder.getUnknownLoc());
+}
+
+Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b) {
+  return arith::getReductionOp(kindOf(combiner, typeOf(a).getElementType()),
+                               builder, b.getLoc(), a, b);
+}
+
 Value finiteMaximum(OpBuilder &builder, Value maximum) {
   IndexBuilder index{builder, maximum.getLoc()};
   auto all = [&](double value) {

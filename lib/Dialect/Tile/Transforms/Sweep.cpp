@@ -97,28 +97,6 @@ std::optional<SmallVector<Accumulator>> findAccumulators(scf::ForOp loop) {
                              [](const Fold &fold) { return fold.accumulator; });
 }
 
-Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b) {
-  IndexBuilder index{builder, a.getLoc()};
-  bool isReal = isa<FloatType>(typeOf(a).getElementType());
-  if (combiner == Combiner::Add)
-    return isReal ? index.fold<AddFOp>(a, b) : index.add(a, b);
-  if (combiner == Combiner::Max)
-    return isReal ? index.fold<MaximumFOp>(a, b) : index.fold<MaxSIOp>(a, b);
-  return isReal ? index.fold<MinimumFOp>(a, b) : index.min(a, b);
-}
-
-TypedAttr identityOf(Combiner combiner, Type type) {
-  bool isLeast = combiner == Combiner::Max;
-  if (combiner == Combiner::Add)
-    return Builder(type.getContext()).getZeroAttr(type);
-  if (auto real = dyn_cast<FloatType>(type))
-    return FloatAttr::get(type,
-                          APFloat::getInf(real.getFloatSemantics(), isLeast));
-  unsigned bits = type.getIntOrFloatBitWidth();
-  return IntegerAttr::get(type, isLeast ? APInt::getSignedMinValue(bits)
-                                        : APInt::getSignedMaxValue(bits));
-}
-
 std::optional<unsigned> Sweep::axisOf(Value tile) const {
   const auto *found = axes.find(tile);
   return found == axes.end() ? std::nullopt : std::optional(found->second);

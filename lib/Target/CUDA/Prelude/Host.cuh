@@ -1,4 +1,4 @@
-// What launchers need on sm_90.
+// What launchers need.
 
 namespace tw {
 
@@ -28,6 +28,30 @@ inline cudaError_t describe(TensorMap &map, const void *base, u64 stride,
     return cudaErrorNotSupported;
   return cudaError_t(encode(&map, type, 2, base, extents, &pitch, box, steps, 0,
                             swizzle, promotion, 0));
+}
+
+// Memory that lives until a graph's launcher returns, in the stream's order.
+template <class E>
+struct Temporary {
+  cudaStream_t stream;
+  E *first = nullptr;
+
+  explicit Temporary(cudaStream_t stream) : stream(stream) {}
+  ~Temporary() {
+    if (first)
+      cudaFreeAsync(first, stream);
+  }
+  cudaError_t allocate(i64 elements) {
+    return elements > 0 ? cudaMallocAsync(&first, elements * sizeof(E), stream)
+                        : cudaSuccess;
+  }
+};
+
+template <class E>
+cudaError_t copy(E *to, const E *from, i64 elements, cudaStream_t stream) {
+  return elements > 0 ? cudaMemcpyAsync(to, from, elements * sizeof(E),
+                                        cudaMemcpyDeviceToDevice, stream)
+                      : cudaSuccess;
 }
 
 } // namespace tw

@@ -131,7 +131,45 @@ TW_FN void narrowPairs(Out &out, const In &in) {
   }
 }
 
-// Folds one axis: first in registers, and then across lanes.
+static __device__ __noinline__ float farWave(float x, bool isCosine) {
+  return isCosine ? cosf(x) : sinf(x);
+}
+
+// A sine or a cosine. The usual case has no branch, so that the two share their
+// work. Its polynomials are minimax fits over an eighth of a turn.
+template <bool IsCosine, class T>
+TW_FN void wave(T &out, const T &in) {
+  constexpr float kRounder = 12582912, kFarthest = 32768;
+  bool isFar = false;
+  TW_EACH(T) {
+    float x = in(i, j), turns = fmaf(x, 0.636619772F, kRounder);
+    u32 quarter = __float_as_uint(turns) + IsCosine;
+    turns -= kRounder;
+    isFar |= fabsf(x) > kFarthest;
+    x = fmaf(turns, -1.57079625F, x);
+    x = fmaf(turns, -7.54978942e-8F, x);
+    x = fmaf(turns, -5.39030253e-15F, x);
+    float z = x * x;
+    float odd =
+        fmaf(fmaf(fmaf(-0.000195142615F, z, 0.00833215633F), z, -0.166666546F),
+             z, 1) *
+        x;
+    float even = fmaf(
+        fmaf(fmaf(fmaf(2.44350441e-05F, z, -0.00138873388F), z, 0.0416666463F),
+             z, -0.5F),
+        z, 1);
+    out(i, j) = __uint_as_float(__float_as_uint(quarter & 1 ? even : odd) ^
+                                (quarter << 30 & 0x80000000));
+  }
+  if (isFar) {
+    TW_EACH(T)
+    if (fabsf(in(i, j)) > kFarthest)
+      out(i, j) = farWave(in(i, j), IsCosine);
+  }
+}
+
+// Folds one axis: first in registers, and then across the lanes that `Out` does
+// not tell apart.
 template <int Axis, class Out, class In, class T, class Combine>
 TW_FN void reduce(Out &out, const In &in, T identity, Combine combine) {
   // Two chains, so that one need not wait for each step of the other.
@@ -147,7 +185,8 @@ TW_FN void reduce(Out &out, const In &in, T identity, Combine combine) {
     TW_EACH(Out) out(i, j) = combine(out(i, j), second(i, j));
   }
   TW_UNROLL for (u32 bit = 16; bit; bit /= 2) {
-    if (bit & (Axis ? In::Cols::lanes : In::Rows::lanes))
+    if (bit & (Axis ? In::Cols::lanes & ~Out::Cols::lanes
+                    : In::Rows::lanes & ~Out::Rows::lanes))
       TW_EACH(Out)
     out(i, j) = combine(out(i, j), __shfl_xor_sync(~0U, +out(i, j), bit));
   }

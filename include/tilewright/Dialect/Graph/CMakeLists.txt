@@ -1,0 +1,5 @@
+tilewright_tablegen(GraphDialect.td
+  .h "-gen-dialect-decls -dialect=graph"
+  .cpp "-gen-dialect-defs -dialect=graph"
+  Ops.h -gen-op-decls
+  Ops.cpp -gen-op-defs)

@@ -1,0 +1,151 @@
+//===- Index.h - Positions and sizes, as polynomials ----------------------===//
+//
+// A remainder is `x - x / n * n`. So the indices that a reshape takes apart
+// join again, by plain addition, wherever the strides allow.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_GRAPH_INDEX_H
+#define TILEWRIGHT_GRAPH_INDEX_H
+
+#include "tilewright/Support/LLVM.h"
+
+#include "llvm/ADT/STLFunctionalExtras.h"
+#include "llvm/ADT/SmallVector.h"
+
+#include <compare>
+#include <optional>
+#include <vector>
+
+namespace tilewright::graph {
+
+/// An unknown integer.
+struct Atom {
+  enum Kind : uint8_t {
+    /// A size of the graph, which is not negative.
+    Symbol,
+    /// A loop's index.
+    Variable,
+    /// One index over another, rounded down.
+    Quotient,
+    /// An index that comes from data.
+    Datum
+  };
+  Kind kind;
+  unsigned number;
+
+  auto operator<=>(const Atom &) const = default;
+};
+
+/// A sum of multiples of products of atoms, in one canonical form.
+class Index {
+public:
+  struct Term {
+    SmallVector<Atom, 2> atoms;
+    int64_t coefficient = 1;
+
+    bool operator==(const Term &) const = default;
+  };
+
+  Index(int64_t constant = 0) { add({{}, constant}); }
+  Index(Atom atom) { add({{atom}}); }
+
+  Index operator+(const Index &other) const;
+  Index operator*(const Index &other) const;
+  Index operator-(const Index &other) const { return *this + other * -1; }
+  bool operator==(const Index &) const = default;
+  /// Some total order, for maps.
+  std::strong_ordering operator<=>(const Index &other) const;
+
+  ArrayRef<Term> terms() const { return sum; }
+  std::optional<int64_t> constant() const;
+  int64_t constantTerm() const;
+  bool hasNoNegativeTerm() const;
+  /// The largest power of two, up to `limit`, that always divides it.
+  int64_t alignment(int64_t limit) const;
+  /// What multiplies `atom`.
+  Index slope(Atom atom) const;
+  Index replace(function_ref<Index(Atom)> replacement) const;
+  /// A quotient and a rest, by long division. The rest may be of any size.
+  std::pair<Index, Index> dividedBy(const Index &divisor) const;
+
+private:
+  void add(Term term);
+
+  /// By falling degree, and then by atoms.
+  SmallVector<Term, 2> sum;
+};
+
+Index product(ArrayRef<Index> factors);
+/// The position in row-major order.
+Index flatten(ArrayRef<Index> position, ArrayRef<Index> sizes);
+
+/// A set of variables, one bit each.
+using Variables = uint64_t;
+inline Variables only(unsigned variable) { return Variables(1) << variable; }
+SmallVector<unsigned> listOf(Variables variables);
+inline Atom variableAtom(unsigned number) { return {Atom::Variable, number}; }
+
+/// What the atoms of some indices stand for.
+class Space {
+public:
+  static constexpr size_t kMostVariables = 60;
+
+  struct Quotient {
+    Index dividend, divisor;
+  };
+  struct Datum {
+    unsigned node;
+    Index extent;
+    Variables variables;
+  };
+
+  /// Zero, for an extent of one.
+  Index addVariable(const Index &extent);
+  Index addDatum(const Datum &datum);
+
+  Variables variables() const { return live; }
+  const Index &extent(unsigned variable) const { return extents[variable]; }
+  Index volume(Variables variables) const;
+  /// Row-major over some variables.
+  Index flat(Variables variables) const;
+  const Quotient &quotient(Atom atom) const { return quotients[atom.number]; }
+  const Datum &datum(Atom atom) const { return data[atom.number]; }
+
+  /// Visits those inside quotients too.
+  void forEachAtom(const Index &index, function_ref<void(Atom)> visit) const;
+  Variables variablesOf(const Index &index) const;
+  /// Whether `0 <= index < extent` can be shown.
+  bool isWithin(const Index &index, const Index &extent) const;
+
+  /// Rounds down. Dividing by zero gives zero.
+  Index divide(const Index &dividend, const Index &divisor);
+  Index divideUp(const Index &dividend, int64_t divisor) {
+    return divide(dividend + (divisor - 1), divisor);
+  }
+  SmallVector<Index> unflatten(const Index &flat, ArrayRef<Index> sizes);
+  /// The variables over which `flat` counts from 0 to `volume` - 1, if it does.
+  std::optional<Variables> countsOver(const Index &flat,
+                                      const Index &volume) const;
+
+  /// Splits a variable in two, if that helps to remove a quotient from `index`,
+  /// and rewrites `users` to match.
+  bool splitFor(const Index &index, ArrayRef<Index *> users);
+  /// Makes `inner` count through `outer` too, whose uses must become zero.
+  void join(unsigned outer, unsigned inner);
+  void remove(Variables variables) { live &= ~variables; }
+  /// Gives each datum's node its new number.
+  void renumberData(ArrayRef<unsigned> numbers);
+
+private:
+  Index substitute(const Index &index, Atom atom, const Index &value);
+
+  Variables live = 0;
+  std::vector<Index> extents;
+  std::vector<Quotient> quotients;
+  std::vector<Datum> data;
+};
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_INDEX_H

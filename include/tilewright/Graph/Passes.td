@@ -1,0 +1,41 @@
+//===- Passes.td - From linalg on tensors to tile kernels -----------------===//
+
+#ifndef TILEWRIGHT_GRAPH_PASSES_TD
+#define TILEWRIGHT_GRAPH_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+class Graph_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
+  let dependentDialects = [
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+    "::tilewright::graph::GraphDialect", "::tilewright::tile::TileDialect"
+  ];
+  list<Option> common = [
+    Option<"arch", "arch", "std::string", "\"sm_90\"", "cpu, sm_80 or sm_90">
+  ];
+}
+
+def SegmentGraphs : Graph_Pass<"pto-segment"> {
+  let summary = "Cut a graph into the sets of ops that become one kernel each";
+  let description = [{
+    Merges producers with consumers, and then siblings, those that save the most
+    bytes first. A merge must be legal, form no cycle, and leave something that a
+    scheduler accepts. Views, fills and widening casts belong to no segment, but
+    are repeated in all that read them. Each op gets its `graph.segment`, and the
+    function's `graph.segments` has the reason for each cut.
+  }];
+  let options = !listconcat(common, [
+    Option<"fuse", "fuse", "bool", "true", "Merge at all">
+  ]);
+}
+
+def ScheduleGraphs : Graph_Pass<"pto-schedule"> {
+  let summary = "Turn each segment into kernels of the tile dialect";
+  let description = [{
+    What is left of the graph is the host's work: allocations, launches and
+    opaque ops, on pointers. Segments that are alike share their kernels.
+  }];
+  let options = common;
+}
+
+#endif // TILEWRIGHT_GRAPH_PASSES_TD

@@ -1,0 +1,2 @@
+tilewright_library(GraphDialect GraphDialect.cpp
+  LINK MLIRFuncDialect MLIRInferTypeOpInterface)

@@ -1,0 +1,143 @@
+//===- Cursor.h - A nest's values, at one position of a tile --------------===//
+
+#ifndef TILEWRIGHT_GRAPH_CURSOR_H
+#define TILEWRIGHT_GRAPH_CURSOR_H
+
+#include "Nest.h"
+
+#include <variant>
+
+namespace tilewright::graph {
+
+/// A function that is being built. It gains a parameter when one is first used.
+class Kernel {
+public:
+  /// The position of one of the nest's buffers, or a scalar of the graph.
+  using Argument = std::variant<unsigned, Value>;
+
+  explicit Kernel(const Nest &nest);
+
+  Value parameter(Argument argument);
+
+  const Nest &nest;
+  OwningOpRef<func::FuncOp> function;
+  SmallVector<Argument> arguments;
+  /// How many blocks it needs, over the atoms of `space`.
+  Index blocks;
+  Space space;
+};
+
+/// How a variable runs along one axis of a tile.
+struct Axis {
+  std::optional<unsigned> variable;
+  int64_t extent = 1;
+  /// The distance between neighbours. So many tiles interleave.
+  int64_t step = 1;
+  /// Tiles start where this is a multiple of `run`, and not where zero is.
+  std::optional<Index> peeledTo = {};
+  int64_t run = 1;
+
+  Variables set() const { return variable ? only(*variable) : 0; }
+};
+
+/// Builds each node once, as a tile that has only the axes that it depends on.
+class Cursor {
+public:
+  /// How loads and stores are made.
+  struct Style {
+    /// As windows where they can be, which can go to tensor cores.
+    bool usesWindows = false;
+    /// Only if their rows are aligned.
+    bool needsAlignment = false;
+    bool transposes = false;
+    /// A peeled axis starts at or after its first element.
+    bool isPastHead = false;
+    /// No later pass loads the same elements.
+    bool readsOnce = false;
+    /// The variables along which blocks load different elements all the same.
+    Variables copies = 0;
+  };
+
+  Cursor(Kernel &kernel, const OpBuilder &builder, std::array<Axis, 2> axes,
+         Style style);
+  /// One for the inside of a loop. Nodes up to `hoistedLevel` that do not
+  /// depend on the loop are left to `outer`, which must build before the loop.
+  Cursor(Cursor &outer, const OpBuilder &builder,
+         std::optional<unsigned> hoistedLevel);
+
+  /// The positions that a tile takes over some variables.
+  Index steps(Variables variables) const;
+  /// Moves to one of those. Other variables stay where they are.
+  void moveTo(Variables variables, Value step);
+  /// Sets where a tile starts along one variable.
+  void place(unsigned variable, Value start, Value isFirst);
+  /// Moves the start of a peeled axis back, to be aligned where `rows` is.
+  void peel(const Cursor &rows);
+  Value shiftOf(const Axis &axis) const;
+
+  Value get(NodeId id);
+  void define(NodeId id, Value tile) { values[id] = tile; }
+  /// Starts the loads that a node needs, if they have all of `variables`.
+  void preload(NodeId id, Variables variables);
+  /// The node with the axes of `variables`, and `padding` past their ends.
+  Value padded(NodeId id, Variables variables, TypedAttr padding);
+  /// Where `once` is not at its first value, nothing is stored.
+  void store(const Store &store, Variables once);
+  void check(NodeId id);
+
+  RankedTensorType typeOf(Variables variables, Type element) const;
+  Value splat(RankedTensorType type, TypedAttr value);
+  Value scalar(const Index &index) const;
+  Variables bound() const { return placed; }
+
+  OpBuilder builder;
+  tile::IndexBuilder index;
+  std::array<Axis, 2> axes;
+  Style style;
+
+private:
+  /// The positions [first, last) along an axis. They may lie outside the tile.
+  struct Range {
+    Value first, last;
+  };
+  struct Box {
+    Value offset;
+    std::array<Value, 2> strides;
+    std::array<Range, 2> ranges;
+    int64_t alignment = 1;
+    bool isTransposed = false, startsInside = false;
+  };
+
+  Variables varying() const;
+  /// Whether it moves by even steps through a tile.
+  bool isLinear(const Index &value) const;
+  /// None if the tile is always whole along the axis.
+  std::optional<Range> rangeOf(unsigned axis);
+  std::optional<Box> boxOf(const Index &address, const Guard &guard,
+                           Variables variables);
+  bool isWindow(const Box &box, Type element) const;
+  Value load(const Node &node);
+  Value compute(const Node &node);
+
+  Value broadcast(Value tile, Variables variables);
+  /// Integers of 64 bits, in a tile with the axes of `variables`.
+  Value spread(const Index &value, Variables variables);
+  Value holds(const Guard &guard, Variables variables);
+  /// Whether each position exists, or null if all do.
+  Value exists(Variables variables);
+  Value both(Value a, Value b, Variables variables);
+
+  Kernel &kernel;
+  const Nest &nest;
+  Cursor *outer = nullptr;
+  std::optional<unsigned> hoistedLevel;
+  SmallVector<unsigned> levels;
+  Variables placed = 0;
+  DenseMap<unsigned, Value> starts, firsts;
+  DenseMap<NodeId, Value> values;
+  DenseSet<std::pair<NodeId, Variables>> preloaded;
+};
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_CURSOR_H

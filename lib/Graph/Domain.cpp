@@ -1,0 +1,298 @@
+//===- Domain.cpp - Finds the loops that a segment's ops can share --------===//
+//
+// The roots are the reductions and the stores. The largest gives the variables.
+// Each other one is lined up with those by the tensors that both touch. That is
+// only a guess. What makes it right is that each root then counts through its
+// elements once, and that each reduction is read just where it is made.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Tracer.h"
+
+namespace tilewright::graph {
+namespace {
+
+using Access = Tracer::Access;
+
+struct Root {
+  /// What is computed, and where it is stored if it is no reduction.
+  Value value, target;
+  /// The extents of the loops that it keeps, and of those that it reduces.
+  SmallVector<Index, 4> kept, reduced;
+  /// Its position among each, in row-major order.
+  Index keptFlat = {}, reducedFlat = {};
+
+  SmallVector<Index> extents() const {
+    return llvm::to_vector(llvm::concat<const Index>(kept, reduced));
+  }
+  void place(ArrayRef<Index> position) {
+    keptFlat = flatten(position.take_front(kept.size()), kept);
+    reducedFlat = flatten(position.drop_front(kept.size()), reduced);
+  }
+};
+
+class DomainBuilder {
+public:
+  DomainBuilder(ArrayRef<Operation *> ops, const Tensors &tensors)
+      : ops(ops), tensors(tensors),
+        blank{&tensors, ops.back()->getLoc(), ops.size() == 1} {}
+
+  Refusable<Nest> run(ArrayRef<Value> stored);
+
+private:
+  void findRoots(ArrayRef<Value> stored);
+  void lineUp();
+  bool lineUp(Root &root, ArrayRef<Access> own, ArrayRef<Access> known);
+  /// What a root touches, over the variables of `nest`.
+  SmallVector<Access> accessesOf(const Root &root, Nest nest) const;
+  void trace(const Root &root, Tracer &tracer, Nest &nest) const;
+  bool split(Space &space, ArrayRef<Index> indices);
+
+  ArrayRef<Operation *> ops;
+  const Tensors &tensors;
+  /// It has the variables, and no nodes.
+  Nest blank;
+  std::vector<Root> roots;
+};
+
+SmallVector<Index> addVariables(Space &space, const Root &root) {
+  return llvm::map_to_vector(root.extents(), [&](const Index &extent) {
+    return space.addVariable(extent);
+  });
+}
+
+void DomainBuilder::findRoots(ArrayRef<Value> stored) {
+  for (Operation *op : ops) {
+    auto structured = dyn_cast<linalg::LinalgOp>(op);
+    if (!isReduction(op))
+      continue;
+    Root root;
+    for (auto [extent, kind] :
+         llvm::zip(tensors.loopsOf(op), structured.getIteratorTypesArray()))
+      (kind == utils::IteratorType::parallel ? root.kept : root.reduced)
+          .push_back(extent);
+    if (llvm::is_contained(root.reduced, 0))
+      root.reduced.assign(root.reduced.size(), 1);
+    for (Value result : op->getResults()) {
+      root.value = result;
+      roots.push_back(root);
+    }
+  }
+  for (Value value : stored)
+    roots.push_back({value, value, tensors[value].sizes, {}});
+  for (Operation *op : ops)
+    if (auto update = dyn_cast<UpdateOp>(op))
+      roots.push_back({update.getValue(),
+                       update.getArgument(),
+                       tensors[update.getArgument()].sizes,
+                       {}});
+  llvm::erase_if(roots,
+                 [](Root &root) { return llvm::is_contained(root.kept, 0); });
+}
+
+void DomainBuilder::trace(const Root &root, Tracer &tracer, Nest &nest) const {
+  SmallVector<Index> kept = nest.space.unflatten(root.keptFlat, root.kept);
+  if (root.target) {
+    NodeId value = tracer.element(root.value, kept);
+    nest.stores.push_back({tracer.bufferOf(root.target),
+                           tensors[root.target].address(kept),
+                           nest.space.variablesOf(root.keptFlat), value,
+                           isa<BlockArgument>(root.target)});
+    return;
+  }
+  SmallVector<Index> reduced =
+      nest.space.unflatten(root.reducedFlat, root.reduced);
+  ArrayRef<Index> nextKept = kept, nextReduced = reduced;
+  auto loops = llvm::map_to_vector(
+      root.value.getDefiningOp<linalg::LinalgOp>().getIteratorTypesArray(),
+      [&](utils::IteratorType kind) {
+        return (kind == utils::IteratorType::parallel ? nextKept : nextReduced)
+            .consume_front();
+      });
+  tracer.reduce(cast<OpResult>(root.value), loops,
+                nest.space.variablesOf(root.reducedFlat));
+}
+
+SmallVector<Access> DomainBuilder::accessesOf(const Root &root,
+                                              Nest nest) const {
+  Tracer tracer(nest, ops);
+  trace(root, tracer, nest);
+  SmallVector<Access> all(tracer.accesses());
+  // Quotients and data mean nothing outside this copy of the nest.
+  llvm::erase_if(all, [&](const Access &access) {
+    bool isPlain = true;
+    nest.space.forEachAtom(access.flat, [&](Atom atom) {
+      isPlain &= atom.kind == Atom::Symbol || atom.kind == Atom::Variable;
+    });
+    return !isPlain;
+  });
+  auto weight = [&](const Access &access) {
+    Operation *op = access.tensor.getDefiningOp();
+    return std::pair(op && isReduction(op) && llvm::is_contained(ops, op),
+                     nest.most(nest.space.variablesOf(access.flat)));
+  };
+  llvm::stable_sort(all, [&](const Access &a, const Access &b) {
+    return weight(a) > weight(b);
+  });
+  return all;
+}
+
+/// `own` is over one variable for each of the root's loops that is not of
+/// extent one. Returns false if they have no tensor in common.
+bool DomainBuilder::lineUp(Root &root, ArrayRef<Access> own,
+                           ArrayRef<Access> known) {
+  Space &space = blank.space, mine;
+  SmallVector<Index> position = addVariables(mine, root);
+  DenseMap<unsigned, Index> solved;
+  bool isLinked = false;
+  auto moving = [](const Index &index) {
+    return index - index.replace([](Atom atom) {
+      return atom.kind == Atom::Symbol ? Index(atom) : 0;
+    });
+  };
+  for (const Access &access : own) {
+    const auto *same = llvm::find_if(known, [&](const Access &each) {
+      return each.tensor == access.tensor;
+    });
+    if (same == known.end())
+      continue;
+    isLinked = true;
+    Index rest = moving(same->flat);
+    auto slope = [&](unsigned v) { return access.flat.slope(variableAtom(v)); };
+    SmallVector<unsigned> digits = listOf(mine.variablesOf(access.flat));
+    llvm::stable_sort(digits, [&](unsigned a, unsigned b) {
+      return tensors.most(slope(a)) > tensors.most(slope(b));
+    });
+    for (unsigned digit : digits) {
+      if (!solved.contains(digit))
+        solved[digit] = space.divide(rest, slope(digit));
+      rest = rest - solved[digit] * slope(digit);
+    }
+  }
+  if (!isLinked)
+    return false;
+
+  // What the tensors leave open takes the variables that are left.
+  Variables left = space.variables(), open = mine.variables();
+  for (auto [digit, index] : solved) {
+    left &= ~space.variablesOf(index);
+    open &= ~only(digit);
+  }
+  if (mine.volume(open) == space.volume(left)) {
+    SmallVector<unsigned> digits = listOf(open);
+    auto sizes = llvm::map_to_vector(
+        digits, [&](unsigned digit) { return mine.extent(digit); });
+    for (auto [digit, index] :
+         llvm::zip(digits, space.unflatten(space.flat(left), sizes)))
+      solved[digit] = index;
+  }
+  for (unsigned digit : listOf(open))
+    for (unsigned variable : listOf(left))
+      if (space.extent(variable) == mine.extent(digit) &&
+          solved.try_emplace(digit, variableAtom(variable)).second)
+        left &= ~only(variable);
+  for (Index &index : position)
+    index =
+        index.replace([&](Atom atom) { return solved.lookup(atom.number); });
+  root.place(position);
+  return true;
+}
+
+void DomainBuilder::lineUp() {
+  auto size = [&](const Root &root) {
+    return std::pair(!root.target, tensors.most(product(root.extents())));
+  };
+  Root &first = *llvm::max_element(
+      roots, [&](Root &a, Root &b) { return size(a) < size(b); });
+  first.place(addVariables(blank.space, first));
+  if (roots.size() == 1)
+    return;
+  SmallVector<Access> known = accessesOf(first, blank);
+  std::vector<std::pair<Root *, SmallVector<Access>>> waiting;
+  for (Root &root : roots)
+    if (&root != &first) {
+      Nest alone = {&tensors, blank.loc};
+      root.place(addVariables(alone.space, root));
+      waiting.emplace_back(&root, accessesOf(root, std::move(alone)));
+    }
+  while (!waiting.empty()) {
+    auto next = llvm::find_if(waiting, [&](auto &each) {
+      return lineUp(*each.first, each.second, known);
+    });
+    if (next == waiting.end()) {
+      // Row-major order is all that there is to go by.
+      next = waiting.begin();
+      Access anything = {first.value, 0};
+      lineUp(*next->first, anything, anything);
+    }
+    Root &root = *next->first;
+    waiting.erase(next);
+    if (!waiting.empty())
+      known.append(accessesOf(root, blank));
+  }
+}
+
+bool DomainBuilder::split(Space &space, ArrayRef<Index> indices) {
+  SmallVector<Index *> users;
+  for (Root &root : roots)
+    users.append({&root.keptFlat, &root.reducedFlat});
+  if (llvm::none_of(indices, [&](const Index &index) {
+        return space.splitFor(index, users);
+      }))
+    return false;
+  blank.space = space;
+  return true;
+}
+
+Refusable<Nest> DomainBuilder::run(ArrayRef<Value> stored) {
+  findRoots(stored);
+  if (roots.empty())
+    return blank;
+  lineUp();
+  while (true) {
+    Nest nest = blank;
+    SmallVector<Index> indices;
+    for (const Root &root : roots)
+      indices.append({root.keptFlat, root.reducedFlat});
+    if (split(nest.space, indices))
+      continue;
+    for (const Root &root : roots) {
+      std::optional<Variables> kept =
+          nest.space.countsOver(root.keptFlat, product(root.kept));
+      std::optional<Variables> reduced =
+          nest.space.countsOver(root.reducedFlat, product(root.reduced));
+      if (!kept || !reduced || *kept & *reduced)
+        return "their shapes do not line up in one nest of loops";
+    }
+
+    Tracer tracer(nest, ops);
+    for (const Root &root : roots)
+      trace(root, tracer, nest);
+    if (tracer.isTooLarge())
+      return "the kernel would be too large";
+    nest.prune();
+    indices.assign(tracer.strays());
+    for (const Node &node : nest.nodes) {
+      indices.push_back(node.index);
+      for (const Bound &bound : node.guard)
+        indices.push_back(bound.value);
+    }
+    for (const Store &store : nest.stores)
+      indices.push_back(store.address);
+    if (split(nest.space, indices))
+      continue;
+    if (!tracer.strays().empty())
+      return "a reduction's result is needed by other blocks than its own";
+    nest.coalesce();
+    return nest;
+  }
+}
+
+} // namespace
+
+Refusable<Nest> Nest::of(ArrayRef<Operation *> ops, ArrayRef<Value> stored,
+                         const Tensors &tensors) {
+  return DomainBuilder(ops, tensors).run(stored);
+}
+
+} // namespace tilewright::graph

@@ -1,0 +1,398 @@
+//===- Heuristics.cpp - From a nest's extents to its tiles ----------------===//
+//
+// Totals are doubles, since a product of extents need not fit in 64 bits.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Graph/Heuristics.h"
+
+#include "llvm/Support/MathExtras.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace tilewright::graph {
+namespace {
+
+/// The elements of a CPU's tile, a few of which fit in its first cache, and of
+/// one that saves a second pass.
+constexpr int64_t kCPUTile = 2048, kCPUPersistentTile = 16384;
+/// A CPU's sums are split alike for any number of threads, and so are equal.
+constexpr int64_t kCPUParts = 64;
+/// The threads that keep a multiprocessor's loads in flight.
+constexpr int64_t kBusyThreads = 1024;
+constexpr int64_t kBlockThreads = 256, kLeastThreads = 128;
+/// What one block moves in the time that a second launch takes.
+constexpr double kLaunchBytes = 64 * 1024;
+/// The registers that a thread needs besides its persistent buffers.
+constexpr int64_t kSpareRegisters = 24, kMostRegisters = 168;
+
+int64_t ceilDiv(int64_t a, int64_t b) { return llvm::divideCeilSigned(a, b); }
+int64_t ceilPower(int64_t n) {
+  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(n, 1)));
+}
+/// A power of two from `least` to `most`, which are such, and no more than `n`
+/// if that can be.
+int64_t powerUpTo(double n, int64_t least, int64_t most) {
+  int64_t power = least;
+  while (power < most && 2.0 * static_cast<double>(power) <= n)
+    power *= 2;
+  return power;
+}
+template <typename... Factors>
+double times(Factors... factors) {
+  return (static_cast<double>(factors) * ...);
+}
+
+class GPUTiler {
+public:
+  GPUTiler(const Problem &problem, const Machine &machine)
+      : p(problem), multiprocessors(machine.multiprocessors) {}
+
+  std::optional<Tiling> run();
+
+private:
+  void chooseRun(bool mayPeel);
+  /// Takes each thread's share along both axes.
+  void setTile(int64_t down, int64_t across, int64_t rowsEach,
+               int64_t runsEach);
+  /// The most threads along a row, up to `most`, of which few are idle.
+  int64_t threadsAcross(int64_t most) const;
+  int64_t registers() const;
+  bool fits() const;
+  double blocks() const;
+  double iterations() const;
+
+  void tileElements();
+  void tileTransposed();
+  bool tileWholeRows();
+  bool tileWholeColumns();
+  void tileLongColumns();
+  void split();
+
+  const Problem &p;
+  int64_t multiprocessors;
+  Tiling t;
+  /// The runs in a row, and the rows in a phase.
+  int64_t runs = 1, rows = 1;
+  /// How many runs each thread should have, for the chip to be just busy.
+  double load = 0;
+};
+
+void GPUTiler::chooseRun(bool mayPeel) {
+  const Alignment &alignment = p.alignment;
+  int64_t run = std::min<int64_t>(
+      {hw::kVectorBytes / alignment.elementBytes, 8, ceilPower(p.cols)});
+  // In a short row, the edges would be most of the work.
+  if (p.cols < 16 * run)
+    run = std::min(run, alignment.start);
+  t.grid.run = run;
+  t.peels = mayPeel && alignment.mayPeel && alignment.start < run;
+  t.phases = t.peels && p.rows > 1 ? run / std::min(alignment.pitch, run) : 1;
+  runs = ceilDiv(p.cols + (t.peels ? run - 1 : 0), run);
+  rows = ceilDiv(p.rows, t.phases);
+  load = times(runs, p.rows, p.otherKept, p.otherReduced) /
+         times(multiprocessors, kBusyThreads);
+}
+
+void GPUTiler::setTile(int64_t down, int64_t across, int64_t rowsEach,
+                       int64_t runsEach) {
+  // A block has whole warps.
+  t.grid.down = std::min(down, ceilPower(rows));
+  t.grid.across = std::max(across, hw::kWarpSize / t.grid.down);
+  t.rows = t.grid.down * std::min(rowsEach, ceilDiv(rows, t.grid.down));
+  t.cols = t.grid.across * t.grid.run *
+           std::min(runsEach, ceilDiv(runs, t.grid.across));
+}
+
+int64_t GPUTiler::threadsAcross(int64_t most) const {
+  int64_t across = std::min(most, ceilPower(runs));
+  while (across > hw::kWarpSize &&
+         times(ceilDiv(runs, across), across) > 1.1 * times(runs))
+    across /= 2;
+  return across;
+}
+
+int64_t GPUTiler::registers() const {
+  int64_t total = p.crossReductions * t.cols / t.grid.across, largest = 0;
+  for (const PersistentBuffer &buffer : p.buffers) {
+    int64_t threads = (buffer.hasRows ? t.grid.down : 1) *
+                      (buffer.hasCols ? t.grid.across : 1);
+    int64_t words =
+        ceilDiv(elementsOf(buffer, t) / threads * buffer.elementBytes, 4);
+    total += words;
+    largest = std::max(largest, words);
+  }
+  int64_t loaded =
+      ceilDiv(t.rows * t.cols / t.grid.threads() * p.movedBytes, 4);
+  return std::max(total, loaded) + kSpareRegisters;
+}
+
+bool GPUTiler::fits() const {
+  return registers() <=
+         std::min(kMostRegisters, hw::kRegisters / t.grid.threads());
+}
+
+double GPUTiler::blocks() const {
+  return times(p.otherKept,
+               p.reducesRows ? 1 : t.phases * ceilDiv(rows, t.rows),
+               p.reducesCols ? 1 : ceilDiv(runs * t.grid.run, t.cols));
+}
+
+double GPUTiler::iterations() const {
+  return times(p.otherReduced,
+               p.reducesRows ? t.phases * ceilDiv(rows, t.rows) : 1,
+               p.reducesCols ? ceilDiv(runs * t.grid.run, t.cols) : 1);
+}
+
+void GPUTiler::tileElements() {
+  int64_t most = p.movedBytes * t.grid.run > 8 * hw::kVectorBytes ? 2 : 4;
+  int64_t each = powerUpTo(load, 1, most);
+  int64_t threads = load < 1 ? kLeastThreads : kBlockThreads;
+  int64_t across = threadsAcross(threads);
+  if (p.gathersRows && runs >= hw::kWarpSize / 2)
+    return setTile(1, across, 1, each);
+  int64_t down = threads / across;
+  int64_t rowsEach = p.sharesCols || runs <= across
+                         ? powerUpTo(times(rows) / times(down), 1, each)
+                         : 1;
+  setTile(down, across, rowsEach, each / rowsEach);
+}
+
+void GPUTiler::tileTransposed() {
+  // Tiles are square, so that each has one layout either way up.
+  int64_t side = load < 4 ? 32 : 64;
+  t.grid.run = std::min<int64_t>(
+      {hw::kVectorBytes / p.alignment.elementBytes, side / 8});
+  t.grid.across = side / t.grid.run;
+  t.grid.down = std::min(side, kBlockThreads / t.grid.across);
+  t.rows = t.cols = side;
+}
+
+bool GPUTiler::tileWholeRows() {
+  int64_t each = powerUpTo(load, 1, p.crossReductions ? 1 : 4);
+  int64_t down = p.reducesRows ? ceilPower(rows) : 1;
+  int64_t across = ceilPower(ceilDiv(runs, each));
+  if (!p.reducesRows) {
+    // Within a warp, a reduction needs no barrier.
+    across =
+        std::max(across, std::min<int64_t>(ceilPower(runs), hw::kWarpSize));
+    if (!p.gathersRows)
+      down = std::max<int64_t>(kLeastThreads / across, 1);
+  }
+  while (across * down > hw::kBlockThreads)
+    (down > 1 ? down : across) /= 2;
+  // Fewer threads have more registers each, and fewer to spare in all.
+  for (; across * down >= 1; (down > 1 ? down : across) /= 2) {
+    int64_t runsEach = ceilDiv(runs, across);
+    int64_t rowsEach = p.reducesRows ? ceilDiv(rows, down)
+                       : p.gathersRows
+                           ? 1
+                           : powerUpTo(times(each) / times(runsEach), 1, each);
+    if (times(runsEach, rowsEach) > kMostRegisters)
+      return false;
+    setTile(down, across, rowsEach, runsEach);
+    if (fits())
+      return true;
+    if (across * down <= kLeastThreads)
+      break;
+  }
+  return false;
+}
+
+bool GPUTiler::tileWholeColumns() {
+  // A tile's rows are at least a sector wide.
+  for (int64_t across : {16, 8, 4, 2}) {
+    across = std::min(across, ceilPower(runs));
+    int64_t down = std::min(ceilPower(ceilDiv(rows, powerUpTo(load, 1, 4))),
+                            hw::kBlockThreads / 2 / across);
+    if (ceilDiv(rows, down) > kMostRegisters)
+      continue;
+    setTile(down,
+            std::max(across, std::min(kLeastThreads / down, ceilPower(runs))),
+            ceilDiv(rows, down), 1);
+    if (fits() && (across <= 8 || blocks() >= times(multiprocessors)))
+      return true;
+  }
+  return false;
+}
+
+void GPUTiler::tileLongColumns() {
+  int64_t across = std::min<int64_t>(ceilPower(runs), hw::kWarpSize);
+  // Narrower tiles make more blocks, and so can spare a second kernel.
+  while (across > (p.maySplit ? 8 : 2) && load < 4 &&
+         times(ceilDiv(runs, across), p.otherKept) < times(multiprocessors))
+    across /= 2;
+  setTile(kBlockThreads / across, across, 4, 1);
+}
+
+void GPUTiler::split() {
+  double bytes = times(iterations(), t.rows, t.cols, p.movedBytes);
+  double wanted =
+      times(multiprocessors, kBusyThreads) / times(t.grid.threads(), blocks());
+  double parts = std::min({wanted, iterations(), 2 * bytes / kLaunchBytes});
+  if (wanted >= 2 && bytes > kLaunchBytes)
+    t.parts = std::max<int64_t>(static_cast<int64_t>(parts), 1);
+}
+
+std::optional<Tiling> GPUTiler::run() {
+  bool reduces = p.reducesRows || p.reducesCols || p.otherReduced > 1;
+  // Rows that are folded together must start alike, and so need parts.
+  chooseRun(!p.reducesRows && !p.transposes);
+  if (!reduces) {
+    p.transposes ? tileTransposed() : tileElements();
+    return t;
+  }
+
+  bool mayPersist = p.isBounded && p.otherReduced == 1;
+  if (p.crossReductions) {
+    if (!mayPersist || !tileWholeRows())
+      return std::nullopt;
+    int64_t spare = hw::kRegisters / t.grid.threads() / registers();
+    t.isPersistent = true;
+    t.prefetches = spare >= 1 && blocks() > times(multiprocessors);
+    t.residents = std::clamp<int64_t>(
+        spare, 1, std::max<int64_t>(kBusyThreads / t.grid.threads(), 1));
+    double parts = std::min(blocks(), times(multiprocessors, t.residents));
+    t.parts = std::max<int64_t>(
+        {static_cast<int64_t>(parts) / t.phases * t.phases, t.phases, 2});
+    return t;
+  }
+
+  bool isShort = times(p.reducesCols ? p.cols : 1, p.reducesRows ? p.rows : 1,
+                       p.movedBytes) <= kLaunchBytes;
+  bool isWanted = p.revisits || (p.reducesCols && isShort && !p.sharesCols);
+  t.isPersistent = mayPersist && isWanted &&
+                   (p.reducesCols ? tileWholeRows() : tileWholeColumns());
+  if (t.isPersistent)
+    return t;
+
+  bool maySplit = p.maySplit && !p.revisits;
+  if (p.reducesCols) {
+    tileElements();
+  } else {
+    chooseRun(maySplit && load >= 2);
+    tileLongColumns();
+  }
+  t.isPersistent = mayPersist && iterations() == 1 && t.phases == 1 &&
+                   (!p.revisits || fits());
+  if (maySplit && !t.isPersistent)
+    split();
+  if (!p.reducesCols)
+    t.parts = std::max(t.parts / t.phases, int64_t(1)) * t.phases;
+  bool starves =
+      2 * blocks() < times(multiprocessors) &&
+      times(iterations(), t.rows, t.cols, p.movedBytes) > 4 * kLaunchBytes;
+  return p.revisits && starves ? std::nullopt : std::optional(t);
+}
+
+std::optional<Tiling> tileForCPU(const Problem &p) {
+  Tiling t;
+  double reduced =
+      times(p.reducesRows ? p.rows : 1, p.reducesCols ? p.cols : 1);
+  t.isPersistent =
+      p.isBounded && p.otherReduced == 1 && (p.reducesRows || p.reducesCols) &&
+      reduced <=
+          (p.revisits || p.crossReductions ? kCPUPersistentTile : kCPUTile) /
+              (p.reducesCols ? 1 : 16);
+  if (p.crossReductions && !t.isPersistent)
+    return std::nullopt;
+  auto evenly = [](int64_t extent, int64_t most) {
+    return ceilDiv(extent, ceilDiv(extent, std::max<int64_t>(most, 1)));
+  };
+  if (t.isPersistent && p.reducesRows) {
+    t.rows = p.rows;
+    t.cols =
+        p.reducesCols ? p.cols : evenly(p.cols, kCPUPersistentTile / t.rows);
+  } else {
+    int64_t most = p.transposes ? 64 : p.reducesRows ? kCPUTile / 4 : kCPUTile;
+    t.cols = t.isPersistent ? p.cols : evenly(p.cols, most);
+    t.rows =
+        p.gathersRows && t.cols >= 16 ? 1 : evenly(p.rows, kCPUTile / t.cols);
+  }
+  double down = times(ceilDiv(p.rows, t.rows)),
+         across = times(ceilDiv(p.cols, t.cols));
+  double blocks =
+      times(p.otherKept, p.reducesRows ? 1 : down, p.reducesCols ? 1 : across);
+  double iterations = times(p.otherReduced, p.reducesRows ? down : 1,
+                            p.reducesCols ? across : 1);
+  if (p.crossReductions)
+    t.parts = powerUpTo(blocks, 2, kCPUParts);
+  else if (p.maySplit && !p.revisits)
+    t.parts =
+        powerUpTo(std::min(kCPUParts / blocks, iterations / 16), 1, kCPUParts);
+  return t;
+}
+
+} // namespace
+
+int64_t elementsOf(const PersistentBuffer &buffer, const Tiling &tiling) {
+  return (buffer.hasRows ? tiling.rows : 1) *
+         (buffer.hasCols ? tiling.cols : 1);
+}
+
+std::optional<Tiling> chooseTiling(const Problem &problem,
+                                   const Machine &machine) {
+  // An empty loop is tiled as a short one.
+  Problem p = problem;
+  for (int64_t *extent : {&p.rows, &p.cols, &p.otherKept, &p.otherReduced})
+    *extent = std::max<int64_t>(*extent, 1);
+  return machine.gpu ? GPUTiler(p, machine).run() : tileForCPU(p);
+}
+
+Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
+  constexpr int64_t kThin = 64, kSide = 128, kFactorBytes = 16384;
+  int64_t bytes = p.alignment.elementBytes, line = hw::kLineBytes / bytes;
+  auto upTo = [](int64_t extent, int64_t least, int64_t most) {
+    return std::clamp(ceilPower(extent), least, most);
+  };
+  Tiling t;
+  if (!machine.gpu) {
+    t.rows = upTo(p.rows, 1, kThin);
+    t.cols = upTo(p.cols, 1, kThin);
+    t.depth = upTo(p.depth, tile::kMmaRows, 2 * kSide);
+    return t;
+  }
+
+  t.grid.run = hw::kVectorBytes / bytes;
+  t.peels = p.rows <= kThin && p.cols > kSide && p.depth >= 4 * line &&
+            p.alignment.mayPeel && p.alignment.start < t.grid.run;
+  if (t.peels)
+    t.phases = t.grid.run / std::min(p.alignment.pitch, t.grid.run);
+  auto blocks = [&] {
+    return times(p.batches, ceilDiv(p.rows, t.rows), t.phases,
+                 ceilDiv(ceilDiv(p.cols, t.phases), t.cols));
+  };
+  bool isThin = std::min(p.rows, p.cols) <= kThin;
+  int64_t most = bytes == 2 && (!isThin || p.products == 1) ? kSide : kThin;
+  t.rows = upTo(p.rows, tile::kMmaRows, bytes == 2 ? kSide : kThin);
+  t.cols = upTo(p.cols, tile::kMmaRows, most);
+  if (isThin) {
+    // Memory bounds it, so as many blocks as can be resident share the loads.
+    int64_t &side = p.rows > p.cols ? t.rows : t.cols;
+    while (side > tile::kMmaRows && blocks() <= times(machine.multiprocessors))
+      side /= 2;
+    t.depth = std::min(kFactorBytes / bytes / side, 4 * line);
+  } else {
+    while (t.rows * t.cols > kThin * kThin &&
+           2 * blocks() <= times(machine.multiprocessors))
+      (t.rows >= t.cols ? t.rows : t.cols) /= 2;
+    if (machine.gpu == hw::Arch::SM90 && bytes == 2 && p.products == 1 &&
+        p.cols >= 2 * kSide && blocks() >= times(3, machine.multiprocessors))
+      t.cols = 2 * kSide;
+    t.depth = line;
+  }
+  t.depth = std::min(t.depth, std::max(ceilPower(p.depth), tile::kMmaRows));
+  t.grid.across = tile::chooseThreads(t.rows * t.cols, true);
+  t.prefetches = true;
+  double steps = times(ceilDiv(p.depth, t.depth), p.otherDepth);
+  double each = times(steps, t.depth, t.rows + p.products * t.cols, bytes);
+  t.parts = powerUpTo(
+      std::min({times(machine.multiprocessors) / std::max(blocks(), 1.0), steps,
+                each / (2 * kLaunchBytes)}),
+      1, kSide);
+  return t;
+}
+
+} // namespace tilewright::graph

@@ -1,0 +1,329 @@
+//===- Index.cpp - Positions and sizes, as polynomials --------------------===//
+
+#include "tilewright/Graph/Index.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
+
+#include <bit>
+
+namespace tilewright::graph {
+namespace {
+
+// Coefficients wrap, as indices do.
+uint64_t bits(int64_t number) { return static_cast<uint64_t>(number); }
+
+std::strong_ordering compareAtoms(const Index::Term &a, const Index::Term &b) {
+  if (a.atoms.size() != b.atoms.size())
+    return b.atoms.size() <=> a.atoms.size();
+  return std::lexicographical_compare_three_way(a.atoms.begin(), a.atoms.end(),
+                                                b.atoms.begin(), b.atoms.end());
+}
+
+} // namespace
+
+void Index::add(Term term) {
+  if (term.coefficient == 0)
+    return;
+  auto *place = llvm::partition_point(
+      sum, [&](const Term &other) { return compareAtoms(other, term) < 0; });
+  if (place == sum.end() || place->atoms != term.atoms) {
+    sum.insert(place, std::move(term));
+    return;
+  }
+  place->coefficient =
+      static_cast<int64_t>(bits(place->coefficient) + bits(term.coefficient));
+  if (place->coefficient == 0)
+    sum.erase(place);
+}
+
+Index Index::operator+(const Index &other) const {
+  Index result = *this;
+  for (const Term &term : other.sum)
+    result.add(term);
+  return result;
+}
+
+Index Index::operator*(const Index &other) const {
+  Index result;
+  for (const Term &a : sum)
+    for (const Term &b : other.sum) {
+      Term term = {
+          {}, static_cast<int64_t>(bits(a.coefficient) * bits(b.coefficient))};
+      std::ranges::merge(a.atoms, b.atoms, std::back_inserter(term.atoms));
+      result.add(std::move(term));
+    }
+  return result;
+}
+
+std::strong_ordering Index::operator<=>(const Index &other) const {
+  return std::lexicographical_compare_three_way(
+      sum.begin(), sum.end(), other.sum.begin(), other.sum.end(),
+      [](const Term &a, const Term &b) {
+        std::strong_ordering order = compareAtoms(a, b);
+        return order != 0 ? order : a.coefficient <=> b.coefficient;
+      });
+}
+
+std::optional<int64_t> Index::constant() const {
+  if (sum.empty() || sum[0].atoms.empty())
+    return constantTerm();
+  return std::nullopt;
+}
+
+int64_t Index::constantTerm() const {
+  return sum.empty() || !sum.back().atoms.empty() ? 0 : sum.back().coefficient;
+}
+
+bool Index::hasNoNegativeTerm() const {
+  return llvm::all_of(sum, [](const Term &t) { return t.coefficient > 0; });
+}
+
+int64_t Index::alignment(int64_t limit) const {
+  uint64_t all = limit;
+  for (const Term &term : sum)
+    all |= bits(term.coefficient);
+  return int64_t(1) << std::countr_zero(all);
+}
+
+Index Index::slope(Atom atom) const {
+  Index result;
+  for (const Term &term : sum)
+    if (const Atom *found = llvm::find(term.atoms, atom);
+        found != term.atoms.end()) {
+      Term rest = term;
+      rest.atoms.erase(rest.atoms.begin() + (found - term.atoms.begin()));
+      result.add(std::move(rest));
+    }
+  return result;
+}
+
+Index Index::replace(function_ref<Index(Atom)> replacement) const {
+  Index result;
+  for (const Term &term : sum) {
+    Index part = term.coefficient;
+    for (Atom atom : term.atoms)
+      part = part * replacement(atom);
+    result = result + part;
+  }
+  return result;
+}
+
+std::pair<Index, Index> Index::dividedBy(const Index &divisor) const {
+  Index quotient, rest = *this;
+  if (divisor.sum.empty() || divisor.sum[0].coefficient < 0)
+    return {quotient, rest};
+  const Term &lead = divisor.sum[0];
+  // Each step leaves only lower terms in place of the one that it takes.
+  for (size_t i = 0; i < rest.sum.size();) {
+    const Term &term = rest.sum[i];
+    Term part = {{}, term.coefficient / lead.coefficient};
+    if (term.atoms.empty())
+      part.coefficient =
+          llvm::divideFloorSigned(term.coefficient, lead.coefficient);
+    if (!std::ranges::includes(term.atoms, lead.atoms) || !part.coefficient ||
+        (!term.atoms.empty() && term.coefficient % lead.coefficient)) {
+      ++i;
+      continue;
+    }
+    std::ranges::set_difference(term.atoms, lead.atoms,
+                                std::back_inserter(part.atoms));
+    Index step;
+    step.add(std::move(part));
+    quotient = quotient + step;
+    rest = rest - step * divisor;
+  }
+  return {quotient, rest};
+}
+
+Index product(ArrayRef<Index> factors) {
+  Index result = 1;
+  for (const Index &factor : factors)
+    result = result * factor;
+  return result;
+}
+
+Index flatten(ArrayRef<Index> position, ArrayRef<Index> sizes) {
+  Index result;
+  for (auto [index, size] : llvm::zip(position, sizes))
+    result = result * size + index;
+  return result;
+}
+
+SmallVector<unsigned> listOf(Variables variables) {
+  SmallVector<unsigned> list;
+  for (; variables; variables &= variables - 1)
+    list.push_back(std::countr_zero(variables));
+  return list;
+}
+
+Index Space::addVariable(const Index &extent) {
+  if (extent == 1)
+    return 0;
+  live |= only(extents.size());
+  extents.push_back(extent);
+  return variableAtom(extents.size() - 1);
+}
+
+Index Space::addDatum(const Datum &datum) {
+  auto same = llvm::find_if(data, [&](const Datum &other) {
+    return other.node == datum.node && other.extent == datum.extent &&
+           other.variables == datum.variables;
+  });
+  Atom atom = {Atom::Datum, static_cast<unsigned>(same - data.begin())};
+  if (same == data.end())
+    data.push_back(datum);
+  return atom;
+}
+
+Index Space::volume(Variables variables) const {
+  Index result = 1;
+  for (unsigned variable : listOf(variables))
+    result = result * extents[variable];
+  return result;
+}
+
+Index Space::flat(Variables variables) const {
+  Index result;
+  for (unsigned variable : listOf(variables))
+    result = result * extents[variable] + variableAtom(variable);
+  return result;
+}
+
+void Space::forEachAtom(const Index &index,
+                        function_ref<void(Atom)> visit) const {
+  for (const Index::Term &term : index.terms())
+    for (Atom atom : term.atoms) {
+      visit(atom);
+      if (atom.kind == Atom::Quotient) {
+        forEachAtom(quotient(atom).dividend, visit);
+        forEachAtom(quotient(atom).divisor, visit);
+      }
+    }
+}
+
+Variables Space::variablesOf(const Index &index) const {
+  Variables all = 0;
+  forEachAtom(index, [&](Atom atom) {
+    if (atom.kind == Atom::Variable)
+      all |= only(atom.number);
+    else if (atom.kind == Atom::Datum)
+      all |= datum(atom).variables;
+  });
+  return all;
+}
+
+bool Space::isWithin(const Index &index, const Index &extent) const {
+  Index least, most;
+  for (const Index::Term &term : index.terms()) {
+    Index farthest = term.coefficient;
+    bool isFixed = true;
+    for (Atom atom : term.atoms) {
+      if (atom.kind == Atom::Quotient)
+        return false;
+      isFixed &= atom.kind == Atom::Symbol;
+      farthest =
+          farthest * (atom.kind == Atom::Symbol     ? Index(atom)
+                      : atom.kind == Atom::Variable ? extents[atom.number] - 1
+                                                    : datum(atom).extent - 1);
+    }
+    if (isFixed || term.coefficient < 0)
+      least = least + farthest;
+    if (isFixed || term.coefficient > 0)
+      most = most + farthest;
+  }
+  return least.hasNoNegativeTerm() && (extent - 1 - most).hasNoNegativeTerm();
+}
+
+Index Space::divide(const Index &dividend, const Index &divisor) {
+  if (divisor == 0)
+    return 0;
+  auto [whole, rest] = dividend.dividedBy(divisor);
+  if (rest == 0 || isWithin(rest, divisor))
+    return whole;
+  auto same = llvm::find_if(quotients, [&](const Quotient &other) {
+    return other.dividend == rest && other.divisor == divisor;
+  });
+  Atom atom = {Atom::Quotient, static_cast<unsigned>(same - quotients.begin())};
+  if (same == quotients.end())
+    quotients.push_back({rest, divisor});
+  return whole + atom;
+}
+
+SmallVector<Index> Space::unflatten(const Index &flat, ArrayRef<Index> sizes) {
+  SmallVector<Index> position(sizes.size());
+  Index below = 1, rest = flat;
+  for (size_t axis : llvm::reverse(llvm::seq(sizes.size()))) {
+    below = below * sizes[axis];
+    Index above =
+        product(sizes.take_front(axis)) == 1 ? 0 : divide(flat, below);
+    position[axis] = rest - above * sizes[axis];
+    rest = above;
+  }
+  return position;
+}
+
+std::optional<Variables> Space::countsOver(const Index &flat,
+                                           const Index &volume) const {
+  Variables used = 0;
+  Index count = 1, rest = flat;
+  while (rest != 0) {
+    SmallVector<unsigned> left = listOf(variablesOf(rest) & ~used);
+    auto *next = llvm::find_if(
+        left, [&](unsigned v) { return rest.slope(variableAtom(v)) == count; });
+    if (next == left.end())
+      return std::nullopt;
+    used |= only(*next);
+    rest = rest - count * variableAtom(*next);
+    count = count * extents[*next];
+  }
+  return count == volume ? std::optional(used) : std::nullopt;
+}
+
+Index Space::substitute(const Index &index, Atom atom, const Index &value) {
+  return index.replace([&](Atom each) -> Index {
+    if (each.kind != Atom::Quotient)
+      return each == atom ? value : each;
+    Quotient old = quotient(each);
+    return divide(substitute(old.dividend, atom, value), old.divisor);
+  });
+}
+
+bool Space::splitFor(const Index &index, ArrayRef<Index *> users) {
+  SmallVector<Quotient> inside;
+  forEachAtom(index, [&](Atom atom) {
+    if (atom.kind == Atom::Quotient)
+      inside.push_back(quotient(atom));
+  });
+  for (const auto &[dividend, divisor] : inside)
+    for (unsigned variable : listOf(variablesOf(dividend) & live)) {
+      Atom atom = variableAtom(variable);
+      auto [inner, spare] = divisor.dividedBy(dividend.slope(atom));
+      auto [outer, left] = extents[variable].dividedBy(inner);
+      if (spare != 0 || left != 0 || inner == 1 || outer == 1 ||
+          extents.size() + 2 > kMostVariables)
+        continue;
+      live &= ~only(variable);
+      Index both = addVariable(outer) * inner;
+      both = both + addVariable(inner);
+      for (Index *user : users)
+        *user = substitute(*user, atom, both);
+      return true;
+    }
+  return false;
+}
+
+void Space::renumberData(ArrayRef<unsigned> numbers) {
+  for (Datum &each : data)
+    if (each.node < numbers.size())
+      each.node = numbers[each.node];
+}
+
+void Space::join(unsigned outer, unsigned inner) {
+  extents[inner] = extents[inner] * extents[outer];
+  live &= ~only(outer);
+  for (Datum &each : data)
+    each.variables &= ~only(outer);
+}
+
+} // namespace tilewright::graph

@@ -1,0 +1,34 @@
+//===- Kernels.h - The schedulers' kernels --------------------------------===//
+
+#ifndef TILEWRIGHT_GRAPH_KERNELS_H
+#define TILEWRIGHT_GRAPH_KERNELS_H
+
+#include "Cursor.h"
+#include "Schedule.h"
+
+namespace tilewright::graph {
+
+/// The iterations of a loop that are one block's: all, or with a `part`, each
+/// so many from its own.
+struct Share {
+  std::optional<unsigned> part;
+  Value first, stride;
+
+  Variables set() const { return part ? only(*part) : 0; }
+};
+
+/// Gives each block its position along `kept`, and its part.
+Share dealBlocks(Kernel &kernel, Cursor &cursor, Variables kept,
+                 std::optional<unsigned> part);
+
+/// Pointwise nests, reductions of any axes, and normalisations.
+void buildRows(Kernel &kernel, const Schedule &schedule, const Machine &machine,
+               std::optional<unsigned> part);
+
+/// Products on tensor cores, and their epilogues.
+void buildProducts(Kernel &kernel, const Schedule &schedule,
+                   const Machine &machine, std::optional<unsigned> part);
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_KERNELS_H

@@ -1,0 +1,129 @@
+//===- Nest.cpp - Operations on a nest of loops ---------------------------===//
+
+#include "Nest.h"
+
+namespace tilewright::graph {
+namespace {
+
+template <typename NodeT, typename Visit>
+void forEachIndex(NodeT &node, Visit visit) {
+  visit(node.index);
+  for (auto &bound : node.guard)
+    visit(bound.value);
+}
+
+} // namespace
+
+NodeId Nest::add(Node node) {
+  node.variables = 0;
+  forEachIndex(node, [&](const Index &index) {
+    node.variables |= space.variablesOf(index);
+    space.forEachAtom(index, [&](Atom atom) {
+      if (atom.kind == Atom::Datum)
+        node.operands.push_back(space.datum(atom).node);
+    });
+  });
+  for (NodeId operand : node.operands)
+    node.variables |= nodes[operand].variables;
+  node.variables &= ~node.reduced;
+  nodes.push_back(std::move(node));
+  return nodes.size() - 1;
+}
+
+void Nest::prune() {
+  constexpr NodeId kUnseen = ~0U;
+  std::vector<Node> old = std::exchange(nodes, {});
+  SmallVector<NodeId> numbers(old.size(), kUnseen);
+  auto keep = [&](NodeId &id, auto &self) -> void {
+    if (numbers[id] == kUnseen) {
+      for (NodeId &operand : old[id].operands)
+        self(operand, self);
+      numbers[id] = nodes.size();
+      nodes.push_back(std::move(old[id]));
+    }
+    id = numbers[id];
+  };
+  for (Store &store : stores)
+    keep(store.value, keep);
+  for (NodeId &check : checks)
+    keep(check, keep);
+  space.renumberData(numbers);
+}
+
+void Nest::coalesce() {
+  SmallVector<Index *> indices;
+  SmallVector<Variables *> sets;
+  for (Node &node : nodes) {
+    forEachIndex(node, [&](Index &index) {
+      if (!index.constant())
+        indices.push_back(&index);
+    });
+    sets.append({&node.variables, &node.reduced});
+  }
+  for (Store &store : stores) {
+    indices.push_back(&store.address);
+    sets.push_back(&store.variables);
+  }
+  Variables divided = 0;
+  for (Index *index : indices)
+    space.forEachAtom(*index, [&](Atom atom) {
+      if (atom.kind == Atom::Quotient)
+        divided |= space.variablesOf(atom);
+    });
+
+  auto joinOne = [&] {
+    for (unsigned outer : listOf(space.variables() & ~divided))
+      for (unsigned inner :
+           listOf(space.variables() & ~divided & ~only(outer))) {
+        Variables both = only(outer) | only(inner);
+        if (llvm::any_of(sets,
+                         [&](Variables *set) {
+                           return std::popcount(*set & both) == 1;
+                         }) ||
+            llvm::any_of(indices, [&](Index *index) {
+              return index->slope(variableAtom(outer)) !=
+                     index->slope(variableAtom(inner)) * space.extent(inner);
+            }))
+          continue;
+        for (Index *index : indices)
+          *index =
+              *index - index->slope(variableAtom(outer)) * variableAtom(outer);
+        for (Variables *set : sets)
+          *set &= ~only(outer);
+        space.join(outer, inner);
+        return true;
+      }
+    return false;
+  };
+  while (joinOne()) {
+  }
+}
+
+SmallVector<unsigned> Nest::levels() const {
+  SmallVector<unsigned> all;
+  for (const Node &node : nodes) {
+    unsigned level = 0;
+    for (NodeId operand : node.operands)
+      level = std::max(level, all[operand]);
+    all.push_back(level + (node.kind == Node::Reduce));
+  }
+  return all;
+}
+
+int64_t Nest::bytes() const {
+  SmallVector<int64_t> read(buffers.size());
+  for (const Node &node : nodes)
+    if (node.kind == Node::Load)
+      read[node.buffer] = std::min(
+          read[node.buffer] + most(node.variables) * bytesOf(node.type),
+          tensors->bytesOf(buffers[node.buffer].tensor));
+  uint64_t total = 0;
+  for (int64_t each : read)
+    total = llvm::SaturatingAdd<uint64_t>(total, each);
+  for (const Store &store : stores)
+    total = llvm::SaturatingAdd<uint64_t>(
+        total, tensors->bytesOf(buffers[store.buffer].tensor));
+  return static_cast<int64_t>(std::min<uint64_t>(total, INT64_MAX / 4));
+}
+
+} // namespace tilewright::graph

@@ -1,0 +1,134 @@
+//===- Nest.h - A segment as one nest of loops ----------------------------===//
+//
+// Ops, views and intermediate tensors are gone. What is left is a set of loop
+// variables, and scalar expressions over them, from loads to stores. Each
+// expression knows the variables that it depends on, and so its own extents,
+// whatever it is broadcast to later.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef TILEWRIGHT_GRAPH_NEST_H
+#define TILEWRIGHT_GRAPH_NEST_H
+
+#include "Ops.h"
+#include "Tensors.h"
+
+namespace tilewright::graph {
+
+/// A result, or why there is none.
+template <typename T>
+class Refusable : public std::optional<T> {
+public:
+  Refusable(T value) : std::optional<T>(std::move(value)) {}
+  Refusable(const char *why) : why(why) {}
+
+  const char *reason() const { return why; }
+
+private:
+  const char *why = nullptr;
+};
+
+/// `0 <= value < extent`.
+struct Bound {
+  Index value, extent;
+
+  auto operator<=>(const Bound &) const = default;
+};
+using Guard = std::vector<Bound>;
+
+/// A position in `Nest::nodes`. Operands come before their users.
+using NodeId = unsigned;
+
+struct Node {
+  enum Kind : uint8_t {
+    /// `attribute`.
+    Constant,
+    /// `argument`.
+    Scalar,
+    /// `index`, as a number.
+    Position,
+    /// Whether `guard` holds.
+    Inside,
+    /// Element `index` of `buffer`, where `guard` holds.
+    Load,
+    /// The op `name`, whose attributes are `attribute`.
+    Compute,
+    /// The fold of its operand over `reduced`.
+    Reduce
+  };
+
+  Kind kind;
+  Type type;
+  /// For an index or a guard, the nodes that give its data.
+  SmallVector<NodeId, 3> operands = {};
+  Attribute attribute = {};
+  std::optional<OperationName> name = {};
+  Value argument = {};
+  unsigned buffer = 0;
+  Index index = {};
+  Guard guard = {};
+  tile::Combiner combiner = {};
+  Variables reduced = 0;
+  /// It was written as a product of matrices.
+  bool isContraction = false;
+  /// Those that it depends on.
+  Variables variables = 0;
+
+  template <typename Op>
+  bool is() const {
+    return name && name->getTypeID() == TypeID::get<Op>();
+  }
+};
+
+struct Buffer {
+  /// Null for partial results, which are the nest's own.
+  Value tensor;
+  Type element;
+  Index begin, end;
+};
+
+struct Store {
+  unsigned buffer;
+  Index address;
+  /// It writes once for each of their values.
+  Variables variables;
+  NodeId value;
+  bool isUpdate = false;
+};
+
+struct Nest {
+  /// `stored` are the results that others need. An update always stores.
+  static Refusable<Nest> of(ArrayRef<Operation *> ops, ArrayRef<Value> stored,
+                            const Tensors &tensors);
+
+  /// Fills in what follows from the rest of the node.
+  NodeId add(Node node);
+  /// Removes the nodes that no store or check needs, and puts the rest in
+  /// order.
+  void prune();
+  /// Makes one variable of each two that every index steps through as one.
+  void coalesce();
+
+  /// For each node, how many reductions must follow each other to give it.
+  SmallVector<unsigned> levels() const;
+  int64_t most(Variables variables) const {
+    return tensors->most(space.volume(variables));
+  }
+  /// What must move to and from memory.
+  int64_t bytes() const;
+
+  const Tensors *tensors;
+  Location loc;
+  /// It is of one op, and so cannot be cut.
+  bool isAlone = false;
+  Space space = {};
+  std::vector<Node> nodes = {};
+  SmallVector<Buffer> buffers = {};
+  SmallVector<Store> stores = {};
+  /// Each is true unless an index from data is out of range.
+  SmallVector<NodeId> checks = {};
+};
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_NEST_H

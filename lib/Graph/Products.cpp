@@ -1,0 +1,165 @@
+//===- Products.cpp - Kernels for products and their epilogues ------------===//
+//
+// Products that share a kernel share its loop, and any factor that they have in
+// common. The epilogue is whatever the nest makes of their sums.
+//
+// If the rows of the right factors are not aligned, a block takes rows that
+// start alike. One short step then brings them all to an aligned address.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Kernels.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace tilewright::graph {
+namespace {
+
+using namespace tile;
+
+class ProductBuilder {
+public:
+  ProductBuilder(Kernel &kernel, const Schedule &schedule,
+                 const Machine &machine)
+      : kernel(kernel), nest(kernel.nest), schedule(schedule),
+        tiling(schedule.tiling), isGPU(machine.gpu),
+        cursor(
+            kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
+            {Axis{schedule.row, tiling.rows, 1, std::nullopt, tiling.grid.run},
+             Axis{schedule.col, tiling.cols, tiling.phases, std::nullopt,
+                  tiling.grid.run}},
+            {.usesWindows = true}) {}
+
+  void run(std::optional<unsigned> part);
+
+private:
+  /// One for the factors on a side, whose columns are `extent` of the depth.
+  std::unique_ptr<Cursor> factors(const OpBuilder &builder, unsigned side,
+                                  int64_t extent);
+  /// Adds one step of each product. `move` puts a cursor there.
+  SmallVector<Value> step(OpBuilder &builder, ValueRange totals, int64_t extent,
+                          function_ref<void(Cursor &)> move);
+
+  Kernel &kernel;
+  const Nest &nest;
+  const Schedule &schedule;
+  const Tiling &tiling;
+  bool isGPU;
+  Cursor cursor;
+  SmallVector<NodeId> sums;
+};
+
+std::unique_ptr<Cursor> ProductBuilder::factors(const OpBuilder &builder,
+                                                unsigned side, int64_t extent) {
+  auto result = std::make_unique<Cursor>(cursor, builder, std::nullopt);
+  result->axes = {
+      cursor.axes[side],
+      {schedule.depth, extent, 1,
+       tiling.peels ? std::optional(schedule.reference) : std::nullopt,
+       tiling.grid.run}};
+  result->style = {
+      .usesWindows = true, .needsAlignment = isGPU, .transposes = true};
+  return result;
+}
+
+SmallVector<Value> ProductBuilder::step(OpBuilder &builder, ValueRange totals,
+                                        int64_t extent,
+                                        function_ref<void(Cursor &)> move) {
+  std::array sides = {factors(builder, 0, extent), factors(builder, 1, extent)};
+  for (std::unique_ptr<Cursor> &side : sides)
+    move(*side);
+  // Each factor is padded once, and all are on their way before any is used.
+  DenseMap<NodeId, Value> tiles;
+  SmallVector<std::array<Value, 2>> pairs;
+  for (NodeId sum : sums) {
+    auto [first, second] = *factorsOf(nest, nest.nodes[sum]);
+    std::array<Value, 2> &pair = pairs.emplace_back();
+    for (NodeId id : {first, second}) {
+      bool isRight = nest.nodes[id].variables & only(*schedule.col);
+      if (!tiles.contains(id))
+        tiles[id] =
+            sides[isRight]->padded(id, only(*schedule.depth),
+                                   builder.getZeroAttr(nest.nodes[id].type));
+      pair[isRight] = tiles[id];
+    }
+  }
+  SmallVector<Value> results;
+  for (auto [pair, total] : llvm::zip(pairs, totals))
+    results.push_back(DotOp::create(
+        builder, nest.loc, pair[0],
+        builder.createOrFold<TransposeOp>(nest.loc, pair[1]), total));
+  return results;
+}
+
+void ProductBuilder::run(std::optional<unsigned> part) {
+  Variables kept =
+      nest.space.variables() & ~schedule.reduced & ~(part ? only(*part) : 0);
+  // The blocks that share the larger factor run side by side.
+  bool isTall = nest.most(only(*schedule.row)) > nest.most(only(*schedule.col));
+  if (!isTall)
+    std::swap(cursor.axes[0], cursor.axes[1]);
+  Share share = dealBlocks(kernel, cursor, kept, part);
+  if (!isTall)
+    std::swap(cursor.axes[0], cursor.axes[1]);
+
+  OpBuilder &builder = cursor.builder;
+  const IndexBuilder &index = cursor.index;
+  SmallVector<Value> totals;
+  for (auto [id, node] : llvm::enumerate(nest.nodes))
+    if (node.kind == Node::Reduce) {
+      sums.push_back(id);
+      totals.push_back(cursor.splat(cursor.typeOf(kept, node.type),
+                                    builder.getZeroAttr(node.type)));
+    }
+  std::unique_ptr<Cursor> whole = factors(builder, 1, tiling.depth);
+  Value head;
+  if (tiling.peels) {
+    head = index.fold<arith::AndIOp>(
+        index.sub(index.constant(0), whole->shiftOf(whole->axes[1])),
+        index.constant(tiling.grid.run - 1));
+    // For the other parts, it lies wholly before the rows.
+    Value end = index.select(index.less(share.first, index.constant(1)), head,
+                             index.sub(head, index.constant(kMmaRows)));
+    totals = step(builder, totals, kMmaRows, [&](Cursor &side) {
+      side.place(*schedule.depth, index.sub(end, index.constant(kMmaRows)), {});
+    });
+    whole->axes[1].peeledTo.reset();
+  }
+  auto loop = scf::ForOp::create(
+      builder, nest.loc, share.first,
+      cursor.scalar(whole->steps(schedule.reduced)), share.stride, totals,
+      [&](OpBuilder &inside, Location loc, Value position, ValueRange carried) {
+        scf::YieldOp::create(
+            inside, loc, step(inside, carried, tiling.depth, [&](Cursor &side) {
+              side.style.isPastHead = true;
+              if (!head)
+                return side.moveTo(schedule.reduced, position);
+              Value start =
+                  side.index.mul(position, side.index.constant(tiling.depth));
+              side.place(*schedule.depth, side.index.add(start, head), {});
+            }));
+      });
+  if (tiling.prefetches)
+    loop->setDiscardableAttr(kPrefetchAttrName, builder.getUnitAttr());
+
+  for (auto [id, total] : llvm::zip(sums, loop.getResults()))
+    cursor.define(id, total);
+  for (const Store &store : nest.stores)
+    cursor.get(store.value);
+  for (NodeId check : nest.checks)
+    cursor.check(check);
+  for (const Store &store : nest.stores)
+    cursor.store(store, kept | share.set());
+  if (isGPU)
+    kernel.function.get()->setDiscardableAttr(
+        kThreadsAttrName, builder.getI64IntegerAttr(tiling.grid.threads()));
+}
+
+} // namespace
+
+void buildProducts(Kernel &kernel, const Schedule &schedule,
+                   const Machine &machine, std::optional<unsigned> part) {
+  ProductBuilder(kernel, schedule, machine).run(part);
+}
+
+} // namespace tilewright::graph

@@ -1,0 +1,439 @@
+//===- Schedule.cpp - How a nest is laid over tiles and blocks ------------===//
+
+#include "Schedule.h"
+
+namespace tilewright::graph {
+namespace {
+
+constexpr int64_t kMostAlignment = 16;
+
+struct Access {
+  Index address;
+  Variables variables;
+  int64_t elementBytes;
+  /// Its bytes in all. Stores count double, as narrow ones cost more.
+  double weight;
+
+  bool runsAlong(std::optional<unsigned> variable) const {
+    return variable && address.slope(variableAtom(*variable)) == 1;
+  }
+};
+
+Variables setOf(std::optional<unsigned> variable) {
+  return variable ? only(*variable) : 0;
+}
+
+class Chooser {
+public:
+  Chooser(const Nest &nest, const Machine &machine);
+
+  Refusable<Schedule> chooseRows(bool maySplit);
+  /// Refuses all but sums of products of two matrices in memory.
+  Refusable<Schedule> chooseProduct();
+  bool isMatrixProduct(const Node &node) const;
+
+private:
+  /// The one along which most bytes are contiguous, or else the longest.
+  std::optional<unsigned> mostContiguous(Variables among) const;
+  std::optional<unsigned> longest(Variables among) const;
+  int64_t most(std::optional<unsigned> variable) const {
+    return nest.most(setOf(variable));
+  }
+  /// Sets the reference too. `fixed` must not move the start of a row.
+  Alignment alignmentOf(Variables spanned, std::optional<unsigned> row,
+                        std::optional<unsigned> col, Variables fixed);
+  const char *findReduced();
+  void describeAccesses(Problem &problem);
+  void findBuffers(Problem &problem);
+
+  const Nest &nest;
+  const Machine &machine;
+  Variables all;
+  SmallVector<unsigned> levels;
+  SmallVector<Access> accesses;
+  Schedule s;
+};
+
+Chooser::Chooser(const Nest &nest, const Machine &machine)
+    : nest(nest), machine(machine), all(nest.space.variables()),
+      levels(nest.levels()) {
+  auto add = [&](const Index &address, Variables variables, unsigned buffer,
+                 double factor) {
+    int64_t bytes = bytesOf(nest.buffers[buffer].element);
+    accesses.push_back({address, variables, bytes,
+                        factor * static_cast<double>(bytes) *
+                            static_cast<double>(nest.most(variables))});
+  };
+  for (const Node &node : nest.nodes)
+    if (node.kind == Node::Load)
+      add(node.index, node.variables, node.buffer, 1);
+  for (const Store &store : nest.stores)
+    add(store.address, store.variables, store.buffer, 2);
+}
+
+std::optional<unsigned> Chooser::longest(Variables among) const {
+  SmallVector<unsigned> list = listOf(among);
+  if (list.empty())
+    return std::nullopt;
+  return *llvm::max_element(llvm::reverse(list), [&](unsigned a, unsigned b) {
+    return most(a) < most(b);
+  });
+}
+
+std::optional<unsigned> Chooser::mostContiguous(Variables among) const {
+  std::optional<unsigned> best = longest(among);
+  double heaviest = 0;
+  for (unsigned variable : listOf(among)) {
+    double weight = 0;
+    // A small stride still uses most of what it fetches.
+    for (const Access &access : accesses)
+      if (int64_t stride = std::abs(access.address.slope(variableAtom(variable))
+                                        .constant()
+                                        .value_or(0));
+          stride && stride <= kMostAlignment)
+        weight += access.weight / static_cast<double>(stride * stride);
+    if (weight > 0 && weight >= heaviest)
+      std::tie(best, heaviest) = std::pair(variable, weight);
+  }
+  return best;
+}
+
+Alignment Chooser::alignmentOf(Variables spanned, std::optional<unsigned> row,
+                               std::optional<unsigned> col, Variables fixed) {
+  const Access *heaviest = nullptr;
+  for (const Access &access : accesses)
+    if (access.runsAlong(col) && (access.variables & spanned) == spanned &&
+        (!heaviest || access.weight > heaviest->weight))
+      heaviest = &access;
+  if (!heaviest)
+    return {};
+  s.reference = heaviest->address - variableAtom(*col);
+  Alignment alignment = {heaviest->elementBytes,
+                         s.reference.alignment(kMostAlignment)};
+  if (row)
+    alignment.pitch =
+        s.reference.slope(variableAtom(*row)).alignment(kMostAlignment);
+  alignment.mayPeel = llvm::all_of(listOf(fixed), [&](unsigned variable) {
+    return s.reference.slope(variableAtom(variable)).alignment(kMostAlignment) *
+               heaviest->elementBytes >=
+           hw::kVectorBytes;
+  });
+  nest.space.forEachAtom(s.reference, [&](Atom atom) {
+    alignment.mayPeel &=
+        atom.kind == Atom::Symbol || atom.kind == Atom::Variable;
+  });
+  return alignment;
+}
+
+const char *Chooser::findReduced() {
+  llvm::SmallSetVector<Variables, 2> sets;
+  for (const Node &node : nest.nodes)
+    if (node.kind == Node::Reduce)
+      sets.insert(node.reduced);
+  s.reduced = sets.empty() ? 0 : sets[0];
+  if (sets.size() <= 1)
+    return nullptr;
+  s.reduced = setOf(s.col);
+  Variables across = all & ~s.reduced;
+  if (sets.size() > 2 || !sets.contains(s.reduced) || !sets.contains(across))
+    return "they reduce over different axes";
+  s.crosses = true;
+  // The second kernel has the cross reductions' results, and no others.
+  llvm::BitVector late = findLate(nest, across);
+  llvm::BitVector needsRows(nest.nodes.size());
+  for (auto [id, node] : llvm::enumerate(nest.nodes)) {
+    if (node.reduced == across && node.variables != s.reduced)
+      return "they reduce over different axes";
+    bool usesLate =
+        llvm::any_of(node.operands, [&](NodeId n) { return late[n]; });
+    needsRows[id] =
+        node.reduced != across &&
+        (node.reduced || node.variables & across ||
+         llvm::any_of(node.operands, [&](NodeId n) { return needsRows[n]; }));
+    if (usesLate && (node.reduced || needsRows[id]))
+      return "a reduction's result is needed by other blocks than its own";
+  }
+  for (const Store &store : nest.stores)
+    if (late[store.value] && store.variables & across)
+      return "a reduction's result is needed by other blocks than its own";
+  return nullptr;
+}
+
+void Chooser::describeAccesses(Problem &problem) {
+  Variables row = setOf(s.row), col = setOf(s.col);
+  problem.movedBytes = 0;
+  for (const Access &access : accesses) {
+    Variables spanned = access.variables & (row | col);
+    if (spanned == (row | col))
+      problem.movedBytes += access.elementBytes;
+    problem.sharesCols |= row && spanned == col;
+    problem.transposes |=
+        !s.reduced && spanned == (row | col) && access.runsAlong(s.row) &&
+        !access.runsAlong(s.col) &&
+        std::min(problem.rows, problem.cols) >= kMostAlignment;
+    nest.space.forEachAtom(access.address, [&](Atom atom) {
+      problem.gathersRows |= atom.kind != Atom::Variable &&
+                             access.runsAlong(s.col) &&
+                             nest.space.variablesOf(atom) & row;
+    });
+  }
+  problem.movedBytes = std::max<int64_t>(problem.movedBytes, 1);
+  Variables looped = s.crosses ? all : s.reduced & col ? 0 : s.reduced;
+  problem.alignment =
+      alignmentOf(row | col, s.row, s.col, looped & ~row & ~col);
+}
+
+/// A node is made in the first pass that needs it. It is a persistent buffer if
+/// a later pass needs it too, and has the extents of its own variables.
+void Chooser::findBuffers(Problem &problem) {
+  SmallVector<std::pair<unsigned, unsigned>> passes(nest.nodes.size(),
+                                                    {~0U, 0});
+  auto need = [&](NodeId id, unsigned pass) {
+    passes[id] = {std::min(passes[id].first, pass),
+                  std::max(passes[id].second, pass)};
+  };
+  for (const Store &store : nest.stores) {
+    need(store.value, levels[store.value]);
+    problem.revisits |= levels[store.value] && store.variables & s.reduced;
+  }
+  for (NodeId check : nest.checks) {
+    need(check, levels[check]);
+    problem.revisits |=
+        levels[check] && nest.nodes[check].variables & s.reduced;
+  }
+  for (NodeId id : llvm::reverse(llvm::seq<NodeId>(nest.nodes.size()))) {
+    const Node &node = nest.nodes[id];
+    bool isReduction = node.kind == Node::Reduce;
+    problem.revisits |= isReduction && levels[id] > 1;
+    problem.crossReductions += isReduction && node.reduced != s.reduced;
+    for (NodeId operand : node.operands)
+      need(operand, isReduction ? levels[id] - 1 : passes[id].first);
+    if (passes[id].first == passes[id].second || !(node.variables & s.reduced))
+      continue;
+    problem.buffers.push_back({(node.variables & setOf(s.row)) != 0,
+                               (node.variables & setOf(s.col)) != 0,
+                               bytesOf(node.type)});
+    s.buffers.push_back(nest.most(node.variables & s.reduced));
+  }
+}
+
+Refusable<Schedule> Chooser::chooseRows(bool maySplit) {
+  s.col = mostContiguous(all);
+  if (const char *why = findReduced())
+    return why;
+  Variables col = setOf(s.col), rest = all & ~col;
+  if (!s.reduced) {
+    s.row = mostContiguous(rest);
+    if (most(s.row) < kMostAlignment)
+      s.row = longest(rest);
+  } else {
+    s.row = longest(rest & s.reduced ? rest & s.reduced : rest);
+  }
+  Variables row = setOf(s.row);
+  Problem problem = {
+      .rows = most(s.row),
+      .cols = most(s.col),
+      .reducesRows = (row & s.reduced) != 0,
+      .reducesCols = (col & s.reduced) != 0,
+      .otherKept = nest.most(rest & ~row & ~s.reduced),
+      .otherReduced = nest.most(rest & ~row & s.reduced),
+      .isBounded = nest.tensors->isBounded(nest.space.volume(s.reduced)) &&
+                   !(rest & ~row & s.reduced),
+      .maySplit = maySplit};
+  describeAccesses(problem);
+  findBuffers(problem);
+  std::optional<Tiling> tiling = chooseTiling(problem, machine);
+  if (!tiling)
+    return s.crosses
+               ? "a row and its column sums do not fit on chip"
+               : "the rows do not fit on chip, and are too few to fill it";
+  s.tiling = *tiling;
+  s.transposes = problem.transposes && machine.gpu;
+  if (!tiling->isPersistent)
+    s.buffers.clear();
+  bool isProduct = llvm::any_of(
+      nest.nodes, [](const Node &node) { return node.isContraction; });
+  s.name = !s.reduced            ? "pointwise"
+           : s.crosses           ? "inner and outer reduction"
+           : isProduct           ? "matrix-vector"
+           : problem.revisits    ? "normalisation"
+           : problem.reducesCols ? "inner reduction"
+                                 : "outer reduction";
+  return s;
+}
+
+bool Chooser::isMatrixProduct(const Node &node) const {
+  std::optional<std::pair<NodeId, NodeId>> factors = factorsOf(nest, node);
+  if (!factors)
+    return false;
+  Variables left = nest.nodes[factors->first].variables,
+            right = nest.nodes[factors->second].variables;
+  return left & ~right && right & ~left &&
+         (left & right & node.reduced) == node.reduced;
+}
+
+Refusable<Schedule> Chooser::chooseProduct() {
+  constexpr int64_t kMostProducts = 2;
+  ProductProblem problem = {.products = 0};
+  Variables rows = 0, cols = 0;
+  int64_t factorBytes = 0;
+  for (const Node &node : nest.nodes) {
+    if (node.kind != Node::Reduce)
+      continue;
+    if (!isMatrixProduct(node))
+      return "a product's tiles do not hold whole rows to reduce";
+    auto [first, second] = *factorsOf(nest, node);
+    for (NodeId id : {first, second}) {
+      const Node *factor = &nest.nodes[id];
+      factorBytes = std::max(factorBytes, bytesOf(factor->type));
+      while (factor->is<arith::ExtFOp>())
+        factor = &nest.nodes[factor->operands[0]];
+      if (factor->kind != Node::Load || !factor->operands.empty())
+        return "each block would compute a product's factor again";
+    }
+    Variables left = nest.nodes[first].variables,
+              right = nest.nodes[second].variables;
+    if (!problem.products++) {
+      std::tie(rows, cols) = std::pair(left & ~right, right & ~left);
+      s.reduced = node.reduced;
+    }
+    if (node.reduced != s.reduced ||
+        std::minmax({left & ~right, right & ~left}) !=
+            std::minmax({rows, cols}))
+      return "their products have different shapes";
+  }
+  if (problem.products > kMostProducts)
+    return "the sums of so many products do not fit on chip";
+  if (llvm::any_of(
+          nest.stores,
+          [&](const Store &store) { return store.variables & s.reduced; }) ||
+      llvm::any_of(nest.checks, [&](NodeId check) {
+        return nest.nodes[check].variables & s.reduced;
+      }))
+    return "a product's kernel stores nothing of its factors' shape";
+
+  s.depth = mostContiguous(s.reduced);
+  for (const Store &store : nest.stores)
+    if (llvm::any_of(listOf(rows), [&](unsigned variable) {
+          return store.address.slope(variableAtom(variable)) == 1;
+        })) {
+      std::swap(rows, cols);
+      break;
+    }
+  s.row = longest(rows);
+  s.col = mostContiguous(cols);
+  problem.rows = most(s.row);
+  problem.cols = most(s.col);
+  problem.depth = most(s.depth);
+  problem.batches = nest.most(all & ~s.reduced & ~only(*s.row) & ~only(*s.col));
+  problem.otherDepth = nest.most(s.reduced & ~only(*s.depth));
+  problem.alignment =
+      alignmentOf(only(*s.col) | only(*s.depth), s.col, s.depth, 0);
+  problem.alignment.mayPeel &= s.reduced == only(*s.depth) &&
+                               problem.alignment.elementBytes == factorBytes;
+  problem.alignment.elementBytes = factorBytes;
+  s.tiling = chooseTiling(problem, machine);
+  s.name = "matmul";
+  return s;
+}
+
+} // namespace
+
+llvm::BitVector findLate(const Nest &nest, Variables reduced) {
+  llvm::BitVector late(nest.nodes.size());
+  for (auto [id, node] : llvm::enumerate(nest.nodes))
+    late[id] = (node.kind == Node::Reduce && node.reduced == reduced) ||
+               llvm::any_of(node.operands, [&](NodeId n) { return late[n]; });
+  return late;
+}
+
+std::optional<std::pair<NodeId, NodeId>> factorsOf(const Nest &nest,
+                                                   const Node &sum) {
+  if (sum.kind != Node::Reduce || sum.combiner != tile::Combiner::Add ||
+      !sum.type.isF32() || !nest.nodes[sum.operands[0]].is<arith::MulFOp>())
+    return std::nullopt;
+  ArrayRef<NodeId> sides = nest.nodes[sum.operands[0]].operands;
+  const Node &left = nest.nodes[sides[0]], &right = nest.nodes[sides[1]];
+  if (left.is<arith::ExtFOp>() && right.is<arith::ExtFOp>() &&
+      nest.nodes[left.operands[0]].type == nest.nodes[right.operands[0]].type)
+    return std::pair(left.operands[0], right.operands[0]);
+  return std::pair(sides[0], sides[1]);
+}
+
+Refusable<Schedule> chooseSchedule(const Nest &nest, const Machine &machine,
+                                   bool maySplit) {
+  Chooser chooser(nest, machine);
+  bool mustMultiply = false, mayMultiply = false;
+  for (const Node &node : nest.nodes)
+    if (chooser.isMatrixProduct(node)) {
+      mayMultiply = true;
+      mustMultiply |= node.isContraction;
+    }
+  if (mayMultiply) {
+    // A lone op must be scheduled, however slowly.
+    if (Refusable<Schedule> product = Chooser(chooser).chooseProduct();
+        product || (mustMultiply && !nest.isAlone))
+      return product;
+  }
+  return chooser.chooseRows(maySplit);
+}
+
+Halves splitNest(const Nest &nest, const Schedule &schedule) {
+  Variables deferred = schedule.crosses
+                           ? nest.space.variables() & ~schedule.reduced
+                           : schedule.reduced;
+  llvm::BitVector late = findLate(nest, deferred);
+  Nest first = nest;
+  Index part = first.space.addVariable(schedule.tiling.parts);
+  Variables parts = first.space.variablesOf(part);
+  Nest second = first;
+  llvm::erase_if(first.stores, [&](Store &each) { return late[each.value]; });
+  llvm::erase_if(second.stores, [&](Store &each) { return !late[each.value]; });
+  llvm::erase_if(first.checks, [&](NodeId id) { return late[id]; });
+  llvm::erase_if(second.checks, [&](NodeId id) { return !late[id]; });
+  for (auto [id, node] : llvm::enumerate(nest.nodes)) {
+    if (node.reduced != deferred)
+      continue;
+    Variables inner = node.variables & setOf(schedule.col);
+    Index pitch = nest.space.volume(inner);
+    if (std::optional<int64_t> length = pitch.constant(); length && inner)
+      pitch = static_cast<int64_t>(llvm::alignTo(*length, kMostAlignment));
+    Variables outer = node.variables & ~inner;
+    Index size = nest.space.volume(outer) * pitch;
+    Index address =
+        part * size + nest.space.flat(outer) * pitch + nest.space.flat(inner);
+    auto buffer = static_cast<unsigned>(first.buffers.size());
+    first.buffers.push_back({{}, node.type, 0, size * schedule.tiling.parts});
+    second.buffers.push_back(first.buffers.back());
+    first.stores.push_back(
+        {buffer, address, node.variables | parts, static_cast<NodeId>(id)});
+    NodeId partial = second.add({.kind = Node::Load,
+                                 .type = node.type,
+                                 .buffer = buffer,
+                                 .index = address});
+    Node &fold = second.nodes[id];
+    fold.operands = {partial};
+    fold.reduced = parts;
+    fold.isContraction = false;
+  }
+  second.space.remove(deferred);
+  first.prune();
+  second.prune();
+  return {std::move(first), std::move(second), listOf(parts)[0]};
+}
+
+Machine machineOf(StringAttr place, const Machines &machines,
+                  const Machine &otherwise) {
+  auto found = machines.find(place ? place.getValue() : "");
+  return found == machines.end() ? otherwise : found->second;
+}
+
+FailureOr<Machine> parseMachine(StringRef arch, Operation *user) {
+  std::optional<hw::Arch> gpu = hw::parseArch(arch);
+  if (arch != "cpu" && !(gpu && hw::getTarget(*gpu).isGPU()))
+    return user->emitError("a graph is compiled for cpu, sm_80 or sm_90, not '")
+           << arch << "'";
+  return Machine{gpu};
+}
+
+} // namespace tilewright::graph

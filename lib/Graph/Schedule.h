@@ -1,0 +1,56 @@
+//===- Schedule.h - How a nest is laid over tiles and blocks --------------===//
+
+#ifndef TILEWRIGHT_GRAPH_SCHEDULE_H
+#define TILEWRIGHT_GRAPH_SCHEDULE_H
+
+#include "Nest.h"
+#include "tilewright/Graph/Passes.h"
+
+#include "llvm/ADT/BitVector.h"
+
+namespace tilewright::graph {
+
+struct Schedule {
+  /// The scheduler, as users know it.
+  StringRef name;
+  /// The variables along a tile's axes, and along a product's depth. Each
+  /// other one has a single value in a tile.
+  std::optional<unsigned> row, col, depth;
+  /// What a block reduces. A cross reduction is over all the rest.
+  Variables reduced = 0;
+  bool crosses = false;
+  /// An access that is contiguous along rows is made so, and transposed.
+  bool transposes = false;
+  /// The address whose rows are aligned, if the tiling peels.
+  Index reference;
+  Tiling tiling;
+  /// The elements that each persistent buffer keeps, for one result.
+  SmallVector<int64_t> buffers;
+};
+
+/// Asks each scheduler in turn.
+Refusable<Schedule> chooseSchedule(const Nest &nest, const Machine &machine,
+                                   bool maySplit = true);
+
+/// The two sides of a sum of products, without casts that tensor cores spare.
+std::optional<std::pair<NodeId, NodeId>> factorsOf(const Nest &nest,
+                                                   const Node &sum);
+
+/// The nodes that depend on a reduction over `reduced`, with those themselves.
+llvm::BitVector findLate(const Nest &nest, Variables reduced);
+
+/// A nest whose blocks leave partial results, and the one that folds those.
+struct Halves {
+  Nest first, second;
+  /// In the first: which part a block is.
+  unsigned part;
+};
+Halves splitNest(const Nest &nest, const Schedule &schedule);
+
+/// The machine of a tensor's place.
+Machine machineOf(StringAttr place, const Machines &machines,
+                  const Machine &otherwise);
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_SCHEDULE_H

@@ -1,0 +1,142 @@
+//===- Segment.cpp - Whether some ops can be one kernel, and how ----------===//
+//
+// No scheduler and no epilogue has conditions of its own on placement, aliasing
+// or other users. They see only nests that have passed here.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Segment.h"
+
+namespace tilewright::graph {
+namespace {
+
+/// Larger kernels spill, and compile slowly.
+constexpr size_t kMostOps = 256, kMostNodes = 768, kMostBuffers = 48;
+
+/// An update is safe if the thread that writes an element is its only reader.
+const char *checkAliasing(const Nest &nest) {
+  for (const Store &store : nest.stores)
+    for (const Node &node : nest.nodes)
+      if (store.isUpdate && node.kind == Node::Load &&
+          mayAlias(nest.buffers[node.buffer].tensor,
+                   nest.buffers[store.buffer].tensor) &&
+          (node.buffer != store.buffer || node.index != store.address ||
+           store.variables != nest.space.variables()))
+        return "it would overwrite elements that others still read";
+  return nullptr;
+}
+
+/// A store happens in the first iteration of each loop that it lacks.
+const char *checkEmptyLoops(const Nest &nest, const Schedule &schedule) {
+  Variables all = nest.space.variables(), reduced = schedule.reduced;
+  llvm::BitVector late = findLate(nest, all & ~reduced);
+  for (const Store &store : nest.stores) {
+    Variables around = schedule.crosses && late[store.value] ? reduced
+                       : store.variables & reduced           ? all
+                                                             : all & ~reduced;
+    for (unsigned variable : listOf(around & ~store.variables))
+      if (nest.space.extent(variable).constantTerm() <= 0)
+        return "one of them may be empty when the other is not";
+  }
+  return nullptr;
+}
+
+} // namespace
+
+FailureOr<Graph> Graph::of(func::FuncOp function, const Machines &machines,
+                           const Machine &otherwise) {
+  FailureOr<Tensors> tensors = Tensors::of(function);
+  if (failed(tensors))
+    return failure();
+  Graph graph;
+  graph.known = std::make_unique<Tensors>(std::move(*tensors));
+  graph.machines = machines;
+  graph.otherwise = otherwise;
+  for (Operation &op : function.front()) {
+    if (isComputed(&op))
+      graph.computed.push_back(&op);
+    else if (!isa<func::ReturnOp>(op))
+      continue;
+    for (Value source :
+         graph.sourcesByOp[&op] = llvm::to_vector(sourcesOf(&op)))
+      graph.readersByValue[source].push_back(&op);
+  }
+  return graph;
+}
+
+ArrayRef<Operation *> Graph::readers(Value value) const {
+  auto found = readersByValue.find(value);
+  return found == readersByValue.end() ? ArrayRef<Operation *>()
+                                       : found->second;
+}
+
+SmallVector<Value> Graph::storedBy(ArrayRef<Operation *> ops) const {
+  SmallVector<Value> stored;
+  for (Operation *op : ops)
+    for (Value result : op->getResults())
+      if (llvm::any_of(readers(result), [&](Operation *reader) {
+            return !llvm::is_contained(ops, reader);
+          }))
+        stored.push_back(result);
+  return stored;
+}
+
+StringAttr Graph::placeOf(Operation *op) const {
+  return tensors()[isa<UpdateOp>(op) ? op->getOperand(1) : op->getResult(0)]
+      .place;
+}
+
+const char *Graph::checkPlacement(ArrayRef<Operation *> ops) const {
+  for (Operation *op : ops) {
+    if (placeOf(op) != placeOf(ops[0]))
+      return "they are on different devices";
+    for (Value source : sources(op)) {
+      StringAttr place = tensors()[source].place;
+      if (place && placeOf(op) && place != placeOf(op))
+        return "an operand is on another device, and must be copied first";
+      Operation *maker = source.getDefiningOp();
+      if (maker && maker->hasAttr(kPartialAttrName) &&
+          !op->hasAttr(kPartialAttrName) && llvm::is_contained(ops, maker))
+        return "each rank holds only a partial sum";
+    }
+  }
+  return nullptr;
+}
+
+const char *Graph::checkBoundaries(ArrayRef<Operation *> ops) const {
+  auto isInside = [&](Operation *op) { return llvm::is_contained(ops, op); };
+  for (Operation *op : ops)
+    if (isa<SegmentSetOp>(op) && ops.size() > 1 &&
+        (llvm::any_of(readers(op->getResult(0)), isInside) ||
+         llvm::none_of(sources(op), [&](Value source) {
+           return isInside(source.getDefiningOp());
+         })))
+      return "segment_set forces a cut";
+  return nullptr;
+}
+
+Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops) const {
+  if (ops.size() > kMostOps)
+    return "the kernel would be too large";
+  for (const char *why : {checkPlacement(ops), checkBoundaries(ops)})
+    if (why)
+      return why;
+  Refusable<Nest> nest = Nest::of(ops, storedBy(ops), tensors());
+  if (!nest)
+    return nest.reason();
+  if (!nest->isAlone &&
+      (nest->nodes.size() > kMostNodes || nest->buffers.size() > kMostBuffers))
+    return "the kernel would be too large";
+  if (const char *why = checkAliasing(*nest))
+    return why;
+  StringAttr place = placeOf(ops[0]);
+  Machine machine = machineOf(place, machines, otherwise);
+  Refusable<Schedule> schedule = chooseSchedule(*nest, machine);
+  if (!schedule)
+    return schedule.reason();
+  if (const char *why = checkEmptyLoops(*nest, *schedule))
+    return why;
+  return Segment{std::move(*nest), std::move(*schedule), place, machine};
+}
+
+} // namespace tilewright::graph

@@ -1,0 +1,52 @@
+//===- Segment.h - Whether some ops can be one kernel, and how ------------===//
+
+#ifndef TILEWRIGHT_GRAPH_SEGMENT_H
+#define TILEWRIGHT_GRAPH_SEGMENT_H
+
+#include "Schedule.h"
+
+namespace tilewright::graph {
+
+struct Segment {
+  Nest nest;
+  Schedule schedule;
+  StringAttr place;
+  Machine machine;
+};
+
+/// What is known of a graph before it is cut.
+class Graph {
+public:
+  static FailureOr<Graph> of(func::FuncOp function, const Machines &machines,
+                             const Machine &otherwise);
+
+  const Tensors &tensors() const { return *known; }
+  /// The ops that are computed, in order.
+  ArrayRef<Operation *> ops() const { return computed; }
+  ArrayRef<Value> sources(Operation *op) const { return sourcesByOp.at(op); }
+  /// Those that have `value` as a source, and the function's return.
+  ArrayRef<Operation *> readers(Value value) const;
+
+  /// The results of some ops that others need.
+  SmallVector<Value> storedBy(ArrayRef<Operation *> ops) const;
+
+  /// `ops` are in order, and none is opaque. The one place where a fusion is
+  /// found legal, whichever scheduler takes it.
+  Refusable<Segment> fuse(ArrayRef<Operation *> ops) const;
+
+private:
+  const char *checkPlacement(ArrayRef<Operation *> ops) const;
+  const char *checkBoundaries(ArrayRef<Operation *> ops) const;
+  StringAttr placeOf(Operation *op) const;
+
+  std::unique_ptr<Tensors> known;
+  Machines machines;
+  Machine otherwise;
+  SmallVector<Operation *> computed;
+  DenseMap<Operation *, SmallVector<Value>> sourcesByOp;
+  DenseMap<Value, SmallVector<Operation *>> readersByValue;
+};
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_SEGMENT_H

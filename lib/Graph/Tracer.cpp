@@ -1,0 +1,346 @@
+//===- Tracer.cpp - Follows an element back to what it is made of ---------===//
+
+#include "Tracer.h"
+#include "tilewright/Dialect/Tile/Rewrites.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace tilewright::graph {
+namespace {
+
+using arith::FastMathFlags;
+
+bool allows(const Node &node, FastMathFlags flag) {
+  auto flags = cast<DictionaryAttr>(node.attribute)
+                   .getAs<arith::FastMathFlagsAttr>("fastmath");
+  return flags && bitEnumContainsAll(flags.getValue(), flag);
+}
+
+/// Narrow floats would lose too much on the way, and threads trade no bits.
+Type accumulatorFor(Type type) {
+  Builder builder(type.getContext());
+  if (type.isInteger(1))
+    return builder.getI32Type();
+  return type.isF16() || type.isBF16() ? builder.getF32Type() : type;
+}
+
+} // namespace
+
+NodeId Tracer::intern(Node node) {
+  Key key = {{node.type.getAsOpaquePointer(),
+              node.attribute.getAsOpaquePointer(),
+              node.name ? node.name->getAsOpaquePointer() : nullptr,
+              node.argument.getAsOpaquePointer()},
+             {node.kind, node.buffer, node.index},
+             node.guard};
+  llvm::append_range(std::get<1>(key), node.operands);
+  auto [entry, isNew] = interned.try_emplace(std::move(key));
+  if (isNew)
+    entry->second = nest.add(std::move(node));
+  return entry->second;
+}
+
+NodeId Tracer::constant(TypedAttr value) {
+  return intern(
+      {.kind = Node::Constant, .type = value.getType(), .attribute = value});
+}
+
+NodeId Tracer::inside(const Guard &guard) {
+  return intern({.kind = Node::Inside,
+                 .type = IntegerType::get(nest.loc.getContext(), 1),
+                 .guard = guard});
+}
+
+template <typename Op>
+NodeId Tracer::apply(Type type, ArrayRef<NodeId> operands) {
+  MLIRContext *context = type.getContext();
+  return intern({.kind = Node::Compute,
+                 .type = type,
+                 .operands = llvm::to_vector<3>(operands),
+                 .attribute = DictionaryAttr::get(context),
+                 .name = OperationName(Op::getOperationName(), context)});
+}
+
+NodeId Tracer::apply(Operation *op, ArrayRef<NodeId> operands) {
+  Type type = op->getResult(0).getType();
+  Node node = {.kind = Node::Compute,
+               .type = type,
+               .operands = llvm::to_vector<3>(operands),
+               .attribute = op->getAttrDictionary(),
+               .name = op->getName()};
+  const Node &first = nest.nodes[operands[0]];
+  // A rounding that only stood for a trip through memory.
+  if (isa<arith::ExtFOp>(op) && first.is<arith::TruncFOp>() &&
+      allows(first, FastMathFlags::contract) &&
+      nest.nodes[first.operands[0]].type == type)
+    return first.operands[0];
+  // Many quotients can share one reciprocal.
+  if (isa<arith::DivFOp>(op) && allows(node, FastMathFlags::arcp) &&
+      first.variables & ~nest.nodes[operands[1]].variables) {
+    node.operands[0] = constant(FloatAttr::get(type, 1.0));
+    return apply<arith::MulFOp>(type, {operands[0], intern(std::move(node))});
+  }
+  return intern(std::move(node));
+}
+
+unsigned Tracer::bufferOf(Value tensor) {
+  auto *found = llvm::find_if(
+      nest.buffers, [&](const Buffer &each) { return each.tensor == tensor; });
+  if (found != nest.buffers.end())
+    return found - nest.buffers.begin();
+  nest.buffers.push_back({tensor, getElementTypeOrSelf(tensor),
+                          tensors[tensor].offset, tensors[tensor].end()});
+  return nest.buffers.size() - 1;
+}
+
+NodeId Tracer::load(Value tensor, ArrayRef<Index> position,
+                    const Guard &guard) {
+  Node node = {.kind = Node::Load,
+               .type = getElementTypeOrSelf(tensor),
+               .buffer = bufferOf(tensor),
+               .index = tensors[tensor].address(position)};
+  // A bound that cannot move the address would only make more loads of it.
+  Variables moving = nest.space.variablesOf(node.index);
+  for (const Bound &bound : guard)
+    if (Variables own = nest.space.variablesOf(bound.value);
+        !own || own & moving)
+      node.guard.push_back(bound);
+  return intern(std::move(node));
+}
+
+NodeId Tracer::element(Value tensor, ArrayRef<Index> given,
+                       const Guard &guard) {
+  ArrayRef<Index> sizes = tensors[tensor].sizes;
+  if (--stepsLeft < 0 || llvm::is_contained(sizes, 0))
+    return constant(
+        Builder(tensor.getContext()).getZeroAttr(getElementTypeOrSelf(tensor)));
+  std::vector<Index> position = given;
+  for (auto [index, size] : llvm::zip(position, sizes))
+    if (size == 1)
+      index = 0;
+  Key key = {{tensor.getAsOpaquePointer()}, position, guard};
+  if (auto found = elements.find(key); found != elements.end())
+    return found->second;
+
+  Operation *op = tensor.getDefiningOp();
+  if (op && isFree(op) && !members.contains(op))
+    return elements[key] = compute(cast<OpResult>(tensor), position, guard);
+  Index flat = flatten(position, sizes);
+  seen.push_back({tensor, flat});
+  if (auto made = reductions.find(tensor); made != reductions.end()) {
+    if (made->second.first != flat)
+      misplaced.push_back(flat - made->second.first);
+    return made->second.second;
+  }
+  return elements[key] = members.contains(op) && !isReduction(op)
+                             ? compute(cast<OpResult>(tensor), position, guard)
+                             : load(tensor, position, guard);
+}
+
+NodeId Tracer::compute(OpResult result, ArrayRef<Index> position,
+                       const Guard &guard) {
+  Operation *op = result.getOwner();
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+    SmallVector<Index> loops(structured.getNumLoops());
+    for (auto [expression, index] :
+         llvm::zip(structured.getIndexingMapMatchingResult(result).getResults(),
+                   position))
+      if (auto loop = dyn_cast<AffineDimExpr>(expression))
+        loops[loop.getPosition()] = index;
+    Frame frame = {structured, loops, guard};
+    return scalar(structured.getBlock()->getTerminator()->getOperand(
+                      result.getResultNumber()),
+                  frame);
+  }
+  if (auto splat = dyn_cast<arith::ConstantOp>(op))
+    return constant(
+        cast<SplatElementsAttr>(splat.getValue()).getSplatValue<TypedAttr>());
+  if (isa<tensor::EmptyOp>(op))
+    return constant(Builder(op).getZeroAttr(getElementTypeOrSelf(result)));
+  if (isa<tensor::ConcatOp>(op))
+    return concatenate(op, position, guard);
+  Value source = op->getOperand(0);
+  if (isa<SegmentSetOp, tensor::CastOp>(op))
+    return element(source, position, guard);
+  auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
+  if (!slice)
+    return element(
+        source,
+        nest.space.unflatten(flatten(position, tensors[result].sizes),
+                             tensors[source].sizes),
+        guard);
+  llvm::SmallBitVector dropped = slice.getDroppedDims();
+  SmallVector<Index> inner;
+  for (auto [axis, offset, stride] :
+       llvm::enumerate(slice.getMixedOffsets(), slice.getMixedStrides())) {
+    Index index = dropped.test(axis) ? 0 : position.consume_front();
+    inner.push_back(*tensors.sizeOf(offset) + index * *tensors.sizeOf(stride));
+  }
+  return element(source, inner, guard);
+}
+
+NodeId Tracer::concatenate(Operation *op, ArrayRef<Index> position,
+                           const Guard &guard) {
+  uint64_t axis = cast<tensor::ConcatOp>(op).getDim();
+  SmallVector<Index> inner(position);
+  Index &along = inner[axis];
+  std::optional<NodeId> result;
+  for (Value piece : op->getOperands()) {
+    const Index &size = tensors[piece].sizes[axis];
+    if (nest.space.isWithin(along, size))
+      return element(piece, inner, guard);
+    const Index &whole = tensors[op->getResult(0)].sizes[axis];
+    if (size != 0 && !nest.space.isWithin(along - size, whole) &&
+        !nest.space.isWithin(along * -1 - 1, whole)) {
+      Guard narrower = guard;
+      narrower.push_back({along, size});
+      NodeId value = element(piece, inner, narrower);
+      result = result ? apply<arith::SelectOp>(
+                            nest.nodes[value].type,
+                            {inside({narrower.back()}), value, *result})
+                      : value;
+    }
+    along = along - size;
+  }
+  // A guard may rule out the position altogether.
+  return result ? *result
+                : constant(Builder(op).getZeroAttr(
+                      getElementTypeOrSelf(op->getResult(0))));
+}
+
+NodeId Tracer::operandOf(OpOperand &operand, Frame &frame) {
+  if (!isa<TensorType>(operand.get().getType()))
+    return scalar(operand.get(), frame);
+  AffineMap map = frame.op.getMatchingIndexingMap(&operand);
+  auto position = llvm::map_to_vector(map.getResults(), [&](AffineExpr each) {
+    return *evaluate(each, frame.loops, {}, &nest.space);
+  });
+  return element(operand.get(), position, frame.guard);
+}
+
+std::optional<Index> Tracer::indexOf(Value value, Frame &frame, int depth) {
+  using namespace arith;
+  if (!value.getType().isIndex() || depth == 0)
+    return std::nullopt;
+  if (std::optional<Index> size = tensors.sizeOf(value))
+    return size;
+  Operation *op = value.getDefiningOp();
+  if (auto loop = dyn_cast_or_null<linalg::IndexOp>(op))
+    return frame.loops[loop.getDim()];
+  if (!isa_and_nonnull<AddIOp, SubIOp, MulIOp, DivUIOp, RemUIOp>(op) ||
+      --stepsLeft < 0)
+    return std::nullopt;
+  std::optional<Index> a = indexOf(op->getOperand(0), frame, depth - 1),
+                       b = indexOf(op->getOperand(1), frame, depth - 1);
+  if (!a || !b)
+    return std::nullopt;
+  if (isa<AddIOp, SubIOp>(op))
+    return isa<AddIOp>(op) ? *a + *b : *a - *b;
+  // Variables stay in the first degree, and so have slopes.
+  if (nest.space.variablesOf(*b) &&
+      (nest.space.variablesOf(*a) || !isa<MulIOp>(op)))
+    return std::nullopt;
+  if (isa<MulIOp>(op))
+    return *a * *b;
+  Index quotient = nest.space.divide(*a, *b);
+  return isa<DivUIOp>(op) ? quotient : *a - quotient * *b;
+}
+
+NodeId Tracer::gather(Operation *op, Frame &frame) {
+  auto extract = cast<tensor::ExtractOp>(op);
+  SmallVector<Index> position;
+  Guard guard = frame.guard;
+  for (auto [value, size] :
+       llvm::zip(extract.getIndices(), tensors[extract.getTensor()].sizes)) {
+    std::optional<Index> index = indexOf(value, frame);
+    if (index && nest.space.isWithin(*index, size)) {
+      position.push_back(*index);
+      continue;
+    }
+    if (!index) {
+      NodeId datum = scalar(value, frame);
+      index = nest.space.addDatum({datum, size, nest.nodes[datum].variables});
+      NodeId isRight = inside({{*index, size}});
+      if (!frame.guard.empty())
+        isRight =
+            apply<arith::SelectOp>(nest.nodes[isRight].type,
+                                   {inside(frame.guard), isRight, inside({})});
+      if (!llvm::is_contained(nest.checks, isRight))
+        nest.checks.push_back(isRight);
+    }
+    position.push_back(*index);
+    guard.push_back({*index, size});
+  }
+  return element(extract.getTensor(), position, guard);
+}
+
+NodeId Tracer::scalar(Value value, Frame &frame) {
+  if (auto found = frame.values.find(value); found != frame.values.end())
+    return found->second;
+  Type type = value.getType();
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *op = value.getDefiningOp();
+  NodeId result;
+  if (--stepsLeft < 0)
+    result = constant(Builder(type.getContext()).getZeroAttr(type));
+  else if (std::optional<Index> index = indexOf(value, frame))
+    result = intern({.kind = Node::Position, .type = type, .index = *index});
+  else if (argument && argument.getOwner() == frame.op.getBlock())
+    result = operandOf(*frame.op.getMatchingOpOperand(argument), frame);
+  else if (argument)
+    result = intern({.kind = Node::Scalar, .type = type, .argument = value});
+  else if (auto number = dyn_cast<arith::ConstantOp>(op))
+    result = constant(number.getValue());
+  else if (isa<tensor::ExtractOp>(op))
+    result = gather(op, frame);
+  else
+    result = apply(op, llvm::map_to_vector(op->getOperands(), [&](Value each) {
+                     return scalar(each, frame);
+                   }));
+  return frame.values[value] = result;
+}
+
+void Tracer::reduce(OpResult result, ArrayRef<Index> loops, Variables reduced) {
+  using namespace arith;
+  using tile::Combiner;
+  auto op = cast<linalg::LinalgOp>(result.getOwner());
+  Fold fold = *matchFold(op, result.getResultNumber());
+  Guard none;
+  Frame frame = {op, loops, none};
+  NodeId total =
+      operandOf(*op.getDpsInitOperand(result.getResultNumber()), frame);
+  if (!llvm::is_contained(tensors.loopsOf(op), 0)) {
+    NodeId term = scalar(fold.term, frame);
+    Type type = fold.term.getType(), wide = accumulatorFor(type);
+    // These two skip NaN, as the identity does.
+    if (isa<MaxNumFOp, MinNumFOp>(fold.op))
+      term = apply(fold.op,
+                   {term, constant(tile::identityOf(fold.combiner, type))});
+    if (wide != type)
+      term = isa<FloatType>(type)             ? apply<ExtFOp>(wide, term)
+             : isa<MaxSIOp, MinSIOp>(fold.op) ? apply<ExtSIOp>(wide, term)
+                                              : apply<ExtUIOp>(wide, term);
+    if (reduced)
+      term = nest.add({.kind = Node::Reduce,
+                       .type = wide,
+                       .operands = {term},
+                       .combiner = fold.combiner,
+                       .reduced = reduced,
+                       .isContraction = type.isF32() &&
+                                        linalg::isaContractionOpInterface(op)});
+    if (wide != type)
+      term = isa<FloatType>(type) ? apply<TruncFOp>(type, term)
+                                  : apply<TruncIOp>(type, term);
+    bool startsEmpty =
+        nest.nodes[total].attribute == tile::identityOf(fold.combiner, type);
+    total = startsEmpty ? term : apply(fold.op, {total, term});
+  }
+  auto position = llvm::map_to_vector(
+      op.getIndexingMapMatchingResult(result).getResults(),
+      [&](AffineExpr each) { return *evaluate(each, loops, {}); });
+  seen.push_back({result, flatten(position, tensors[result].sizes)});
+  reductions[result] = {seen.back().flat, total};
+}
+
+} // namespace tilewright::graph

@@ -1,0 +1,77 @@
+//===- Tracer.h - Follows an element back to what it is made of -----------===//
+
+#ifndef TILEWRIGHT_GRAPH_TRACER_H
+#define TILEWRIGHT_GRAPH_TRACER_H
+
+#include "Nest.h"
+
+#include <map>
+
+namespace tilewright::graph {
+
+/// Adds nodes to a nest. It looks through free ops and those of the segment,
+/// and loads the rest.
+class Tracer {
+public:
+  /// A tensor that is no view, and the position in it, in row-major order.
+  struct Access {
+    Value tensor;
+    Index flat;
+  };
+
+  Tracer(Nest &nest, ArrayRef<Operation *> ops)
+      : nest(nest), tensors(*nest.tensors), members(llvm::from_range, ops) {}
+
+  NodeId element(Value tensor, ArrayRef<Index> position,
+                 const Guard &guard = {});
+  /// Defines a reduction's result. Without that, it is loaded.
+  void reduce(OpResult result, ArrayRef<Index> loops, Variables reduced);
+  unsigned bufferOf(Value tensor);
+
+  ArrayRef<Access> accesses() const { return seen; }
+  /// Where a reduction's result was needed, other than where it is made.
+  ArrayRef<Index> strays() const { return misplaced; }
+  /// If so, the nodes mean nothing.
+  bool isTooLarge() const { return stepsLeft < 0; }
+
+private:
+  /// One iteration of a linalg op.
+  struct Frame {
+    linalg::LinalgOp op;
+    ArrayRef<Index> loops;
+    const Guard &guard;
+    DenseMap<Value, NodeId> values = DenseMap<Value, NodeId>();
+  };
+  using Key =
+      std::tuple<std::array<const void *, 4>, std::vector<Index>, Guard>;
+
+  NodeId compute(OpResult result, ArrayRef<Index> position, const Guard &guard);
+  NodeId concatenate(Operation *op, ArrayRef<Index> position,
+                     const Guard &guard);
+  NodeId load(Value tensor, ArrayRef<Index> position, const Guard &guard);
+  NodeId scalar(Value value, Frame &frame);
+  NodeId operandOf(OpOperand &operand, Frame &frame);
+  NodeId gather(Operation *extract, Frame &frame);
+  std::optional<Index> indexOf(Value value, Frame &frame, int depth = 16);
+
+  NodeId intern(Node node);
+  NodeId constant(TypedAttr value);
+  NodeId inside(const Guard &guard);
+  NodeId apply(Operation *op, ArrayRef<NodeId> operands);
+  template <typename Op>
+  NodeId apply(Type type, ArrayRef<NodeId> operands);
+
+  Nest &nest;
+  const Tensors &tensors;
+  llvm::SmallPtrSet<Operation *, 16> members;
+  std::map<Key, NodeId> elements, interned;
+  DenseMap<Value, std::pair<Index, NodeId>> reductions;
+  SmallVector<Access> seen;
+  SmallVector<Index> misplaced;
+  /// This bounds the depth of the recursion too.
+  int stepsLeft = 4096;
+};
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_TRACER_H
