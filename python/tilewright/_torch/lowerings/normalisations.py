@@ -155,7 +155,9 @@ def _nll_loss(
     if reduction == _NONE and x.rank > 1:
         return [loss, constant(0, loss.dtype)]
     rows = Rows(targets, range(targets.rank))
-    total, total_weight = rows.sum(loss), rows.sum(where(counts, weight, 0))
+    # As an op of its own, the lookup can join the kernel that computes the rows.
+    total = rows.sum(rows.for_each_element(loss))
+    total_weight = rows.sum(where(counts, weight, 0))
     return [total / total_weight if reduction == _MEAN else total, total_weight]
 
 
