@@ -165,7 +165,9 @@ class Function:
         return self._indices[size]
 
     def add_opaque(self, opaque: Opaque) -> None:
-        key = f"{self._location}.{len(self.opaques)}"
+        key = self._location
+        if key in self.opaques:
+            key += f".{len(self.opaques)}"
         self.opaques[key], self.labels[key] = opaque, self.labels.get(self._location, "")
         results = opaque.result_list
 

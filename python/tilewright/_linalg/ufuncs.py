@@ -40,10 +40,12 @@ ELEMENTARY = {
         ("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
         ("sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "erf", "erfc"),
         ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p"),
-        ("sqrt", "rsqrt", "cbrt", "copysign"),
+        ("sqrt", "cbrt", "copysign"),
     )
     for name in names
 }
+# In f32 it may be approximate, as the GPU's libraries have it.
+ELEMENTARY["rsqrt"] = _of_floats("math.rsqrt", "afn")
 exp, expm1, log, log1p, sqrt, rsqrt, tanh, erf, copysign = (
     ELEMENTARY[name]
     for name in ("exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "tanh", "erf", "copysign")
@@ -54,7 +56,6 @@ floor, ceil, trunc, rint = (
 
 # In f32 these may be wrong in the last few bits.
 fast_exp = _of_floats("math.exp", "afn")
-fast_rsqrt = _of_floats("math.rsqrt", "afn")
 fast_divide = _of_floats("arith.divf", "afn,arcp")
 
 maximum, minimum, fmod = (

@@ -80,7 +80,7 @@ def _layer_norm(
     rows, value = _last_axes(x, shape), _read(x)
     mean = rows.mean(value)
     variance = rows.variance(value, mean)
-    scale = rows.for_each_row(ufuncs.fast_rsqrt(variance + op.scalar(eps, value.dtype)))
+    scale = rows.for_each_row(ufuncs.rsqrt(variance + op.scalar(eps, value.dtype)))
     result = _scaled(op, (value - mean) * scale, weight)
     return [result + op.scalar(bias, value.dtype) if bias else result, mean, scale]
 
@@ -92,7 +92,7 @@ def _rms_norm(
     rows, value = _last_axes(x, shape), _read(x)
     eps = float(np.finfo(value.dtype.name).eps) if eps is None else eps
     square = rows.mean(value * value) + op.scalar(eps, value.dtype)
-    scale = rows.for_each_row(ufuncs.fast_rsqrt(square))
+    scale = rows.for_each_row(ufuncs.rsqrt(square))
     return [_scaled(op, value * scale, weight), scale]
 
 
