@@ -81,6 +81,24 @@ def test_a_box_is_stored(checked):
             assert -y[offset] in x[inside & (offsets == offset)], box
 
 
+def test_undefined_elements_do_not_spoil_those_that_replace_them():
+    x = np.arange(1000, dtype=np.float32)
+    body = f"""%t = tile.load_box %x{WINDOW} within(%begin, %end) : {PTR}, {TILE}
+      %row = tile.load_box %x{WHOLE} from(%c0, %c0) within(%c0, %c32) : {PTR}, tensor<1x32xf32>
+      %u = tile.broadcast %row : (tensor<1x32xf32>) -> {TILE}
+      %sum = arith.addf %t, %u : {TILE}
+      %negated = arith.negf %sum : {TILE}
+      %masked = tile.mask %negated valid(%rows, %cols) else %u : {TILE}
+      %size = math.absf %masked : {TILE}
+      %r = arith.negf %size : {TILE}
+      tile.store %r, %y{WHOLE} : {PTR}, {TILE}"""
+    for box, inside, offsets in random_boxes():
+        if box["top"] <= 0 and box["left"] <= 0:
+            y = np.zeros((4, 32), np.float32)
+            run(body, x, y, checked=False, **box)
+            np.testing.assert_array_equal(-y, inside * offsets + x[:32], str(box))
+
+
 def test_an_empty_box_may_be_anywhere():
     assert np.isnan(load_box(offset=-(2**63), down=2**62, left=32, end=-1)).all()
 

@@ -213,6 +213,18 @@ def test_fma_rounds_once(element):
         assert (got == -step * step).all()
 
 
+@pytest.mark.parametrize("element", ["f32", "f64"])
+def test_chained_operators_round_each_step(element):
+    a, b, c = rows = make(element, 3)
+    operators = {op: EXACT[f"arith.{op}f"] for op in ("add", "sub", "mul", "div")}
+    tile = tile_type((1, COUNT), element)
+    for (inner, f), (outer, g) in itertools.product(operators.items(), repeat=2):
+        for operands, want in (("%t, %c", g(f(a, b), c)), ("%c, %t", g(c, f(a, b)))):
+            body = f"%t = arith.{inner}f %a, %b : {tile} %r = arith.{outer}f {operands} : {tile}"
+            got = compute(body, [(row[None], element) for row in rows], element, (1, COUNT))
+            assert_same_reals(got[0], want, body)
+
+
 def cast(op, row, source, result):
     return apply(f"arith.{op}", [row], source, result, "{0} to {1}")
 

@@ -51,9 +51,15 @@ Shape Expression::shape() const {
   return shape;
 }
 
-void Expression::writeTo(View out, Frame &frame, Shape extent, int64_t row,
-                         int64_t col) const {
-  std::array<View, kMaxArity> in;
+bool Expression::spreadsPoison() const {
+  using enum Function;
+  return isReal(kind()) && isReal(inputs[0].kind) && function != MaxNumber &&
+         function != MinNumber && function != CopySign && function != Pow;
+}
+
+void Expression::writeTo(const View &out, Frame &frame, Shape extent,
+                         int64_t row, int64_t col) const {
+  Views in;
   for (size_t n = 0; n < inputs.size(); ++n)
     in[n] = frame.view(inputs[n]).from(row, col);
   if (primitive)
@@ -91,10 +97,14 @@ void Builder::noteWrite(Value pointer) {
 
 void Builder::bind(Value value, const Expression &expression) {
   Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
-  bool isOnlyStored = isa_and_nonnull<StoreOp, StoreBoxOp>(user) &&
-                      user->getBlock() == value.getParentBlock() &&
-                      isTile(value) && expression.shape() == shapeOf(value);
-  values.try_emplace(value, isOnlyStored ? expression : evaluate(expression));
+  bool isWanted = isa_and_nonnull<StoreOp, StoreBoxOp>(user) ||
+                  (expression.canChain() &&
+                   isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                                   arith::DivFOp>(user));
+  // A value that repeats is quicker to compute just once.
+  bool waits = isWanted && user->getBlock() == value.getParentBlock() &&
+               isTile(value) && expression.shape() == shapeOf(value);
+  values.try_emplace(value, waits ? expression : evaluate(expression));
 }
 
 Operand Builder::constant(Kind kind, uint64_t bits) {
@@ -105,14 +115,22 @@ Operand Builder::constant(Kind kind, uint64_t bits) {
 Expression Builder::apply(Function function, ArrayRef<Expression> operands) {
   using enum Function;
   Kind kind = operands.back().kind();
+  if (isChainable(function, kind))
+    for (bool isLeft : {false, true})
+      if (const Expression &inner = operands[!isLeft]; inner.canChain())
+        return {findChain(*inner.function, function, isLeft, kind),
+                {inner.inputs[0], inner.inputs[1], evaluate(operands[isLeft])}};
   bool isBitwise = llvm::is_contained({Select, And, Or, Xor}, function);
   Kind wide = isBitwise ? kind : widened(kind);
   Primitive primitive = findPrimitive(function, wide);
-  Expression result(
-      primitive,
-      llvm::map_to_vector<kMaxArity>(operands, [&](const Expression &operand) {
-        return evaluate(wide == kind ? operand : convert(operand, wide));
-      }));
+  Expression result(primitive,
+                    llvm::map_to_vector<kMaxArity>(
+                        operands,
+                        [&](const Expression &operand) {
+                          return evaluate(
+                              wide == kind ? operand : convert(operand, wide));
+                        }),
+                    function);
   return result.kind() == wide ? convert(result, kind) : result;
 }
 
@@ -136,8 +154,16 @@ Operand Builder::evaluate(const Expression &expression) {
     return result;
   }
   used.push_back(result);
-  emit(used, [=](Frame &frame) {
-    expression.writeTo(frame.view(result), frame, result.shape);
+  emit(used, [=, spreads = expression.spreadsPoison()](Frame &frame) {
+    Shape extent = result.shape;
+    if (spreads) {
+      Shape defined = kUnbounded;
+      for (Operand input : expression.operands())
+        defined = defined.within(frame.defined(input));
+      frame.defined(result) = defined;
+      extent = extent.within(defined);
+    }
+    expression.writeTo(frame.view(result), frame, extent);
     return true;
   });
   return result;

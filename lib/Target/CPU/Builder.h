@@ -23,26 +23,33 @@ inline bool isUnsigned(tile::Combiner combiner) {
          combiner == tile::Combiner::MinUnsigned;
 }
 
-/// An operand, or a primitive that has yet to be applied to some. A store can
-/// then have it write straight to memory.
+/// An operand, or a primitive that has yet to be applied to some. Its user can
+/// then chain another to it, or have it write straight to memory.
 class Expression {
 public:
   Expression(Operand operand) : inputs{operand} {}
-  Expression(const Primitive &primitive, ArrayRef<Operand> operands)
-      : primitive(primitive), inputs(operands) {}
+  Expression(const Primitive &primitive, ArrayRef<Operand> operands,
+             std::optional<Function> function = std::nullopt)
+      : primitive(primitive), function(function), inputs(operands) {}
 
   Kind kind() const { return primitive ? primitive->result : inputs[0].kind; }
   Shape shape() const;
   ArrayRef<Operand> operands() const { return inputs; }
 
   /// Writes the elements from (`row`, `col`) on.
-  void writeTo(View out, Frame &frame, Shape extent, int64_t row = 0,
+  void writeTo(const View &out, Frame &frame, Shape extent, int64_t row = 0,
                int64_t col = 0) const;
 
 private:
   friend class Builder;
 
+  bool canChain() const { return function && isChainable(*function, kind()); }
+  /// Whether a NaN in any operand gives a NaN.
+  bool spreadsPoison() const;
+
   std::optional<Primitive> primitive;
+  /// A conversion or a chain has none.
+  std::optional<Function> function;
   SmallVector<Operand, kMaxArity> inputs;
 };
 
@@ -59,7 +66,7 @@ public:
 
   Operand operator[](Value value) { return evaluate(lookup(value)); }
   Expression lookup(Value value) const { return values.at(value); }
-  /// Evaluates `expression`, unless only a store needs it.
+  /// Evaluates `expression`, unless its only user can do that better.
   void bind(Value value, const Expression &expression);
   /// An integer value of any width, as `I64`s.
   Operand integers(Value value) {

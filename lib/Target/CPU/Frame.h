@@ -42,6 +42,8 @@ struct Buffer {
   bool isStable;
 };
 
+inline constexpr Shape kUnbounded = {INT64_MAX, INT64_MAX};
+
 class Frame {
 public:
   Frame(const Code &code, int64_t blocks, ArrayRef<exec::Argument> arguments);
@@ -67,11 +69,16 @@ public:
   /// Where its elements are now.
   View &view(Operand operand) { return registers[operand.id].view; }
   View home(Operand operand) const { return registers[operand.id].home; }
+  /// All past this corner is undefined, so arithmetic can skip it. Along an
+  /// axis that is defined to its end it has no bound, since it may be
+  /// broadcast.
+  Shape &defined(Operand operand) { return registers[operand.id].defined; }
 
 private:
   struct Register {
     uint64_t word = 0;
     View view, home;
+    Shape defined = kUnbounded;
   };
   struct alignas(kScratchAlignment) Line {
     std::byte bytes[kScratchAlignment];

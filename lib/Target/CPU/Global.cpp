@@ -29,7 +29,7 @@ struct Memory {
             (offset + 1) * width <= frame.buffer(pointer).bytes) ||
            refuse(frame, offset);
   }
-  bool refuse(Frame &frame, Offset offset) const {
+  LLVM_ATTRIBUTE_NOINLINE bool refuse(Frame &frame, Offset offset) const {
     return frame.fail(
         op, llvm::formatv(
                 "is out of bounds: it reaches element {0} of argument "
@@ -165,6 +165,14 @@ void load(Builder &builder, LoadOp op) {
   builder.bind(op, result);
 }
 
+/// A corner of the tile that holds `box`, in whole groups of lanes.
+Shape boundOf(const Box &box, Shape tile) {
+  int64_t rows = box.top + box.shape.rows,
+          cols = llvm::alignTo(box.left + box.shape.cols, kGroup);
+  return {rows < tile.rows ? rows : kUnbounded.rows,
+          cols < tile.cols ? cols : kUnbounded.cols};
+}
+
 void loadBox(Builder &builder, LoadBoxOp op) {
   Window window(builder, op, op);
   Operand begin = builder[op.getBegin()], end = builder[op.getEnd()];
@@ -175,6 +183,8 @@ void loadBox(Builder &builder, LoadBoxOp op) {
     if (!box)
       return false;
     bool isWhole = box->shape == result.shape;
+    if (!checked)
+      frame.defined(result) = boundOf(*box, result.shape);
     if (!box->isEmpty()) {
       int64_t from = frame.integer(begin), to = frame.integer(end);
       auto isWithin = [&](const Box &each) {

@@ -215,7 +215,7 @@ TEST_P(Primitives, LoopsAgreeWithSingleElementsAtAnyStrides) {
     int64_t width = widthOf(primitive.result);
     RandomTile out(random, shape, width, false);
     std::vector<RandomTile> tiles;
-    std::array<View, kMaxArity> in;
+    Views in;
     for (size_t n = 0; n < primitive.arity; ++n)
       in[n] = tiles.emplace_back(random, shape, primitive.widths[n], true).view;
     expectWrites(

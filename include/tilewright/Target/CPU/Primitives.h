@@ -8,6 +8,7 @@
 #ifndef TILEWRIGHT_TARGET_CPU_PRIMITIVES_H
 #define TILEWRIGHT_TARGET_CPU_PRIMITIVES_H
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -20,7 +21,8 @@ enum class Kind : uint8_t { I1, I8, I16, I32, I64, F16, BF16, F32, F64 };
 
 inline bool isReal(Kind kind) { return kind >= Kind::F16; }
 inline int64_t widthOf(Kind kind) {
-  return std::array{1, 1, 2, 4, 8, 2, 2, 4, 8}[static_cast<size_t>(kind)];
+  static constexpr std::array widths = {1, 1, 2, 4, 8, 2, 2, 4, 8};
+  return widths[static_cast<size_t>(kind)];
 }
 
 /// Global memory need not be aligned, so elements are moved as bytes.
@@ -58,6 +60,9 @@ struct Shape {
   int64_t size() const { return rows * cols; }
   bool holds(int64_t row, int64_t col) const {
     return row >= 0 && row < rows && col >= 0 && col < cols;
+  }
+  Shape within(Shape other) const {
+    return {std::min(rows, other.rows), std::min(cols, other.cols)};
   }
   bool operator==(const Shape &) const = default;
 };
@@ -139,6 +144,8 @@ enum class Function : uint8_t {
 inline constexpr int64_t kGroup = 16;
 inline constexpr size_t kMaxArity = 3;
 
+using Views = std::array<View, kMaxArity>;
+
 /// An operand of a loop. It moves on by `step` bytes after each group.
 struct Stream {
   const std::byte *data;
@@ -156,7 +163,7 @@ struct Primitive {
   std::array<uint8_t, kMaxArity> widths = {};
 
   /// Applies it to views with any strides.
-  void apply(View out, std::array<View, kMaxArity> in, Shape shape) const;
+  void apply(const View &out, const Views &in, Shape shape) const;
 };
 
 /// Adds `lhs * rhs` to `sums`, in order of depth. The elements of each row of
@@ -178,6 +185,17 @@ InstructionSet hostInstructionSet();
 /// `Select`, `And`, `Or` and `Xor`.
 Primitive findPrimitive(Function function, Kind kind,
                         InstructionSet set = hostInstructionSet());
+
+/// Whether it is one of the four operators, on `F32` or `F64`. Moving their
+/// elements takes longer than computing them.
+inline bool isChainable(Function function, Kind kind) {
+  return function >= Function::Add && function <= Function::Div &&
+         kind >= Kind::F32;
+}
+/// `outer(inner(a, b), c)`, or unless `isLeft`, `outer(c, inner(a, b))`. Each
+/// is rounded by itself.
+Primitive findChain(Function inner, Function outer, bool isLeft, Kind kind,
+                    InstructionSet set = hostInstructionSet());
 
 /// One step of a conversion, whose `result` may be only on the way to `to`.
 /// `isUnsigned` describes the source, or the result if the source is real.

@@ -56,7 +56,7 @@ void copyWords(View to, View from, Shape shape) {
 }
 
 /// Makes a single row of views that allow it.
-void flatten(View &out, std::span<View> in, Shape &shape) {
+bool flatten(View &out, std::span<View> in, Shape &shape) {
   if (shape.cols == 1) {
     out = out.transposed();
     for (View &view : in)
@@ -64,9 +64,10 @@ void flatten(View &out, std::span<View> in, Shape &shape) {
   } else if (!isOneRun(out, shape) || !std::ranges::all_of(in, [&](View view) {
                return isOneRun(view, shape);
              })) {
-    return;
+    return false;
   }
   shape = {1, shape.size()};
+  return true;
 }
 
 /// Room for `Elements` of any kind.
@@ -76,8 +77,8 @@ struct alignas(64) Stage {
 };
 
 /// Rows are whole groups, of adjacent or repeated elements.
-void applyDirectly(const Primitive &primitive, View out, std::span<View> in,
-                   Shape shape) {
+void applyDirectly(const Primitive &primitive, const View &out,
+                   std::span<const View> in, Shape shape) {
   Stage<kGroup> repeated[kMaxArity];
   Stream streams[kMaxArity];
   for (int64_t i = 0; i < shape.rows; ++i) {
@@ -97,14 +98,15 @@ void applyDirectly(const Primitive &primitive, View out, std::span<View> in,
 }
 
 /// Gathers pieces of the operands into whole groups, and scatters the results.
-void applyStaged(const Primitive &primitive, View out, std::span<View> in,
-                 Shape shape) {
+void applyStaged(const Primitive &primitive, const View &out,
+                 std::span<const View> in, Shape shape, int64_t firstCol) {
   constexpr int64_t capacity = 256;
   Stage<capacity> operands[kMaxArity], results;
   Stream streams[kMaxArity];
-  int64_t cols = std::min(shape.cols, capacity), rows = capacity / cols;
+  int64_t cols = std::min(shape.cols - firstCol, capacity),
+          rows = capacity / cols;
   for (int64_t i = 0; i < shape.rows; i += rows)
-    for (int64_t j = 0; j < shape.cols; j += cols) {
+    for (int64_t j = firstCol; j < shape.cols; j += cols) {
       Shape piece{std::min(rows, shape.rows - i),
                   std::min(cols, shape.cols - j)};
       int64_t groups = (piece.size() + kGroup - 1) / kGroup;
@@ -142,21 +144,22 @@ void copyAround(View to, View from, Shape shape, Shape corner, int64_t width) {
        {shape.rows - corner.rows, shape.cols}, width);
 }
 
-void Primitive::apply(View out, std::array<View, kMaxArity> views,
-                      Shape shape) const {
+void Primitive::apply(const View &out, const Views &views, Shape shape) const {
   std::span in(views.data(), arity);
-  flatten(out, in, shape);
+  if (shape.rows > 1) {
+    View flatOut = out;
+    Views flatIn = views;
+    if (flatten(flatOut, {flatIn.data(), arity}, shape))
+      return apply(flatOut, flatIn, shape);
+  }
   bool isDirect = out.across == widthOf(result);
   for (size_t n = 0; n < arity; ++n)
     isDirect &= in[n].across == widths[n] || in[n].across == 0;
   int64_t whole = isDirect ? shape.cols / kGroup * kGroup : 0;
   if (whole)
     applyDirectly(*this, out, in, {shape.rows, whole});
-  if (whole == shape.cols)
-    return;
-  for (View &view : in)
-    view = view.from(0, whole);
-  applyStaged(*this, out.from(0, whole), in, {shape.rows, shape.cols - whole});
+  if (whole < shape.cols)
+    applyStaged(*this, out, in, shape, whole);
 }
 
 } // namespace tilewright::cpu
