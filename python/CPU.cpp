@@ -12,28 +12,30 @@
 namespace tilewright::python {
 namespace {
 
-/// Makes an integer a real where `function` takes one, and refuses what else is
-/// of the wrong kind.
-void matchArguments(func::FuncOp function, MutableArrayRef<Given> arguments) {
-  for (auto [parameter, given] :
-       llvm::zip(function.getArguments(), arguments)) {
+/// Refuses arguments of the wrong kind. An integer will do for a real.
+std::vector<exec::Argument> argumentsFor(func::FuncOp function,
+                                         const std::vector<Given> &all) {
+  std::vector<exec::Argument> arguments = makeLaunch(1, all).arguments;
+  for (auto [parameter, given, argument] :
+       llvm::zip(function.getArguments(), all, arguments)) {
     auto require = [&](bool matches, StringRef wanted) {
       if (!matches)
         throw Error(llvm::formatv("argument {0} of '{1}' must be {2}",
                                   parameter.getArgNumber(), function.getName(),
                                   wanted));
     };
-    const auto *integer = std::get_if<int64_t>(&given);
+    bool isInteger = std::holds_alternative<int64_t>(given),
+         isReal = std::holds_alternative<double>(given);
     if (isa<tile::PtrType>(parameter.getType()))
-      require(!integer && !std::holds_alternative<double>(given),
-              "an address and a size");
-    else if (!isa<FloatType>(parameter.getType()))
-      require(integer, "an integer of at most 64 bits");
-    else if (integer)
-      given = static_cast<double>(*integer);
+      require(!isInteger && !isReal, "an address and a size");
+    else if (isa<FloatType>(parameter.getType()))
+      require(isInteger || isReal, "a number");
     else
-      require(std::holds_alternative<double>(given), "a number");
+      require(isInteger, "an integer of at most 64 bits");
+    if (isInteger)
+      argument.scalar.real = static_cast<double>(argument.scalar.integer);
   }
+  return arguments;
 }
 
 /// A module in the tile dialect. Each function is translated when it first
@@ -46,11 +48,10 @@ public:
   }
 
   void run(const std::string &name, int64_t blocks, int64_t threads,
-           std::vector<Given> arguments) {
+           const std::vector<Given> &arguments) {
     const Kernel &kernel = find(name);
-    matchArguments(kernel.function, arguments);
     if (std::optional<cpu::Fault> fault = kernel.executable.run(
-            blocks, threads, makeLaunch(blocks, arguments).arguments)) {
+            blocks, threads, argumentsFor(kernel.function, arguments))) {
       std::scoped_lock lock(mutex);
       fault->op->emitOpError(fault->message);
       throw Error(reporter.takeMessages());
@@ -84,8 +85,8 @@ private:
 };
 
 void interpret(const std::string &text, const std::string &name, int64_t blocks,
-               std::vector<Given> arguments) {
-  CpuModule(text, /*checked=*/true).run(name, blocks, 1, std::move(arguments));
+               const std::vector<Given> &arguments) {
+  CpuModule(text, /*checked=*/true).run(name, blocks, 1, arguments);
 }
 
 } // namespace

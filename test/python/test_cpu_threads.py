@@ -79,6 +79,10 @@ def test_a_tile_keeps_its_value_when_its_memory_is_written():
     assert (x == 2 * X).all()
 
 
+def test_an_integer_will_do_for_a_real():
+    assert (launch(module(SINE), 1, scale=2) == launch(module(SINE), 1, scale=2.0)).all()
+
+
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_the_first_fault_is_the_one_reported(threads):
     kernel = module(SINE)

@@ -59,6 +59,9 @@ public:
   Code finish();
 
   bool isChecked() const { return checked; }
+  /// Whether undefined elements must be filled in. Truth values always are,
+  /// since other bytes than 0 and 1 would survive an `or` with true.
+  bool poisons(Kind kind) const { return checked || kind == Kind::I1; }
   Operand block() const { return code.block; }
   Operand blocks() const { return code.blocks; }
   void keepBlocksInOrder() { code.isSerial = true; }

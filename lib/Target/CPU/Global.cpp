@@ -178,12 +178,13 @@ void loadBox(Builder &builder, LoadBoxOp op) {
   Operand begin = builder[op.getBegin()], end = builder[op.getEnd()];
   Operand result =
       builder.registers.createView(kindOf(op.getType()), window.shape);
-  builder.emit(result, [=, checked = builder.isChecked()](Frame &frame) {
+  builder.emit(result, [=,
+                        poisons = builder.poisons(result.kind)](Frame &frame) {
     std::optional<Box> box = window.valid(frame);
     if (!box)
       return false;
     bool isWhole = box->shape == result.shape;
-    if (!checked)
+    if (!poisons)
       frame.defined(result) = boundOf(*box, result.shape);
     if (!box->isEmpty()) {
       int64_t from = frame.integer(begin), to = frame.integer(end);
@@ -200,11 +201,11 @@ void loadBox(Builder &builder, LoadBoxOp op) {
         return false;
       // What lies around a partial box will do for its undefined elements.
       Box whole = isWhole ? *box : window.whole(frame);
-      if ((isWhole || !checked) && isWithin(whole) &&
+      if ((isWhole || !poisons) && isWithin(whole) &&
           tryView(frame, window, whole, result))
         return true;
     }
-    if (checked && !isWhole)
+    if (poisons && !isWhole)
       fill(frame.home(result), poisonOf(result.kind), result.shape,
            window.width);
     copyIn(frame, window, *box, result);

@@ -59,20 +59,21 @@ Operand extract(Builder &builder, ExtractOp op) {
   Operand source = builder[op.getSource()], row = builder[op.getRow()],
           col = builder[op.getCol()];
   Operand result = builder.registers.create(source.kind, shapeOf(op));
-  builder.emit({source, result}, [=, whole = shapeOf(op.getSource()),
-                                  checked = builder.isChecked()](Frame &frame) {
-    int64_t i = near(frame, row), j = near(frame, col);
-    int64_t top = std::max<int64_t>(-i, 0), left = std::max<int64_t>(-j, 0);
-    Shape inside{std::min(result.shape.rows, whole.rows - i) - top,
-                 std::min(result.shape.cols, whole.cols - j) - left};
-    View to = frame.view(result);
-    if (checked && inside != result.shape)
-      fill(to, poisonOf(result.kind), result.shape, result.width());
-    if (inside.rows > 0 && inside.cols > 0)
-      copy(to.from(top, left), frame.view(source).from(i + top, j + left),
-           inside, result.width());
-    return true;
-  });
+  builder.emit(
+      {source, result}, [=, whole = shapeOf(op.getSource()),
+                         poisons = builder.poisons(result.kind)](Frame &frame) {
+        int64_t i = near(frame, row), j = near(frame, col);
+        int64_t top = std::max<int64_t>(-i, 0), left = std::max<int64_t>(-j, 0);
+        Shape inside{std::min(result.shape.rows, whole.rows - i) - top,
+                     std::min(result.shape.cols, whole.cols - j) - left};
+        View to = frame.view(result);
+        if (poisons && inside != result.shape)
+          fill(to, poisonOf(result.kind), result.shape, result.width());
+        if (inside.rows > 0 && inside.cols > 0)
+          copy(to.from(top, left), frame.view(source).from(i + top, j + left),
+               inside, result.width());
+        return true;
+      });
   return result;
 }
 

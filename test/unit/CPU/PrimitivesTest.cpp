@@ -18,7 +18,7 @@ protected:
     if (GetParam() > hostInstructionSet())
       GTEST_SKIP() << "this processor lacks the instruction set";
   }
-  std::mt19937_64 random;
+  std::mt19937_64 random{static_cast<uint64_t>(GetParam())};
 };
 
 template <typename T>
@@ -123,7 +123,7 @@ TEST_P(Primitives, FunctionsAreRightToAFewUlp) {
            {"cosh", Cosh, coshl},       {"tanh", Tanh, tanhl},
            {"asinh", Asinh, asinhl},    {"acosh", Acosh, acoshl},
            {"atanh", Atanh, atanhl},    {"erf", Erf, erfl},
-           {"erfc", Erfc, erfcl, 6},       {"sqrt", Sqrt, sqrtl, 1},
+           {"erfc", Erfc, erfcl, 6},    {"sqrt", Sqrt, sqrtl, 1},
            {"round", Round, roundl, 0}, {"floor", Floor, floorl, 0}}) {
     expectAccurate(accuracy, Kind::F32, GetParam(), floats);
     expectAccurate(accuracy, Kind::F64, GetParam(), doubles);
@@ -178,7 +178,7 @@ uint64_t wordAt(const std::byte *address, int64_t width) {
 }
 
 TEST(Views, CopiesTakeAnyStrides) {
-  std::mt19937_64 random;
+  std::mt19937_64 random; // NOLINT(*-generator-seed): tests must repeat.
   for (int trial = 0; trial < 400; ++trial) {
     Shape shape = randomShape(random);
     int64_t width = int64_t(1) << trial % 4;

@@ -56,7 +56,7 @@ template <typename R, typename I>
 Primitive saturating(Kind to) {
   return eachLane(to, [](R a) {
     using Limits = std::numeric_limits<I>;
-    constexpr R lowest = Limits::min(), end = R(Limits::max() / 2 + 1) * 2;
+    constexpr R lowest = Limits::min(), end = R((Limits::max() >> 1) + 1) * 2;
     R inside = a > lowest && a < end ? a : 0;
     return a >= end ? Limits::max() : a <= lowest ? Limits::min() : I(inside);
   });

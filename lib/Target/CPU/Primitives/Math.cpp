@@ -192,8 +192,8 @@ template <typename R>
 Primitive onReals(Function function, Kind kind) {
   using enum Function;
   using F = Forms<R>;
-  using D = typename F::D;
-  using V = typename F::V;
+  using D = F::D;
+  using V = F::V;
   using Limits = std::numeric_limits<R>;
   constexpr R infinity = Limits::infinity(), least = Limits::denorm_min();
   constexpr R largest = Limits::max(), belowOne = 1 - Limits::epsilon();
