@@ -217,6 +217,16 @@ def test_each_misalignment_is_compiled_once(place, schedules):
     assert len(schedules) == 3
 
 
+@pytest.mark.parametrize("device", ["cpu", "tile"])
+def test_tensors_at_odd_addresses(place):
+    x = torch.frombuffer(bytearray(7 + 4 * 40 * 40), dtype=torch.float32, offset=7).view(40, 40)
+    x.copy_(make((40, 40)))
+    check(lambda x: (x.exp(), x.sum(0), x @ x.T, x[x.argmax(1)]), x)
+    want = x.sin()
+    run(torch.sin_, x)
+    assert_close(x, want)
+
+
 def test_shapes_that_depend_on_data(place):
     def function(x):
         chosen = (x * 2)[x > 0]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _settings
+from .._buffers import CPU
 from .._linalg.function import Function, Tensor
 from . import report
 from .host import ALIGNMENT, Host
@@ -69,14 +70,15 @@ class Executable:
     def _compile(self, key: tuple[int, ...]) -> Callable[..., Sequence[Any]]:
         function, sizes = self._function, self._function.size_positions
         bounds = {n: 1 << bits for n, bits in zip(sizes, key, strict=False)}
-        misalignments = dict(zip(self._addressed, key[len(sizes) :], strict=True))
         offsets = {}
-        for n, misalignment in misalignments.items():
-            offsets[n], left_over = divmod(misalignment, self._tensors[n].dtype.itemsize)
-            if left_over:
-                raise ValueError("a tensor's address is not a multiple of its element size")
+        for n, misalignment in zip(self._addressed, key[len(sizes) :], strict=True):
+            tensor = self._tensors[n]
+            offsets[n], left_over = divmod(misalignment, tensor.dtype.itemsize)
+            # Weights that are mapped from a file can lie anywhere, which the CPU does not mind.
+            if left_over and tensor.place != CPU:
+                raise ValueError("a GPU tensor's address is not a multiple of its element size")
         text = function.text(bounds, offsets)
         schedule = compile_schedule(text, function.places, fuse=self._fuse)
         report.record(function, schedule)
-        self._runners[key] = write_runner(function, schedule, self._host, misalignments)
+        self._runners[key] = write_runner(function, schedule, self._host, offsets)
         return self._runners[key]

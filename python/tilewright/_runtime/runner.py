@@ -51,20 +51,19 @@ class _Writer:
                     zip(step.operands, function.opaques[step.name].operands, strict=True)
                 )
 
-    def take_arguments(self, misalignments: dict[int, int]) -> None:
+    def take_arguments(self, offsets: dict[int, int]) -> None:
         arguments = self._function.arguments
         self.script.lines += [
             f"{as_tuple(f'v{n}' for n in range(len(arguments)))} = arguments",
             "arguments.clear()",
         ]
         for n, each in enumerate(arguments):
-            if isinstance(each, Tensor) and n in misalignments:
-                self._spans[n] = (
-                    f"{misalignments[n]} + {span(each.shape, each.strides, each.dtype)}"
-                )
+            if isinstance(each, Tensor) and n in offsets:
+                skipped = offsets[n] * each.dtype.itemsize
+                self._spans[n] = f"{skipped} + {span(each.shape, each.strides, each.dtype)}"
                 self._addressed.add(n)
-                if misalignments[n]:
-                    self.script.lines.append(f"p{n} -= {misalignments[n]}")
+                if skipped:
+                    self.script.lines.append(f"p{n} -= {skipped}")
 
     def run_steps(self) -> None:
         steps, results = self._schedule.steps, self._schedule.results
@@ -146,13 +145,13 @@ class _Writer:
 
 
 def write_runner(
-    function: Function, schedule: Schedule, host: Host, misalignments: dict[int, int]
+    function: Function, schedule: Schedule, host: Host, offsets: dict[int, int]
 ) -> Callable[..., Sequence[Any]]:
-    """It takes a list of the arguments, and the addresses of those in `misalignments`.
+    """It takes a list of the arguments, and the addresses of those in `offsets`.
 
     It empties the list, so that each value can be freed after its last use.
     """
     writer = _Writer(function, schedule, host)
-    writer.take_arguments(misalignments)
+    writer.take_arguments(offsets)
     writer.run_steps()
-    return writer.script.define(["arguments", *(f"p{n}" for n in misalignments)])
+    return writer.script.define(["arguments", *(f"p{n}" for n in offsets)])
