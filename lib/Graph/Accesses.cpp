@@ -11,6 +11,9 @@ namespace tilewright::graph {
 
 using namespace tile;
 
+/// More than any GPU's last cache holds.
+constexpr int64_t kCacheBytes = 64 << 20;
+
 bool Cursor::isLinear(const Index &value) const {
   return llvm::all_of(value.terms(), [&](const Index::Term &term) {
     return llvm::count_if(term.atoms,
@@ -113,11 +116,14 @@ Value Cursor::load(const Node &node) {
                        box->strides[0], box->strides[1], rows.last, cols.last);
   } else {
     Value begin = scalar(buffer.begin), end = scalar(buffer.end);
-    tile = LoadBoxOp::create(
-        builder, index.loc, type, base, box->offset, box->strides[0],
-        box->strides[1], rows.last, cols.last, rows.first, cols.first,
-        box->alignment, begin, end,
-        style.readsOnce && node.variables == (placed & ~style.copies));
+    // No cache could keep it for the next kernel.
+    bool isStreamed =
+        style.readsOnce && node.variables == (placed & ~style.parts) &&
+        nest.most(node.variables) * bytesOf(node.type) > kCacheBytes;
+    tile = LoadBoxOp::create(builder, index.loc, type, base, box->offset,
+                             box->strides[0], box->strides[1], rows.last,
+                             cols.last, rows.first, cols.first, box->alignment,
+                             begin, end, isStreamed);
   }
   return box->isTransposed ? TransposeOp::create(builder, index.loc, tile)
                            : tile;

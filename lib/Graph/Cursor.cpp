@@ -351,16 +351,16 @@ Value Cursor::get(NodeId id) {
   return values[id] = result;
 }
 
-void Cursor::preload(NodeId id, Variables variables) {
+void Cursor::preload(NodeId id, function_ref<bool(Variables)> isWanted,
+                     DenseSet<NodeId> &seen) {
   const Node &node = nest.nodes[id];
-  if (values.contains(id) || !preloaded.insert({id, variables}).second ||
-      (node.kind == Node::Reduce && node.reduced & ~placed))
+  if (!seen.insert(id).second || values.contains(id) ||
+      (outer && outer->values.contains(id)) || node.reduced & ~placed)
     return;
-  if (node.kind == Node::Load && levels[id] == 0 &&
-      (node.variables & variables) == variables)
+  if (node.kind == Node::Load && levels[id] == 0 && isWanted(node.variables))
     get(id);
   for (NodeId operand : node.operands)
-    preload(operand, variables);
+    preload(operand, isWanted, seen);
 }
 
 } // namespace tilewright::graph

@@ -54,8 +54,8 @@ public:
     bool isPastHead = false;
     /// No later pass loads the same elements.
     bool readsOnce = false;
-    /// The variables along which blocks load different elements all the same.
-    Variables copies = 0;
+    /// The variable that counts parts, on which no load depends.
+    Variables parts = 0;
   };
 
   Cursor(Kernel &kernel, const OpBuilder &builder, std::array<Axis, 2> axes,
@@ -77,8 +77,9 @@ public:
 
   Value get(NodeId id);
   void define(NodeId id, Value tile) { values[id] = tile; }
-  /// Starts the loads that a node needs, if they have all of `variables`.
-  void preload(NodeId id, Variables variables);
+  /// Starts those of a node's loads that are wanted, by their variables.
+  void preload(NodeId id, function_ref<bool(Variables)> isWanted,
+               DenseSet<NodeId> &seen);
   /// The node with the axes of `variables`, and `padding` past their ends.
   Value padded(NodeId id, Variables variables, TypedAttr padding);
   /// Where `once` is not at its first value, nothing is stored.
@@ -135,7 +136,6 @@ private:
   Variables placed = 0;
   DenseMap<unsigned, Value> starts, firsts;
   DenseMap<NodeId, Value> values;
-  DenseSet<std::pair<NodeId, Variables>> preloaded;
 };
 
 } // namespace tilewright::graph

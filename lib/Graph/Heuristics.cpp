@@ -17,16 +17,19 @@ namespace {
 
 /// The elements of a CPU's tile, a few of which fit in its first cache, and of
 /// one that saves a second pass.
-constexpr int64_t kCPUTile = 2048, kCPUPersistentTile = 16384;
+constexpr int64_t kCPUTile = 4096, kCPUPersistentTile = 16384;
 /// A CPU's sums are split alike for any number of threads, and so are equal.
 constexpr int64_t kCPUParts = 64;
+constexpr int64_t kCPUVector = 16;
 /// The threads that keep a multiprocessor's loads in flight.
 constexpr int64_t kBusyThreads = 1024;
 constexpr int64_t kBlockThreads = 256, kLeastThreads = 128;
 /// What one block moves in the time that a second launch takes.
 constexpr double kLaunchBytes = 64 * 1024;
 /// The registers that a thread needs besides its persistent buffers.
-constexpr int64_t kSpareRegisters = 24, kMostRegisters = 168;
+constexpr int64_t kSpareRegisters = 24, kMostRegisters = 232;
+/// Beyond this for each element, more in a thread only takes registers.
+constexpr int64_t kHeavyArithmetic = 24;
 
 int64_t ceilDiv(int64_t a, int64_t b) { return llvm::divideCeilSigned(a, b); }
 int64_t ceilPower(int64_t n) {
@@ -115,14 +118,11 @@ int64_t GPUTiler::threadsAcross(int64_t most) const {
 }
 
 int64_t GPUTiler::registers() const {
-  int64_t total = p.crossReductions * t.cols / t.grid.across, largest = 0;
+  int64_t total = p.crossReductions * t.cols / t.grid.across;
   for (const PersistentBuffer &buffer : p.buffers) {
     int64_t threads = (buffer.hasRows ? t.grid.down : 1) *
                       (buffer.hasCols ? t.grid.across : 1);
-    int64_t words =
-        ceilDiv(elementsOf(buffer, t) / threads * buffer.elementBytes, 4);
-    total += words;
-    largest = std::max(largest, words);
+    total += ceilDiv(elementsOf(buffer, t) / threads * buffer.elementBytes, 4);
   }
   int64_t loaded =
       ceilDiv(t.rows * t.cols / t.grid.threads() * p.movedBytes, 4);
@@ -147,9 +147,15 @@ double GPUTiler::iterations() const {
 }
 
 void GPUTiler::tileElements() {
-  int64_t most = p.movedBytes * t.grid.run > 8 * hw::kVectorBytes ? 2 : 4;
+  bool reduces = p.reducesCols || p.reducesRows;
+  // Rows share the work of shifting a vector. Long sums need more in flight.
+  int64_t most = reduces || (t.peels && p.sharesCols) ? 4
+                 : p.arithmetic > kHeavyArithmetic    ? 1
+                                                      : 2;
+  if (p.movedBytes * t.grid.run > 8 * hw::kVectorBytes)
+    most = std::max<int64_t>(most / 2, 1);
   int64_t each = powerUpTo(load, 1, most);
-  int64_t threads = load < 1 ? kLeastThreads : kBlockThreads;
+  int64_t threads = reduces ? kBlockThreads : kLeastThreads;
   int64_t across = threadsAcross(threads);
   if (p.gathersRows && runs >= hw::kWarpSize / 2)
     return setTile(1, across, 1, each);
@@ -171,9 +177,11 @@ void GPUTiler::tileTransposed() {
 }
 
 bool GPUTiler::tileWholeRows() {
-  int64_t each = powerUpTo(load, 1, p.crossReductions ? 1 : 4);
+  // More warps would spend longer at their barriers than they save.
+  int64_t each = std::max(powerUpTo(load, 1, 4),
+                          powerUpTo(times(runs) / kBlockThreads, 1, 4));
+  int64_t across = ceilPower(ceilDiv(runs, each + each / 4));
   int64_t down = p.reducesRows ? ceilPower(rows) : 1;
-  int64_t across = ceilPower(ceilDiv(runs, each));
   if (!p.reducesRows) {
     // Within a warp, a reduction needs no barrier.
     across =
@@ -183,22 +191,29 @@ bool GPUTiler::tileWholeRows() {
   }
   while (across * down > hw::kBlockThreads)
     (down > 1 ? down : across) /= 2;
-  // Fewer threads have more registers each, and fewer to spare in all.
-  for (; across * down >= 1; (down > 1 ? down : across) /= 2) {
-    int64_t runsEach = ceilDiv(runs, across);
-    int64_t rowsEach = p.reducesRows ? ceilDiv(rows, down)
+  // Two rows share the work on their edges.
+  bool pairs = t.peels && load >= 8 && !p.crossReductions && !p.gathersRows;
+  auto attempt = [&](int64_t rowThreads, int64_t colThreads) {
+    int64_t runsEach = ceilDiv(runs, colThreads);
+    int64_t rowsEach = p.reducesRows ? ceilDiv(rows, rowThreads)
                        : p.gathersRows
                            ? 1
                            : powerUpTo(times(each) / times(runsEach), 1, each);
     if (times(runsEach, rowsEach) > kMostRegisters)
       return false;
-    setTile(down, across, rowsEach, runsEach);
-    if (fits())
-      return true;
-    if (across * down <= kLeastThreads)
-      break;
-  }
-  return false;
+    if (pairs && rowsEach == 1) {
+      setTile(rowThreads, colThreads, 2, runsEach);
+      if (fits() && registers() <= kMostRegisters / 2)
+        return true;
+    }
+    setTile(rowThreads, colThreads, rowsEach, runsEach);
+    return fits();
+  };
+  // More threads hold less each. Fewer have less to spare in all.
+  return attempt(down, across) ||
+         (down * across < hw::kBlockThreads && attempt(down, 2 * across)) ||
+         (down * across == hw::kBlockThreads &&
+          (down > 1 ? attempt(down / 2, across) : attempt(down, across / 2)));
 }
 
 bool GPUTiler::tileWholeColumns() {
@@ -249,11 +264,14 @@ std::optional<Tiling> GPUTiler::run() {
   if (p.crossReductions) {
     if (!mayPersist || !tileWholeRows())
       return std::nullopt;
-    int64_t spare = hw::kRegisters / t.grid.threads() / registers();
     t.isPersistent = true;
-    t.prefetches = spare >= 1 && blocks() > times(multiprocessors);
+    t.prefetches = blocks() > times(multiprocessors);
+    // Prefetching doubles what a thread holds.
     t.residents = std::clamp<int64_t>(
-        spare, 1, std::max<int64_t>(kBusyThreads / t.grid.threads(), 1));
+        hw::kRegisters / t.grid.threads() /
+            std::min(2 * registers(), kMostRegisters),
+        1, std::max<int64_t>(kBusyThreads / t.grid.threads(), 1));
+    t.prefetches &= registers() * 3 / 2 <= hw::kRegisters / t.grid.threads();
     double parts = std::min(blocks(), times(multiprocessors, t.residents));
     t.parts = std::max<int64_t>(
         {static_cast<int64_t>(parts) / t.phases * t.phases, t.phases, 2});
@@ -262,9 +280,11 @@ std::optional<Tiling> GPUTiler::run() {
 
   bool isShort = times(p.reducesCols ? p.cols : 1, p.reducesRows ? p.rows : 1,
                        p.movedBytes) <= kLaunchBytes;
-  bool isWanted = p.revisits || (p.reducesCols && isShort && !p.sharesCols);
+  bool isWanted = p.revisits || (p.reducesCols && isShort);
   t.isPersistent = mayPersist && isWanted &&
                    (p.reducesCols ? tileWholeRows() : tileWholeColumns());
+  t.loadsEarly = t.isPersistent && blocks() <= times(multiprocessors) &&
+                 2 * registers() <= hw::kRegisters / t.grid.threads();
   if (t.isPersistent)
     return t;
 
@@ -299,7 +319,8 @@ std::optional<Tiling> tileForCPU(const Problem &p) {
   if (p.crossReductions && !t.isPersistent)
     return std::nullopt;
   auto evenly = [](int64_t extent, int64_t most) {
-    return ceilDiv(extent, ceilDiv(extent, std::max<int64_t>(most, 1)));
+    int64_t each = ceilDiv(extent, ceilDiv(extent, std::max<int64_t>(most, 1)));
+    return each > kCPUVector && each < extent ? ceilDiv(each, kCPUVector) * kCPUVector : each;
   };
   if (t.isPersistent && p.reducesRows) {
     t.rows = p.rows;
@@ -342,15 +363,15 @@ std::optional<Tiling> chooseTiling(const Problem &problem,
 }
 
 Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
-  constexpr int64_t kThin = 64, kSide = 128, kFactorBytes = 16384;
+  constexpr int64_t kThin = 64, kSide = 128, kStepBytes = 72 * 1024;
   int64_t bytes = p.alignment.elementBytes, line = hw::kLineBytes / bytes;
   auto upTo = [](int64_t extent, int64_t least, int64_t most) {
     return std::clamp(ceilPower(extent), least, most);
   };
   Tiling t;
   if (!machine.gpu) {
-    t.rows = upTo(p.rows, 1, kThin);
-    t.cols = upTo(p.cols, 1, kThin);
+    t.rows = upTo(p.rows, 1, kSide);
+ t.cols = upTo(p.cols, 1, p.rows > kThin ? kSide : kThin);
     t.depth = upTo(p.depth, tile::kMmaRows, 2 * kSide);
     return t;
   }
@@ -365,15 +386,17 @@ Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
                  ceilDiv(ceilDiv(p.cols, t.phases), t.cols));
   };
   bool isThin = std::min(p.rows, p.cols) <= kThin;
-  int64_t most = bytes == 2 && (!isThin || p.products == 1) ? kSide : kThin;
-  t.rows = upTo(p.rows, tile::kMmaRows, bytes == 2 ? kSide : kThin);
+  int64_t most = bytes == 2 && !isThin ? kSide : kThin;
+  t.rows = upTo(p.rows, tile::kMmaRows, most);
   t.cols = upTo(p.cols, tile::kMmaRows, most);
   if (isThin) {
     // Memory bounds it, so as many blocks as can be resident share the loads.
     int64_t &side = p.rows > p.cols ? t.rows : t.cols;
-    while (side > tile::kMmaRows && blocks() <= times(machine.multiprocessors))
+    while (side > 2 * tile::kMmaRows &&
+           blocks() <= times(machine.multiprocessors))
       side /= 2;
-    t.depth = std::min(kFactorBytes / bytes / side, 4 * line);
+    t.depth = powerUpTo(kStepBytes / times(bytes, t.rows + p.products * t.cols),
+                        line, 4 * line);
   } else {
     while (t.rows * t.cols > kThin * kThin &&
            2 * blocks() <= times(machine.multiprocessors))

@@ -74,6 +74,10 @@ struct Node {
   /// Those that it depends on.
   Variables variables = 0;
 
+  /// Roughly its instructions.
+  int64_t arithmetic() const {
+    return kind != Compute ? 0 : name->getDialectNamespace() == "math" ? 16 : 1;
+  }
   template <typename Op>
   bool is() const {
     return name && name->getTypeID() == TypeID::get<Op>();

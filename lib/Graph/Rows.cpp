@@ -107,17 +107,23 @@ RowsBuilder::findWork(function_ref<bool(Variables)> isWanted) const {
 
 /// The loads that cost most go first, and nothing waits between them.
 void RowsBuilder::preload(Cursor &at, ArrayRef<Work> work) {
-  SmallVector<Variables, 2> rounds = {at.axes[0].set() | at.axes[1].set()};
-  if (tiling.rows * tiling.cols <= kFewElements * tiling.grid.threads() ||
-      !schedule.reduced)
-    rounds.push_back(0);
-  for (Variables variables : rounds)
+  Variables cols = at.axes[1].set(), both = at.axes[0].set() | cols;
+  bool hasRoom =
+      !schedule.reduced || tiling.loadsEarly ||
+      tiling.rows * tiling.cols <= kFewElements * tiling.grid.threads();
+  auto isFull = [&](Variables own) { return (own & both) == both; };
+  auto isCheap = [&](Variables own) { return hasRoom || !(own & cols); };
+  for (function_ref<bool(Variables)> isWanted :
+       {function_ref<bool(Variables)>(isFull),
+        function_ref<bool(Variables)>(isCheap)}) {
+    DenseSet<NodeId> seen;
     for (const Work &each : work) {
       for (NodeId id : llvm::concat<const NodeId>(each.reductions, each.checks))
-        at.preload(id, variables);
+        at.preload(id, isWanted, seen);
       for (const Store *store : each.stores)
-        at.preload(store->value, variables);
+        at.preload(store->value, isWanted, seen);
     }
+  }
 }
 
 void RowsBuilder::finish(Cursor &at, const Work &work, Variables once) {
@@ -187,8 +193,7 @@ void RowsBuilder::loop(Variables over, ArrayRef<NodeId> reductions,
   inside.moveTo(over, pass.getInductionVar());
   if (over & inside.axes[1].set())
     inside.peel(inside);
-  for (NodeId id : reductions)
-    inside.preload(id, inside.axes[0].set() | inside.axes[1].set());
+  preload(inside, Work{SmallVector<NodeId>(reductions), {}, {}});
   // A term may need what the body reduces, and an update must follow it.
   bool isBodyFirst = schedule.crosses;
   if (isBodyFirst)
@@ -229,7 +234,7 @@ void RowsBuilder::runCrossing() {
 void RowsBuilder::run(std::optional<unsigned> part) {
   Variables reduced = schedule.reduced, parts = part ? only(*part) : 0;
   Variables kept = nest.space.variables() & ~reduced & ~parts;
-  cursor.style.copies = parts;
+  cursor.style.parts = parts;
   share = dealBlocks(kernel, cursor, schedule.crosses ? 0 : kept, part);
   if (schedule.crosses)
     return runCrossing();

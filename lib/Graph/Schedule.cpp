@@ -2,6 +2,8 @@
 
 #include "Schedule.h"
 
+#include <map>
+
 namespace tilewright::graph {
 namespace {
 
@@ -178,6 +180,9 @@ void Chooser::describeAccesses(Problem &problem) {
     });
   }
   problem.movedBytes = std::max<int64_t>(problem.movedBytes, 1);
+  for (const Node &node : nest.nodes)
+    if ((node.variables & (row | col)) == (row | col))
+      problem.arithmetic += node.arithmetic();
   Variables looped = s.crosses ? all : s.reduced & col ? 0 : s.reduced;
   problem.alignment =
       alignmentOf(row | col, s.row, s.col, looped & ~row & ~col);
@@ -188,6 +193,7 @@ void Chooser::describeAccesses(Problem &problem) {
 void Chooser::findBuffers(Problem &problem) {
   SmallVector<std::pair<unsigned, unsigned>> passes(nest.nodes.size(),
                                                     {~0U, 0});
+  std::map<unsigned, std::vector<PersistentBuffer>> live;
   auto need = [&](NodeId id, unsigned pass) {
     passes[id] = {std::min(passes[id].first, pass),
                   std::max(passes[id].second, pass)};
@@ -210,10 +216,22 @@ void Chooser::findBuffers(Problem &problem) {
       need(operand, isReduction ? levels[id] - 1 : passes[id].first);
     if (passes[id].first == passes[id].second || !(node.variables & s.reduced))
       continue;
-    problem.buffers.push_back({(node.variables & setOf(s.row)) != 0,
-                               (node.variables & setOf(s.col)) != 0,
-                               bytesOf(node.type)});
+    for (unsigned pass : llvm::seq(passes[id].first, passes[id].second))
+      live[pass].push_back({(node.variables & setOf(s.row)) != 0,
+                            (node.variables & setOf(s.col)) != 0,
+                            bytesOf(node.type)});
     s.buffers.push_back(nest.most(node.variables & s.reduced));
+  }
+  Tiling whole = {.rows = problem.reducesRows ? problem.rows : 1,
+                  .cols = problem.cols};
+  double most = 0;
+  for (auto &[pass, buffers] : live) {
+    double bytes = 0;
+    for (const PersistentBuffer &buffer : buffers)
+      bytes += static_cast<double>(elementsOf(buffer, whole)) *
+               static_cast<double>(buffer.elementBytes);
+    if (bytes > most)
+      std::tie(most, problem.buffers) = std::pair(bytes, buffers);
   }
 }
 

@@ -34,10 +34,10 @@ Cost costOf(const Segment &segment) {
   if (schedule.depth)
     all &= ~schedule.reduced;
   for (const Node &node : nest.nodes)
-    if (node.kind == Node::Compute && schedule.col &&
-        node.variables & only(*schedule.col) && !(node.variables & ~all))
+    if (schedule.col && node.variables & only(*schedule.col) &&
+        !(node.variables & ~all))
       cost.work += static_cast<double>(nest.most(all)) *
-                   (node.name->getDialectNamespace() == "math" ? 8 : 1);
+                   static_cast<double>(node.arithmetic());
   return cost;
 }
 

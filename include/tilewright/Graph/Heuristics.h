@@ -48,12 +48,15 @@ struct Problem {
   Alignment alignment = {};
   /// What moves for each element of a tile.
   int64_t movedBytes = 4;
+  /// Roughly the instructions for each.
+  int64_t arithmetic = 0;
   /// Some loads serve all rows.
   bool sharesCols = false;
   /// Some accesses are contiguous along rows, or have a start for each row.
   bool transposes = false, gathersRows = false;
   /// Elements are needed again, once a reduction is known.
   bool revisits = false;
+  /// Those that live together, where they take most room.
   std::vector<PersistentBuffer> buffers = {};
   /// The reductions down the rows of a nest that reduces columns.
   int64_t crossReductions = 0;
@@ -81,9 +84,10 @@ struct Tiling {
   int64_t parts = 1;
   /// One tile holds all that is reduced.
   bool isPersistent = false;
-  bool prefetches = false;
-  /// The blocks that should fit in a multiprocessor.
-  int64_t residents = 1;
+  /// A loop loads one iteration ahead. Even shared loads start at once.
+  bool prefetches = false, loadsEarly = false;
+  /// The blocks that must fit in a multiprocessor, or zero to leave that open.
+  int64_t residents = 0;
 
   bool operator==(const Tiling &) const = default;
 };

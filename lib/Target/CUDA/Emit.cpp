@@ -99,12 +99,13 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
     for (const std::string &count : counts)
       parameters.push_back("tw::u32 " + count);
   parameters.append(maps);
-  stream << formatv(
-      "\nextern \"C\" __global__ void __launch_bounds__({0}, {3})\n"
-      "{1}({2}) {{\n  tw::u32 block = blockIdx.x;\n",
-      kernel.threads, kernel.symbol, llvm::join(parameters, ", "),
+  int64_t residents =
       isAlone ? tile::integerAttr(functions[0], tile::kResidentsAttrName, 1)
-              : 1);
+              : 1;
+  stream << formatv("\nextern \"C\" __global__ void __launch_bounds__({0}{3})\n"
+                    "{1}({2}) {{\n  tw::u32 block = blockIdx.x;\n",
+                    kernel.threads, kernel.symbol, llvm::join(parameters, ", "),
+                    residents ? formatv(", {0}", residents).str() : "");
   for (auto [call, count, own] : llvm::zip(calls, counts, threads)) {
     if (own < kernel.threads)
       call = formatv("threadIdx.x >= {0} ? void() : {1}", own, call).str();

@@ -193,17 +193,28 @@ LogicalResult KernelWriter::writeControlFlow(Operation *op) {
   return success();
 }
 
-bool KernelWriter::writeWholeTileOp(Operation *op) {
+/// The function of the prelude that does the op on a whole tile, if any.
+static StringRef wholeTileFunction(Operation *op) {
+  if (op->getNumResults() != 1 || op->getNumOperands() == 0 ||
+      !isTile(op->getResult(0)) || !isTile(op->getOperand(0)))
+    return {};
+  Type from = typeOf(op->getOperand(0)).getElementType(),
+       to = typeOf(op->getResult(0)).getElementType();
+  bool hasPairs = layoutOf(op->getResult(0)).getCols().run % 2 == 0;
   auto convert = dyn_cast<ConvertOp>(op);
-  bool narrowsPairs = convert && isTile(convert) &&
-                      convert.getRounding() == RoundingMode::NearestEven &&
-                      typeOf(convert.getSource()).getElementType().isF32() &&
-                      isa<FloatType>(typeOf(convert).getElementType()) &&
-                      elementBytes(convert) == 2 &&
-                      layoutOf(convert).getCols().run % 2 == 0;
-  bool isWave = isa<math::SinOp, math::CosOp>(op) && isTile(op->getResult(0)) &&
-                typeOf(op->getResult(0)).getElementType().isF32();
-  if (!narrowsPairs && !isWave && !isa<ReduceOp, MaskOp>(op))
+  if (convert && convert.getRounding() == RoundingMode::NearestEven &&
+      hasPairs && from.isF32() && (to.isF16() || to.isBF16()))
+    return "narrowPairs";
+  if (isa<arith::ExtFOp>(op) && hasPairs && from.isBF16() && to.isF32())
+    return "widenPairs";
+  if (isa<math::SinOp, math::CosOp>(op) && to.isF32())
+    return isa<math::SinOp>(op) ? "wave<false>" : "wave<true>";
+  return isa<MaskOp>(op) ? "mask" : "";
+}
+
+bool KernelWriter::writeWholeTileOp(Operation *op) {
+  StringRef callee = wholeTileFunction(op);
+  if (callee.empty() && !isa<ReduceOp>(op))
     return false;
   const std::string &result = name(op->getResult(0));
   line("{0} {1};", type(op->getResult(0)), result);
@@ -212,12 +223,8 @@ bool KernelWriter::writeWholeTileOp(Operation *op) {
         combination(reduce.getCombiner(), reduce.getType().getElementType());
     line("tw::reduce<{0}>({1}, {2}, {3}, {4});", reduce.getAxis(), result,
          name(reduce.getSource()), identity, lambda);
-  } else if (isWave) {
-    line("tw::wave<{0}>({1}{2});", isa<math::CosOp>(op), result,
-         list(op->getOperands()));
   } else {
-    line("tw::{0}({1}{2});", narrowsPairs ? "narrowPairs" : "mask", result,
-         list(op->getOperands()));
+    line("tw::{0}({1}{2});", callee, result, list(op->getOperands()));
   }
   return true;
 }

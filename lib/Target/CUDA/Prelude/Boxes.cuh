@@ -3,86 +3,75 @@
 
 namespace tw {
 
+TW_FN int clamped(i64 value, int least, int most) {
+  return int(minimum<i64>(maximum<i64>(value, least), most));
+}
+
 // The positions from `first` up to `last` along an axis.
 template <class S>
 struct Range {
   int first, last;
 
   TW_FN Range(i64 from, i64 to)
-      : first(int(minimum<i64>(maximum<i64>(from, 0), S::extent))),
-        last(int(minimum<i64>(maximum<i64>(to, 0), S::extent))) {}
+      : first(clamped(from, 0, S::extent)), last(clamped(to, 0, S::extent)) {}
   TW_FN bool touches(int reg, int width = 1) const {
-    return S::at(reg) + width > first && S::at(reg) < last &&
-           (width == 1 || first < last);
+    return S::at(reg) + width > first && S::at(reg) < last;
   }
   TW_FN bool holds(int reg, int width) const {
     return S::at(reg) >= first && S::at(reg) + width <= last;
   }
 };
 
-// The aligned words of `Width` elements in an array. One that sticks out of
-// the array is never read whole. Its elements are read ahead, one by one.
+// The aligned words of `Width` elements in an array. One that sticks out of the
+// array is never read whole. Its elements are read ahead, one by one.
 template <class E, int Width>
 struct Words {
-  static constexpr int kCount = Width * sizeof(E) / 4;
-  struct Word {
-    u32 parts[kCount];
-  };
+  static constexpr int kParts = Width * sizeof(E) / 4;
   const E *base;
+  // The whole words lie from `head` up to `tail`.
   i64 head, tail;
-  bool hasHead, hasTail;
-  Word first = {}, last = {};
+  bool hasHead;
+  u32 before[kParts] = {}, after[kParts] = {};
 
   // Only elements from `least` up to `most` will be needed.
   TW_FN Words(const E *base, i64 begin, i64 end, i64 least, i64 most)
-      : base(base), head(begin & -Width), tail(end & -Width),
-        hasHead(begin % Width), hasTail(end % Width) {
+      : base(base), head((begin + Width - 1) & -Width), tail(end & -Width),
+        hasHead(begin & (Width - 1)) {
     if (hasHead)
-      readPart(first, head, begin - head, Width, end, least < head + Width);
-    if (hasTail)
-      readPart(last, tail, 0, end - tail, end, most > tail && tail >= begin);
+      readPart(before, head - Width, begin & (Width - 1), end - head + Width,
+               least < head);
+    readPart(after, tail, 0, end & (Width - 1), most > tail && tail >= head);
   }
-  TW_FN void readPart(Word &word, i64 at, i64 from, i64 to, i64 end,
-                      bool isNeeded) {
+  TW_FN void readPart(u32 *parts, i64 at, i64 from, i64 to, bool isNeeded) {
     E elements[Width];
     TW_UNROLL for (int n = 0; n < Width; ++n) {
-      readWide<1>(&elements[n], base + at + n,
-                  isNeeded && n >= from && n < to && at + n < end);
+      readWide<1>(&elements[n], base + at + n, isNeeded && n >= from && n < to);
     }
-    memcpy(&word, elements, sizeof(word));
+    memcpy(parts, elements, sizeof(elements));
   }
 
-  TW_FN Word read(i64 at, bool enabled) const {
-    bool isHead = hasHead && at == head, isTail = hasTail && at == tail;
-    Word word;
-    readWide<kCount>(word.parts, base + at, enabled && !isHead && !isTail);
-    TW_UNROLL for (int n = 0; n < kCount; ++n) {
-      word.parts[n] = isHead   ? first.parts[n]
-                      : isTail ? last.parts[n]
-                               : word.parts[n];
-    }
-    return word;
+  // Those of one row, which starts at a word. It needs columns `from` to `to`.
+  struct Row {
+    const E *start;
+    int head, first, last;
+  };
+  template <int Extent>
+  TW_FN Row row(i64 start, int from, int to) const {
+    int whole = clamped(head - start, 0, Extent + Width);
+    return {base + start, whole, max(whole, from & -Width),
+            clamped(tail - start, 0, to)};
   }
-
-  // Elements `from` to `to` of those that start anywhere.
-  TW_FN Word readShifted(i64 at, int from, int to) const {
-    int shift = int(at) & (Width - 1), bytes = shift * sizeof(E);
-    from = max(from, 0), to = min(to, Width);
-    Word halves[2] = {
-        read(at - shift, from < to && shift + from < Width),
-        read(at - shift + Width, from < to && shift + to > Width)};
-    u32 parts[2 * kCount];
-    memcpy(parts, halves, sizeof(parts));
-    TW_UNROLL for (int step = kCount / 2; step; step /= 2) {
-      TW_UNROLL for (int n = 0; n < kCount + step; ++n) {
-        parts[n] = bytes & 4 * step ? parts[n + step] : parts[n];
-      }
+  template <bool Once>
+  TW_FN void read(u32 *parts, const Row &row, int col) const {
+    TW_UNROLL for (int n = 0; n < kParts; ++n) {
+      parts[n] = hasHead && col < row.head ? before[n] : after[n];
     }
-    Word word;
-    TW_UNROLL for (int n = 0; n < kCount; ++n) {
-      word.parts[n] = __funnelshift_r(parts[n], parts[n + 1], 8 * bytes);
-    }
-    return word;
+    if (col < row.first || col >= row.last)
+      return;
+    auto *from = reinterpret_cast<const typename Word<4 * kParts>::Type *>(
+        row.start + col);
+    auto word = Once ? __ldcs(from) : *from;
+    memcpy(parts, &word, sizeof(word));
   }
 };
 
@@ -90,28 +79,51 @@ struct Words {
 template <int Alignment, bool Once, class T, class E>
 TW_FN void loadBox(T &tile, Window<E> from, i64 firstRow, i64 firstCol,
                    i64 begin, i64 end, const E *base) {
-  constexpr int width = widthOf<T>;
+  constexpr int width = widthOf<T>, bytes = width * sizeof(E);
+  constexpr bool isAligned = Alignment >= width;
   Range<typename T::Rows> rows(firstRow, from.rows);
   Range<typename T::Cols> cols(firstCol, from.cols);
-  if constexpr (Alignment == 0 || width == 1 || width * sizeof(E) < 4 ||
-                (Alignment < width && sizeof(E) >= 4)) {
+  if constexpr (Alignment == 0 || width == 1 || bytes < 4 ||
+                (!isAligned && sizeof(E) >= 4)) {
     TW_EACH(T)
     readWide<1>(&tile(i, j), from.at(T::Rows::at(i), T::Cols::at(j)),
                 rows.touches(i) && cols.touches(j));
   } else {
+    // A run that is not aligned is cut from the words around it.
+    constexpr int kShiftedBytes = 8;
+    constexpr int unit =
+        isAligned || bytes < kShiftedBytes ? width : kShiftedBytes / sizeof(E);
+    constexpr int each = Words<E, unit>::kParts, count = bytes / 4;
     i64 offset = from.first - base,
         span = (T::Rows::extent - 1) * from.rowStride;
-    Words<E, width> words(base, begin, end, offset + minimum<i64>(span, 0),
-                          offset + maximum<i64>(span, 0) + T::Cols::extent);
-    TW_EVERY(T, width) {
-      int col = T::Cols::at(j);
-      i64 at = offset + T::Rows::at(i) * from.rowStride + col;
-      auto word =
-          Alignment >= width
-              ? words.read(at, rows.touches(i) && cols.touches(j, width))
-              : words.readShifted(at, cols.first - col,
-                                  rows.touches(i) ? cols.last - col : 0);
-      memcpy(&tile(i, j), &word, sizeof(word));
+    Words<E, unit> words(base, begin, end, offset + minimum<i64>(span, 0),
+                         offset + maximum<i64>(span, 0) + T::Cols::extent);
+    TW_UNROLL for (int i = 0; i < T::Rows::count; ++i) {
+      i64 start = offset + T::Rows::at(i) * from.rowStride;
+      int shift = isAligned ? 0 : int(start) & (unit - 1);
+      auto row = words.template row<T::Cols::extent>(
+          start - shift, cols.first + shift,
+          rows.touches(i) ? cols.last + shift : 0);
+      TW_UNROLL for (int j = 0; j < T::Cols::count; j += width) {
+        u32 parts[count + each];
+        TW_UNROLL for (int n = 0; n < width / unit + !isAligned; ++n) {
+          words.template read<Once && isAligned>(parts + n * each, row,
+                                                 T::Cols::at(j) + n * unit);
+        }
+        if constexpr (!isAligned) {
+          TW_UNROLL for (int step = each / 2; step; step /= 2) {
+            TW_UNROLL for (int n = 0; n < count + step; ++n) {
+              parts[n] =
+                  shift * sizeof(E) & 4 * step ? parts[n + step] : parts[n];
+            }
+          }
+          TW_UNROLL for (int n = 0; n < count; ++n) {
+            parts[n] =
+                __funnelshift_r(parts[n], parts[n + 1], 8 * sizeof(E) * shift);
+          }
+        }
+        memcpy(&tile(i, j), parts, bytes);
+      }
     }
   }
 }

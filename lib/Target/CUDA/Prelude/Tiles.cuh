@@ -131,6 +131,17 @@ TW_FN void narrowPairs(Out &out, const In &in) {
   }
 }
 
+// Widens bf16 with one instruction for each element.
+template <class Out, class In>
+TW_FN void widenPairs(Out &out, const In &in) {
+  TW_EVERY(In, 2) {
+    u32 pair;
+    memcpy(&pair, &in(i, j), 4);
+    asm("shl.b32 %0, %1, 16;" : "=f"(out(i, j)) : "r"(pair));
+    asm("and.b32 %0, %1, 0xffff0000;" : "=f"(out(i, j + 1)) : "r"(pair));
+  }
+}
+
 static __device__ __noinline__ float farWave(float x, bool isCosine) {
   return isCosine ? cosf(x) : sinf(x);
 }
