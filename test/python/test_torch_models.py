@@ -68,6 +68,7 @@ def test_a_pretrained_model(name, place):
     check_model(model.eval().to(place), prompt.to(place), decode)
 
 
+@pytest.mark.parametrize("device", ["tile", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
 def test_the_same_architectures_with_random_weights(architecture, attention, place):

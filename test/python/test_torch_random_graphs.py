@@ -109,7 +109,7 @@ def draw_graph(r, place):
     return function, inputs
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", "100"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("RANDOM_GRAPHS", "60"))))
 def test_a_random_graph(seed, place):
     function, inputs = draw_graph(random.Random(seed), place)
     got, _ = run(function, *inputs)

@@ -51,7 +51,8 @@ def _describe(step: Segment | Fallback) -> tuple[str, list[str]]:
         return f"{step.op}, not compiled, on {step.where}", [step.reason]
     facts = [_count(step.bytes, "byte"), _count(step.launches, "launch", "es")]
     facts += [f"{name} {value}" for name, value in step.parameters.items()]
-    facts += [f"a buffer of {_count(size, 'element')}" for size in step.buffers]
+    if step.buffers:
+        facts.append(f"{' + '.join(f'{size:,}' for size in step.buffers)} elements kept on chip")
     lines = [", ".join(step.ops), ", ".join(facts)]
     return f"{step.scheduler} on {step.where}", lines + [f"cut: {step.reason}"] * bool(step.reason)
 

@@ -46,7 +46,7 @@ def _has_epilogue(node: Any) -> bool:
     return all((lowering := lowering_of(each)) and lowering.is_pointwise for each in consumers)
 
 
-def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Scalar:
+def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
     """`first` is the position of `a` among the node's arguments."""
     if not a.dtype.is_float:
         raise UnsupportedError("it multiplies matrices of integers")
@@ -59,18 +59,19 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Scalar:
             raise UnsupportedError("it is a wide product in float64")
         if not _has_epilogue(op.node):
             raise UnsupportedError("it is a wide product with nothing to fuse")
-    return element(matmul(a, b))
+    return matmul(a, b)
 
 
 @lowers("mm.default", "bmm.default", "mv", "dot")
-def _multiply(op: Op, a: Tensor, b: Tensor) -> Scalar:
-    return _product(op, a, b, 0)
+def _multiply(op: Op, a: Tensor, b: Tensor) -> Tensor | Scalar:
+    product = _product(op, a, b, 0)
+    return product if product.dtype == op.result.dtype else element(product)
 
 
 @lowers("addmm.default", "baddbmm.default", "addmv")
 def _multiply_add(
     op: Op, bias: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Scalar:
-    product, scale = _product(op, a, b, 1) * op.operand(alpha), op.operand(beta)
+    product, scale = element(_product(op, a, b, 1)) * op.operand(alpha), op.operand(beta)
     # Not even a NaN in the bias counts then.
     return product if is_constant(scale, 0) else product + op.operand(bias) * scale
