@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(tilewright-unit-tests ${unit_tests})
 target_link_libraries(tilewright-unit-tests PRIVATE
-  GTest::gtest_main TilewrightAnalysis TilewrightExecutor TilewrightPlanning
+  GTest::gtest_main TilewrightAnalysis TilewrightExecutor TilewrightGraph TilewrightPlanning
   TilewrightPrimitives TilewrightSync TilewrightTileDialect MLIRParser)
 
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

@@ -28,6 +28,8 @@ constexpr int64_t kBlockThreads = 256, kLeastThreads = 128;
 constexpr double kLaunchBytes = 64 * 1024;
 /// The registers that a thread needs besides its persistent buffers.
 constexpr int64_t kSpareRegisters = 24, kMostRegisters = 232;
+/// A thread's code is unrolled over its elements.
+constexpr int64_t kMostElements = 128;
 /// Beyond this for each element, more in a thread only takes registers.
 constexpr int64_t kHeavyArithmetic = 24;
 
@@ -199,7 +201,7 @@ bool GPUTiler::tileWholeRows() {
                        : p.gathersRows
                            ? 1
                            : powerUpTo(times(each) / times(runsEach), 1, each);
-    if (times(runsEach, rowsEach) > kMostRegisters)
+    if (times(runsEach, rowsEach, t.grid.run) > kMostElements)
       return false;
     if (pairs && rowsEach == 1) {
       setTile(rowThreads, colThreads, 2, runsEach);
@@ -222,7 +224,7 @@ bool GPUTiler::tileWholeColumns() {
     across = std::min(across, ceilPower(runs));
     int64_t down = std::min(ceilPower(ceilDiv(rows, powerUpTo(load, 1, 4))),
                             hw::kBlockThreads / 2 / across);
-    if (ceilDiv(rows, down) > kMostRegisters)
+    if (times(ceilDiv(rows, down), t.grid.run) > kMostElements)
       continue;
     setTile(down,
             std::max(across, std::min(kLeastThreads / down, ceilPower(runs))),
@@ -320,7 +322,9 @@ std::optional<Tiling> tileForCPU(const Problem &p) {
     return std::nullopt;
   auto evenly = [](int64_t extent, int64_t most) {
     int64_t each = ceilDiv(extent, ceilDiv(extent, std::max<int64_t>(most, 1)));
-    return each > kCPUVector && each < extent ? ceilDiv(each, kCPUVector) * kCPUVector : each;
+    return each > kCPUVector && each < extent
+               ? ceilDiv(each, kCPUVector) * kCPUVector
+               : each;
   };
   if (t.isPersistent && p.reducesRows) {
     t.rows = p.rows;
@@ -371,7 +375,7 @@ Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
   Tiling t;
   if (!machine.gpu) {
     t.rows = upTo(p.rows, 1, kSide);
- t.cols = upTo(p.cols, 1, p.rows > kThin ? kSide : kThin);
+    t.cols = upTo(p.cols, 1, p.rows > kThin ? kSide : kThin);
     t.depth = upTo(p.depth, tile::kMmaRows, 2 * kSide);
     return t;
   }

@@ -1,0 +1,95 @@
+// RUN: pto-opt %s --split-input-file --pto-segment --pto-schedule --cse --canonicalize | FileCheck %s
+
+// Contiguous axes are one, however odd each is.
+// CHECK-LABEL: func private @flat_pointwise
+// CHECK: tile.load_box {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>, tensor<1x1024xbf16>
+// CHECK: graph.launch @flat_pointwise
+!t = tensor<33x257xbf16>
+func.func @flat(%x: !t) -> !t {
+  %y = linalg.add ins(%x, %x : !t, !t) outs(%x : !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+// The matrix stays aligned, and the vector is shifted to meet it.
+// CHECK-LABEL: func private @peeled_pointwise
+// CHECK: tile.load_box {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>
+// CHECK: tile.load_box {{[^{]*}} : !tile.ptr<bf16>, tensor<1x
+// CHECK: tile.store_box {{.*}} {alignment = 8 : i32}
+// CHECK: peels = 1 : i64, persistent = 0 : i64, phases = 8
+!t = tensor<33x257xbf16>
+func.func @peeled(%x: !t, %b: tensor<257xbf16>) -> !t {
+  %wide = linalg.broadcast ins(%b : tensor<257xbf16>) outs(%x : !t) dimensions = [0]
+  %y = linalg.add ins(%x, %wide : !t, !t) outs(%x : !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+// Both sides of a transpose are contiguous.
+// CHECK-LABEL: func private @turned_pointwise
+// CHECK: tile.load_box {{.*}} {alignment = 4 : i32} : !tile.ptr<f32>, tensor<32x32xf32>
+// CHECK: tile.transpose
+// CHECK: tile.store_box {{.*}} {alignment = 4 : i32}
+func.func @turned(%x: tensor<64x128xf32>) -> tensor<128x64xf32> {
+  %empty = tensor.empty() : tensor<128x64xf32>
+  %y = linalg.transpose ins(%x : tensor<64x128xf32>) outs(%empty : tensor<128x64xf32>) permutation = [1, 0]
+  return %y : tensor<128x64xf32>
+}
+
+// -----
+
+// A reshape of a slice splits a loop, and divides nothing.
+// CHECK-LABEL: func private @regrouped_pointwise
+// CHECK-NOT: tile.load_each
+// CHECK: return
+func.func @regrouped(%x: tensor<8x100xf32>) -> tensor<512xf32> {
+  %part = tensor.extract_slice %x[0, 4] [8, 64] [1, 1] : tensor<8x100xf32> to tensor<8x64xf32>
+  %y = tensor.collapse_shape %part [[0, 1]] : tensor<8x64xf32> into tensor<512xf32>
+  return %y : tensor<512xf32>
+}
+
+// -----
+
+// Blocks share a long sum, and a second kernel folds their parts.
+// CHECK-LABEL: func @long_sum(
+// CHECK: graph.launch @long_sum_inner_reduction[
+// CHECK: graph.launch @long_sum_inner_reduction_0[
+func.func @long_sum(%x: tensor<3000000000xf32>, %start: tensor<f32>) -> tensor<f32> {
+  %y = linalg.reduce { arith.addf } ins(%x : tensor<3000000000xf32>) outs(%start : tensor<f32>) dimensions = [0]
+  return %y : tensor<f32>
+}
+
+// -----
+
+// CHECK-LABEL: func @empty(
+// CHECK-NOT: graph.launch
+// CHECK: return
+func.func @empty(%x: tensor<0x4xf32>) -> tensor<0x4xf32> {
+  %y = linalg.exp ins(%x : tensor<0x4xf32>) outs(%x : tensor<0x4xf32>) -> tensor<0x4xf32>
+  return %y : tensor<0x4xf32>
+}
+
+// -----
+
+// CHECK-LABEL: func @alike(
+// CHECK-COUNT-2: graph.launch @alike_pointwise[
+!v = tensor<64xf32>
+func.func @alike(%x: !v, %y: !v) -> (!v, !v) {
+  %a = linalg.exp ins(%x : !v) outs(%x : !v) -> !v
+  %b = linalg.exp ins(%y : !v) outs(%x : !v) -> !v
+  return %a, %b : !v, !v
+}
+
+// -----
+
+// Sizes that an op equates are one symbol, and the host checks that.
+// CHECK-LABEL: func @dynamic(
+// CHECK-SAME: index, %{{.*}}: index)
+// CHECK: graph.require
+!v = tensor<?xf32>
+func.func @dynamic(%x: !v, %y: !v) -> !v {
+  %z = linalg.add ins(%x, %y : !v, !v) outs(%x : !v) -> !v
+  return %z : !v
+}

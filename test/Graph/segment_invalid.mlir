@@ -1,0 +1,83 @@
+// RUN: pto-opt %s --pto-segment --pto-schedule --split-input-file --verify-diagnostics
+
+// expected-error @+1 {{a graph cannot hold a 'tensor<4xcomplex<f32>>'}}
+func.func @complex(%x: tensor<4xcomplex<f32>>) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{a tensor may span at most 2^56 elements}}
+func.func @huge(%x: tensor<4000000000x4000000000x4000000000xf32>) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{expected a layout of 1 sizes, 1 strides and an offset}}
+func.func @layout(%x: tensor<4xf32> {graph.layout = affine_map<() -> (4, -1, 0)>}) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{the layout does not match 'tensor<4xf32>'}}
+func.func @other_size(%x: tensor<4xf32> {graph.layout = affine_map<() -> (5, 1, 0)>}) {
+  return
+}
+
+// -----
+
+// expected-error @+1 {{a graph must have one block}}
+func.func private @declared(tensor<4xf32>)
+
+// -----
+
+func.func @unknown(%x: tensor<4xf32>, %v: f32, %i: index) -> tensor<4xf32> {
+  // expected-error @+1 {{is not supported in a graph}}
+  %y = tensor.insert %v into %x[%i] : tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @no_fold(%x: tensor<4xf32>, %start: tensor<f32>) -> tensor<f32> {
+  // expected-error @+1 {{needs each result to be a sum, product, maximum or minimum}}
+  %y = linalg.reduce { arith.subf } ins(%x : tensor<4xf32>) outs(%start : tensor<f32>) dimensions = [0]
+  return %y : tensor<f32>
+}
+
+// -----
+
+func.func @unsized(%x: tensor<4xf32>) -> tensor<?xf32> {
+  // expected-error @+1 {{needs a layout, to give its result's sizes}}
+  %y = graph.opaque "nonzero"(%x) : (tensor<4xf32>) -> tensor<?xf32>
+  return %y : tensor<?xf32>
+}
+
+// -----
+
+func.func @two_devices(%x: tensor<4xf32> {graph.place = "cuda:0"},
+                       %y: tensor<4xf32> {graph.place = "cuda:1"}) -> tensor<4xf32> {
+  // expected-error @+1 {{an operand is on another device, and must be copied first}}
+  %z = linalg.add ins(%x, %y : tensor<4xf32>, tensor<4xf32>) outs(%x : tensor<4xf32>) -> tensor<4xf32>
+  return %z : tensor<4xf32>
+}
+
+// -----
+
+func.func @update_of_a_result(%x: tensor<4xf32>) {
+  %y = graph.segment_set %x : tensor<4xf32>
+  // expected-error @+1 {{can only write into an argument of the function}}
+  graph.update %x into %y : tensor<4xf32>, tensor<4xf32>
+  return
+}
+
+// -----
+
+!t = tensor<100000000000000xf32>
+func.func @too_many_blocks(%x: !t) -> !t {
+  // expected-error @+1 {{but a grid has at most 2147483647}}
+  %y = linalg.exp ins(%x : !t) outs(%x : !t) -> !t
+  return %y : !t
+}
