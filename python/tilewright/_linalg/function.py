@@ -40,6 +40,8 @@ class Tensor(Value):
     place: str
     #: How it lies in memory if it is stored. None leaves that open.
     strides: Shape | None = None
+    #: It is this rank's term of a sum over ranks, and is fused only into other such terms.
+    is_partial: bool = False
 
     @property
     def rank(self) -> int:
@@ -65,6 +67,8 @@ class Opaque:
     aliases: bool = False
     #: It has an effect, and keeps its order among those that do.
     ordered: bool = False
+    #: It passes data between ranks, or waits for that. `reason` says why it is needed.
+    is_collective: bool = False
 
     @property
     def result_list(self) -> Sequence[Value]:
@@ -250,7 +254,7 @@ class Function:
         return f"affine_map<()[{self._symbols}] -> ({sizes})>"
 
     def _attributes(self, tensor: Tensor, offset: int = 0) -> str:
-        place = f'graph.place = "{tensor.place}"'
+        place = f'graph.place = "{tensor.place}"' + ", graph.partial" * tensor.is_partial
         if tensor.strides is None:
             return place
         return f"graph.layout = {self._layout(tensor, offset)}, {place}"

@@ -38,6 +38,7 @@ class Executable:
     def __init__(self, function: Function, host: Host) -> None:
         self._function, self._host = function, host
         self._fuse = _settings.get("fusion")
+        self._settings = _settings.chosen()
         self._tensors = {n: x for n, x in enumerate(function.arguments) if isinstance(x, Tensor)}
         self._addressed = [n for n, x in self._tensors.items() if x in function.touched]
         self._runners: dict[tuple[int, ...], Callable[..., Sequence[Any]]] = {}
@@ -78,7 +79,8 @@ class Executable:
             if left_over and tensor.place != CPU:
                 raise ValueError("a GPU tensor's address is not a multiple of its element size")
         text = function.text(bounds, offsets)
-        schedule = compile_schedule(text, function.places, fuse=self._fuse)
+        with _settings.settings(**self._settings):
+            schedule = compile_schedule(text, function.places, fuse=self._fuse)
         report.record(function, schedule)
         self._runners[key] = write_runner(function, schedule, self._host, offsets)
         return self._runners[key]
