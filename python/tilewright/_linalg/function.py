@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from .._buffers import CPU
 from .elements import INDEX, DType
 from .sizes import Polynomial, Shape, Size, contiguous_strides
 
@@ -69,6 +70,8 @@ class Opaque:
     ordered: bool = False
     #: It passes data between ranks, or waits for that. `reason` says why it is needed.
     is_collective: bool = False
+    #: Where it runs, if all its operands and results are tokens.
+    place: str = CPU
 
     @property
     def result_list(self) -> Sequence[Value]:

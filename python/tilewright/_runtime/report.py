@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 import textwrap
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .._buffers import CPU
@@ -41,12 +41,27 @@ class Fallback:
     reason: str
 
 
+@dataclass(frozen=True)
+class Collective:
+    """An op that passes data between ranks, or the wait for one. `torch.distributed` runs it."""
+
+    op: str
+    where: str
+    #: Why no kernel reaches across it.
+    reason: str
+
+
+_Step = Segment | Fallback | Collective
+
+
 def _count(number: int, noun: str, plural: str = "s") -> str:
     return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
-def _describe(step: Segment | Fallback) -> tuple[str, list[str]]:
+def _describe(step: _Step) -> tuple[str, list[str]]:
     """A heading, and the lines under it."""
+    if isinstance(step, Collective):
+        return f"{step.op}, collective, on {step.where}", [step.reason]
     if isinstance(step, Fallback):
         return f"{step.op}, not compiled, on {step.where}", [step.reason]
     facts = [_count(step.bytes, "byte"), _count(step.launches, "launch", "es")]
@@ -62,7 +77,7 @@ class Report:
 
     def __init__(self) -> None:
         #: In order of running, each with the positions of those that it reads.
-        self._steps: list[tuple[Segment | Fallback, list[int]]] = []
+        self._steps: list[tuple[_Step, list[int]]] = []
         self._graph_starts: list[int] = []
 
     @property
@@ -75,11 +90,16 @@ class Report:
         """The other ops, but for views and arithmetic on sizes."""
         return [step for step, _ in self._steps if isinstance(step, Fallback)]
 
+    @property
+    def collectives(self) -> list[Collective]:
+        """With their waits, in order of running, which is the same on every rank."""
+        return [step for step, _ in self._steps if isinstance(step, Collective)]
+
     def __repr__(self) -> str:
-        lines = [
-            f"{_count(len(self.segments), 'segment')} and {_count(len(self.fallbacks), 'fallback')}"
-            f" in {_count(len(self._graph_starts), 'graph')}"
-        ]
+        counts = [_count(len(self.segments), "segment"), _count(len(self.fallbacks), "fallback")]
+        counts += [_count(len(self.collectives), "collective")] * bool(self.collectives)
+        graphs = _count(len(self._graph_starts), "graph")
+        lines = [f"{', '.join(counts[:-1])} and {counts[-1]} in {graphs}"]
         for n, (step, inputs) in enumerate(self._steps):
             if n and n in self._graph_starts:
                 lines.append("-- graph break --")
@@ -112,17 +132,36 @@ class Report:
             shown.append([len(self._steps)] if step else inputs)
             if step:
                 self._steps.append((step, inputs))
+        for n in range(self._graph_starts[-1], len(self._steps)):
+            for source in self._steps[n][1]:
+                self._note_cut(n, source)
+                self._note_cut(source, n)
+
+    def _note_cut(self, position: int, neighbour: int) -> None:
+        (step, inputs), (other, _) = self._steps[position], self._steps[neighbour]
+        if isinstance(step, Segment) and isinstance(other, Collective):
+            clauses = [f"apart from {other.op}: {other.reason}", *step.reason.split("; ")]
+            reason = "; ".join(filter(None, dict.fromkeys(clauses)))
+            self._steps[position] = replace(step, reason=reason), inputs
 
 
-def _read_segment(segment: Mapping[str, Any], function: Function) -> Segment | Fallback | None:
+def _without_collectives(reason: str, function: Function) -> str:
+    """To the compiler they are opaque ops like any other, so the report gives its own reasons."""
+    heads = tuple(f"apart from {key}:" for key, op in function.opaques.items() if op.is_collective)
+    return "; ".join(clause for clause in reason.split("; ") if not clause.startswith(heads))
+
+
+def _read_segment(segment: Mapping[str, Any], function: Function) -> _Step | None:
     ops = [function.labels[name] for name in dict.fromkeys(segment["ops"]) if name]
     if segment["scheduler"] != "opaque":
-        keys = ("place", "reason", "scheduler", "parameters", "buffers", "bytes", "launches")
-        return Segment(ops, *(segment[key] for key in keys))
+        reason = _without_collectives(segment["reason"], function)
+        keys = ("scheduler", "parameters", "buffers", "bytes", "launches")
+        return Segment(ops, segment["place"], reason, *(segment[key] for key in keys))
     opaque = function.opaques[segment["ops"][0]]
     values = [*opaque.result_list, *opaque.operands]
-    place = next((each.place for each in values if isinstance(each, Tensor)), CPU)
-    return Fallback(ops[0], place, opaque.reason) if opaque.reason else None
+    place = next((each.place for each in values if isinstance(each, Tensor)), opaque.place)
+    kind = Collective if opaque.is_collective else Fallback
+    return kind(ops[0], place, opaque.reason) if opaque.reason else None
 
 
 _collecting: contextvars.ContextVar[Report | None] = contextvars.ContextVar("report", default=None)
