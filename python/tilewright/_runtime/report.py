@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._buffers import CPU
 from .._linalg.function import Function, Tensor
 from .picture import Box, draw
 from .schedule import Schedule
