@@ -7,12 +7,14 @@ import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from . import _settings
+
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
 def _folder() -> Path | None:
     """None if there is to be no cache."""
-    chosen = os.environ.get("TILEWRIGHT_CACHE_DIR")
+    chosen = _settings.get("cache_dir")
     if chosen is not None:
         return Path(chosen) if chosen else None
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")

@@ -27,8 +27,29 @@ def segment_set(x: _T) -> _T:
     return cut
 
 
+def _is_for_torch(function: object, arguments: object) -> bool:
+    if "torch" not in sys.modules:
+        return False
+    if f"{__package__}.numpy" not in sys.modules:
+        return True
+    import torch
+    from torch.utils._pytree import tree_leaves
+
+    given = [function, getattr(function, "__self__", None), *tree_leaves(arguments)]
+    return any(isinstance(each, torch.Tensor | torch.nn.Module) for each in given)
+
+
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
-    """Compile a PyTorch function or module for these arguments, run it once, and report."""
+    """Run a function on arrays, or compile and run a PyTorch function or module, and report."""
+    if not _is_for_torch(function, (args, kwargs)):
+        from .numpy import _explain
+
+        report = _explain.explain(function, args, kwargs)
+        # With no tensor among its arguments, only a run can tell that a function is PyTorch's.
+        if report.segments or report.fallbacks or "torch" not in sys.modules:
+            return report
+        if any(True for _ in _explain.arrays_in([args, kwargs])):
+            return report
     from ._torch.explain import explain
 
     return explain(function, args, kwargs)

@@ -1,5 +1,6 @@
 """Compiling CUDA C++. This needs NVRTC, but no GPU."""
 
+import contextvars
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -24,7 +25,9 @@ def compile_all(texts: Sequence[str], arch: str) -> list[bytes]:
         Progress("compiling kernels", len(texts)) as progress,
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
-        return list(pool.map(compile_one, texts))
+        # The workers need the caller's settings.
+        jobs = [pool.submit(contextvars.copy_context().run, compile_one, text) for text in texts]
+        return [job.result() for job in jobs]
 
 
 def _compile(text: str, options: Sequence[str]) -> bytes:

@@ -60,3 +60,21 @@ def place(device, monkeypatch):
     from graphs import enter_place
 
     return enter_place(device, monkeypatch)
+
+
+COMPILED_ROUTES = ["cpu", "stand-in", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+@pytest.fixture(params=["numpy", *COMPILED_ROUTES])
+def route(request, monkeypatch):
+    """Sends every operation on arrays one way, and names the place."""
+    from arrays import take_route
+
+    yield from take_route(request.param, monkeypatch)
+
+
+@pytest.fixture(params=COMPILED_ROUTES)
+def compiled_route(request, monkeypatch):
+    from arrays import take_route
+
+    yield from take_route(request.param, monkeypatch)

@@ -1,5 +1,6 @@
 """Settings, the progress line and autotuning."""
 
+import re
 import sys
 import threading
 
@@ -8,17 +9,21 @@ import pytest
 import tilewright as tw
 from launch_kernels import combine, project
 from programs import Tensors, assert_rows_close, recorded
-from tilewright import _progress, _settings
+from support import ROOT
+from tilewright import _cache, _progress, _settings
+
+FLAGS = ("fusion", "autotune", "progress")
+COUNTS = _settings.Limits._fields
 
 
 @pytest.fixture(autouse=True)
 def no_variables(monkeypatch):
-    for name in _settings.DEFAULTS:
-        monkeypatch.delenv(f"TILEWRIGHT_{name.upper()}", raising=False)
+    for name in (*FLAGS, *COUNTS):
+        monkeypatch.delenv(_settings.VARIABLES[name], raising=False)
 
 
 def current():
-    return [_settings.get(name) for name in ("fusion", "autotune", "progress")]
+    return [_settings.get(name) for name in FLAGS]
 
 
 def test_settings_nest_and_are_restored():
@@ -39,7 +44,7 @@ def test_settings_stay_in_their_thread():
     assert seen == [True]
 
 
-@pytest.mark.parametrize("name", _settings.DEFAULTS)
+@pytest.mark.parametrize("name", FLAGS)
 @pytest.mark.parametrize(
     ("text", "value"), [("1", True), (" On ", True), ("0", False), ("FALSE", False), ("", None)]
 )
@@ -59,6 +64,68 @@ def test_bad_settings_are_named(monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_AUTOTUNE", "maybe")
     with pytest.raises(ValueError, match="TILEWRIGHT_AUTOTUNE must be 1 or 0, not 'maybe'"):
         _settings.get("autotune")
+
+
+@pytest.mark.parametrize("name", COUNTS)
+def test_counts_are_read_again_for_each_block(name, monkeypatch):
+    assert getattr(_settings.current().limits, name) == _settings.DEFAULTS[name]
+    with monkeypatch.context() as patch:
+        patch.setenv(_settings.VARIABLES[name], " 12_000 ")
+        with tw.settings(**{name: np.int64(0)}):
+            assert getattr(_settings.current().limits, name) == 0
+        assert getattr(_settings.current().limits, name) == 12000
+    with tw.settings():
+        assert getattr(_settings.current().limits, name) == _settings.DEFAULTS[name]
+
+
+@pytest.mark.parametrize(
+    ("values", "error", "message"),
+    [
+        ({"max_eager": 1}, TypeError, "did you mean 'max_eager_volume'"),
+        ({"min_gpu_chunks": 1}, TypeError, "did you mean 'min_gpu_chunk'"),
+        ({"min_cpu_chunk": 1.5}, TypeError, "'min_cpu_chunk' must be a whole number"),
+        ({"min_cpu_chunk": True}, TypeError, "'min_cpu_chunk' must be a whole number"),
+        ({"max_eager_volume": -1}, ValueError, "'max_eager_volume' must not be negative"),
+        ({"cache_dir": 3}, TypeError, "'cache_dir' must be a path"),
+    ],
+)
+def test_bad_values_are_refused(values, error, message):
+    with pytest.raises(error, match=message), tw.settings(**values):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("min_gpu_chunk", "-1", "TILEWRIGHT_MIN_GPU_CHUNK must be a whole number"),
+        ("max_eager_volume", "8k", "TILEWRIGHT_MAX_EAGER_VOLUME must be a whole number.*'8k'"),
+        ("fusion", "flase", "did you mean 'false'"),
+    ],
+)
+def test_bad_variables_are_refused(name, text, message, monkeypatch):
+    monkeypatch.setenv(_settings.VARIABLES[name], text)
+    with pytest.raises(ValueError, match=message):
+        _settings.get(name)
+
+
+def test_an_unknown_variable_gets_a_warning(monkeypatch):
+    monkeypatch.setenv("TILEWRIGHT_EAGER_VOLUME", "5")
+    message = "TILEWRIGHT_EAGER_VOLUME is no setting; did you mean TILEWRIGHT_MAX_EAGER_VOLUME"
+    with pytest.warns(UserWarning, match=message), tw.settings():
+        assert _settings.current().limits.max_eager_volume != 5
+
+
+def test_the_caches_folder_is_a_setting(tmp_path):
+    with tw.settings(cache_dir=tmp_path):
+        assert _cache.cached(["key"], lambda: b"contents") == b"contents"
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_the_docs_list_every_setting_with_its_default():
+    section = (ROOT / "docs/python.md").read_text().partition("## Settings")[2]
+    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| `(\w+)` \|", section, re.MULTILINE)
+    declared = _settings.DEFAULTS.items()
+    assert rows == [(name, _settings.VARIABLES[name], str(value)) for name, value in declared]
 
 
 def test_a_program_takes_the_settings_of_its_recording_and_then_of_its_call(monkeypatch):

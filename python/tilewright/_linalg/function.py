@@ -3,9 +3,9 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .._buffers import CPU
 from .elements import INDEX, DType
@@ -78,6 +78,15 @@ class Opaque:
         return [self.results] if isinstance(self.results, Value) else self.results
 
 
+class Decision(NamedTuple):
+    """Why an op is where it is, from a front end that chooses that by the settings."""
+
+    threads: int
+    ranks: int = 1
+    setting: str = ""
+    reason: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class _Operation:
     results: Sequence[Value]
@@ -109,6 +118,7 @@ class Function:
         self.opaques: dict[str, Opaque] = {}
         #: What a report calls each location.
         self.labels: dict[str, str] = {}
+        self.decisions: dict[str, Decision] = {}
         self.updated: list[Tensor] = []
         #: The values that kernels may touch, and where those run. `finish` finds both.
         self.touched: set[Value] = set()
@@ -142,6 +152,10 @@ class Function:
             yield
         finally:
             self._location = outer
+
+    def decision_for(self, locations: Iterable[str]) -> Decision | None:
+        """Ops that are fused get the processors of the largest."""
+        return max(filter(None, map(self.decisions.get, locations)), default=None)
 
     def add(self, result: _V, operands: Sequence[Value], text: str) -> _V:
         self._append(_Operation([result], operands, lambda: text, self._location))

@@ -7,19 +7,20 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._linalg.function import Function, Tensor
+from .._buffers import CPU
+from .._linalg.function import Decision, Function, Tensor
 from .picture import Box, draw
 from .schedule import Schedule
 
 
 @dataclass(frozen=True)
 class Segment:
-    """Ops that run as one kernel."""
+    """Ops that run as one kernel, or one op on arrays that ran at once."""
 
     ops: list[str]
-    #: "cpu" or "cuda:N".
+    #: "cpu" or "cuda:N", or "numpy" if it ran at once.
     where: str
-    #: Why it is not merged with its neighbours, if it has any.
+    #: Why it is not merged with its neighbours, if it has any. For arrays, first why it ran there.
     reason: str
     scheduler: str
     #: What the scheduler chose.
@@ -29,6 +30,10 @@ class Segment:
     #: Read from memory and written to it.
     bytes: int
     launches: int
+    #: Only for arrays: the setting that chose the place, and the processors that were taken there.
+    setting: str = ""
+    threads: int = 0
+    ranks: int = 0
 
 
 @dataclass(frozen=True)
@@ -63,12 +68,18 @@ def _describe(step: _Step) -> tuple[str, list[str]]:
         return f"{step.op}, collective, on {step.where}", [step.reason]
     if isinstance(step, Fallback):
         return f"{step.op}, not compiled, on {step.where}", [step.reason]
+    if not step.launches and step.setting:
+        return f"{', '.join(step.ops)}, at once in {step.where}", [step.reason]
     facts = [_count(step.bytes, "byte"), _count(step.launches, "launch", "es")]
     facts += [f"{name} {value}" for name, value in step.parameters.items()]
     if step.buffers:
         facts.append(f"{' + '.join(f'{size:,}' for size in step.buffers)} elements kept on chip")
     lines = [", ".join(step.ops), ", ".join(facts)]
-    return f"{step.scheduler} on {step.where}", lines + [f"cut: {step.reason}"] * bool(step.reason)
+    heading = f"{step.scheduler} on {step.where}"
+    if not step.setting:
+        return heading, lines + [f"cut: {step.reason}"] * bool(step.reason)
+    heading += f", {_count(step.threads, 'thread')}" * (step.where == CPU)
+    return heading + f", {step.ranks} ranks" * (step.ranks > 1), [*lines, step.reason]
 
 
 class Report:
@@ -152,15 +163,25 @@ def _without_collectives(reason: str, function: Function) -> str:
 
 def _read_segment(segment: Mapping[str, Any], function: Function) -> _Step | None:
     ops = [function.labels[name] for name in dict.fromkeys(segment["ops"]) if name]
+    decision = function.decision_for(segment["ops"])
     if segment["scheduler"] != "opaque":
         reason = _without_collectives(segment["reason"], function)
         keys = ("scheduler", "parameters", "buffers", "bytes", "launches")
-        return Segment(ops, segment["place"], reason, *(segment[key] for key in keys))
+        kernel = Segment(ops, segment["place"], reason, *(segment[key] for key in keys))
+        return _with_decision(kernel, decision) if decision else kernel
     opaque = function.opaques[segment["ops"][0]]
     values = [*opaque.result_list, *opaque.operands]
     place = next((each.place for each in values if isinstance(each, Tensor)), opaque.place)
     kind = Collective if opaque.is_collective else Fallback
-    return kind(ops[0], place, opaque.reason) if opaque.reason else None
+    reason = opaque.reason
+    if decision and not opaque.is_collective:
+        reason = f"{decision.reason}; {reason}"
+    return kind(ops[0], place, reason) if opaque.reason else None
+
+
+def _with_decision(segment: Segment, decision: Decision) -> Segment:
+    reason = decision.reason + f"; cut: {segment.reason}" * bool(segment.reason)
+    return replace(segment, **decision._replace(reason=reason)._asdict())
 
 
 _collecting: contextvars.ContextVar[Report | None] = contextvars.ContextVar("report", default=None)
@@ -175,6 +196,16 @@ def collect() -> Iterator[Report]:
         yield report
     finally:
         _collecting.reset(token)
+
+
+def is_collecting() -> bool:
+    return _collecting.get() is not None
+
+
+def record_eager(op: str, where: str, decision: Decision) -> None:
+    if report := _collecting.get():
+        segment = Segment([op], where, "", "eager", {}, [], 0, 0)
+        report._steps.append((_with_decision(segment, decision), []))
 
 
 def record(function: Function, schedule: Schedule) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .._linalg.elements import DTYPES, DType
-from .._linalg.function import Function, Tensor, Value
+from .._linalg.function import Decision, Function, Tensor, Value
 from .host import Host
 from .schedule import Allocate, Call, CpuKernel, GpuKernel, Launch, Schedule, Step
 from .script import Script, as_tuple
@@ -42,6 +42,12 @@ class _Writer:
         #: The values whose layouts matter: to a kernel, or to a view.
         self._relied_on = function.touched.union(
             *(opaque.operands for opaque in function.opaques.values() if opaque.aliases)
+        )
+        #: Of each launch to come.
+        self._decisions = (
+            function.decision_for(segment["ops"])
+            for segment in schedule.segments
+            for _ in range(segment.get("launches", 0))
         )
         #: What the function calls the values that the host sees.
         self._known: dict[int, Value] = dict(zip(schedule.results, function.results, strict=True))
@@ -107,18 +113,20 @@ class _Writer:
             if value in self._spans and value not in self._addressed:
                 self._addressed.add(value)
                 self.script.lines.append(f"p{value} = {self._address}(v{value})")
-        kernel = self._schedule.kernels[step.kernel]
+        kernel, decision = self._schedule.kernels[step.kernel], next(self._decisions)
         if isinstance(kernel, CpuKernel):
-            self._launch_on_cpu(step, kernel)
+            self._launch_on_cpu(step, kernel, decision)
         else:
             self._launch_on_gpu(step, kernel)
 
-    def _launch_on_cpu(self, step: Launch, kernel: CpuKernel) -> None:
+    def _launch_on_cpu(self, step: Launch, kernel: CpuKernel, decision: Decision | None) -> None:
         bind, spans = self.script.bind, self._spans
         arguments = [f"(p{n}, {spans[n]})" if n in spans else f"v{n}" for n in step.arguments]
         work = " + ".join(["0", *(spans[n] for n in step.arguments if n in spans)])
         threads = (
-            f"{bind(self._host.threads, 'threads')}() if {work} >= {_BYTES_FOR_THREADS} else 1"
+            decision.threads
+            if decision
+            else f"{bind(self._host.threads, 'threads')}() if {work} >= {_BYTES_FOR_THREADS} else 1"
         )
         self.script.lines.append(
             f"if (blocks := {step.blocks}) > 0: {bind(kernel.module)}.run("

@@ -1,0 +1,226 @@
+"""Arrays from other libraries' arrays, and from nothing."""
+
+import math
+import operator
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _settings
+from .._buffers import CPU
+from . import _dlpack, _elementwise, _evaluation, _memory, _routes, _types
+from ._array import Array, holding, perform, value_of, wrap
+from ._formulas import identity
+from ._local import as_number
+from ._nodes import Memory, stored
+from ._split import Value
+from ._types import BOOL, FLOAT64, INT64, DType
+from ._views import as_shape
+
+
+def _place(device: object) -> str:
+    place = "cuda:0" if str(device) == "cuda" else str(device)
+    if not re.fullmatch(rf"{CPU}|cuda:\d+", place):
+        raise ValueError(f"a device is '{CPU}' or 'cuda:N', and not '{place}'")
+    return place
+
+
+def _on(device: object, x: Array) -> Array:
+    if device is None or _place(device) == x.device:
+        return x
+    (node,) = _routes.gather([value_of(x)])
+    node.source.is_borrowed = True
+    return _borrow(_evaluation.fetch(node, _place(device)))
+
+
+def _borrow(memory: Memory) -> Array:
+    if isinstance(memory, np.ndarray) and not _memory.suits_kernels(memory):
+        return wrap(memory.copy())
+    return holding(stored(memory, is_borrowed=True))
+
+
+def asarray(
+    obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None
+) -> Array:
+    """An array of another library is borrowed unless `copy` is set.
+
+    We never write to it, and you must not either while the result, or anything that has yet to
+    be computed from it, is in use.
+    """
+    if type(obj) is Array:
+        if dtype is None and device is None and not copy:
+            return obj
+        given = obj
+    elif hasattr(obj, "__dlpack__") and not isinstance(obj, np.ndarray):
+        given = _borrow(_dlpack.receive(obj))
+    else:
+        array = np.array(obj, None if dtype is None else _types.resolve(dtype), copy=copy)
+        array = array.astype(_types.resolve(array.dtype.newbyteorder("=")), copy=False)
+        return _on(device, _borrow(array))
+    result = _on(device, astype(given, given.dtype if dtype is None else dtype, copy=bool(copy)))
+    if copy is False and result is not given:
+        raise ValueError("the array cannot be converted without a copy")
+    if copy and given is not obj:
+        # The other library may write to its own as soon as we return.
+        _routes.gather([value_of(result)])
+        if given.device != CPU:
+            from ._gpu import synchronize
+
+            synchronize(given.device)
+    return result
+
+
+def array(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = True) -> Array:
+    return asarray(obj, dtype, device=device, copy=copy)
+
+
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
+    if not hasattr(x, "__dlpack__"):
+        raise AttributeError(f"a {type(x).__name__} does not support DLPack")
+    return asarray(x, device=device, copy=copy)
+
+
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Array:
+    x, to = asarray(x), _types.resolve(dtype)
+
+    def in_graph(builder: _routes.Builder, value: Value) -> Any:
+        return builder.map(identity, [value], (to,), value.shape, to)
+
+    if copy or to != x.dtype:
+        name = "copy" if to == x.dtype else "astype"
+        x = perform(name, x.size, [x], lambda array: array.astype(to, order="C"), in_graph)
+    return _on(device, x)
+
+
+def full(
+    shape: int | Sequence[int], fill_value: Any, dtype: Any = None, *, device: Any = None
+) -> Array:
+    extents = as_shape(shape)
+    if min(extents, default=0) < 0:
+        raise ValueError(f"a shape has no negative extents, but {extents} does")
+    to = _types.resolve(np.asarray(fill_value).dtype if dtype is None else dtype)
+    value = np.full((), fill_value, to)
+
+    def in_graph(builder: _routes.Builder) -> Any:
+        return builder.map(identity, [as_number(value, to)], (to,), extents, to)
+
+    result = perform("full", math.prod(extents), [], lambda: np.full(extents, value), in_graph)
+    return _on(device, result)
+
+
+def _is_quick(shape: Any, dtype: Any, device: Any) -> bool:
+    volume = shape if type(shape) is int else math.prod(shape) if type(shape) is tuple else math.inf
+    is_plain = device is None and (dtype is None or dtype in _types.ELEMENTS)
+    return is_plain and volume <= _settings.current().quick_volume
+
+
+def zeros(shape: int | Sequence[int], dtype: Any = None, *, device: Any = None) -> Array:
+    if _is_quick(shape, dtype, device):
+        return wrap(np.zeros(shape, dtype))
+    return full(shape, 0.0, dtype, device=device)
+
+
+def ones(shape: int | Sequence[int], dtype: Any = None, *, device: Any = None) -> Array:
+    if _is_quick(shape, dtype, device):
+        return wrap(np.ones(shape, dtype))
+    return full(shape, 1.0, dtype, device=device)
+
+
+def full_like(x: Any, /, fill_value: Any, dtype: Any = None, *, device: Any = None) -> Array:
+    x = asarray(x)
+    return full(x.shape, fill_value, x.dtype if dtype is None else dtype, device=device)
+
+
+def zeros_like(x: Any, /, dtype: Any = None, *, device: Any = None) -> Array:
+    return full_like(x, 0, dtype, device=device)
+
+
+def ones_like(x: Any, /, dtype: Any = None, *, device: Any = None) -> Array:
+    return full_like(x, 1, dtype, device=device)
+
+
+def _ramp(builder: _routes.Builder, length: int, first: Any, step: Any, dtype: DType) -> Value:
+    count = builder.cast(builder.count(range(length)), dtype)
+    steps = _elementwise.build(builder, "multiply", count, step)
+    return _elementwise.build(builder, "add", steps, first)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: Any = None,
+    *,
+    device: Any = None,
+) -> Array:
+    start, stop = (0, start) if stop is None else (start, stop)
+    length = max(math.ceil((stop - start) / step), 0)
+    is_whole = all(hasattr(each, "__index__") for each in (start, stop, step))
+    to = _types.resolve(dtype if dtype is not None else INT64 if is_whole else FLOAT64)
+    if to == BOOL:
+        raise TypeError("there is no range of booleans")
+
+    def in_graph(builder: _routes.Builder) -> Any:
+        # As in NumPy, the step is the distance between the first two elements, once they are cast.
+        first, second = (as_number(each, to) for each in (start, start + step * (length > 1)))
+        wide = _types.widened(to) if isinstance(first, float) else INT64
+        return builder.cast(_ramp(builder, length, first, second - first, wide), to)
+
+    result = perform("arange", length, [], lambda: np.arange(start, stop, step, dtype=to), in_graph)
+    return _on(device, result)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int = 50,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    endpoint: bool = True,
+) -> Array:
+    if operator.index(num) < 0:
+        raise ValueError(f"the number of elements must not be negative, but is {num}")
+    to = _types.resolve(FLOAT64 if dtype is None else dtype)
+    start, stop = float(start), float(stop)
+
+    def in_graph(builder: _routes.Builder) -> Any:
+        ramp = _ramp(builder, num, start, (stop - start) / max(num - endpoint, 1), FLOAT64)
+        if endpoint and num > 1:
+            is_last = _elementwise.build(builder, "equal", builder.count(range(num)), num - 1)
+            ramp = _elementwise.build(builder, "where", is_last, stop, ramp)
+        return builder.cast(
+            _elementwise.build(builder, "floor", ramp) if to.kind in "iu" else ramp, to
+        )
+
+    result = perform(
+        "linspace", num, [], lambda: np.linspace(start, stop, num, endpoint, dtype=to), in_graph
+    )
+    return _on(device, result)
+
+
+def _diagonals(rows: int, columns: int) -> Array:
+    """Of each element, the number of its diagonal."""
+    numbers: Array = arange(columns) - arange(rows)[:, None]
+    return numbers
+
+
+def eye(
+    n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = None, *, device: Any = None
+) -> Array:
+    is_on = _diagonals(n_rows, n_rows if n_cols is None else n_cols) == k
+    return astype(is_on, FLOAT64 if dtype is None else dtype, device=device)
+
+
+def tril(x: Any, /, k: int = 0) -> Array:
+    x = asarray(x)
+    return _elementwise.where(_diagonals(*x.shape[-2:]) <= k, x, x.dtype.type())
+
+
+def triu(x: Any, /, k: int = 0) -> Array:
+    x = asarray(x)
+    return _elementwise.where(_diagonals(*x.shape[-2:]) >= k, x, x.dtype.type())

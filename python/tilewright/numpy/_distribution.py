@@ -1,0 +1,104 @@
+"""Placing arrays on ranks by hand, and converting to and from DTensor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
+
+from . import _creation, _routes, _split
+from ._array import Array, holding, value_of
+from ._nodes import Node, stored
+from ._split import Shards, Split
+
+
+def _check(placement: Any) -> None:
+    from torch.distributed.tensor import Partial, Replicate, Shard
+
+    if type(placement) is not Shard and placement not in (Replicate(), Partial()):
+        raise ValueError(f"a placement is Shard(axis), Replicate() or Partial(), not {placement}")
+
+
+def _shards(placement: Any, shape: Sequence[int], sizes: Sequence[int] | None) -> Shards | None:
+    from . import _group
+
+    if not placement.is_shard():
+        if sizes is not None:
+            raise ValueError(f"{placement} takes no sizes")
+        return None
+    axis, ranks = normalize_axis_index(placement.dim, len(shape)), _group.size()
+    if sizes is None:
+        return Shards.like_chunks(axis, shape[axis], ranks)
+    if len(sizes) != ranks or min(sizes) < 0 or sum(sizes) != shape[axis]:
+        raise ValueError(f"expected {ranks} sizes that add up to {shape[axis]}, but got {sizes}")
+    return Shards.of_lengths(axis, sizes)
+
+
+def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None) -> Array:
+    """A copy with one of DTensor's placements. `sizes` gives the extent of each rank's shard."""
+    from . import _group
+
+    _check(placement)
+    value = value_of(_creation.asarray(x))
+    builder, shards = (
+        _routes.spreader("distribute", value.size),
+        _shards(placement, value.shape, sizes),
+    )
+    placed: Split = builder.place(value, shards)
+    if not placement.is_partial():
+        return holding(placed)
+    # The first rank has the only term.
+    terms = stored(np.zeros(value.shape, value.dtype)) if _group.rank() else placed.local
+    return holding(builder.partial(terms, value.dtype, placed.depth))
+
+
+def placement(x: Array, /) -> Any:
+    """As DTensor has it. An array that is not split counts as replicated."""
+    from torch.distributed.tensor import Partial, Replicate, Shard
+
+    value = value_of(x)
+    if isinstance(value, Split) and value.shards:
+        return Shard(value.shards.axis)
+    return Partial() if isinstance(value, Split) and value.is_partial else Replicate()
+
+
+def to_local(x: Array, /) -> Array:
+    """This rank's shard or term, as an array of its own."""
+    value = value_of(x)
+    _split.evaluate([value])
+    return holding(value.local if isinstance(value, Split) else value)
+
+
+def to_dtensor(x: Array, /) -> Any:
+    """On a mesh of all ranks. Shards move if they are not of the sizes that DTensor gives them."""
+    import torch
+    from torch.distributed.device_mesh import DeviceMesh
+    from torch.distributed.tensor import DTensor
+
+    where = placement(x)
+    local = to_local(distribute(x, where) if where.is_shard() else x)
+    # Every rank takes the device from the whole, since an empty shard has none of its own.
+    tensor = torch.from_dlpack(local.astype(x.dtype, copy=False)).to(
+        _routes.spreader("to_dtensor", x.size).operation.site.place
+    )
+    mesh = DeviceMesh.from_group(torch.distributed.group.WORLD, tensor.device.type)
+    strides = torch.empty(x.shape, device="meta").stride()
+    return DTensor.from_local(
+        tensor.contiguous(), mesh, [where], shape=torch.Size(x.shape), stride=strides
+    )
+
+
+def from_dtensor(tensor: Any, /) -> Array:
+    """It borrows the local tensor, as `asarray` does. The mesh must be a line of all ranks."""
+    from . import _group
+
+    if tensor.device_mesh.mesh.tolist() != list(range(_group.size())):
+        raise ValueError("the mesh must have one dimension, with every rank in order")
+    (where,) = tensor.placements
+    _check(where)
+    local = value_of(_creation.asarray(tensor.to_local().detach()))
+    assert isinstance(local, Node)
+    shape = tuple(tensor.shape)
+    if where.is_partial():
+        return holding(_routes.spreader("from_dtensor", local.size).partial(local, local.dtype, 0))
+    return holding(Split(local, shape, _shards(where, shape, None), 0))

@@ -1,0 +1,153 @@
+"""Functions of each element, with NumPy's broadcasting and promotion."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import _creation, _routes
+from ._array import WEAK, Array, holding, quick, to_numpy, value_of, wrap
+from ._formulas import COMPARISONS, FORMULAS, POWERS, identity
+from ._local import as_number
+from ._split import Value
+from ._types import BOOL, ELEMENTS, DType, NumPyArray, Shape, resolve
+
+
+def _erf(x: NumPyArray) -> NumPyArray:
+    """NumPy has none."""
+    (dtype,), _ = _signature("erf", x.dtype)
+    exact = np.fromiter(map(math.erf, x.astype(dtype).astype(float).ravel().tolist()), float)
+    return exact.astype(dtype).reshape(x.shape)
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    if type(a) is int or type(b) is int:
+        # Some versions would let one that does not fit wrap around.
+        dtype = np.result_type(a, b)
+        a, b = np.asarray(a, dtype), np.asarray(b, dtype)
+    return np.where(condition, a, b)
+
+
+UFUNCS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in FORMULAS if hasattr(np, name)},
+    "erf": _erf,
+    "where": _where,
+}
+
+
+@functools.cache
+def _signature(name: str, *kinds: Any) -> tuple[tuple[DType, ...], DType]:
+    """The types in which NumPy takes these operands, and that of its result."""
+    if name == "where":
+        dtype = np.result_type(
+            *(kind() if kind is int or kind is float else kind for kind in kinds[1:])
+        )
+        return (BOOL, dtype, dtype), dtype
+    ufunc: Any = np.tanh if name == "erf" else UFUNCS[name]
+    *types, dtype = ufunc.resolve_dtypes((*kinds, None))
+    return tuple(types), resolve(dtype)
+
+
+def _broadcast(shape: Shape, other: Shape) -> Shape:
+    return shape if shape == other or not other else _broadcast_unlike(shape, other)
+
+
+_broadcast_unlike = functools.lru_cache(maxsize=1024)(np.broadcast_shapes)
+
+
+def _fits(number: object, dtype: DType) -> bool:
+    least, most = ELEMENTS[dtype].limits
+    return type(number) is not int or least <= number <= most
+
+
+def build(builder: _routes.Builder, name: str, *operands: Any) -> Value:
+    """Of values and Python's numbers."""
+    shape: Shape = ()
+    kinds: list[Any] = []
+    for x in operands:
+        if type(x) in WEAK:
+            kinds.append(type(x))
+        else:
+            kinds.append(x.dtype)
+            shape = _broadcast(x.shape, shape)
+    formula, (types, dtype) = FORMULAS[name], _signature(name, *kinds)
+    if name in COMPARISONS and not all(map(_fits, operands, types)):
+        # NumPy compares exactly, so all elements get the same answer.
+        answer = UFUNCS[name](*(x if type(x) is int else x.dtype.type() for x in operands))
+        formula, operands, types = identity, (int(answer),), (BOOL,)
+    elif name == "power" and type(exponent := operands[1]) in WEAK:
+        if exponent < 0 and not ELEMENTS[dtype].is_float:
+            raise ValueError("Integers to negative integer powers are not allowed.")
+        formula = POWERS.get(exponent, formula)
+    given = [
+        as_number(x, to) if type(x) in WEAK else x for x, to in zip(operands, types, strict=True)
+    ]
+    result: Value = builder.map(formula, given, types, shape, dtype)
+    return result
+
+
+def _as_operands(operands: Sequence[Any]) -> list[Any]:
+    converted = [x if type(x) in WEAK else _creation.asarray(x) for x in operands]
+    return converted if Array in map(type, converted) else list(map(_creation.asarray, converted))
+
+
+def apply(name: str, *operands: Any) -> Array:
+    shape: Shape | None = None
+    for x in operands:
+        if type(x) is Array:
+            shape = x._shape if shape is None else _broadcast(x._shape, shape)
+        elif type(x) not in WEAK:
+            shape = None
+            break
+    if shape is None:
+        return apply(name, *_as_operands(operands))
+    volume = math.prod(shape)
+    if _routes.is_eager(name, volume):
+        return wrap(UFUNCS[name](*[to_numpy(x) if type(x) is Array else x for x in operands]))
+    values = [value_of(x) if type(x) is Array else x for x in operands]
+    return holding(build(_routes.builder(name, volume, values), name, *values))
+
+
+def where(condition: Any, x1: Any, x2: Any, /) -> Array:
+    chosen = quick(condition)
+    if chosen is not None:
+        a = (
+            x1
+            if type(x1) is float
+            else x1._host
+            if type(x1) is Array and x1._base is None
+            else None
+        )
+        b = (
+            x2
+            if type(x2) is float
+            else x2._host
+            if type(x2) is Array and x2._base is None
+            else None
+        )
+        shape = chosen.shape
+        if (
+            a is not None
+            and b is not None
+            and getattr(a, "shape", shape) == getattr(b, "shape", shape) == shape
+        ):
+            return wrap(np.where(chosen, a, b))
+    return apply("where", condition, x1, x2)
+
+
+def round(x: Any, /) -> Array:
+    x = _creation.asarray(x)
+    return x.copy() if x.dtype.kind in "iu" else apply("rint", x)
+
+
+def clip(x: Any, /, min: Any = None, max: Any = None) -> Array:
+    result = given = _creation.asarray(x)
+    least, most = ELEMENTS[given.dtype].limits
+    # An integer beyond the type's range is no bound, rather than an overflow.
+    if min is not None and not (type(min) is int and given.dtype != BOOL and min <= least):
+        result = apply("maximum", result, min)
+    if max is not None and not (type(max) is int and given.dtype != BOOL and max >= most):
+        result = apply("minimum", result, max)
+    return given.copy() if result is given else result

@@ -1,0 +1,131 @@
+"""Memory on a GPU, from the driver's stream-ordered pool."""
+
+import functools
+import math
+import types
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from .._device import Device, device_named
+from .._driver import call, driver
+from ._memory import LEGACY_STREAM
+from ._types import DType, NumPyArray, Shape
+
+#: The pool keeps this share of the card's memory when it is free. By default it would give all
+#: back at each synchronisation, and take milliseconds to map it again.
+_KEPT_SHARE = 0.25
+
+
+@functools.cache
+def _open(place: str) -> Device:
+    device = device_named(place)
+    handle = call(driver.cuDeviceGet, device.ordinal)
+    kept = int(call(driver.cuDeviceTotalMem, handle) * _KEPT_SHARE)
+    with device.current():
+        call(
+            driver.cuMemPoolSetAttribute,
+            call(driver.cuDeviceGetMemPool, handle),
+            driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+            driver.cuuint64_t(kept),
+        )
+    return device
+
+
+def synchronize(place: str) -> None:
+    with _open(place).current():
+        call(driver.cuStreamSynchronize, LEGACY_STREAM)
+
+
+def _release(device: Device, address: int, users: set[int]) -> None:
+    with device.current():
+        if users:
+            # Their work may still be queued, and the streams themselves may be gone.
+            driver.cuCtxSynchronize()
+        driver.cuMemFreeAsync(address, LEGACY_STREAM)
+
+
+class _Owner:
+    """Some memory lasts as long as this does."""
+
+    def __init__(self) -> None:
+        #: The streams besides ours to which the memory was handed.
+        self.users: set[int] = set()
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceArray:
+    place: str
+    dtype: DType
+    shape: Shape
+    #: In bytes, or none if it is contiguous.
+    strides: Shape
+    address: int
+    _owner: _Owner
+
+    @staticmethod
+    def empty(place: str, dtype: DType, shape: Shape) -> "DeviceArray":
+        device, owner = _open(place), _Owner()
+        size = max(math.prod(shape) * dtype.itemsize, 1)
+        with device.current():
+            address = int(call(driver.cuMemAllocAsync, size, LEGACY_STREAM))
+        weakref.finalize(owner, _release, device, address, owner.users).atexit = False
+        return DeviceArray(place, dtype, shape, (), address, owner)
+
+    @staticmethod
+    def borrow(place: str, ghost: NumPyArray) -> "DeviceArray":
+        """Another library's memory, which is not given back while our kernels may read it."""
+        owner = _Owner()
+        weakref.finalize(owner, lambda _: synchronize(place), ghost).atexit = False
+        return DeviceArray(place, ghost.dtype, (), (), 0, owner)._laid_out_as(ghost)
+
+    def ghost(self) -> NumPyArray:
+        """A NumPy array at this address, for its arithmetic on strides. Reading it would crash."""
+        interface = {
+            "version": 3,
+            "shape": self.shape,
+            "strides": self.strides or None,
+            "typestr": f"<u{self.dtype.itemsize}",
+            "data": (self.address, False),
+        }
+        described = types.SimpleNamespace(__array_interface__=interface, owner=self._owner)
+        return np.asarray(described).view(self.dtype)
+
+    def view(self, function: Callable[[NumPyArray], NumPyArray]) -> "DeviceArray":
+        """`function` must not copy."""
+        return self._laid_out_as(function(self.ghost()))
+
+    def _laid_out_as(self, ghost: NumPyArray) -> "DeviceArray":
+        strides = () if ghost.flags.c_contiguous else ghost.strides
+        return replace(self, shape=ghost.shape, strides=strides, address=ghost.ctypes.data)
+
+    def upload(self, array: NumPyArray) -> None:
+        if array.size:
+            dense = np.ascontiguousarray(array)
+            with _open(self.place).current():
+                call(driver.cuMemcpyHtoD, self.address, dense.ctypes.data, dense.nbytes)
+
+    def download(self) -> NumPyArray:
+        if 0 in self.shape:
+            return np.empty(self.shape, self.dtype)
+        first, end = byte_bounds(self.ghost())
+        span = np.empty(end - first, np.uint8)
+        with _open(self.place).current():
+            call(driver.cuMemcpyDtoH, span.ctypes.data, first, span.size)
+        return np.ndarray(self.shape, self.dtype, span, self.address - first, self.strides or None)
+
+    def hand_to(self, stream: int, *, waits: bool) -> None:
+        """Notes that another stream uses the memory, after our work so far if it `waits`."""
+        self._owner.users.add(stream)
+        if not waits:
+            return
+        with _open(self.place).current():
+            event = call(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING.value)
+            try:
+                call(driver.cuEventRecord, event, LEGACY_STREAM)
+                call(driver.cuStreamWaitEvent, stream, event, 0)
+            finally:
+                driver.cuEventDestroy(event)

@@ -1,0 +1,61 @@
+"""The machine that this process runs on."""
+
+import contextlib
+import functools
+import os
+import sys
+from pathlib import Path
+
+from .._placement import Machine
+
+
+def _count_cores() -> int:
+    cores = len(os.sched_getaffinity(0))
+    # A container may see more cores than it is given time on.
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return min(cores, -(-quota // period))
+    return cores
+
+
+def _count_gpus() -> int:
+    """Without the bindings, a driver or a card that we compile for, there are none."""
+    try:
+        from .._device import device_named
+        from .._driver import call, driver
+
+        call(driver.cuInit, 0)
+        count = int(call(driver.cuDeviceGetCount))
+        device_named(f"cuda:{_local_rank() % max(count, 1)}")
+    except (RuntimeError, OSError):
+        return 0
+    return count
+
+
+def _local_rank() -> int:
+    return int(os.environ.get("LOCAL_RANK", 0))
+
+
+def count_local_ranks() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+@functools.cache
+def alone() -> Machine:
+    """This process's share of its host, whatever the job."""
+    threads = max(_count_cores() // count_local_ranks(), 1)
+    return Machine(threads, _count_gpus(), 1, _local_rank())
+
+
+_IS_UNDER_TORCHRUN = "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def describe() -> Machine:
+    distributed = sys.modules.get("torch.distributed")
+    if _IS_UNDER_TORCHRUN or (
+        distributed and distributed.is_available() and distributed.is_initialized()
+    ):
+        from . import _group
+
+        return alone()._replace(ranks=_group.size())
+    return alone()

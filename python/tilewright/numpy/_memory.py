@@ -1,0 +1,94 @@
+"""Arrays in memory, on the host or on a GPU, and the `Host` through which kernels get them."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from .. import _dtypes
+from .._buffers import CPU
+from .._linalg import elements
+from .._runtime.host import ALIGNMENT
+from . import _machine
+from ._types import DType, NumPyArray, Shape
+
+if TYPE_CHECKING:
+    from ._gpu import DeviceArray
+    from ._nodes import Memory
+
+#: Of CUDA. All our work is in it, as is PyTorch's and CuPy's unless they are told otherwise.
+LEGACY_STREAM = 0
+
+
+def allocator(place: str, dtype: DType) -> Callable[[Shape], "Memory"]:
+    if place == CPU:
+        # NumPy's allocator asks for huge pages, which spares a large result most of its faults.
+        return functools.partial(np.empty, dtype=dtype)
+    # Imported late, since the CPU needs no CUDA bindings.
+    from ._gpu import DeviceArray
+
+    return functools.partial(DeviceArray.empty, place, dtype)
+
+
+def upload(array: NumPyArray, place: str) -> "DeviceArray":
+    copy = cast("DeviceArray", allocator(place, array.dtype)(array.shape))
+    copy.upload(array)
+    return copy
+
+
+def move(memory: "Memory", place: str) -> "Memory":
+    if place_of(memory) == place:
+        return memory
+    array = memory if isinstance(memory, np.ndarray) else memory.download()
+    return array if place == CPU else upload(array, place)
+
+
+def place_of(memory: "Memory") -> str:
+    return CPU if isinstance(memory, np.ndarray) else memory.place
+
+
+def is_contiguous(memory: "Memory") -> bool:
+    return memory.flags.c_contiguous if isinstance(memory, np.ndarray) else not memory.strides
+
+
+def irregular_strides(memory: "Memory") -> Shape:
+    """In elements, or none if it is contiguous."""
+    if is_contiguous(memory):
+        return ()
+    pairs = zip(memory.shape, memory.strides, strict=True)
+    return tuple([0 if n == 1 else stride // memory.dtype.itemsize for n, stride in pairs])
+
+
+def suits_kernels(array: NumPyArray) -> bool:
+    size = array.itemsize
+    return array.flags.aligned and (
+        array.flags.c_contiguous or all(s >= 0 and s % size == 0 for s in array.strides)
+    )
+
+
+class ArrayHost:
+    """A `Host`. All that it is asked to allocate or to conform is contiguous."""
+
+    def allocator(
+        self, dtype: elements.DType, place: str
+    ) -> Callable[[Sequence[int], Sequence[int]], Any]:
+        allocate = allocator(place, _dtypes.resolve(dtype.name))
+        return lambda sizes, _: allocate(tuple(sizes))
+
+    def stream_getter(self, ordinal: int) -> Callable[[], int]:
+        return lambda: LEGACY_STREAM
+
+    def address(self, tensor: Any, /) -> int:
+        address: int = tensor.ctypes.data if isinstance(tensor, np.ndarray) else tensor.address
+        return address
+
+    def conform(self, tensor: Any, sizes: Sequence[int], strides: Sequence[int], /) -> Any:
+        assert is_contiguous(tensor) and self.address(tensor) % ALIGNMENT == 0
+        return tensor
+
+    def copy(self, tensor: Any, /) -> Any:
+        raise AssertionError("memory is written only when no node reads it")
+
+    def threads(self) -> int:
+        return _machine.alone().threads

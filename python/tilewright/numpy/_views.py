@@ -1,0 +1,171 @@
+"""The two steps of which every view is made. They know shapes, but no elements."""
+
+import functools
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ._types import NumPyArray, Shape
+
+_INTEGERS = (np.dtype(code).type for code in np.typecodes["AllInteger"])
+_BASIC = frozenset([int, slice, type(None), type(...), *_INTEGERS])
+
+
+def as_slice(pick: range) -> slice:
+    if not pick:
+        return slice(0, 0)
+    return slice(pick.start, pick.stop if pick.stop >= 0 else None, pick.step)
+
+
+class Select:
+    """Slices, flips, transposes and broadcasts, of which any sequence is one again."""
+
+    def __init__(
+        self, picks: Sequence[range | int], axes: Sequence[int | None], shape: Shape
+    ) -> None:
+        #: What is taken of each of the source's axes.
+        self.picks = picks
+        #: The source's axis for each of the result's. Along the others, the elements repeat.
+        self.axes = axes
+        self.shape = shape
+
+    @staticmethod
+    @functools.lru_cache(maxsize=1024)
+    def whole(shape: Shape) -> "Select":
+        return Select(tuple(map(range, shape)), range(len(shape)), shape)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Select)
+            and self.shape == other.shape
+            and (*self.picks, *self.axes) == (*other.picks, *other.axes)
+        )
+
+    def index(self, key: Any) -> "Select":
+        """By integers, slices, None and an ellipsis."""
+        key = key if type(key) is tuple else (key,)
+        picks, rank = list(self.picks), len(self.shape)
+        axes: list[int | None] = []
+        shape: list[int] = []
+        at = 0
+        for item in key:
+            if item is None:
+                axes.append(None)
+                shape.append(1)
+                continue
+            if item is Ellipsis:
+                if key.count(Ellipsis) > 1:
+                    raise IndexError("an index can have only one ellipsis")
+                end = at + max(rank + 1 + key.count(None) - len(key), 0)
+                axes += self.axes[at:end]
+                shape += self.shape[at:end]
+                at = end
+                continue
+            if at == rank:
+                raise IndexError(f"too many indices for an array of shape {self.shape}")
+            axis = self.axes[at]
+            line: Any = range(self.shape[at]) if axis is None else picks[axis]
+            if type(item) is slice:
+                line = line[item]
+                axes.append(axis)
+                shape.append(len(line))
+            elif -len(line) <= item < len(line):
+                line = line[item]
+            else:
+                raise IndexError(f"index {item} is out of bounds for axis {at} of size {len(line)}")
+            if axis is not None:
+                picks[axis] = line
+            at += 1
+        axes += self.axes[at:]
+        return Select(picks, axes, (*shape, *self.shape[at:]))
+
+    def along(self, axis: int, pick: range) -> "Select":
+        return self.index((*[slice(None)] * axis, as_slice(pick)))
+
+    def permute(self, order: Sequence[int]) -> "Select":
+        shape = tuple([self.shape[n] for n in order])
+        return Select(self.picks, [self.axes[n] for n in order], shape)
+
+    def transpose(self) -> "Select":
+        return Select(self.picks, self.axes[::-1], self.shape[::-1])
+
+    def broadcast(self, shape: Shape) -> "Select":
+        added = len(shape) - len(self.shape)
+        if added < 0 or any(
+            has not in (1, wanted) or wanted < 0
+            for has, wanted in zip((1,) * added + self.shape, shape, strict=True)
+        ):
+            raise ValueError(f"cannot broadcast an array of shape {self.shape} to {shape}")
+        picks: list[Any] = list(self.picks)
+        axes = [None] * added + list(self.axes)
+        for n, axis in enumerate(axes):
+            if axis is not None and self.shape[n - added] != shape[n]:
+                picks[axis], axes[n] = picks[axis][0], None
+        return Select(picks, axes, shape)
+
+    @property
+    def repeats(self) -> bool:
+        return any(axis is None and n > 1 for axis, n in zip(self.axes, self.shape, strict=True))
+
+    @property
+    def box(self) -> list[range]:
+        """The picks, in ascending order."""
+        lines = (range(p, p + 1) if isinstance(p, int) else p for p in self.picks)
+        return [line if line.step > 0 else line[::-1] for line in lines]
+
+    def inverse(self) -> "Select":
+        """From the result's shape to that of the box. No element may repeat."""
+        picks: list[range | int] = [0] * len(self.shape)
+        axes: list[int | None] = [None] * len(self.picks)
+        for n, axis in enumerate(self.axes):
+            if axis is not None and isinstance(pick := self.picks[axis], range):
+                picks[n], axes[axis] = range(len(pick))[:: 1 if pick.step > 0 else -1], n
+        return Select(picks, axes, tuple(map(len, self.box)))
+
+    @functools.cached_property
+    def _in_numpy(self) -> tuple[tuple[Any, ...], list[int] | None]:
+        key: list[Any] = [pick if isinstance(pick, int) else as_slice(pick) for pick in self.picks]
+        added = len(self.picks)
+        places = [added + n if axis is None else axis for n, axis in enumerate(self.axes)]
+        order = [sorted(places).index(place) for place in places]
+        key += [None] * self.axes.count(None)
+        return (*key, ...), None if order == sorted(order) else order
+
+    def apply(self, array: NumPyArray) -> NumPyArray:
+        key, order = self._in_numpy
+        array = array[key] if order is None else array[key].transpose(order)
+        return array if array.shape == self.shape else np.broadcast_to(array, self.shape)
+
+
+class Reshape(NamedTuple):
+    shape: Shape
+
+    def apply(self, array: NumPyArray) -> NumPyArray:
+        return array.reshape(self.shape)
+
+
+Step: TypeAlias = Select | Reshape
+
+
+def pair_axes(source: Shape, result: Shape) -> tuple[tuple[Shape, Shape], ...]:
+    """The smallest runs of axes that a reshape turns into each other, but for those of extent 1."""
+    sides = [[axis for axis, n in enumerate(shape) if n != 1] for shape in (source, result)]
+    pairs = []
+    while all(sides):
+        old, new = [sides[0].pop(0)], [sides[1].pop(0)]
+        while excess := math.prod(source[a] for a in old) - math.prod(result[a] for a in new):
+            (new if excess > 0 else old).append(sides[excess > 0].pop(0))
+        pairs.append((tuple(old), tuple(new)))
+    return tuple(pairs)
+
+
+def is_basic(key: Any) -> bool:
+    """Whether an index gives a view, or a single element."""
+    return _BASIC.issuperset(map(type, key)) if type(key) is tuple else type(key) in _BASIC
+
+
+def as_shape(shape: int | Sequence[int]) -> Shape:
+    return tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
