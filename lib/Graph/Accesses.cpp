@@ -119,7 +119,10 @@ Value Cursor::load(const Node &node) {
     // No cache could keep it for the next kernel.
     bool isStreamed =
         style.readsOnce && node.variables == (placed & ~style.parts) &&
-        nest.most(node.variables) * bytesOf(node.type) > kCacheBytes;
+        nest.most(node.variables) * bytesOf(node.type) > kCacheBytes &&
+        llvm::count_if(nest.nodes, [&](const Node &other) {
+          return other.kind == Node::Load && other.buffer == node.buffer;
+        }) == 1;
     tile = LoadBoxOp::create(builder, index.loc, type, base, box->offset,
                              box->strides[0], box->strides[1], rows.last,
                              cols.last, rows.first, cols.first, box->alignment,

@@ -92,6 +92,11 @@ void Cursor::moveTo(Variables variables, Value step) {
     Value start = index.add(index.mul(index.fold<arith::DivUIOp>(digit, phases),
                                       index.constant(axis.extent * axis.step)),
                             index.fold<arith::RemUIOp>(digit, phases));
+    if (axis.overlaps) {
+      Value last = scalar(nest.space.extent(*axis.variable) - axis.extent);
+      start =
+          index.fold<arith::MaxSIOp>(index.min(start, last), index.constant(0));
+    }
     place(
         *axis.variable, start,
         index.fold<arith::CmpIOp>(CmpIPredicate::eq, digit, index.constant(0)));
@@ -229,7 +234,8 @@ std::optional<Cursor::Range> Cursor::rangeOf(unsigned which) {
   const Axis &axis = axes[which];
   const Index &extent = nest.space.extent(*axis.variable);
   if (!axis.peeledTo && extent.constant() &&
-      *extent.constant() % (axis.extent * axis.step) == 0)
+      (*extent.constant() % (axis.extent * axis.step) == 0 ||
+       (axis.overlaps && extent.constant() >= axis.extent)))
     return std::nullopt;
   Value start = starts.at(*axis.variable), zero = index.constant(0);
   Value last = index.sub(scalar(extent), start);
@@ -278,7 +284,13 @@ Value Cursor::padded(NodeId id, Variables variables, TypedAttr padding) {
   if (!inside)
     return tile;
   inside = broadcast(inside, all);
-  return index.select(inside, tile, splat(tile::typeOf(tile), padding));
+  // A factor goes to shared memory the way round that it was loaded.
+  if (source != tile)
+    inside = TransposeOp::create(builder, index.loc, inside);
+  Value result =
+      index.select(inside, source, splat(tile::typeOf(source), padding));
+  return source == tile ? result
+                        : TransposeOp::create(builder, index.loc, result);
 }
 
 void Cursor::check(NodeId id) {

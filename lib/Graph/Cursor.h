@@ -36,6 +36,8 @@ struct Axis {
   /// Tiles start where this is a multiple of `run`, and not where zero is.
   std::optional<Index> peeledTo = {};
   int64_t run = 1;
+  /// The last tile moves back to be whole, and so repeats part of another.
+  bool overlaps = false;
 
   Variables set() const { return variable ? only(*variable) : 0; }
 };

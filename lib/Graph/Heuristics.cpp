@@ -64,6 +64,11 @@ private:
                int64_t runsEach);
   /// The most threads along a row, up to `most`, of which few are idle.
   int64_t threadsAcross(int64_t most) const;
+  /// How many runs it takes to move as much as one widest access, up to four.
+  int64_t narrowness() const {
+    return std::min<int64_t>(
+        hw::kVectorBytes / t.grid.run / p.alignment.elementBytes, 4);
+  }
   int64_t registers() const;
   bool fits() const;
   double blocks() const;
@@ -153,26 +158,33 @@ void GPUTiler::tileElements() {
   // Rows share the work of shifting a vector. Long sums need more in flight.
   int64_t most = reduces || (t.peels && p.sharesCols) ? 4
                  : p.arithmetic > kHeavyArithmetic    ? 1
+                 : p.sharesCols                       ? 4
                                                       : 2;
   if (p.movedBytes * t.grid.run > 8 * hw::kVectorBytes)
     most = std::max<int64_t>(most / 2, 1);
-  int64_t each = powerUpTo(load, 1, most);
-  int64_t threads = reduces ? kBlockThreads : kLeastThreads;
+  int64_t each = powerUpTo(load, 1, most * narrowness());
+  // With one block on each multiprocessor, a later pass finds its row cached.
+  int64_t threads = p.revisits && runs >= 4 * hw::kBlockThreads
+                        ? hw::kBlockThreads
+                    : reduces ? kBlockThreads
+                              : kLeastThreads;
   int64_t across = threadsAcross(threads);
   if (p.gathersRows && runs >= hw::kWarpSize / 2)
     return setTile(1, across, 1, each);
   int64_t down = threads / across;
-  int64_t rowsEach = p.sharesCols || runs <= across
-                         ? powerUpTo(times(rows) / times(down), 1, each)
-                         : 1;
+  int64_t rowsEach =
+      p.sharesCols || runs <= across ||
+              (!reduces && runs < 8 * across * each && runs % (across * each))
+          ? powerUpTo(times(rows) / times(down), 1, each)
+          : 1;
   setTile(down, across, rowsEach, each / rowsEach);
 }
 
 void GPUTiler::tileTransposed() {
   // Tiles are square, so that each has one layout either way up.
   int64_t side = load < 4 ? 32 : 64;
-  t.grid.run = std::min<int64_t>(
-      {hw::kVectorBytes / p.alignment.elementBytes, side / 8});
+  t.grid.run = std::min<int64_t>({hw::kVectorBytes / p.alignment.elementBytes,
+                                  side / 8, p.alignment.start});
   t.grid.across = side / t.grid.run;
   t.grid.down = std::min(side, kBlockThreads / t.grid.across);
   t.rows = t.cols = side;
@@ -180,14 +192,16 @@ void GPUTiler::tileTransposed() {
 
 bool GPUTiler::tileWholeRows() {
   // More warps would spend longer at their barriers than they save.
-  int64_t each = std::max(powerUpTo(load, 1, 4),
-                          powerUpTo(times(runs) / kBlockThreads, 1, 4));
+  int64_t each =
+      std::max(p.crossReductions ? 4 : powerUpTo(load, 1, 4 * narrowness()),
+               powerUpTo(times(runs) / kBlockThreads, 1, 4));
   int64_t across = ceilPower(ceilDiv(runs, each + each / 4));
   int64_t down = p.reducesRows ? ceilPower(rows) : 1;
   if (!p.reducesRows) {
     // Within a warp, a reduction needs no barrier.
-    across =
-        std::max(across, std::min<int64_t>(ceilPower(runs), hw::kWarpSize));
+    if (runs > 8 || narrowness() == 1)
+      across =
+          std::max(across, std::min<int64_t>(ceilPower(runs), hw::kWarpSize));
     if (!p.gathersRows)
       down = std::max<int64_t>(kLeastThreads / across, 1);
   }
@@ -229,7 +243,9 @@ bool GPUTiler::tileWholeColumns() {
     setTile(down,
             std::max(across, std::min(kLeastThreads / down, ceilPower(runs))),
             ceilDiv(rows, down), 1);
-    if (fits() && (across <= 8 || blocks() >= times(multiprocessors)))
+    bool isSmall = t.rows * t.cols <= kMostElements / 4 * t.grid.threads();
+    if (fits() && (across <= 2 || isSmall) &&
+        (across <= 8 || blocks() >= times(multiprocessors)))
       return true;
   }
   return false;
@@ -293,6 +309,7 @@ std::optional<Tiling> GPUTiler::run() {
   bool maySplit = p.maySplit && !p.revisits;
   if (p.reducesCols) {
     tileElements();
+    t.prefetches = t.grid.threads() == hw::kBlockThreads && p.movedBytes <= 4;
   } else {
     chooseRun(maySplit && load >= 2);
     tileLongColumns();
@@ -399,19 +416,32 @@ Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
     while (side > 2 * tile::kMmaRows &&
            blocks() <= times(machine.multiprocessors))
       side /= 2;
-    t.depth = powerUpTo(kStepBytes / times(bytes, t.rows + p.products * t.cols),
+    // Two blocks on a multiprocessor need two slots each, and one needs three.
+    bool arePaired = times(machine.multiprocessors) < blocks() &&
+                     blocks() <= times(2, machine.multiprocessors);
+    t.depth = powerUpTo(times(arePaired ? kStepBytes * 2 / 3 : kStepBytes) /
+                            times(bytes, t.rows + p.products * t.cols),
                         line, 4 * line);
   } else {
+    // A tile that is never whole would not go through the copy engine.
+    t.rows = p.leastRows < t.rows ? kThin : t.rows;
+    t.cols = p.cols < t.cols ? kThin : t.cols;
     while (t.rows * t.cols > kThin * kThin &&
            2 * blocks() <= times(machine.multiprocessors))
       (t.rows >= t.cols ? t.rows : t.cols) /= 2;
     if (machine.gpu == hw::Arch::SM90 && bytes == 2 && p.products == 1 &&
-        p.cols >= 2 * kSide && blocks() >= times(3, machine.multiprocessors))
+        t.rows == kSide && p.cols >= 2 * kSide &&
+        blocks() >= times(3, machine.multiprocessors))
       t.cols = 2 * kSide;
     t.depth = line;
   }
   t.depth = std::min(t.depth, std::max(ceilPower(p.depth), tile::kMmaRows));
-  t.grid.across = tile::chooseThreads(t.rows * t.cols, true);
+  bool usesWarpGroups = !isThin && machine.gpu == hw::Arch::SM90 &&
+                        bytes == 2 &&
+                        tile::suitsWarpGroups(t.rows, t.depth, t.cols);
+  t.grid.across = usesWarpGroups
+                      ? t.rows / hw::kWarpGroupRows * hw::kWarpGroupSize
+                      : tile::chooseThreads(t.rows * t.cols, true);
   t.prefetches = true;
   double steps = times(ceilDiv(p.depth, t.depth), p.otherDepth);
   double each = times(steps, t.depth, t.rows + p.products * t.cols, bytes);

@@ -33,6 +33,7 @@ public:
   void run(std::optional<unsigned> part);
 
 private:
+  bool mayOverlap(const Axis &axis) const;
   /// One for the factors on a side, whose columns are `extent` of the depth.
   std::unique_ptr<Cursor> factors(const OpBuilder &builder, unsigned side,
                                   int64_t extent);
@@ -48,6 +49,25 @@ private:
   Cursor cursor;
   SmallVector<NodeId> sums;
 };
+
+/// Only whole tiles go through the copy engine. Two blocks may store the same
+/// values, unless they read them first.
+bool ProductBuilder::mayOverlap(const Axis &axis) const {
+  const Index &extent = nest.space.extent(*axis.variable);
+  if (!isGPU || axis.step > 1 || extent.alignment(axis.extent) == axis.extent ||
+      llvm::any_of(nest.stores, std::mem_fn(&Store::isUpdate)))
+    return false;
+  auto runsAlong = [&](const Index &address) {
+    return address.slope(variableAtom(*axis.variable)) == 1;
+  };
+  return extent.alignment(axis.run) == axis.run ||
+         (llvm::none_of(
+              nest.nodes,
+              [&](const Node &node) { return runsAlong(node.index); }) &&
+          llvm::none_of(nest.stores, [&](const Store &store) {
+            return runsAlong(store.address);
+          }));
+}
 
 std::unique_ptr<Cursor> ProductBuilder::factors(const OpBuilder &builder,
                                                 unsigned side, int64_t extent) {
@@ -94,6 +114,8 @@ SmallVector<Value> ProductBuilder::step(OpBuilder &builder, ValueRange totals,
 void ProductBuilder::run(std::optional<unsigned> part) {
   Variables kept =
       nest.space.variables() & ~schedule.reduced & ~(part ? only(*part) : 0);
+  for (Axis &axis : cursor.axes)
+    axis.overlaps = mayOverlap(axis);
   // The blocks that share the larger factor run side by side.
   bool isTall = nest.most(only(*schedule.row)) > nest.most(only(*schedule.col));
   if (!isTall)

@@ -2,6 +2,7 @@
 
 #include "Schedule.h"
 
+#include <cmath>
 #include <map>
 
 namespace tilewright::graph {
@@ -92,8 +93,8 @@ std::optional<unsigned> Chooser::mostContiguous(Variables among) const {
       if (int64_t stride = std::abs(access.address.slope(variableAtom(variable))
                                         .constant()
                                         .value_or(0));
-          stride && stride <= kMostAlignment)
-        weight += access.weight / static_cast<double>(stride * stride);
+          stride)
+        weight += access.weight / std::pow(static_cast<double>(stride), 2);
     if (weight > 0 && weight >= heaviest)
       std::tie(best, heaviest) = std::pair(variable, weight);
   }
@@ -341,6 +342,8 @@ Refusable<Schedule> Chooser::chooseProduct() {
   s.row = longest(rows);
   s.col = mostContiguous(cols);
   problem.rows = most(s.row);
+  problem.leastRows =
+      nest.space.extent(*s.row).constant().value_or(problem.rows / 2 + 1);
   problem.cols = most(s.col);
   problem.depth = most(s.depth);
   problem.batches = nest.most(all & ~s.reduced & ~only(*s.row) & ~only(*s.col));

@@ -88,7 +88,10 @@ def with_special_values(dtype, place):
 
 @pytest.mark.parametrize("name", UNARY)
 def test_unary(name, place):
-    check_over(UNARY[name], [[with_special_values(dtype, place)] for dtype in EVERY])
+    # PyTorch's CUDA kernel has its one sixth in float32.
+    inexact = (name, place) == ("hardsigmoid", "cuda:0")
+    dtypes = [dtype for dtype in EVERY if not (inexact and dtype == torch.float64)]
+    check_over(UNARY[name], [[with_special_values(dtype, place)] for dtype in dtypes])
 
 
 @pytest.mark.parametrize("name", FINITE_UNARY)

@@ -36,6 +36,8 @@ def draw_step(r, x):
     start, step = r.randint(-3, 2), r.randint(1, 3)
 
     def spread(x):
+        if not x.shape[axis]:
+            raise IndexError("on a GPU, PyTorch would find this too late")
         return (torch.arange(length, device=x.device) * 5 + start) % x.shape[axis]
 
     def concatenate(x, y):

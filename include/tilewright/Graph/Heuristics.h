@@ -70,6 +70,8 @@ struct ProductProblem {
   int64_t batches = 1, otherDepth = 1, products = 1;
   /// That of the right factors, along the depth.
   Alignment alignment = {};
+  /// The rows that are likely, if `rows` is only a bound.
+  int64_t leastRows = rows;
 };
 
 struct Tiling {

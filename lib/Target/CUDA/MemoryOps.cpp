@@ -20,11 +20,13 @@ int64_t sharedWidth(Value tile, ViewAttr view, std::optional<int64_t> first) {
       view.getSwizzled()
           ? geometry.cols.box > 1
           : geometry.cols.box == 1 && geometry.cols.outerStride == bytes;
-  if (!first || geometry.rows.box != 1 || !isContiguous)
+  if (!first || !isContiguous || (view.getSwizzled() && geometry.rows.box != 1))
     return 1;
   int64_t width =
       std::min(layoutOf(tile).getCols().run, hw::kVectorBytes / bytes);
-  while ((view.getOffset() | geometry.rows.outerStride) % (width * bytes) ||
+  int64_t strides = geometry.rows.outerStride |
+                    (geometry.rows.box > 1 ? geometry.rows.innerStride : 0);
+  while ((view.getOffset() | strides) % (width * bytes) ||
          (*first | geometry.cols.extent | typeOf(tile).getDimSize(1)) % width)
     width /= 2;
   return width;

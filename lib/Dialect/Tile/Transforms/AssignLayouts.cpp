@@ -34,7 +34,9 @@ std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
                               suitsWarpGroups(before, lhs.getDimSize(1),
                                               dot.getType().getDimSize(1))));
   });
-  bool isPossible = getTarget(function).arch == hw::Arch::SM90;
+  int64_t threads = rows.value_or(0) / hw::kWarpGroupRows * hw::kWarpGroupSize;
+  bool isPossible = getTarget(function).arch == hw::Arch::SM90 &&
+                    integerAttr(function, kThreadsAttrName, threads) == threads;
   return isPossible && !walk.wasInterrupted() ? rows : std::nullopt;
 }
 
@@ -106,9 +108,7 @@ public:
     makeGroups();
     std::optional<ThreadGrid> grid = gridOf(function);
     threads = grid ? grid->threads()
-              : usesWarpGroups
-                  ? threads
-                  : integerAttr(function, kThreadsAttrName, threads);
+                   : integerAttr(function, kThreadsAttrName, threads);
     if (usesWarpGroups)
       function->setDiscardableAttr(kWarpGroupsAttrName,
                                    UnitAttr::get(function.getContext()));

@@ -36,6 +36,13 @@ public:
   }
 
 private:
+  /// Whether its one reader has its layout, the other way round.
+  static bool isTurned(Value tile) {
+    auto reader =
+        tile.hasOneUse() ? dyn_cast<RelayoutOp>(*tile.user_begin()) : nullptr;
+    return reader && layoutOf(reader) == layoutOf(tile).transposed();
+  }
+
   /// Puts a tile in shared memory where it is made, once for all its readers.
   Staged stage(Value tile, bool forTensorCores) {
     if (auto transpose = tile.getDefiningOp<TransposeOp>()) {
@@ -53,8 +60,11 @@ private:
       return entry->second = startCopy(load, kMmaRows);
     }
     rewriter.setInsertionPointAfterValue(tile);
-    Staged staged = allocateFor(rewriter, tile.getLoc(), tile,
-                                forTensorCores ? kMmaRows : 1);
+    Staged staged = !forTensorCores && isTurned(tile)
+                        ? allocateForTurning(rewriter, tile.getLoc(), tile,
+                                             layoutOf(tile).getCols().run)
+                        : allocateFor(rewriter, tile.getLoc(), tile,
+                                      forTensorCores ? kMmaRows : 1);
     WriteSharedOp::create(rewriter, tile.getLoc(), staged.buffer, tile,
                           ValueRange(), staged.view);
     return entry->second = staged;

@@ -30,6 +30,24 @@ Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
           ViewAttr::of(builder.getContext(), geometry, 0, swizzled)};
 }
 
+Staged allocateForTurning(OpBuilder &builder, Location loc, Value tile,
+                          int64_t run) {
+  int64_t rows = typeOf(tile).getDimSize(0), cols = typeOf(tile).getDimSize(1);
+  int64_t bytes = elementBytes(tile);
+  Geometry geometry = Geometry::rowMajor(rows, cols, bytes, cols);
+  geometry.rows = {
+      rows, run,
+      static_cast<int64_t>(llvm::alignTo(run * cols * bytes, hw::kLineBytes)) +
+          std::max<int64_t>(run * bytes, 4),
+      cols * bytes};
+  auto type =
+      SharedType::get(builder.getContext(),
+                      llvm::alignTo(geometry.footprint(),
+                                    hw::tileAlignment(hw::Space::Shared)));
+  return {AllocSharedOp::create(builder, loc, type, nullptr),
+          ViewAttr::of(builder.getContext(), geometry)};
+}
+
 int64_t bytesInUse(func::FuncOp function, Operation *loop,
                    ArrayRef<CopyAsyncOp> apartFrom) {
   MemoryTrace trace(function);

@@ -22,6 +22,11 @@ struct Staged {
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
                    int64_t rowMultiple = 1);
 
+/// Makes room for a tile that is written along its rows, and read down its
+/// columns, both in runs of `run`. Each run of rows starts in the next banks.
+Staged allocateForTurning(OpBuilder &builder, Location loc, Value tile,
+                          int64_t run);
+
 /// The most shared memory that other buffers than those of some copies hold at
 /// any point of `loop`, or of the function if that is null.
 int64_t bytesInUse(func::FuncOp function, Operation *loop,

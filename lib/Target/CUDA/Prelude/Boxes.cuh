@@ -1,6 +1,11 @@
 // Boxes of global memory. A load has no branch and waits for nothing, so that
 // all of a thread's loads are in flight together.
 
+#ifndef __CUDACC_RTC__
+extern "C" __device__ void __assertfail(const char *, const char *, unsigned,
+                                        const char *, size_t);
+#endif
+
 namespace tw {
 
 TW_FN int clamped(i64 value, int least, int most) {

@@ -33,7 +33,8 @@ def _read(x: Tensor) -> Scalar:
 def _softmax_of(rows: Rows, value: Scalar) -> tuple[Scalar, Scalar]:
     """Also the row's maximum."""
     peak = rows.reduce("maximum", value)
-    weight = rows.for_each_element(ufuncs.fast_exp(value - peak))
+    # Where the sum is in another kernel, this is cheaper to compute again than to store.
+    weight = ufuncs.fast_exp(value - peak)
     return weight * rows.for_each_row(ufuncs.fast_divide(1, rows.sum(weight))), peak
 
 
