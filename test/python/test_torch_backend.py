@@ -1,6 +1,7 @@
 """What `torch.compile` promises: views, updates, dynamic shapes, streams, and fallbacks."""
 
 import functools
+import inspect
 import subprocess
 import sys
 import weakref
@@ -9,6 +10,7 @@ from importlib.metadata import entry_points
 import pytest
 import tilewright as tw
 from graphs import assert_close, check, make, run, significant_strides, surrounded, torch
+from tilewright import _settings
 from tilewright._runtime import executable
 
 F = torch.nn.functional
@@ -26,6 +28,54 @@ def schedules(monkeypatch):
 
     monkeypatch.setattr(executable, "compile_schedule", recording)
     return texts
+
+
+@pytest.fixture
+def settings_seen(monkeypatch):
+    """The settings under which each schedule is compiled."""
+    seen, compile_schedule = [], executable.compile_schedule
+
+    def recording(*args, fuse):
+        seen.append({name: _settings.get(name) for name in _settings.DEFAULTS} | {"fusion": fuse})
+        return compile_schedule(*args, fuse=fuse)
+
+    monkeypatch.setattr(executable, "compile_schedule", recording)
+    return seen
+
+
+def test_options_are_settings_for_both_graphs(settings_seen, tmp_path):
+    options = {"fusion": False, "cache_dir": str(tmp_path), "progress": False}
+    x = make((5,)).requires_grad_()
+    with tw.settings(fusion=True):
+        compile_(lambda x: x.sin().exp(), options=options)(x).sum().backward()
+    assert_close(x.grad, x.cos() * x.sin().exp())
+    assert [{name: each[name] for name in options} for each in settings_seen] == [options] * 2
+
+
+@pytest.mark.parametrize("mode", ["default", "max-autotune", "max-autotune-no-cudagraphs"])
+def test_modes(mode, settings_seen):
+    assert compile_(lambda x: x + 1, mode=mode)(torch.ones(1)).item() == 2
+    assert [each["autotune"] for each in settings_seen] == [mode != "default"]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "message"),
+    [
+        ({"options": {"fuson": False}}, "there is no setting 'fuson'; did you mean 'fusion'"),
+        ({"options": {"fusion": 0}}, "the setting 'fusion' must be True or False"),
+        ({"mode": "fast"}, "no mode 'fast', only 'default', 'max-autotune'"),
+        ({"mode": "reduce-overhead"}, "no mode 'reduce-overhead', .* torch.cuda.graph"),
+    ],
+)
+def test_bad_options_and_modes(keywords, message):
+    with pytest.raises(RuntimeError, match=message):
+        compile_(lambda x: x + 1, **keywords)(torch.ones(1))
+
+
+def test_a_compiled_function_may_have_a_name():
+    if "name" not in inspect.signature(torch.compile).parameters:
+        pytest.skip("this PyTorch has no names for compiled functions")
+    assert compile_(lambda x: x + 1, name="increment")(torch.ones(1)).item() == 2
 
 
 def test_importing_the_package_imports_no_pytorch():

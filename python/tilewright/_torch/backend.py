@@ -1,6 +1,6 @@
 """What `torch.compile(backend="tilewright")` calls."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torch._dynamo import disable
@@ -14,6 +14,13 @@ from .decompositions import decompositions
 from .host import TorchHost
 from .translation import Translation
 
+#: The settings that each of `torch.compile`'s modes stands for.
+_MODES = {
+    "default": {},
+    "max-autotune": {"autotune": True},
+    "max-autotune-no-cudagraphs": {"autotune": True},
+}
+
 
 def compile_aten_graph(module: Any) -> Callable[[list[Any]], Sequence[Any]]:
     """The result takes a list of the inputs, and empties it."""
@@ -21,9 +28,29 @@ def compile_aten_graph(module: Any) -> Callable[[list[Any]], Sequence[Any]]:
     return translation.arguments.wrap(Executable(translation.function, TorchHost()).run)
 
 
-def backend(module: Any, example_inputs: Sequence[Any]) -> Any:
+def _settings_for(mode: str, options: Mapping[str, object]) -> dict[str, Any]:
+    """The value of every setting."""
+    if mode not in _MODES:
+        advice = "; capture the compiled function with torch.cuda.graph instead"
+        raise ValueError(
+            f"the tilewright back end has no mode {mode!r}, only {', '.join(map(repr, _MODES))}"
+            + advice * (mode == "reduce-overhead")
+        )
+    with _settings.settings(**{**_MODES[mode], **options}):
+        return {name: _settings.get(name) for name in _settings.DEFAULTS}
+
+
+def backend(
+    module: Any,
+    example_inputs: Sequence[Any],
+    *,
+    mode: str = "default",
+    options: Mapping[str, object] | None = None,
+    name: str | None = None,
+) -> Any:
+    """The keywords are `torch.compile`'s. `name` is only for PyTorch's own logs."""
     # A backward graph is compiled when it first runs, perhaps on another thread.
-    settings = {name: _settings.get(name) for name in _settings.DEFAULTS}
+    settings = _settings_for(mode, options or {})
 
     def compile_graph(graph: Any, _: object) -> Any:
         with _settings.settings(**settings):
