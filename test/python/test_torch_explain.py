@@ -66,6 +66,11 @@ def test_fallbacks_are_listed_with_reasons(place):
     assert [kinds.count(kind) for kind in ("ours", "theirs", "cut")] == [2, 1, 2]
 
 
+def test_a_fallback_on_types_that_kernels_lack_has_its_place(place):
+    report = tw.explain(torch.fft.fft, torch.ones(4, dtype=torch.complex64, device=place))
+    assert [each.where for each in report.fallbacks] == [place]
+
+
 def test_a_module_with_keywords_and_a_graph_break(place):
     class Broken(torch.nn.Module):
         def forward(self, x, *, scale):

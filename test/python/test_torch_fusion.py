@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 import tilewright as tw
+from epilogues import EPILOGUES
 from graphs import assert_close, check, exactly, make, run, surrounded, torch
 from support import SHARED
 
@@ -29,18 +30,6 @@ def test_a_persistent_buffer_smaller_than_the_reduction(place):
 
     report = check(function, make((4, 2), place=place))
     assert [segment.buffers for segment in report.segments] == [[2]]
-
-
-#: Of an input, two weights, their biases, and a residual.
-EPILOGUES = {
-    "plain": lambda x, w, v, a, b, r: F.linear(x, w, a),
-    "residual": lambda x, w, v, a, b, r: F.linear(x, w, a) + r,
-    "activation": lambda x, w, v, a, b, r: F.gelu(F.linear(x, w, a)),
-    "swiglu": lambda x, w, v, a, b, r: F.silu(F.linear(x, w, a)) * F.linear(x, v, b),
-    "geglu": lambda x, w, v, a, b, r: (
-        F.gelu(F.linear(x, w, a), approximate="tanh") * F.linear(x, v, b)
-    ),
-}
 
 
 @pytest.mark.parametrize("has_biases", [False, True])

@@ -6,9 +6,11 @@ A node has up to two forms. Kernels read the *computed* one. PyTorch, and the ca
 
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from .._buffers import CPU
 from .._linalg import scalars, views
@@ -16,7 +18,7 @@ from .._linalg.function import Function, Opaque, Tensor, Value
 from .._linalg.loops import Loops
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import contiguous_strides, is_dense
-from . import calls
+from . import calls, collectives
 from .arguments import SYMBOLIC, Arguments
 from .host import restride
 from .lowerings import Op, find_lowering
@@ -38,14 +40,22 @@ def _is_part(node: Any) -> bool:
     return _is_sequence(_fake(node.args[0])) and not _is_part(node.args[0])
 
 
-def _has_tensor(fake: Any) -> bool:
-    return any(map(_has_tensor, fake)) if _is_sequence(fake) else isinstance(fake, torch.Tensor)
+def _tensors_of(node: Any) -> list[Any]:
+    """Its results, and then its operands."""
+    fakes = tree_leaves([_fake(each) for each in (node, *node.all_input_nodes)])
+    return [fake for fake in fakes if isinstance(fake, torch.Tensor)]
+
+
+def _tokens(fake: Any) -> Any:
+    return [Value() for _ in fake] if _is_sequence(fake) else Value()
 
 
 class Translation:
     """Making one builds and finishes `function`."""
 
     def __init__(self, module: Any) -> None:
+        collectives.wait_before_reads(module.graph)
+        self._partial_sums = collectives.partial_sums(module.graph)
         *nodes, output = module.graph.nodes
         inputs = [node for node in nodes if node.op == "placeholder"]
         self.function = Function()
@@ -62,6 +72,8 @@ class Translation:
             elif node.op == "placeholder":
                 if not isinstance(_fake(node), SYMBOLIC):
                     self._take(node, _fake(node), self._sources[node])
+            elif collectives.is_collective(node):
+                self._computed[node] = self._held[node] = self._communicate(node)
             elif calls.is_mutation(node):
                 mutations.append(node)
                 self._computed[node] = self._held[node] = self._held_form(node.args[0])
@@ -81,11 +93,10 @@ class Translation:
     def _visit(self, node: Any) -> None:
         try:
             self._computed[node] = self._lower(node)
+            if node in self._partial_sums:
+                self._computed[node].is_partial = True
         except UnsupportedError as error:
-            does_work = _has_tensor(_fake(node)) or any(
-                _has_tensor(_fake(each)) for each in node.all_input_nodes
-            )
-            reason = str(error) if does_work and not calls.is_view(node) else ""
+            reason = str(error) if _tensors_of(node) and not calls.is_view(node) else ""
             self._computed[node] = self._call(node, self._declare(_fake(node)), reason)
             if not calls.is_view(node):
                 self._held[node] = self._computed[node]
@@ -150,10 +161,28 @@ class Translation:
     def _call(self, node: Any, results: Any, reason: str = "", after: Sequence[Value] = ()) -> Any:
         run, operands = calls.write_call(node, self._held_form, after)
         aliases = calls.is_view(node) or calls.is_foreign(node)
-        opaque = Opaque(run, operands, results, reason, aliases, calls.has_effect(node))
-        with self.function.located(node.name, calls.label(node)):
-            self.function.add_opaque(opaque)
+        self._add(node, Opaque(run, operands, results, reason, aliases, calls.has_effect(node)))
         return results
+
+    def _communicate(self, node: Any) -> Any:
+        run, operands = calls.write_call(node, self._held_form)
+        if collectives.is_wait(node):
+            run = collectives.noting_failure(node, run)
+        # A tensor may be copied to suit a kernel, which one in flight must not be.
+        is_hidden = collectives.starts_transfer(node)
+        results = _tokens(_fake(node)) if is_hidden else self._declare(_fake(node))
+        reason = collectives.reason(node)
+        # A collective reads its operands until the wait, so an update of them must follow that.
+        opaque = Opaque(
+            run, operands, results, reason, aliases=True, ordered=True, is_collective=True
+        )
+        self._add(node, opaque)
+        return results
+
+    def _add(self, node: Any, opaque: Opaque) -> None:
+        place = next((str(fake.device) for fake in _tensors_of(node)), CPU)
+        with self.function.located(node.name, calls.label(node)):
+            self.function.add_opaque(replace(opaque, place=place))
 
     def _computed_form(self, node: Any) -> Any:
         if _is_part(node):
@@ -176,7 +205,7 @@ class Translation:
         if _is_part(node):
             return self._held_form(node.args[0])[node.args[1]]
         if calls.is_view(node):
-            return self._call(node, [Value() for _ in fake] if _is_sequence(fake) else Value())
+            return self._call(node, _tokens(fake))
         if _is_sequence(fake):
             return list(map(self._with_strides_of, fake, self._computed[node]))
         return self._with_strides_of(fake, self._computed[node])
