@@ -42,13 +42,11 @@ def _is_for_torch(function: object, arguments: object) -> bool:
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     """Run a function on arrays, or compile and run a PyTorch function or module, and report."""
     if not _is_for_torch(function, (args, kwargs)):
-        from .numpy import _explain
+        from .numpy._explain import explain as explain_arrays
 
-        report = _explain.explain(function, args, kwargs)
-        # With no tensor among its arguments, only a run can tell that a function is PyTorch's.
-        if report.segments or report.fallbacks or "torch" not in sys.modules:
-            return report
-        if any(True for _ in _explain.arrays_in([args, kwargs])):
+        report, has_arrays = explain_arrays(function, args, kwargs)
+        # With neither arrays nor tensors among its arguments, only a run can tell whose it is.
+        if has_arrays or "torch" not in sys.modules:
             return report
     from ._torch.explain import explain
 

@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 import random
+import re
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ import pytest
 import tilewright as tw
 import tilewright.numpy as tnp
 from arrays import DTYPES, assert_same, check, describe, make
+from support import ROOT
 from tilewright import _core
 from tilewright._placement import Machine
 from tilewright.numpy import _evaluation, _recipes
@@ -227,6 +229,12 @@ def test_an_input_is_uploaded_once_and_all_memory_is_given_back(monkeypatch):
     del x, results, result
     gc.collect()
     assert not driver.blocks
+
+
+def test_the_docs_list_every_public_name():
+    table = (ROOT / "docs/arrays.md").read_text().partition("| Kind | Names |")[2].split("\n\n")[0]
+    assert sorted(re.findall(r"`(\w+)`", table)) == sorted(tnp.__all__)
+    assert all(hasattr(tnp, name) for name in tnp.__all__)
 
 
 def test_pytorch_is_not_needed():

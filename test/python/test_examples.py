@@ -55,7 +55,7 @@ def test_the_demo(tmp_path):
     assert "attention_launch" in (tmp_path / "attention.cu").read_text()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/arrays.md"])
 def test_python_in_the_docs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)

@@ -45,7 +45,6 @@ from ._manipulation import (
     unstack,
 )
 from ._products import matmul, outer, vecdot
-from ._statistics import all, any, argmax, argmin, max, mean, min, prod, std, sum, var
 from ._types import can_cast, finfo, iinfo, isdtype, result_type
 from ._types import resolve as _dtype
 
@@ -225,6 +224,10 @@ newaxis = None
 ndarray, concatenate = Array, concat
 # Zeros cost nothing until they are needed.
 empty, empty_like = zeros, zeros_like
+
+sum, prod, mean, var, std = Array.sum, Array.prod, Array.mean, Array.var, Array.std
+max, min, argmax, argmin = Array.max, Array.min, Array.argmax, Array.argmin
+all, any = Array.all, Array.any
 
 bool = _dtype("bool")
 int8, int16, int32, int64 = (_dtype(f"int{bits}") for bits in (8, 16, 32, 64))

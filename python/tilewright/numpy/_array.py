@@ -81,17 +81,19 @@ def binary(name: str) -> Callable[[Any, Any], "Array"]:
     return function
 
 
-def _statistic(name: str) -> Callable[..., "Array"]:
-    """NumPy's functions call these methods, with `out`."""
+def statistic(name: str) -> Callable[..., "Array"]:
+    """Both a function and a method. NumPy's own function calls that, with `out`."""
     in_numpy = getattr(np.ndarray, name)
 
-    def method(x: "Array", axis: Any = None, *, out: Any = None, **options: Any) -> Any:
-        a = None if options or out is not None else quick(x)
-        if a is not None and a.itemsize != 2:
-            return wrap(in_numpy(a, axis))
+    def method(x: Any, /, axis: Any = None, *, out: Any = None, **options: Any) -> Any:
+        a = quick(x) if out is None and (not options or options.keys() == {"keepdims"}) else None
+        # NumPy would keep the sums of 16-bit floats in that type.
+        if a is not None and a.size and a.itemsize != 2:
+            return wrap(in_numpy(a, axis, **options) if options else in_numpy(a, axis))
         result = getattr(_statistics, name)(x, axis, **options)
         return result if out is None else _indexing.deliver(result, out)
 
+    method.__name__ = method.__qualname__ = name
     return method
 
 
@@ -190,6 +192,11 @@ class Array:
     __abs__, __invert__ = unary("absolute"), unary("invert")
 
     def __matmul__(self, other: Any) -> Any:
+        if type(other) is Array and self._base is other._base is None:
+            a, b = self._host, other._host
+            # The result has no more elements than this product.
+            if a is not None and b is not None and 0 < a.size * b.size <= _scope().quick_volume:
+                return wrap(a @ b)
         return _products.matmul(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Any:
@@ -198,9 +205,9 @@ class Array:
     def __imatmul__(self, other: Any) -> Any:
         return _indexing.deliver(_products.matmul(self, other), self)
 
-    sum, prod, mean = map(_statistic, ("sum", "prod", "mean"))
-    max, min, argmax, argmin = map(_statistic, ("max", "min", "argmax", "argmin"))
-    var, std, all, any = map(_statistic, ("var", "std", "all", "any"))
+    sum, prod, mean = map(statistic, ("sum", "prod", "mean"))
+    max, min, argmax, argmin = map(statistic, ("max", "min", "argmax", "argmin"))
+    var, std, all, any = map(statistic, ("var", "std", "all", "any"))
 
     def astype(self, dtype: Any, *, copy: bool = True) -> "Array":
         return _creation.astype(self, dtype, copy=copy)
@@ -358,7 +365,11 @@ def _view_now(base: Array, array: NumPyArray, describe: Callable[[], Step]) -> A
 def holding(value: Value) -> Array:
     result = Array()
     result._shape = value.shape
-    bind(result, value)
+    if type(value) is Node and value.operation and value.op:
+        result._value, value.holder = value, weakref.ref(result)
+        _evaluation.lighten(value)
+    else:
+        bind(result, value)
     return result
 
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from . import _creation, _routes
+from .. import _settings
+from . import _creation, _machine, _routes
 from ._array import WEAK, Array, holding, quick, to_numpy, value_of, wrap
 from ._formulas import COMPARISONS, FORMULAS, POWERS, identity
-from ._local import as_number
+from ._local import Local, as_number
+from ._nodes import Node, pending
 from ._split import Value
 from ._types import BOOL, ELEMENTS, DType, NumPyArray, Shape, resolve
 
@@ -107,32 +109,51 @@ def apply(name: str, *operands: Any) -> Array:
     if _routes.is_eager(name, volume):
         return wrap(UFUNCS[name](*[to_numpy(x) if type(x) is Array else x for x in operands]))
     values = [value_of(x) if type(x) is Array else x for x in operands]
-    return holding(build(_routes.builder(name, volume, values), name, *values))
+    result = _repeat(name, values) or build(_routes.builder(name, volume, values), name, *values)
+    return holding(result)
+
+
+@functools.lru_cache(maxsize=4096)
+def _pattern(name: str, _: object, *kinds: tuple[Any, Any]) -> Node | None:
+    """The node for operands of these kinds, if others can be made just like it."""
+    values = [kind(what) if kind in WEAK else Node(kind, what) for kind, what in kinds]
+    volume = math.prod(np.broadcast_shapes(*(kind for kind, _ in kinds if kind not in WEAK)))
+    builder = _routes.builder(name, volume)
+    node = build(builder, name, *values) if isinstance(builder, Local) else None
+    return node if isinstance(node, Node) and len(node.operands) == len(values) else None
+
+
+def _repeat(name: str, values: list[Any]) -> Node | None:
+    """A loop makes the same nodes again and again, and need not work each out anew."""
+    scope, kinds = _settings.current(), []
+    for x in values:
+        if type(x) in WEAK:
+            # Only these look at a number before the kernel does.
+            is_seen = name == "power" or (type(x) is int and name in COMPARISONS)
+            kinds.append((type(x), x if is_seen else 1))
+        elif type(x) is Node and x.shape:
+            kinds.append((x.shape, x.dtype))
+        else:
+            return None
+    pattern = (
+        None if scope.is_watched else _pattern(name, (scope.limits, _machine.describe()), *kinds)
+    )
+    if not pattern:
+        return None
+    assert pattern.op and pattern.operation
+    for n, x in enumerate(values):
+        if type(x) is not Node:
+            values[n] = as_number(x, pattern.op[2][n])
+    return pending(pattern.operation, pattern.op, values, pattern.shape, pattern.dtype)
 
 
 def where(condition: Any, x1: Any, x2: Any, /) -> Array:
-    chosen = quick(condition)
-    if chosen is not None:
-        a = (
-            x1
-            if type(x1) is float
-            else x1._host
-            if type(x1) is Array and x1._base is None
-            else None
-        )
-        b = (
-            x2
-            if type(x2) is float
-            else x2._host
-            if type(x2) is Array and x2._base is None
-            else None
-        )
-        shape = chosen.shape
-        if (
-            a is not None
-            and b is not None
-            and getattr(a, "shape", shape) == getattr(b, "shape", shape) == shape
-        ):
+    # The short cut that the operators have, for the commonest operands.
+    if type(condition) is type(x1) is Array and condition._base is x1._base is None:
+        chosen, a, shape = condition._host, x1._host, x1._shape
+        b = x2 if type(x2) is float else quick(x2) if getattr(x2, "_shape", None) == shape else None
+        limit = _settings.current().quick_volume if condition._shape == shape else -1
+        if chosen is not None and a is not None and b is not None and a.size <= limit:
             return wrap(np.where(chosen, a, b))
     return apply("where", condition, x1, x2)
 

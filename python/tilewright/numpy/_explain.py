@@ -8,21 +8,23 @@ from .._runtime import report
 from ._array import Array, evaluate
 
 
-def arrays_in(x: object) -> Iterator[Array]:
+def _arrays_in(x: object) -> Iterator[Array]:
     if isinstance(x, Array):
         yield x
     elif isinstance(x, list | tuple | Mapping):
         for each in x.values() if isinstance(x, Mapping) else x:
-            yield from arrays_in(each)
+            yield from _arrays_in(each)
 
 
 def explain(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> report.Report:
-    given = list(arrays_in([args, kwargs]))
+) -> tuple[report.Report, bool]:
+    """The report, and whether the function had anything to do with arrays."""
+    given = list(_arrays_in([args, kwargs]))
     # What made the arguments is no part of the function, but what it writes to them is.
     evaluate(*given)
     with _settings.settings(), report.collect() as collected:
         _settings.current().is_watched = True
-        evaluate(*arrays_in(function(*args, **kwargs)), *given)
-    return collected
+        arrays = [*_arrays_in(function(*args, **kwargs)), *given]
+        evaluate(*arrays)
+    return collected, bool(arrays or collected.segments or collected.fallbacks)

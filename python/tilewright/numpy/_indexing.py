@@ -15,7 +15,7 @@ from .._buffers import CPU
 from . import _creation, _evaluation, _lowering, _manipulation, _memory, _routes
 from ._array import Array, bind, root, steps_of, to_numpy, value_of, wrap
 from ._formulas import identity
-from ._nodes import Memory, Node, stored
+from ._nodes import Memory, Node, pending, stored
 from ._split import Split, Value
 from ._types import NumPyArray
 from ._views import Reshape, Select, Step, is_basic
@@ -146,7 +146,9 @@ def _write_on_gpu(base: Array, target: Array, value: Array) -> None:
         stored(region.view(lambda ghost: ghost[key])),
         part.view(Select.whole(part.shape).index(key)),
     ]
-    _evaluation.evaluate([local.node((_lowering.overwrite,), operands, (0,), target.dtype)])
+    _evaluation.evaluate(
+        [pending(local.operation, (_lowering.overwrite,), operands, (0,), target.dtype)]
+    )
 
 
 def _replace(base: Array, target: Array, value: Array) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from .._buffers import CPU
 from . import _lowering
 from ._formulas import Formula, identity
-from ._nodes import Node, Operand, Operation, stored
+from ._nodes import Node, Operand, Operation, pending, stored
 from ._types import FLOAT32, FLOAT64, INT64, DType, NumPyArray, Shape, widened
 
 #: From this many multiplications on, the library's speed on the CPU outweighs any epilogue.
@@ -34,6 +34,8 @@ def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
 
 def as_number(value: Any, dtype: DType) -> int | float:
     """In the form in which a kernel takes it. NumPy raises if it does not fit."""
+    if type(value) is float and dtype.itemsize >= 4 and dtype.kind == "f":
+        return value
     number: int | float = dtype.type(value).item()
     if isinstance(number, float):
         return number
@@ -50,20 +52,6 @@ class Local:
     def __init__(self, operation: Operation) -> None:
         self.operation = operation
 
-    def node(
-        self,
-        op: tuple[Any, ...],
-        operands: Sequence[Operand],
-        shape: Shape,
-        dtype: DType,
-        sizes: Shape = (),
-    ) -> Node:
-        node = Node(shape, dtype)
-        node.op, node.operands, node.sizes = op, operands, sizes
-        node.operation, node.place = self.operation, self.operation.site.place
-        node.weight = 1 + sum([each.weight for each in operands if isinstance(each, Node)])
-        return node
-
     def _compiled(
         self,
         op: tuple[Any, ...],
@@ -74,7 +62,7 @@ class Local:
     ) -> Node:
         if 0 in shape:
             return stored(np.empty(shape, dtype))
-        return self.node(op, operands, shape, dtype, sizes)
+        return pending(self.operation, op, operands, shape, dtype, sizes)
 
     def opaque(
         self,
@@ -87,7 +75,9 @@ class Local:
         is_collective: bool = False,
     ) -> Node:
         """`run` takes the operands' memory, and returns fresh and contiguous memory."""
-        node = self.node((_lowering.opaque, run, reason, is_collective), operands, shape, dtype)
+        node = pending(
+            self.operation, (_lowering.opaque, run, reason, is_collective), operands, shape, dtype
+        )
         node.is_collective = is_collective
         return node
 
@@ -143,4 +133,6 @@ class Local:
         if not all(box):
             return x
         op = _lowering.replace, tuple([line.step if len(line) > 1 else 1 for line in box])
-        return self.node(op, [x, part], x.shape, x.dtype, tuple([line.start for line in box]))
+        return pending(
+            self.operation, op, [x, part], x.shape, x.dtype, tuple([line.start for line in box])
+        )

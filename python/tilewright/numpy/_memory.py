@@ -1,6 +1,8 @@
 """Arrays in memory, on the host or on a GPU, and the `Host` through which kernels get them."""
 
 import functools
+import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
@@ -68,13 +70,20 @@ def suits_kernels(array: NumPyArray) -> bool:
 
 
 class ArrayHost:
-    """A `Host`. All that it is asked to allocate or to conform is contiguous."""
+    """A `Host`. Results, and all that opaque ops give, are contiguous."""
 
     def allocator(
         self, dtype: elements.DType, place: str
     ) -> Callable[[Sequence[int], Sequence[int]], Any]:
         allocate = allocator(place, _dtypes.resolve(dtype.name))
-        return lambda sizes, _: allocate(tuple(sizes))
+
+        def allocate_strided(sizes: Sequence[int], strides: Sequence[int]) -> "Memory":
+            if len(sizes) < 2 or sizes[0] * strides[0] == math.prod(sizes):
+                return allocate(tuple(sizes))
+            # Only kernels see a tensor that is laid out in another way.
+            return allocate((max(map(operator.mul, sizes, strides)),))
+
+        return allocate_strided
 
     def stream_getter(self, ordinal: int) -> Callable[[], int]:
         return lambda: LEGACY_STREAM

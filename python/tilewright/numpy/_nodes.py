@@ -122,3 +122,20 @@ def stored(memory: Memory, *, is_borrowed: bool = False) -> Node:
     node.store(memory)
     node.is_borrowed = is_borrowed
     return node
+
+
+def pending(
+    operation: Operation,
+    op: tuple[Any, ...],
+    operands: Sequence[Operand],
+    shape: Shape,
+    dtype: DType,
+    sizes: Shape = (),
+) -> Node:
+    node, weight = Node(shape, dtype), 1
+    for operand in operands:
+        if type(operand) is Node:
+            weight += operand.weight
+    node.op, node.operands, node.sizes, node.weight = op, operands, sizes, weight
+    node.operation, node.place = operation, operation.site.place
+    return node

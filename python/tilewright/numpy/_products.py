@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _settings
 from . import _creation, _routes
-from ._array import Array, perform, quick, wrap
+from ._array import Array, perform
 from ._local import product_shape
 from ._split import Value
 from ._types import BFLOAT16, DType, Shape
@@ -45,10 +44,6 @@ def _in_graph(builder: _routes.Builder, a: Value, b: Value) -> Any:
 
 
 def matmul(x1: Any, x2: Any, /) -> Array:
-    left, right = quick(x1), quick(x2)
-    limit = _settings.current().quick_volume
-    if left is not None and right is not None and _volume(x1._shape, x2._shape) <= limit:
-        return wrap(left @ right)
     a, b = _creation.asarray(x1), _creation.asarray(x2)
     return perform("matmul", _volume(a._shape, b._shape), [a, b], np.matmul, _in_graph)
 

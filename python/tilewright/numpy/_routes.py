@@ -20,9 +20,6 @@ if TYPE_CHECKING:
 #: A `Local`, which takes and gives nodes, or a `Spread`, which has its methods for any value.
 Builder: TypeAlias = Any
 
-#: A chain of operations on split arrays is computed when it gets longer.
-_DEEPEST = 32
-
 
 def is_eager(name: str, volume: int) -> bool:
     scope = _settings.current()
@@ -86,8 +83,8 @@ def bound(x: Value) -> None:
     """Computes a value whose graph has grown too large."""
     if isinstance(x, Node):
         _evaluation.lighten(x)
-    elif x.depth > _DEEPEST:
-        _split.evaluate([x], keeps_held=True)
+    else:
+        _split.lighten(x)
 
 
 def gather(values: Sequence[Value]) -> list[Node]:

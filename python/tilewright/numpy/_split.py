@@ -92,19 +92,29 @@ class Split:
 
 Value: TypeAlias = Node | Split
 
-#: The last collective, until it has run.
+#: A chain of operations, or a queue of collectives, is run when it gets longer.
+_LONGEST = 32
+
+#: The collectives that have yet to run.
 _queue: list[Node] = []
 
 
 def evaluate(values: Sequence[Value], *, keeps_held: bool = False) -> None:
     """Ranks that need nothing from a collective must still take part, so all that wait are run."""
-    nodes = [x.local if isinstance(x, Split) else x for x in values]
+    nodes = []
     for each in values:
         if isinstance(each, Split):
             each.depth = 0
-            nodes += _queue
+            nodes += [*_queue, each.local]
             _queue.clear()
+        else:
+            nodes.append(each)
     _evaluation.evaluate(nodes, keeps_held=keeps_held)
+
+
+def lighten(x: Split) -> None:
+    if max(x.depth, len(_queue)) > _LONGEST:
+        evaluate([x], keeps_held=True)
 
 
 def _collective(
@@ -112,9 +122,11 @@ def _collective(
 ) -> Node:
     operation = copy.copy(local.operation)
     operation.name = name
-    operands = [x, *_queue]
-    _queue[:] = [Local(operation).opaque(run, reason, operands, shape, x.dtype, is_collective=True)]
-    return _queue[0]
+    operands = [x, *_queue[-1:]]
+    _queue.append(
+        Local(operation).opaque(run, reason, operands, shape, x.dtype, is_collective=True)
+    )
+    return _queue[-1]
 
 
 def _total(local: Local, x: Split) -> Node:
