@@ -114,6 +114,6 @@ def test_kernels_of_one_graph_have_their_own_threads(monkeypatch):
 
 def test_large_products_on_the_cpu_go_to_the_library(monkeypatch):
     describe(monkeypatch, NO_GPU)
-    report = tw.explain(lambda x: tnp.tanh(x @ x + 1), tnp.asarray(make((512, 512))))
+    report = tw.explain(lambda x: tnp.tanh(x @ x.T + 1), tnp.asarray(make((512, 512))))
     assert [each.op for each in report.fallbacks] == ["matmul"]
     assert [each.ops for each in report.segments] == [["add", "tanh"]]

@@ -141,8 +141,8 @@ def report_overhead() -> None:
     calls = ["x + y", "x * 2.0", "x += y", "xp.exp(y)", "xp.where(x, y, 0.0)", "x.sum(0)", "x @ y"]
     for call in [*calls, "x[1:]", "x[1, 2]", "x[1] = 1.0", "x.T", "x.reshape(-1)", "xp.zeros(100)"]:
         before, after = (
-            min(timeit.repeat(call, "x = globals()['x']", number=5000, repeat=7, globals=names))
-            / 5e-3
+            min(timeit.repeat(call, "x = globals()['x']", number=1000, repeat=50, globals=names))
+            * 1e3
             for names in (plain, ours)
         )
         print(f"  {call:20} NumPy {before:5.2f}  added {after - before:5.2f}")

@@ -125,7 +125,8 @@ def _pattern(name: str, _: object, *kinds: tuple[Any, Any]) -> Node | None:
 
 def _repeat(name: str, values: list[Any]) -> Node | None:
     """A loop makes the same nodes again and again, and need not work each out anew."""
-    scope, kinds = _settings.current(), []
+    scope = _settings.current()
+    kinds: list[Any] = []
     for x in values:
         if type(x) in WEAK:
             # Only these look at a number before the kernel does.

@@ -13,7 +13,7 @@ import numpy as np
 
 from .._buffers import CPU
 from . import _creation, _evaluation, _lowering, _manipulation, _memory, _routes
-from ._array import Array, bind, root, steps_of, to_numpy, value_of, wrap
+from ._array import Array, bind, evaluate, root, steps_of, to_numpy, value_of, wrap
 from ._formulas import identity
 from ._nodes import Memory, Node, pending, stored
 from ._split import Split, Value
@@ -153,6 +153,9 @@ def _write_on_gpu(base: Array, target: Array, value: Array) -> None:
 
 def _replace(base: Array, target: Array, value: Array) -> None:
     """Builds the base's next value, from the last step back to the first."""
+    if target.size < base.size:
+        # Fusing the steps of a loop would compute each one's neighbours again and again.
+        evaluate(base)
     part: Value = value_of(value)
     builder = _routes.builder("assign", base.size, [value_of(base), part])
     part = builder.cast(part, base.dtype)
@@ -160,6 +163,9 @@ def _replace(base: Array, target: Array, value: Array) -> None:
     for whole, step in zip(reversed(wholes), reversed(steps_of(target)), strict=True):
         if isinstance(step, Reshape):
             part = _routes.view(part, Reshape(whole.shape))
-        else:
-            part = builder.replace(whole, step.box, _routes.view(part, step.inverse()))
-    bind(base, _routes.copy(builder, part) if isinstance(part, Node) and part.step else part)
+            continue
+        part = _routes.view(part, step.inverse())
+        if part.shape != whole.shape or isinstance(whole, Split):
+            part = builder.replace(whole, step.box, part)
+    is_fresh = not isinstance(part, Node) or part.operation is builder.operation
+    bind(base, part if is_fresh else _routes.copy(builder, part))

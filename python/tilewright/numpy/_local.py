@@ -1,7 +1,9 @@
 """The primitives of which all operations are made, for arrays that one process holds whole."""
 
 import math
+import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,10 @@ from . import _lowering
 from ._formulas import Formula, identity
 from ._nodes import Node, Operand, Operation, pending, stored
 from ._types import FLOAT32, FLOAT64, INT64, DType, NumPyArray, Shape, widened
+from ._views import Select
 
 #: From this many multiplications on, the library's speed on the CPU outweighs any epilogue.
-_LEAST_FOR_BLAS = 1 << 22
+_LEAST_FOR_BLAS = 1 << 20
 
 
 def reduced_shape(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
@@ -42,8 +45,23 @@ def as_number(value: Any, dtype: DType) -> int | float:
     return int(number) if number < 1 << 63 else number - (1 << 64)
 
 
-def _multiply_in_blas(a: NumPyArray, b: NumPyArray) -> Any:
-    return np.matmul(a, b, order="C")
+@dataclass(frozen=True)
+class _BlasProduct:
+    """The library reads a transposed factor where it lies."""
+
+    is_transposed: tuple[bool, ...]
+
+    def __call__(self, *factors: NumPyArray) -> Any:
+        a, b = (x.mT if flag else x for x, flag in zip(factors, self.is_transposed, strict=True))
+        return np.matmul(a, b, order="C")
+
+
+def _without_transposition(x: Node) -> Node:
+    rank = len(x.shape)
+    if x.step and isinstance(source := x.operands[0], Node) and len(source.shape) == rank:
+        order = [*range(rank - 2), rank - 1, rank - 2]
+        return source if Select.whole(source.shape).permute(order) == x.step else x
+    return x
 
 
 class Local:
@@ -114,9 +132,11 @@ class Local:
         shape, dtype = product_shape(a.shape, b.shape), widened(a.dtype)
         is_large = math.prod(shape) * a.shape[-1] >= _LEAST_FOR_BLAS
         if is_large and self.operation.site.place == CPU and dtype in (FLOAT32, FLOAT64):
-            factors = [self.cast(a, dtype), self.cast(b, dtype)]
+            given = [self.cast(a, dtype), self.cast(b, dtype)]
+            factors = list(map(_without_transposition, given))
+            run = _BlasProduct(tuple(map(operator.is_not, factors, given)))
             reason = "the library is faster for so large a product on the CPU"
-            return self.opaque(_multiply_in_blas, reason, factors, shape, dtype)
+            return self.opaque(run, reason, factors, shape, dtype)
         return self._compiled((_lowering.matmul,), [a, b], shape, dtype)
 
     def concat(self, parts: Sequence[Node], axis: int) -> Node:

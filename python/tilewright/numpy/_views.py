@@ -168,4 +168,5 @@ def is_basic(key: Any) -> bool:
 
 
 def as_shape(shape: int | Sequence[int]) -> Shape:
-    return tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+    extents: Any = shape if isinstance(shape, Sequence) or np.ndim(shape) else [shape]
+    return tuple(map(operator.index, extents))
