@@ -14,6 +14,9 @@ namespace {
 
 using Access = Tracer::Access;
 
+/// In one index. Each reshape in a chain may double them.
+constexpr int64_t kMostDivisions = 64;
+
 struct Root {
   /// What is computed, and where it is stored if it is no reduction.
   Value value, target;
@@ -174,7 +177,7 @@ bool DomainBuilder::lineUp(Root &root, ArrayRef<Access> own,
 
   // What the tensors leave open takes the variables that are left.
   Variables left = space.variables(), open = mine.variables();
-  for (auto [digit, index] : solved) {
+  for (const auto &[digit, index] : solved) {
     left &= ~space.variablesOf(index);
     open &= ~only(digit);
   }
@@ -268,7 +271,8 @@ Refusable<Nest> DomainBuilder::run(ArrayRef<Value> stored) {
     Tracer tracer(nest, ops);
     for (const Root &root : roots)
       trace(root, tracer, nest);
-    if (tracer.isTooLarge())
+    if (tracer.isTooLarge() ||
+        (!nest.isAlone && nest.space.mostCost() > kMostDivisions))
       return "the kernel would be too large";
     nest.prune();
     indices.assign(tracer.strays());

@@ -20,10 +20,12 @@ namespace {
 constexpr int64_t kCPUTile = 4096, kCPUPersistentTile = 16384;
 /// A CPU's sums are split alike for any number of threads, and so are equal.
 constexpr int64_t kCPUParts = 64;
+/// A multiple of every vector's lanes.
 constexpr int64_t kCPUVector = 16;
 /// The threads that keep a multiprocessor's loads in flight.
 constexpr int64_t kBusyThreads = 1024;
-constexpr int64_t kBlockThreads = 256, kLeastThreads = 128;
+/// In a block whose warps meet, and in one whose warps need not.
+constexpr int64_t kMeetingThreads = 256, kLeastThreads = 128;
 /// What one block moves in the time that a second launch takes.
 constexpr double kLaunchBytes = 64 * 1024;
 /// The registers that a thread needs besides its persistent buffers.
@@ -160,23 +162,23 @@ void GPUTiler::tileElements() {
                  : p.arithmetic > kHeavyArithmetic    ? 1
                  : p.sharesCols                       ? 4
                                                       : 2;
-  if (p.movedBytes * t.grid.run > 8 * hw::kVectorBytes)
+  if (p.movedBytes * t.grid.run > int64_t(8) * hw::kVectorBytes)
     most = std::max<int64_t>(most / 2, 1);
   int64_t each = powerUpTo(load, 1, most * narrowness());
   // With one block on each multiprocessor, a later pass finds its row cached.
-  int64_t threads = p.revisits && runs >= 4 * hw::kBlockThreads
+  int64_t threads = p.revisits && runs / 4 >= hw::kBlockThreads
                         ? hw::kBlockThreads
-                    : reduces ? kBlockThreads
+                    : reduces ? kMeetingThreads
                               : kLeastThreads;
   int64_t across = threadsAcross(threads);
   if (p.gathersRows && runs >= hw::kWarpSize / 2)
     return setTile(1, across, 1, each);
   int64_t down = threads / across;
-  int64_t rowsEach =
-      p.sharesCols || runs <= across ||
-              (!reduces && runs < 8 * across * each && runs % (across * each))
-          ? powerUpTo(times(rows) / times(down), 1, each)
-          : 1;
+  bool wouldIdle = runs <= across || (!reduces && runs < 8 * across * each &&
+                                      runs % (across * each));
+  int64_t rowsEach = p.sharesCols || wouldIdle
+                         ? powerUpTo(times(rows) / times(down), 1, each)
+                         : 1;
   setTile(down, across, rowsEach, each / rowsEach);
 }
 
@@ -186,7 +188,7 @@ void GPUTiler::tileTransposed() {
   t.grid.run = std::min<int64_t>({hw::kVectorBytes / p.alignment.elementBytes,
                                   side / 8, p.alignment.start});
   t.grid.across = side / t.grid.run;
-  t.grid.down = std::min(side, kBlockThreads / t.grid.across);
+  t.grid.down = std::min(side, kMeetingThreads / t.grid.across);
   t.rows = t.cols = side;
 }
 
@@ -194,7 +196,7 @@ bool GPUTiler::tileWholeRows() {
   // More warps would spend longer at their barriers than they save.
   int64_t each =
       std::max(p.crossReductions ? 4 : powerUpTo(load, 1, 4 * narrowness()),
-               powerUpTo(times(runs) / kBlockThreads, 1, 4));
+               powerUpTo(times(runs) / kMeetingThreads, 1, 4));
   int64_t across = ceilPower(ceilDiv(runs, each + each / 4));
   int64_t down = p.reducesRows ? ceilPower(rows) : 1;
   if (!p.reducesRows) {
@@ -243,9 +245,7 @@ bool GPUTiler::tileWholeColumns() {
     setTile(down,
             std::max(across, std::min(kLeastThreads / down, ceilPower(runs))),
             ceilDiv(rows, down), 1);
-    bool isSmall = t.rows * t.cols <= kMostElements / 4 * t.grid.threads();
-    if (fits() && (across <= 2 || isSmall) &&
-        (across <= 8 || blocks() >= times(multiprocessors)))
+    if (fits() && (across <= 8 || blocks() >= times(multiprocessors)))
       return true;
   }
   return false;
@@ -257,7 +257,7 @@ void GPUTiler::tileLongColumns() {
   while (across > (p.maySplit ? 8 : 2) && load < 4 &&
          times(ceilDiv(runs, across), p.otherKept) < times(multiprocessors))
     across /= 2;
-  setTile(kBlockThreads / across, across, 4, 1);
+  setTile(kMeetingThreads / across, across, 4, 1);
 }
 
 void GPUTiler::split() {
@@ -330,11 +330,11 @@ std::optional<Tiling> tileForCPU(const Problem &p) {
   Tiling t;
   double reduced =
       times(p.reducesRows ? p.rows : 1, p.reducesCols ? p.cols : 1);
+  int64_t room =
+      p.revisits || p.crossReductions ? kCPUPersistentTile : kCPUTile;
   t.isPersistent =
       p.isBounded && p.otherReduced == 1 && (p.reducesRows || p.reducesCols) &&
-      reduced <=
-          (p.revisits || p.crossReductions ? kCPUPersistentTile : kCPUTile) /
-              (p.reducesCols ? 1 : 16);
+      times(reduced, p.reducesCols ? 1 : kCPUVector) <= times(room);
   if (p.crossReductions && !t.isPersistent)
     return std::nullopt;
   auto evenly = [](int64_t extent, int64_t most) {
@@ -384,7 +384,7 @@ std::optional<Tiling> chooseTiling(const Problem &problem,
 }
 
 Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
-  constexpr int64_t kThin = 64, kSide = 128, kStepBytes = 72 * 1024;
+  constexpr int64_t kThin = 64, kSide = 128, kStepBytes = 72 << 10;
   int64_t bytes = p.alignment.elementBytes, line = hw::kLineBytes / bytes;
   auto upTo = [](int64_t extent, int64_t least, int64_t most) {
     return std::clamp(ceilPower(extent), least, most);

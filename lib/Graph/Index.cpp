@@ -10,9 +10,6 @@
 namespace tilewright::graph {
 namespace {
 
-// Coefficients wrap, as indices do.
-uint64_t bits(int64_t number) { return static_cast<uint64_t>(number); }
-
 std::strong_ordering compareAtoms(const Index::Term &a, const Index::Term &b) {
   if (a.atoms.size() != b.atoms.size())
     return b.atoms.size() <=> a.atoms.size();
@@ -31,14 +28,15 @@ void Index::add(Term term) {
     sum.insert(place, std::move(term));
     return;
   }
-  place->coefficient =
-      static_cast<int64_t>(bits(place->coefficient) + bits(term.coefficient));
+  wrapped |= llvm::AddOverflow(place->coefficient, term.coefficient,
+                               place->coefficient) != 0;
   if (place->coefficient == 0)
     sum.erase(place);
 }
 
 Index Index::operator+(const Index &other) const {
   Index result = *this;
+  result.wrapped |= other.wrapped;
   for (const Term &term : other.sum)
     result.add(term);
   return result;
@@ -46,10 +44,12 @@ Index Index::operator+(const Index &other) const {
 
 Index Index::operator*(const Index &other) const {
   Index result;
+  result.wrapped = wrapped || other.wrapped;
   for (const Term &a : sum)
     for (const Term &b : other.sum) {
-      Term term = {
-          {}, static_cast<int64_t>(bits(a.coefficient) * bits(b.coefficient))};
+      Term term;
+      result.wrapped |= llvm::MulOverflow(a.coefficient, b.coefficient,
+                                          term.coefficient) != 0;
       std::ranges::merge(a.atoms, b.atoms, std::back_inserter(term.atoms));
       result.add(std::move(term));
     }
@@ -82,7 +82,7 @@ bool Index::hasNoNegativeTerm() const {
 int64_t Index::alignment(int64_t limit) const {
   uint64_t all = limit;
   for (const Term &term : sum)
-    all |= bits(term.coefficient);
+    all |= static_cast<uint64_t>(term.coefficient);
   return int64_t(1) << std::countr_zero(all);
 }
 
@@ -100,6 +100,7 @@ Index Index::slope(Atom atom) const {
 
 Index Index::replace(function_ref<Index(Atom)> replacement) const {
   Index result;
+  result.wrapped = wrapped;
   for (const Term &term : sum) {
     Index part = term.coefficient;
     for (Atom atom : term.atoms)
@@ -176,6 +177,13 @@ Index Space::addDatum(const Datum &datum) {
   return atom;
 }
 
+int64_t Space::mostCost() const {
+  int64_t most = 0;
+  for (const Quotient &each : quotients)
+    most = std::max(most, each.cost);
+  return most;
+}
+
 Index Space::volume(Variables variables) const {
   Index result = 1;
   for (unsigned variable : listOf(variables))
@@ -232,21 +240,36 @@ bool Space::isWithin(const Index &index, const Index &extent) const {
     if (isFixed || term.coefficient > 0)
       most = most + farthest;
   }
-  return least.hasNoNegativeTerm() && (extent - 1 - most).hasNoNegativeTerm();
+  Index room = extent - 1 - most;
+  return !index.hasWrapped() && !least.hasWrapped() && !room.hasWrapped() &&
+         least.hasNoNegativeTerm() && room.hasNoNegativeTerm();
 }
 
 Index Space::divide(const Index &dividend, const Index &divisor) {
   if (divisor == 0)
     return 0;
   auto [whole, rest] = dividend.dividedBy(divisor);
-  if (rest == 0 || isWithin(rest, divisor))
+  if (!rest.hasWrapped() && (rest == 0 || isWithin(rest, divisor)))
     return whole;
+  // The terms of a remainder are far larger than their sum, and must stay
+  // together.
+  if (rest.hasWrapped() ||
+      llvm::any_of(dividend.terms(), [](const Index::Term &term) {
+        return llvm::any_of(
+            term.atoms, [](Atom atom) { return atom.kind == Atom::Quotient; });
+      }))
+    std::tie(whole, rest) = std::pair(0, dividend);
   auto same = llvm::find_if(quotients, [&](const Quotient &other) {
     return other.dividend == rest && other.divisor == divisor;
   });
   Atom atom = {Atom::Quotient, static_cast<unsigned>(same - quotients.begin())};
-  if (same == quotients.end())
-    quotients.push_back({rest, divisor});
+  if (same == quotients.end()) {
+    int64_t cost = 1;
+    for (const Index::Term &term : rest.terms())
+      for (Atom inner : term.atoms)
+        cost += inner.kind == Atom::Quotient ? quotient(inner).cost : 0;
+    quotients.push_back({rest, divisor, cost});
+  }
   return whole + atom;
 }
 
@@ -295,7 +318,7 @@ bool Space::splitFor(const Index &index, ArrayRef<Index *> users) {
     if (atom.kind == Atom::Quotient)
       inside.push_back(quotient(atom));
   });
-  for (const auto &[dividend, divisor] : inside)
+  for (const auto &[dividend, divisor, cost] : inside)
     for (unsigned variable : listOf(variablesOf(dividend) & live)) {
       Atom atom = variableAtom(variable);
       auto [inner, spare] = divisor.dividedBy(dividend.slope(atom));

@@ -83,6 +83,15 @@ void nameDynamicSizes(func::FuncOp function) {
   }
 }
 
+/// Makes `use` read a copy, at which a segment can end.
+void keep(OpOperand &use) {
+  OpBuilder builder(use.getOwner());
+  Operation *copy = linalg::CopyOp::create(builder, use.getOwner()->getLoc(),
+                                           use.get(), use.get());
+  copy->setDiscardableAttr(kKeptAttrName, builder.getUnitAttr());
+  use.set(copy->getResult(0));
+}
+
 /// An update that read an updated argument by itself could meet its own
 /// writes, or have to come both before and after another.
 void copyUpdatedValues(func::FuncOp function) {
@@ -94,12 +103,33 @@ void copyUpdatedValues(func::FuncOp function) {
           });
         }))
       continue;
-    OpBuilder builder(update);
-    Value value = update.getValue();
-    Operation *copy =
-        linalg::CopyOp::create(builder, update.getLoc(), value, value);
-    copy->setDiscardableAttr(kKeptAttrName, builder.getUnitAttr());
-    update.getValueMutable().set(copy->getResult(0));
+    keep(update.getValueMutable());
+  }
+}
+
+/// Every reader repeats a chain of free ops, and no segment is cut inside one.
+void shortenChains(func::FuncOp function) {
+  constexpr int kLongest = 256;
+  DenseMap<Value, int> lengths;
+  for (Operation &op : function.front()) {
+    if (!isFree(&op) || op.getNumResults() != 1)
+      continue;
+    // A reshape may divide, unless it undoes another.
+    auto isReshape =
+        llvm::IsaAndPresentPred<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                                tensor::ReshapeOp>;
+    int &length = lengths[op.getResult(0)];
+    for (OpOperand &input : op.getOpOperands()) {
+      Operation *maker = input.get().getDefiningOp();
+      if (!isa<RankedTensorType>(input.get().getType()) ||
+          !llvm::is_contained(inputsOf(&op), input.get()))
+        continue;
+      int own = isReshape(&op) && !isReshape(maker) ? kLongest / 5 : 1;
+      int before = lengths.lookup(input.get());
+      if (before + own > kLongest)
+        keep(input);
+      length = std::max(length, before + own > kLongest ? own : before + own);
+    }
   }
 }
 
@@ -126,6 +156,7 @@ LogicalResult normalise(func::FuncOp function) {
     if (isOpTriviallyDead(&op))
       op.erase();
   nameDynamicSizes(function);
+  shortenChains(function);
   copyUpdatedValues(function);
   return success();
 }

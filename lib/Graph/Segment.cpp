@@ -1,7 +1,7 @@
 //===- Segment.cpp - Whether some ops can be one kernel, and how ----------===//
 //
 // No scheduler and no epilogue has conditions of its own on placement, aliasing
-// or other users. They see only nests that have passed here.
+// or other users. Nothing is built from a nest that has not passed here.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,14 +14,17 @@ namespace {
 constexpr size_t kMostOps = 256, kMostNodes = 768, kMostBuffers = 48;
 
 /// An update is safe if the thread that writes an element is its only reader.
-const char *checkAliasing(const Nest &nest) {
+const char *checkAliasing(const Nest &nest, const Schedule &schedule) {
+  // A product's epilogue is outside its loop.
+  Variables readers =
+      nest.space.variables() & ~(schedule.depth ? schedule.reduced : 0);
   for (const Store &store : nest.stores)
     for (const Node &node : nest.nodes)
       if (store.isUpdate && node.kind == Node::Load &&
           mayAlias(nest.buffers[node.buffer].tensor,
                    nest.buffers[store.buffer].tensor) &&
           (node.buffer != store.buffer || node.index != store.address ||
-           store.variables != nest.space.variables()))
+           store.variables != readers))
         return "it would overwrite elements that others still read";
   return nullptr;
 }
@@ -127,15 +130,16 @@ Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops) const {
   if (!nest->isAlone &&
       (nest->nodes.size() > kMostNodes || nest->buffers.size() > kMostBuffers))
     return "the kernel would be too large";
-  if (const char *why = checkAliasing(*nest))
-    return why;
+
   StringAttr place = placeOf(ops[0]);
   Machine machine = machineOf(place, machines, otherwise);
   Refusable<Schedule> schedule = chooseSchedule(*nest, machine);
   if (!schedule)
     return schedule.reason();
-  if (const char *why = checkEmptyLoops(*nest, *schedule))
-    return why;
+  for (const char *why :
+       {checkAliasing(*nest, *schedule), checkEmptyLoops(*nest, *schedule)})
+    if (why)
+      return why;
   return Segment{std::move(*nest), std::move(*schedule), place, machine};
 }
 

@@ -248,9 +248,11 @@ SmallVector<Group *> Segmenter::sorted() {
   };
   std::set<Group *, decltype(isEarlier)> ready;
   DenseMap<Group *, size_t> waits;
-  for (Group &group : groups)
-    if (!group.ops.empty() && !(waits[&group] = group.before.size()))
+  for (Group &group : groups) {
+    waits[&group] = group.before.size();
+    if (!group.ops.empty() && group.before.empty())
       ready.insert(&group);
+  }
   SmallVector<Group *> all;
   while (!ready.empty()) {
     all.push_back(ready.extract(ready.begin()).value());

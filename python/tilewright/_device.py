@@ -16,6 +16,7 @@ from ._nvrtc import compile_all
 from ._plan import Code, Grid, Target
 
 _MAP_BYTES = 128
+_UNCHANGED = contextlib.nullcontext()
 
 
 class Device:
@@ -45,8 +46,12 @@ class Device:
         self.functions: dict[str, Any] = {}
         self.describe_matrix = functools.lru_cache(maxsize=1024)(self._describe_matrix)
 
+    def current(self) -> contextlib.AbstractContextManager[None]:
+        _, context = driver.cuCtxGetCurrent()
+        return _UNCHANGED if int(context) == int(self._context) else self._pushed()
+
     @contextlib.contextmanager
-    def current(self) -> Iterator[None]:
+    def _pushed(self) -> Iterator[None]:
         call(driver.cuCtxPushCurrent, self._context)
         try:
             yield

@@ -70,9 +70,9 @@ _SETTINGS = {
     "autotune": _Setting(False, _check_flag, _parse_flag),
     "progress": _Setting(True, _check_flag, _parse_flag),
     "cache_dir": _Setting(None, _check_folder, lambda _, text: text),
-    "max_eager_volume": _Setting(131072, _check_count, _parse_count),
+    "max_eager_volume": _Setting(32768, _check_count, _parse_count),
     "min_cpu_chunk": _Setting(65536, _check_count, _parse_count),
-    "min_gpu_chunk": _Setting(524288, _check_count, _parse_count),
+    "min_gpu_chunk": _Setting(16384, _check_count, _parse_count),
 }
 DEFAULTS = {name: setting.default for name, setting in _SETTINGS.items()}
 VARIABLES = {name: _PREFIX + name.upper() for name in _SETTINGS}

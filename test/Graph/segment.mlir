@@ -92,6 +92,14 @@ func.func @k13_not_over_a_factor(%x: !m, %w: !m, %b: !m) {
   return
 }
 
+// CHECK-LABEL: @k13_over_a_residual
+// CHECK: graph.update {{.*}}graph.segment = 0
+func.func @k13_over_a_residual(%x: !m, %w: !m, %residual: !m) {
+  %p = linalg.matmul ins(%x, %w : !m, !m) outs(%residual : !m) -> !m
+  graph.update %p into %residual : !m, !m
+  return
+}
+
 // CHECK-LABEL: @no_epilogue_on_a_partial_sum
 // CHECK-SAME: each rank holds only a partial sum
 // CHECK: linalg.add {graph.segment = 1

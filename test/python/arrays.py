@@ -68,7 +68,6 @@ def describe(monkeypatch, machine):
     interpreted = dataclasses.asdict(H100) | {"interpret": True}
     monkeypatch.setattr(_gpu, "driver", driver)
     monkeypatch.setattr(_gpu, "_open", lambda _: device)
-    monkeypatch.setattr(_gpu, "_release", lambda _, address, __: driver.cuMemFreeAsync(address, 0))
     monkeypatch.setattr(schedule, "_describe", lambda p: real(p) if p == "cpu" else interpreted)
     return driver
 

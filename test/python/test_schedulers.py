@@ -84,7 +84,14 @@ def test_rows(name, shape, place):
 @pytest.mark.parametrize("is_transposed", [False, True])
 @pytest.mark.parametrize(
     ("m", "n", "k"),
-    [(16, 512, 512), (5, 301, 1027), (33, 20, 9000), (300, 7, 130), (260, 520, 192), (131, 135, 77)],
+    [
+        (16, 512, 512),
+        (5, 301, 1027),
+        (33, 20, 9000),
+        (300, 7, 130),
+        (260, 520, 192),
+        (131, 135, 77),
+    ],
 )
 def test_products(m, n, k, is_transposed, dtype, place):
     def gated(x, gate, up, bias, residual):
@@ -98,6 +105,30 @@ def test_products(m, n, k, is_transposed, dtype, place):
     args = [surrounded(each, 0) for each in (x / k**0.5, gate, up, bias, residual)]
     (segment,) = check(gated, *args, reference=exactly).segments
     assert segment.scheduler == "matmul"
+
+
+@pytest.mark.parametrize(("m", "n", "k"), [(5, 301, 1027), (33, 20, 9000), (260, 520, 192)])
+def test_a_product_adds_to_its_residual_in_place(m, n, k, place):
+    x, w, residual = (make(shape, torch.half, place) for shape in ((m, k), (n, k), (m, n)))
+    x /= k**0.5
+    want = (residual + x.float() @ w.float().t()).half()
+    _, report = run(lambda x, w, residual: (residual.add_(x @ w.t()), ())[1], x, w, residual)
+    assert len(report.segments) == 1
+    assert_close(residual, want, scale=2)
+
+
+def test_long_chains_of_views_are_cut(place):
+    def shuffle(x):
+        for _ in range(12):
+            x = x.reshape(7, 15).t().reshape(5, 21).t()
+        return x + 1
+
+    assert len(check(shuffle, make((105,), place=place)).segments) > 1
+
+
+def test_a_concatenation_of_many_pieces_is_left_to_pytorch(place):
+    pieces = [make((3, 2), place=place) for _ in range(40)]
+    check(lambda *xs: torch.cat(xs, 1) * 2, *pieces, fallbacks=["cat"])
 
 
 def test_sines_of_any_size(place):

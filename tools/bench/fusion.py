@@ -55,7 +55,9 @@ def measure(
         began = time.perf_counter()
         got = cases.tensors(compiled(*first))
         result.compiles[mode] = time.perf_counter() - began
-        if not all((g.float() - w).norm() <= 2e-2 * w.norm() for g, w in zip(got, want, strict=True)):
+        if not all(
+            (g.float() - w).norm() <= 2e-2 * w.norm() for g, w in zip(got, want, strict=True)
+        ):
             sys.exit(f"error: {mode} is wrong on {name}")
         result.times[mode] = cases.microseconds(compiled, sets)
     return result

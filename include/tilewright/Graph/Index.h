@@ -62,6 +62,9 @@ public:
   std::optional<int64_t> constant() const;
   int64_t constantTerm() const;
   bool hasNoNegativeTerm() const;
+  /// A coefficient overflowed. Its value is still right in 64 bits, but its
+  /// terms say nothing.
+  bool hasWrapped() const { return wrapped; }
   /// The largest power of two, up to `limit`, that always divides it.
   int64_t alignment(int64_t limit) const;
   /// What multiplies `atom`.
@@ -75,6 +78,7 @@ private:
 
   /// By falling degree, and then by atoms.
   SmallVector<Term, 2> sum;
+  bool wrapped = false;
 };
 
 Index product(ArrayRef<Index> factors);
@@ -94,6 +98,8 @@ public:
 
   struct Quotient {
     Index dividend, divisor;
+    /// The divisions in it, if none is shared.
+    int64_t cost = 1;
   };
   struct Datum {
     unsigned node;
@@ -111,6 +117,7 @@ public:
   /// Row-major over some variables.
   Index flat(Variables variables) const;
   const Quotient &quotient(Atom atom) const { return quotients[atom.number]; }
+  int64_t mostCost() const;
   const Datum &datum(Atom atom) const { return data[atom.number]; }
 
   /// Visits those inside quotients too.

@@ -8,6 +8,9 @@ from .loops import Loops
 from .scalars import constant, element
 from .sizes import Shape, Size
 
+#: Each element of a concatenation tests all its pieces.
+MOST_PIECES = 32
+
 
 def _like(x: Tensor, shape: Sequence[Size]) -> Tensor:
     return Tensor(x.function, tuple(shape), x.dtype, x.place)
@@ -88,6 +91,9 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     first, *rest = parts = [part for part in parts if part.shape[axis] != 0] or parts[:1]
     if not rest:
         return first
+    if len(parts) > MOST_PIECES:
+        starts = range(0, len(parts), MOST_PIECES)
+        return concat([concat(parts[n : n + MOST_PIECES], axis) for n in starts], axis)
     total = sum((part.shape[axis] for part in rest), first.shape[axis])
     result = _like(first, with_extent(first.shape, axis, total))
     head = f"tensor.concat dim({axis % first.rank}) {names(parts)} "

@@ -401,7 +401,10 @@ def steps_of(x: Array) -> tuple[Step, ...]:
 def value_of(x: Array) -> Value:
     """As it is now. Later writes do not change it."""
     if x._base is not None:
-        return functools.reduce(_routes.view, steps_of(x), value_of(x._base))
+        value = value_of(x._base)
+        for step in steps_of(x):
+            value = value.view(step) if type(value) is Node else _routes.view(value, step)
+        return value
     if x._value is None:
         assert x._host is not None
         x._value = stored(x._host)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 import types
 import weakref
 from collections.abc import Callable
@@ -40,23 +41,32 @@ def synchronize(place: str) -> None:
         call(driver.cuStreamSynchronize, LEGACY_STREAM)
 
 
-def _release(device: Device, address: int, users: set[int]) -> None:
-    with device.current():
-        if users:
-            # Their work may still be queued, and the streams themselves may be gone.
-            driver.cuCtxSynchronize()
-        driver.cuMemFreeAsync(address, LEGACY_STREAM)
-
-
 class _Owner:
     """Some memory lasts as long as this does."""
 
-    def __init__(self) -> None:
-        #: The streams besides ours to which the memory was handed.
-        self.users: set[int] = set()
+    #: The streams besides ours to which the memory was handed.
+    users: frozenset[int] = frozenset()
 
 
-@dataclass(frozen=True, eq=False)
+class _Allocation(_Owner):
+    address = 0
+
+    def __init__(self, device: Device, size: int) -> None:
+        self._device, self._driver = device, driver
+        with device.current():
+            self.address = int(call(driver.cuMemAllocAsync, size, LEGACY_STREAM))
+
+    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
+        if not self.address or is_finalizing():
+            return
+        with self._device.current():
+            if self.users:
+                # Their work may still be queued, and the streams themselves may be gone.
+                self._driver.cuCtxSynchronize()
+            self._driver.cuMemFreeAsync(self.address, LEGACY_STREAM)
+
+
+@dataclass(eq=False)
 class DeviceArray:
     place: str
     dtype: DType
@@ -68,12 +78,8 @@ class DeviceArray:
 
     @staticmethod
     def empty(place: str, dtype: DType, shape: Shape) -> "DeviceArray":
-        device, owner = _open(place), _Owner()
-        size = max(math.prod(shape) * dtype.itemsize, 1)
-        with device.current():
-            address = int(call(driver.cuMemAllocAsync, size, LEGACY_STREAM))
-        weakref.finalize(owner, _release, device, address, owner.users).atexit = False
-        return DeviceArray(place, dtype, shape, (), address, owner)
+        owner = _Allocation(_open(place), max(math.prod(shape) * dtype.itemsize, 1))
+        return DeviceArray(place, dtype, shape, (), owner.address, owner)
 
     @staticmethod
     def borrow(place: str, ghost: NumPyArray) -> "DeviceArray":
@@ -119,7 +125,7 @@ class DeviceArray:
 
     def hand_to(self, stream: int, *, waits: bool) -> None:
         """Notes that another stream uses the memory, after our work so far if it `waits`."""
-        self._owner.users.add(stream)
+        self._owner.users |= {stream}
         if not waits:
             return
         with _open(self.place).current():

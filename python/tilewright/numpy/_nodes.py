@@ -99,16 +99,13 @@ class Node:
     def view(self, step: Step) -> "Node":
         if 0 in step.shape:
             return stored(np.empty(step.shape, self.dtype))
-        if step in (Reshape(self.shape), Select.whole(self.shape)):
+        if step.shape == self.shape and step in (Reshape(self.shape), Select.whole(self.shape)):
             return self
         node = Node(step.shape, self.dtype)
         if isinstance(step, Reshape):
             node.op = _lowering.reshape, pair_axes(self.shape, step.shape)
         else:
-            box = step.box
-            strides = (p.step if isinstance(p, range) and len(p) > 1 else 1 for p in step.picks)
-            node.op = _lowering.select, tuple(strides), tuple(step.axes)
-            node.sizes = tuple([line.start for line in box])
+            node.op, node.sizes = (_lowering.select, *step.pattern), step.starts
         node.step, node.operands = step, (self,)
         node.place, node.weight = self.place, self.weight + 1
         return node

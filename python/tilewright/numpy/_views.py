@@ -11,6 +11,7 @@ import numpy as np
 from ._types import NumPyArray, Shape
 
 _INTEGERS = (np.dtype(code).type for code in np.typecodes["AllInteger"])
+_KEPT_VIEWS = 16
 _BASIC = frozenset([int, slice, type(None), type(...), *_INTEGERS])
 
 
@@ -31,11 +32,15 @@ class Select:
         #: The source's axis for each of the result's. Along the others, the elements repeat.
         self.axes = axes
         self.shape = shape
+        #: Only that of a whole array keeps its views.
+        self._indexed: dict[tuple[Any, ...], Select] | None = None
 
     @staticmethod
     @functools.lru_cache(maxsize=1024)
     def whole(shape: Shape) -> "Select":
-        return Select(tuple(map(range, shape)), range(len(shape)), shape)
+        whole = Select(tuple(map(range, shape)), range(len(shape)), shape)
+        whole._indexed = {}
+        return whole
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -45,8 +50,22 @@ class Select:
         )
 
     def index(self, key: Any) -> "Select":
-        """By integers, slices, None and an ellipsis."""
+        """By integers, slices, None and an ellipsis. A loop takes the same views again."""
         key = key if type(key) is tuple else (key,)
+        if self._indexed is None:
+            return self._index(key)
+        plain = tuple([(k.start, k.stop, k.step) if type(k) is slice else k for k in key])
+        try:
+            result = self._indexed.get(plain)
+        except TypeError:
+            return self._index(key)
+        if result is None:
+            result = self._index(key)
+            if len(self._indexed) < _KEPT_VIEWS:
+                self._indexed[plain] = result
+        return result
+
+    def _index(self, key: tuple[Any, ...]) -> "Select":
         picks, rank = list(self.picks), len(self.shape)
         axes: list[int | None] = []
         shape: list[int] = []
@@ -115,6 +134,16 @@ class Select:
         """The picks, in ascending order."""
         lines = (range(p, p + 1) if isinstance(p, int) else p for p in self.picks)
         return [line if line.step > 0 else line[::-1] for line in lines]
+
+    @functools.cached_property
+    def starts(self) -> Shape:
+        return tuple([line.start for line in self.box])
+
+    @functools.cached_property
+    def pattern(self) -> tuple[Shape, tuple[int | None, ...]]:
+        """Its strides and axes, which with the starts and the shape say all."""
+        strides = (p.step if isinstance(p, range) and len(p) > 1 else 1 for p in self.picks)
+        return tuple(strides), tuple(self.axes)
 
     def inverse(self) -> "Select":
         """From the result's shape to that of the box. No element may repeat."""

@@ -24,7 +24,7 @@ struct Point {
                   if (atom.kind != Atom::Quotient)
                     return atom.kind == Atom::Symbol ? size
                                                      : variables[atom.number];
-                  const auto &[dividend, divisor] = space.quotient(atom);
+                  const auto &[dividend, divisor, cost] = space.quotient(atom);
                   return llvm::divideFloorSigned((*this)(dividend),
                                                  (*this)(divisor));
                 })
@@ -90,6 +90,20 @@ TEST(Index, QuotientsAndBoundsHoldAtEveryPoint) {
       ASSERT_EQ(at(index) % index.alignment(16), 0);
     }
   }
+}
+
+TEST(Index, NestedRemaindersOutgrowTheirCoefficients) {
+  constexpr int64_t kRows = 1000003, kCols = 999983;
+  Space space;
+  Index flat = space.addVariable(kRows * kCols);
+  int64_t start = 123456789012, want = start;
+  for (int turn = 0; turn < 6; ++turn) {
+    SmallVector<Index> position = space.unflatten(flat, {kRows, kCols});
+    flat = position[1] * kRows + position[0];
+    want = want % kCols * kRows + want / kCols;
+  }
+  EXPECT_TRUE(flat.hasWrapped());
+  EXPECT_EQ((Point{space, 0, {start}}(flat)), want);
 }
 
 } // namespace

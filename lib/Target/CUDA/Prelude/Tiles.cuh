@@ -142,8 +142,9 @@ TW_FN void widenPairs(Out &out, const In &in) {
   }
 }
 
-static __device__ __noinline__ float farWave(float x, bool isCosine) {
-  return isCosine ? cosf(x) : sinf(x);
+template <bool IsCosine>
+__device__ __noinline__ float farWave(float x) {
+  return IsCosine ? cosf(x) : sinf(x);
 }
 
 // A sine or a cosine. The usual case has no branch, so that the two share their
@@ -175,7 +176,7 @@ TW_FN void wave(T &out, const T &in) {
   if (isFar) {
     TW_EACH(T)
     if (fabsf(in(i, j)) > kFarthest)
-      out(i, j) = farWave(in(i, j), IsCosine);
+      out(i, j) = farWave<IsCosine>(in(i, j));
   }
 }
 

@@ -119,6 +119,8 @@ def _converted(op: Op, x: Tensor, dtype: DType) -> Tensor:
 
 @lowers("cat.default")
 def _cat(op: Op, parts: Sequence[Tensor], axis: int = 0) -> Tensor:
+    if len(parts) > views.MOST_PIECES:
+        raise UnsupportedError("each element would test so many pieces")
     # A tensor of shape (0,) may stand among those of any rank.
     return views.concat(
         [_converted(op, x, op.result.dtype) for x in parts if x.shape != (0,)], axis
