@@ -189,7 +189,9 @@ def many_waiting_collectives_do_not_overflow_the_stack():
 def dtensors_both_ways():
     for dtype, placement in itertools.product((tnp.float32, tnp.bfloat16), PLACEMENTS):
         for a in (make((5, 4), dtype), make((1, 2), dtype)):
-            tensor = tnp.to_dtensor(tnp.distribute(a, placement))
+            # However small the chunks, a rank's own term must not be spread.
+            with tw.settings(min_cpu_chunk=1):
+                tensor = tnp.to_dtensor(tnp.distribute(a, placement))
             assert (tensor.placements, tensor.shape) == ((placement,), a.shape)
             x = tnp.from_dtensor(tensor)
             assert tnp.placement(x) == placement

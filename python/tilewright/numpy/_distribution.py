@@ -76,11 +76,13 @@ def to_dtensor(x: Array, /) -> Any:
     from torch.distributed.tensor import DTensor
 
     where = placement(x)
-    local = to_local(distribute(x, where) if where.is_shard() else x)
+    local = value_of(to_local(distribute(x, where) if where.is_shard() else x))
+    assert isinstance(local, Node)
     # Every rank takes the device from the whole, since an empty shard has none of its own.
-    tensor = torch.from_dlpack(local.astype(x.dtype, copy=False)).to(
-        _routes.spreader("to_dtensor", x.size).operation.site.place
-    )
+    place = _routes.spreader("to_dtensor", x.size).operation.site.place
+    # A partial sum's terms are wider. Each rank narrows its own, which must not spread.
+    narrow = _routes.beside("to_dtensor", local, local.place).cast(local, x.dtype)
+    tensor = torch.from_dlpack(holding(narrow)).to(place)
     mesh = DeviceMesh.from_group(torch.distributed.group.WORLD, tensor.device.type)
     strides = torch.empty(x.shape, device="meta").stride()
     return DTensor.from_local(

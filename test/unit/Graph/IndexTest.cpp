@@ -11,7 +11,7 @@
 namespace tilewright::graph {
 namespace {
 
-const Index kSize = Atom{Atom::Symbol, 0};
+Index symbol() { return Atom{Atom::Symbol, 0}; }
 
 struct Point {
   const Space &space;
@@ -34,18 +34,18 @@ struct Point {
 
 TEST(Index, AReshapeAndItsInverseCancel) {
   Space space;
-  Index flat = space.addVariable(kSize * 35);
-  std::vector<Index> sizes = {5, kSize, 7};
+  Index flat = space.addVariable(symbol() * 35);
+  std::vector<Index> sizes = {5, symbol(), 7};
   EXPECT_EQ(flatten(space.unflatten(flat, sizes), sizes), flat);
 }
 
 TEST(Index, RegroupingNeedsNoQuotient) {
   Space space;
-  Index batch = space.addVariable(3), token = space.addVariable(kSize + 1),
+  Index batch = space.addVariable(3), token = space.addVariable(symbol() + 1),
         feature = space.addVariable(8);
-  Index flat = flatten({batch, token, feature}, {3, kSize + 1, 8});
-  EXPECT_EQ(space.unflatten(flat, {kSize * 3 + 3, 8}),
-            (SmallVector<Index>{batch * (kSize + 1) + token, feature}));
+  Index flat = flatten({batch, token, feature}, {3, symbol() + 1, 8});
+  EXPECT_EQ(space.unflatten(flat, {symbol() * 3 + 3, 8}),
+            (SmallVector<Index>{batch * (symbol() + 1) + token, feature}));
 }
 
 TEST(Index, ASplitRemovesAQuotient) {
@@ -70,9 +70,9 @@ TEST(Index, OnlyABijectionCounts) {
 }
 
 TEST(Index, QuotientsAndBoundsHoldAtEveryPoint) {
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(*-seed): the same on every run
   auto below = [&](int64_t limit) { return int64_t(random() % limit); };
-  auto size = [&] { return kSize * below(3) + 1 + below(6); };
+  auto size = [&] { return symbol() * below(3) + 1 + below(6); };
   for (int trial = 0; trial < 3000; ++trial) {
     Space space;
     Index index = below(9) - 3, divisor = size() * (below(2) ? size() : 1);
