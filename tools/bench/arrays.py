@@ -136,10 +136,19 @@ def time_numexpr(numexpr: Any, case: Case, inputs: Sequence[Any]) -> tuple[float
 
 def report_overhead() -> None:
     print("\nEager overhead on 10 by 10 elements, in microseconds (target: at most 3)")
-    plain = {"xp": np, "x": np.ones((10, 10)), "y": np.ones((10, 10))}
-    ours = {"xp": tnp, "x": tnp.ones((10, 10)), "y": tnp.ones((10, 10))}
+    plain = {"xp": np, "x": np.ones((10, 10)), "y": np.ones((10, 10)), "row": np.ones(10)}
+    ours = {"xp": tnp, "x": tnp.ones((10, 10)), "y": tnp.ones((10, 10)), "row": tnp.ones(10)}
     calls = ["x + y", "x * 2.0", "x += y", "xp.exp(y)", "xp.where(x, y, 0.0)", "x.sum(0)", "x @ y"]
-    for call in [*calls, "x[1:]", "x[1, 2]", "x[1] = 1.0", "x.T", "x.reshape(-1)", "xp.zeros(100)"]:
+    for call in [
+        *calls,
+        "x + row",
+        "x[1:]",
+        "x[1, 2]",
+        "x[1] = 1.0",
+        "x.T",
+        "x.reshape(-1)",
+        "xp.zeros(100)",
+    ]:
         before, after = (
             min(timeit.repeat(call, "x = globals()['x']", number=1000, repeat=50, globals=names))
             * 1e3

@@ -31,9 +31,12 @@ def _arithmetic(name: str) -> tuple[Callable[["Array", Any], Any], ...]:
         if a is not None and a.size <= _scope().quick_volume:
             if type(other) in WEAK:
                 return wrap(ufunc(a, other))
-            if type(other) is Array and other._shape == x._shape:
+            if type(other) is Array:
                 b = other._host if other._base is None else at_hand(other)
-                if b is not None:
+                if b is not None and (
+                    other._shape == x._shape
+                    or max(b.size, np.broadcast(a, b).size) <= _scope().quick_volume
+                ):
                     return wrap(ufunc(a, b))
         return (
             _elementwise.apply(name, x, other) if isinstance(other, _OPERANDS) else NotImplemented
