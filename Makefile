@@ -32,7 +32,7 @@ demo: all
 test: all
 	build/bin/tilewright-unit-tests --gtest_brief=1
 	$(VENV)/lit --succinct --verbose build/test
-	$(VENV)/pytest --quiet --numprocesses=auto --maxprocesses=8
+	$(VENV)/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
 
 lint: all
 	clang-format-22 --dry-run --Werror $(CXX_FILES)

@@ -72,10 +72,7 @@ RowsBuilder::RowsBuilder(Kernel &kernel, const Schedule &schedule,
                 tiling.peels ? std::optional(schedule.reference) : std::nullopt,
                 tiling.grid.run}},
           {.transposes = schedule.transposes,
-           .readsOnce =
-               tiling.isPersistent || llvm::all_of(levels, [](unsigned level) {
-                 return level <= 1;
-               })}) {
+           .readsOnce = tiling.isPersistent || !schedule.revisits}) {
   if (!machine.gpu)
     return;
   Builder builder(kernel.function->getContext());

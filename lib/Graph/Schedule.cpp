@@ -267,6 +267,7 @@ Refusable<Schedule> Chooser::chooseRows(bool maySplit) {
                ? "a row and its column sums do not fit on chip"
                : "the rows do not fit on chip, and are too few to fill it";
   s.tiling = *tiling;
+  s.revisits = problem.revisits;
   s.transposes = problem.transposes && machine.gpu;
   if (!tiling->isPersistent)
     s.buffers.clear();

@@ -19,6 +19,8 @@ struct Schedule {
   /// What a block reduces. A cross reduction is over all the rest.
   Variables reduced = 0;
   bool crosses = false;
+  /// Elements are needed again, once a reduction is known.
+  bool revisits = false;
   /// An access that is contiguous along rows is made so, and transposed.
   bool transposes = false;
   /// The address whose rows are aligned, if the tiling peels.
