@@ -207,7 +207,7 @@ bool GPUTiler::tileWholeRows() {
     if (!p.gathersRows)
       down = std::max<int64_t>(kLeastThreads / across, 1);
   }
-  while (across * down > hw::kBlockThreads)
+  while (times(across, down) > hw::kBlockThreads)
     (down > 1 ? down : across) /= 2;
   // Two rows share the work on their edges.
   bool pairs = t.peels && load >= 8 && !p.crossReductions && !p.gathersRows;
@@ -219,7 +219,7 @@ bool GPUTiler::tileWholeRows() {
                            : powerUpTo(times(each) / times(runsEach), 1, each);
     if (times(runsEach, rowsEach, t.grid.run) > kMostElements)
       return false;
-    if (pairs && rowsEach == 1) {
+    if (pairs && rowsEach == 1 && 2 * runsEach * t.grid.run <= kMostElements) {
       setTile(rowThreads, colThreads, 2, runsEach);
       if (fits() && registers() <= kMostRegisters / 2)
         return true;
