@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.24)
+include(cmake/Toolchain.cmake)
 project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TILEWRIGHT_TESTS "Build the tests" ON)
 option(TILEWRIGHT_PYTHON "Build the Python package" ON)
+option(TILEWRIGHT_SANITIZE "Build with ASan, UBSan and assertions" OFF)
+option(TILEWRIGHT_FUZZ "Build the fuzzers, with the sanitizers" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -20,6 +23,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(StaticMLIR)
+include(Sanitizers)
 include(AddTilewright)
 
 add_subdirectory(include/tilewright)

@@ -2,15 +2,6 @@
 
 VENV := $(CURDIR)/.venv/bin
 export PATH := $(CURDIR)/build/bin:$(VENV):$(PATH)
-# Lets the build tree and the wheel's share cached objects.
-export CCACHE_BASEDIR := $(CURDIR)
-export CCACHE_SLOPPINESS := pch_defines,time_macros
-
-ifndef MLIR_DIR
-TOOLCHAIN := -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 \
-	-DCMAKE_CXX_COMPILER_LAUNCHER=ccache \
-	-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld -DCMAKE_MODULE_LINKER_FLAGS=-fuse-ld=lld
-endif
 CXX_FILES = $(shell find cmake docs include lib python test tools \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
@@ -24,7 +15,7 @@ all: build/build.ninja
 	@touch $@
 
 build/build.ninja: .venv/ready
-	cmake -G Ninja -B build $(TOOLCHAIN) -DPython_EXECUTABLE=$(VENV)/python
+	cmake -G Ninja -B build -DPython_EXECUTABLE=$(VENV)/python
 
 demo: all
 	@$(VENV)/python docs/examples/demo.py build/demo
@@ -47,8 +38,7 @@ format: .venv/ready
 	$(VENV)/ruff format
 
 wheel: .venv/ready
-	CMAKE_ARGS="$(TOOLCHAIN)" $(VENV)/python -m build --wheel --no-isolation \
-		-Cbuild-dir=build-wheel
+	$(VENV)/python -m build --wheel --no-isolation -Cbuild-dir=build-wheel
 
 clean:
 	rm -rf build build-wheel dist
