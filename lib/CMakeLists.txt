@@ -1,4 +1,5 @@
 # In dependence order: a library links only to those above it.
+add_subdirectory(System)
 add_subdirectory(Packing)
 add_subdirectory(Hardware)
 add_subdirectory(Timeline)

@@ -5,4 +5,6 @@ target_link_libraries(tilewright-unit-tests PRIVATE
   GTest::gtest_main TilewrightAnalysis TilewrightExecutor TilewrightGraph TilewrightPlanning
   TilewrightPrimitives TilewrightSync TilewrightTileDialect MLIRParser)
 
+add_subdirectory(fuzz)
+
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)

@@ -10,7 +10,7 @@ shared = here.parent.parent / "shared"
 config.name = "Tilewright"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".pto", ".mlir", ".test"]
-config.excludes = ["Inputs", "python", "unit"]
+config.excludes = ["Inputs", "fuzz", "python", "unit"]
 config.test_source_root = str(here)
 config.environment["PATH"] = os.pathsep.join(
     [config.tools_dir, config.llvm_tools_dir, os.environ["PATH"]]
