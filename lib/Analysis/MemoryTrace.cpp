@@ -1,6 +1,7 @@
 //===- MemoryTrace.cpp - Which bytes each op touches ----------------------===//
 
 #include "tilewright/Analysis/MemoryTrace.h"
+#include "tilewright/Analysis/ControlFlow.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
@@ -14,30 +15,6 @@ namespace {
 constexpr int64_t kFar = int64_t(1) << 40;
 
 bool isHandle(Value value) { return isa<LocalMemoryType>(value.getType()); }
-
-/// The values that control flow, or a select, passes this operand on to.
-SmallVector<Value, 2> forwardedTo(OpOperand &use) {
-  Operation *op = use.getOwner();
-  if (isa<arith::SelectOp>(op))
-    return {op->getResult(0)};
-  RegionBranchOpInterface branch = dyn_cast<RegionBranchOpInterface>(
-      isa<RegionBranchTerminatorOpInterface>(op) ? op->getParentOp() : op);
-  if (!branch)
-    return {};
-  unsigned number = use.getOperandNumber();
-  if (auto loop = dyn_cast<scf::ForOp>(*branch)) {
-    number -= op == loop ? loop.getNumControlOperands() : 0;
-    return {loop.getRegionIterArg(number), loop.getResult(number)};
-  }
-  if (auto loop = dyn_cast<scf::WhileOp>(*branch)) {
-    if (isa<scf::ConditionOp>(op))
-      return {loop.getAfterArguments()[number - 1], loop.getResult(number - 1)};
-    return {loop.getBeforeArguments()[number]};
-  }
-  if (op != branch && number < branch->getNumResults())
-    return {branch->getResult(number)};
-  return {};
-}
 
 /// Widens one axis of a region to what it may cover, and what it must.
 struct AxisCover {
@@ -195,16 +172,10 @@ void TraceBuilder::propagateHandles() {
 }
 
 void TraceBuilder::addRegion(Region &region) {
-  for (Operation &op : region.getOps()) {
-    if (auto branch = dyn_cast<scf::IfOp>(op))
-      addIf(branch);
-    else if (op.hasTrait<RunsRegionOnce>())
-      addRegion(op.getRegion(0));
-    else if (op.getNumRegions() > 0)
-      addLoop(&op);
-    else
-      addStep(&op);
-  }
+  visitInOrder(
+      region, [&](scf::IfOp branch) { addIf(branch); },
+      [&](Operation *loop) { addLoop(loop); },
+      [&](Operation *op) { addStep(op); });
 }
 
 void TraceBuilder::addIf(scf::IfOp branch) {

@@ -1,4 +1,4 @@
 tilewright_library(Sync
-  EventIds.cpp PipeProgram.cpp PipeState.cpp Places.cpp Propose.cpp Select.cpp
-  StaticCheck.cpp Steering.cpp SyncPlan.cpp
+  Claims.cpp EventIds.cpp PipeProgram.cpp PipeState.cpp Places.cpp Propose.cpp
+  Select.cpp StaticCheck.cpp Steering.cpp SyncPlan.cpp
   LINK TilewrightAnalysis TilewrightPTODialect)

@@ -1,12 +1,13 @@
 //===- PipeProgram.cpp - A planned function, as its pipes see it ----------===//
 
 #include "tilewright/Sync/PipeProgram.h"
+#include "Claims.h"
 #include "Places.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Support/Loops.h"
 
-#include <map>
+#include "llvm/ADT/SetVector.h"
 
 namespace tilewright::sync {
 namespace {
@@ -38,6 +39,7 @@ public:
   }
 
   void build(Region &body) {
+    pops = countPops(body.getParentOfType<FunctionOpInterface>());
     Scope &root = addScope(body, nullptr);
     groupClaims();
     numberScope(root);
@@ -68,6 +70,7 @@ private:
   PipeProgram &program;
   const MemoryTrace &trace;
   Indices indices;
+  PopCounts pops;
   DenseMap<Operation *, const Step *> steps;
   std::deque<Group> groups;
   /// Reads of global memory that nothing writes.
@@ -125,14 +128,14 @@ Scope &ProgramBuilder::addScope(Region &region, Item *parent) {
         if (isa<pto::PtrType>(operand.getType()))
           reads.globals.push_back({operand, false});
       item.pipes = 1U << number(Pipe::S);
-      findClaims(item, reads, trace, indices, program.claims);
+      findClaims(item, reads, trace, pops, indices, program.claims);
       item.endClaim = program.claims.size();
     } else if (kind == Item::Work) {
       item.libraryFlags = work.getLibraryFlags();
       item.first = work.getPipe();
       item.last = work.getLastPipe();
       item.pipes = 1U << number(item.first) | 1U << number(item.last);
-      findClaims(item, *steps.at(&op), trace, indices, program.claims);
+      findClaims(item, *steps.at(&op), trace, pops, indices, program.claims);
       item.endClaim = program.claims.size();
     } else if (kind == Item::Barrier) {
       item.first = cast<pto::BarrierOpInterface>(op).getPipe();

@@ -1,4 +1,4 @@
-//===- Places.h - What an op reads and writes, and when two overlap -------===//
+//===- Places.h - When two claims are apart after all ---------------------===//
 
 #ifndef TILEWRIGHT_SYNC_PLACES_H
 #define TILEWRIGHT_SYNC_PLACES_H
@@ -8,9 +8,8 @@
 
 namespace tilewright::sync {
 
-/// Adds the claims of an op that runs on a pipe.
-void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
-                Indices &indices, std::vector<Claim> &claims);
+/// Whether the op, which may be null, gives a part of its first operand.
+bool isView(Operation *op);
 
 /// Gives a claim on global memory its window, if that can be worked out.
 void findWindow(Claim &claim, Indices &indices);

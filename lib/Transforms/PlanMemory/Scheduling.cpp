@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling.h"
+#include "tilewright/Analysis/ControlFlow.h"
 #include "tilewright/Analysis/Indices.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Support/Loops.h"
@@ -181,18 +182,15 @@ ScheduleBuilder::Extent ScheduleBuilder::measure(Region &region) {
 }
 
 void ScheduleBuilder::addRegion(Region &region) {
-  for (Operation &op : region.getOps()) {
-    if (auto branch = dyn_cast<scf::IfOp>(op))
-      addIf(branch);
-    else if (op.hasTrait<RunsRegionOnce>())
-      addRegion(op.getRegion(0));
-    else if (op.getNumRegions() > 0)
-      addLoop(&op);
-    else if (auto found = pipeOps.find(&op); found != pipeOps.end())
+  auto addPlain = [&](Operation *op) {
+    if (auto found = pipeOps.find(op); found != pipeOps.end())
       addOp(found->second);
     else if (auto flag = dyn_cast<pto::FlagOpInterface>(op); flag && withFlags)
       addFlag(flag);
-  }
+  };
+  visitInOrder(
+      region, [&](scf::IfOp branch) { addIf(branch); },
+      [&](Operation *loop) { addLoop(loop); }, addPlain);
 }
 
 /// A flag is a byte of a space of its own, which a set writes and a wait reads.

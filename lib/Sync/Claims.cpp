@@ -1,0 +1,210 @@
+//===- Claims.cpp - What an op reads and writes ---------------------------===//
+
+#include "Claims.h"
+#include "Places.h"
+#include "tilewright/Analysis/ControlFlow.h"
+#include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Support/Values.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace tilewright::sync {
+namespace {
+
+using namespace pto;
+
+ByteSet everywhere() { return {0, IndexRange::kUnbounded}; }
+
+Value stripViews(Value value) {
+  while (isView(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// What a tile or a pointer may come from, through views and control flow.
+SmallVector<Value, 1> originsOf(Value start) {
+  SmallVector<Value, 1> origins;
+  llvm::SmallSetVector<Value, 4> seen;
+  seen.insert(stripViews(start));
+  for (size_t i = 0; i < seen.size(); ++i)
+    if (SmallVector<Value, 2> earlier = passedAs(seen[i]); !earlier.empty())
+      seen.insert_range(llvm::map_range(earlier, stripViews));
+    else
+      origins.push_back(seen[i]);
+  return origins;
+}
+
+/// The slot of a multi-buffer that is chosen at run time.
+std::optional<Turn> slotTurn(MultiTileGetOp get, const Touch &touch,
+                             const TraceBuffer &buffer, Indices &indices) {
+  MultiTileBufType type = get.getSource().getType();
+  const Window &window = touch.referent.window;
+  if (buffer.dynamic || buffer.op->getResult(0).getType() != type ||
+      window.geometry.footprint() > type.getSlotStride() ||
+      constantOf(get.getSlot()))
+    return std::nullopt;
+  int64_t modulus = type.getCount();
+  if (Operation *op = get.getSlot().getDefiningOp();
+      isa_and_nonnull<arith::RemSIOp, arith::RemUIOp>(op))
+    if (std::optional<int64_t> divisor = constantOf(op->getOperand(1));
+        divisor > 0 && divisor < modulus)
+      modulus = *divisor;
+  return Turn{indices.linear(get.getSlot(), modulus), modulus,
+              (window.offset - buffer.base) / type.getSlotStride(),
+              get.getSlot()};
+}
+
+/// One of several tiles that a loop passes round, such as a ping and a pong.
+std::optional<Turn> carriedTurn(BlockArgument tile, const Touch &touch,
+                                const MemoryTrace &trace) {
+  auto loop = dyn_cast<scf::ForOp>(tile.getOwner()->getParentOp());
+  SmallVector<BlockArgument> ring = {tile};
+  while (loop && ring.size() <= loop.getNumRegionIterArgs()) {
+    auto next = dyn_cast<BlockArgument>(
+        loop.getTiedLoopYieldedValue(ring.back())->get());
+    if (!next || next.getOwner() != tile.getOwner())
+      return std::nullopt;
+    if (next == tile)
+      break;
+    ring.push_back(next);
+  }
+  if (!loop || ring.size() < 2 || ring.size() > loop.getNumRegionIterArgs())
+    return std::nullopt;
+  // In iteration `i`, `tile` is what `ring[i % size]` started as.
+  SmallVector<int64_t, 1> holders;
+  for (auto [position, member] : llvm::enumerate(ring))
+    if (llvm::any_of(trace.referentsOf(loop.getTiedLoopInit(member)->get()),
+                     [&](const Referent &referent) {
+                       return referent.buffer == touch.referent.buffer;
+                     }))
+      holders.push_back(static_cast<int64_t>(position));
+  if (holders.size() != 1)
+    return std::nullopt;
+  return Turn{{0, {{loop.getOperation(), 1}}}, std::ssize(ring), holders[0]};
+}
+
+std::optional<Turn> findTurn(const Touch &touch, const MemoryTrace &trace,
+                             Indices &indices) {
+  Value handle = touch.access.operand->get();
+  for (; isView(handle.getDefiningOp());
+       handle = handle.getDefiningOp()->getOperand(0))
+    if (auto get = handle.getDefiningOp<MultiTileGetOp>())
+      return slotTurn(get, touch, trace.bufferOf(touch), indices);
+  auto carried = dyn_cast<BlockArgument>(handle);
+  return carried ? carriedTurn(carried, touch, trace) : std::nullopt;
+}
+
+/// A claim on the slots of the FIFO that `op` pops or frees.
+Claim slotClaim(FifoOpInterface op, const Item &item, bool writes,
+                const PopCounts &pops) {
+  FifoInitOpInterface init = op.findInit();
+  bool toVector = op.isCubeToVector();
+  Claim claim = {&item, writes, toVector ? hw::Space::Vec : hw::Space::Mat,
+                 everywhere()};
+  if (!init)
+    return claim;
+  Value slots = toVector ? init.getC2vConsumerBuf() : init.getV2cConsumerBuf();
+  auto reserve = slots ? slots.getDefiningOp<BufferOpInterface>() : nullptr;
+  if (std::optional<int64_t> base =
+          reserve ? constantOf(reserve.getAllocation().address) : std::nullopt)
+    claim.bytes = {*base, *base + reserve.getAllocation().size};
+  int64_t count = init.getLocalSlotNum().value_or(init.getDepth());
+  if (pops.lookup(op.getId()) == 1 && isa<scf::ForOp>(op->getParentOp()) &&
+      count > 1 && count <= hw::kEventIds && op.getAction() == FifoAction::Pop)
+    claim.turn = Turn{{0, {{op->getParentOp(), 1}}}, count, 0, {}, op};
+  return claim;
+}
+
+/// Claims on tiles that the function does not allocate.
+void findForeignClaims(const Item &item, const PopCounts &pops,
+                       std::vector<Claim> &claims) {
+  SmallVector<Access, 4> accesses;
+  for (OpOperand &operand : item.op->getOpOperands()) {
+    auto type = dyn_cast<TileBufType>(operand.get().getType());
+    if (!type || stripViews(operand.get()).getDefiningOp<BufferOpInterface>())
+      continue;
+    auto described = dyn_cast<AccessOpInterface>(item.op);
+    if (described && accesses.empty())
+      described.getAccesses(accesses);
+    auto own = llvm::make_filter_range(accesses, [&](const Access &access) {
+      return access.operand == &operand;
+    });
+    if (described && own.empty())
+      continue;
+    bool writes = !described || llvm::any_of(own, [](const Access &access) {
+      return access.kind != Access::Read;
+    });
+    for (Value origin : originsOf(operand.get())) {
+      if (auto pop = origin.getDefiningOp<FifoOpInterface>()) {
+        claims.push_back(slotClaim(pop, item, writes, pops));
+        if (origin != stripViews(operand.get()))
+          claims.back().turn.reset();
+      } else if (!origin.getDefiningOp<BufferOpInterface>()) {
+        claims.push_back(
+            {&item, writes, toHardware(type.getSpace()), everywhere()});
+      }
+    }
+  }
+}
+
+} // namespace
+
+PopCounts countPops(Operation *function) {
+  PopCounts pops;
+  function->walk([&](FifoOpInterface use) {
+    if (use.getAction() == FifoAction::Pop)
+      ++pops[use.getId()];
+  });
+  return pops;
+}
+
+void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
+                const PopCounts &pops, Indices &indices,
+                std::vector<Claim> &claims) {
+  for (const Touch &touch : step.touches) {
+    Claim claim = {&item, !touch.reads(),
+                   trace.bufferOf(touch).allocation.space, touch.may};
+    claim.buffer = trace.bufferOf(touch).op;
+    if (!touch.certain)
+      claim.turn = findTurn(touch, trace, indices);
+    if (!claim.bytes.empty() &&
+        (!claim.turn || claim.turn->slot < claim.turn->modulus))
+      claims.push_back(std::move(claim));
+  }
+  findForeignClaims(item, pops, claims);
+
+  for (const GlobalTouch &touch : step.globals) {
+    SmallVector<Value, 1> origins = originsOf(touch.operand);
+    for (Value origin : origins) {
+      Claim &claim = claims.emplace_back(Claim{&item, touch.writes});
+      claim.operand = touch.operand;
+      if (auto parameter = dyn_cast<BlockArgument>(origin);
+          parameter &&
+          isa<FunctionOpInterface>(parameter.getOwner()->getParentOp()))
+        claim.bytes = ByteSet(0, 1).shifted(parameter.getArgNumber());
+      else
+        claim.bytes = everywhere();
+    }
+  }
+
+  const hw::Target &target = getTarget(item.op);
+  if (step.usesHiddenScratch && target.hiddenScratchSize > 0)
+    claims.push_back({&item, true, hw::Space::Vec,
+                      ByteSet(0, target.hiddenScratchSize)
+                          .shifted(target.hiddenScratchOffset)});
+  // a3 copies a popped tile into its slot. On a5 the other core writes there,
+  // from the free until the pop.
+  auto fifo = dyn_cast<FifoOpInterface>(item.op);
+  if (!fifo || fifo.isProducer() ||
+      (fifo.getEntry() && !isa<TileBufType>(fifo.getEntry().getType())))
+    return;
+  bool direct = item.first == Pipe::V || item.first == Pipe::MTE1;
+  if (direct || fifo.getAction() == FifoAction::Pop) {
+    claims.push_back(slotClaim(fifo, item, true, pops));
+    claims.back().onlySignals = direct;
+  }
+}
+
+} // namespace tilewright::sync
