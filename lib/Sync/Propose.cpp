@@ -60,13 +60,19 @@ private:
   void proposeAcrossLoops(const Item &holder);
   bool placeInLoops(const Item &item, Link &link) const;
   bool isTwin(const Item &item) const;
-  void placeSets(const Item &item, Link &link) const;
-  void placeWaits(const Item &item, Link &link) const;
+  void place(Action::Kind action, const Item &item, Link &link) const;
   void placeAround(const Item *waiter, const Item *setter, Link &link) const;
 
+  /// A carried link starts out with one flag, at home in the whole program.
   Link makeLink(Link::Kind kind, const Item &holder) const {
-    return {kind, from, to, {}, {}, &target, holder.parent};
+    Link link = {kind, from, to, {}, {}, &target, holder.parent};
+    if (kind == Link::Carried) {
+      link.home = program.root();
+      link.distance = 1;
+    }
+    return link;
   }
+
   /// The last source in the bits [begin, end) that passes a test.
   const Instance *lastSource(unsigned begin, unsigned end,
                              function_ref<bool(const Instance &)> test) const {
@@ -107,47 +113,34 @@ private:
   std::vector<Link> &links;
 };
 
-/// Goes into the arms of a branch only where that lets the flag be set before
-/// other work of its pipe.
-void Proposer::placeSets(const Item &item, Link &link) const {
-  size_t count = link.sets.size();
-  bool gains = false;
-  for (const Scope *arm : item.scopes) {
-    if (item.kind != Item::If)
-      break;
-    const Item *source =
-        lastOf(*arm, [&](const Item *i) { return holdsSource(i); });
-    if (source)
-      placeSets(*source, link);
-    else
-      link.sets.push_back(arm->begin);
-    gains |= source != lastOf(*arm, [&](auto *i) { return i->uses(from); }) ||
-             (source && link.sets.back() != source->end);
-  }
-  if (!gains) {
-    link.sets.truncate(count);
-    link.sets.push_back(item.end);
-  }
-}
+/// Adds a set after the item's sources, or a wait before its targets. Goes into
+/// the arms of a branch only where that lets other work of the pipe come after
+/// the set, or before the wait.
+void Proposer::place(Action::Kind action, const Item &item, Link &link) const {
+  bool sets = action == Action::Set;
+  SmallVector<Point, 2> &points = sets ? link.sets : link.waits;
+  auto *nearest = sets ? lastOf : firstOf;
+  auto beside = [&](const Item &i) { return sets ? i.end : i.begin; };
+  auto matters = [&](const Item *i) {
+    return sets ? holdsSource(i) : holdsTarget(i);
+  };
+  auto usesPipe = [&](const Item *i) { return i->uses(sets ? from : to); };
 
-void Proposer::placeWaits(const Item &item, Link &link) const {
-  size_t count = link.waits.size();
+  size_t count = points.size();
   bool gains = false;
-  for (const Scope *arm : item.scopes) {
-    if (item.kind != Item::If)
-      break;
-    const Item *waiter =
-        firstOf(*arm, [&](const Item *i) { return holdsTarget(i); });
-    if (waiter)
-      placeWaits(*waiter, link);
-    else
-      link.waits.push_back(arm->end);
-    gains |= waiter != firstOf(*arm, [&](auto *i) { return i->uses(to); }) ||
-             (waiter && link.waits.back() != waiter->begin);
-  }
+  if (item.kind == Item::If)
+    for (const Scope *arm : item.scopes) {
+      const Item *inner = nearest(*arm, matters);
+      if (inner)
+        place(action, *inner, link);
+      else
+        points.push_back(sets ? arm->begin : arm->end);
+      gains |= inner != nearest(*arm, usesPipe) ||
+               (inner && points.back() != beside(*inner));
+    }
   if (!gains) {
-    link.waits.truncate(count);
-    link.waits.push_back(item.begin);
+    points.truncate(count);
+    points.push_back(beside(item));
   }
 }
 
@@ -155,8 +148,8 @@ void Proposer::placeWaits(const Item &item, Link &link) const {
 void Proposer::placeAround(const Item *waiter, const Item *setter,
                            Link &link) const {
   if (waiter && setter && waiter->begin < setter->begin) {
-    placeWaits(*waiter, link);
-    placeSets(*setter, link);
+    place(Action::Wait, *waiter, link);
+    place(Action::Set, *setter, link);
     return;
   }
   const Item *only = setter ? setter : waiter;
@@ -193,8 +186,8 @@ bool Proposer::proposeForward(const Item &holder) {
     }
     link.waits = {before->begin};
   } else {
-    placeSets(*holderIn(scope, source->claim->item), link);
-    placeWaits(holder, link);
+    place(Action::Set, *holderIn(scope, source->claim->item), link);
+    place(Action::Wait, holder, link);
     link.ids = periodOf(*source->claim, scope.loop);
   }
   links.push_back(std::move(link));
@@ -234,15 +227,14 @@ bool Proposer::proposeCarried(const Item &holder) {
     link.home = loop;
     link.distance = distance;
     link.ids = std::max(period, distance + (setter->end < holder.begin));
-    placeWaits(holder, link);
-    placeSets(*setter, link);
     if (setter == &holder) {
       link.waits = {holder.begin};
       link.sets = {holder.end};
+    } else {
+      place(Action::Wait, holder, link);
+      place(Action::Set, *setter, link);
     }
   } else {
-    link.home = program.root();
-    link.distance = 1;
     placeAround(&holder, setter, link);
   }
   links.push_back(std::move(link));
@@ -278,7 +270,7 @@ bool Proposer::placeInLoops(const Item &item, Link &link) const {
                return !holdsSource(inner) || placeInLoops(*inner, link);
              });
            link.waits.push_back(waiter->begin);
-           placeSets(*setter, link);
+           place(Action::Set, *setter, link);
            return item.kind == Item::For && waiter->end < setter->begin;
          });
 }
@@ -290,8 +282,6 @@ void Proposer::proposeAcrossLoops(const Item &holder) {
   if (from == to || holder.kind == Item::Work || !holdsSource(&holder))
     return;
   Link link = makeLink(Link::Carried, holder);
-  link.home = program.root();
-  link.distance = 1;
   int loops = 0;
   // The items are cut into runs, and all loops of a run propose the same link.
   constexpr size_t kRun = 32;
@@ -324,8 +314,6 @@ void Proposer::proposeBetweenRegions(const Item &loop) {
     return;
   Link link = makeLink(Link::Carried, loop);
   link.scope = loop.scopes[0];
-  link.home = program.root();
-  link.distance = 1;
   placeAround(&loop, &loop, link);
   links.push_back(std::move(link));
 }

@@ -109,23 +109,29 @@ private:
       llvm::stable_sort(here, [&](unsigned a, unsigned b) {
         return precision(links[a]) < precision(links[b]);
       });
-      for (unsigned index : here)
-        status[index] =
-            isNeeded(index, items.drop_front(position), state) ? On : Off;
+      for (unsigned index : here) {
+        std::optional<bool> needed =
+            isNeeded(index, items.drop_front(position), state);
+        status[index] = needed.value_or(true) ? On : Off;
+        if (!needed.has_value())
+          return;
+      }
       settle(*items[position], state);
     }
   }
 
-  bool isNeeded(unsigned index, ArrayRef<const Item *> rest,
-                const PipeState &start) {
+  /// None once the budget is spent.
+  std::optional<bool> isNeeded(unsigned index, ArrayRef<const Item *> rest,
+                               const PipeState &start) {
     int64_t limit =
         kTrialCost + kTrialCostPerItem * std::ssize(program.items());
-    if (cost > limit)
-      return true;
+
     PipeState with = start, without = start;
     for (const Item *item : rest) {
+      if (cost > limit)
+        return std::nullopt;
       status[index] = Off;
-      if (cost > limit || !settle(*item, without))
+      if (!settle(*item, without))
         return true;
       if (item == rest.back())
         break;
@@ -232,12 +238,12 @@ private:
     if (const BitVector *uncovered = state.peek(index))
       cleared.reset(*uncovered);
     for (const Claim &claim : program.claimsOf(*link.target)) {
-      if (!cleared.anyCommon(*claim.conflicts))
+      hazards = cleared;
+      hazards &= *claim.conflicts;
+      if (hazards.none())
         continue;
       status[index] = On;
       // Nothing but a forward link orders two ops of one iteration.
-      BitVector hazards = cleared;
-      hazards &= *claim.conflicts;
       if (firstRound && link.kind != Link::Carried &&
           hazards.find_first_in(link.scope->firstBit, link.target->firstBit) >=
               0) {
@@ -282,7 +288,8 @@ private:
   Actions actions;
   /// For each loop, the states in which it has gone round again.
   DenseMap<const Item *, PipeState> repeated;
-  BitVector cleared;
+  /// Scratch for `consider`, kept so that it allocates nothing.
+  BitVector cleared, hazards;
   bool sweeping = false, firstRound = false, grew = false, racy = false;
 };
 
