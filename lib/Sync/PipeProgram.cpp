@@ -15,6 +15,8 @@ namespace {
 /// Claims that are further apart than this, among those on the same bytes, are
 /// taken to conflict without a closer look. That keeps the work linear.
 constexpr ptrdiff_t kLookedAt = 256;
+/// A function that is more calls away than this is taken to use the pipes.
+constexpr int kDeepestCall = 8;
 
 bool isIdentity(Value value) { return pto::getIdentity(value).has_value(); }
 
@@ -296,20 +298,27 @@ bool PipeProgram::keepsOrder(Pipe pipe) const {
   return pipe == Pipe::S || (pipe == Pipe::V && target.arch == hw::Arch::A5);
 }
 
-bool usesPipes(Operation *root, int depth) {
-  return root
-      ->walk([&](Operation *op) {
-        bool uses = isa<pto::PipeOpInterface, pto::FlagOpInterface>(op) &&
-                    !isa<pto::LoadScalarOp>(op);
-        if (auto call = dyn_cast<CallOpInterface>(op)) {
-          auto callee =
-              dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
-          uses = !callee || callee.isExternal() || depth == 0 ||
-                 usesPipes(callee, depth - 1);
-        }
-        return uses ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
+bool usesPipes(Operation *root) {
+  // A level of calls at a time, so that no function is seen once for each path.
+  llvm::SetVector<Operation *> callees;
+  callees.insert(root);
+  auto visit = [&](Operation *op) {
+    bool uses = isa<pto::PipeOpInterface, pto::FlagOpInterface>(op) &&
+                !isa<pto::LoadScalarOp>(op);
+    if (auto call = dyn_cast<CallOpInterface>(op)) {
+      auto callee =
+          dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
+      uses = !callee || callee.isExternal();
+      if (!uses)
+        callees.insert(callee);
+    }
+    return uses ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  for (int depth = 0; depth <= kDeepestCall; ++depth)
+    for (Operation *caller : callees.takeVector())
+      if (caller->walk(visit).wasInterrupted())
+        return true;
+  return !callees.empty();
 }
 
 bool hasFlags(Operation *op) {

@@ -29,7 +29,7 @@ bool isOneToOne(MakeTensorViewOp view, Indices &indices) {
         return false;
       if (!stride.terms.empty())
         std::swap(extent, stride);
-      covered = stride.terms.empty() && stride.constant < (1 << 20) &&
+      covered = stride.terms.empty() && std::abs(stride.constant) < (1 << 20) &&
                         std::abs(extent.constant) < (int64_t(1) << 40)
                     ? std::optional(extent)
                     : std::nullopt;

@@ -13,6 +13,8 @@ namespace tilewright::sync {
 namespace {
 
 constexpr int64_t kMaxSteps = 5'000'000;
+/// Comparing a world with this many others costs as much as visiting an op.
+constexpr int64_t kWorldsPerStep = 8;
 
 unsigned keyOf(pto::Flag flag) {
   return (number(flag.from) * kPipes + number(flag.to)) * hw::kEventIds +
@@ -105,6 +107,7 @@ private:
           llvm::erase_if(after.known, [&](auto entry) {
             return !steering.matters(entry.first, item->end + 1);
           });
+          steps += std::ssize(next) / kWorldsPerStep;
           merge(next, std::move(after));
         }
       worlds = std::move(next);
@@ -114,7 +117,7 @@ private:
 
   Worlds visit(const Item &item, World world) {
     if (++steps > kMaxSteps) {
-      if (steps == kMaxSteps + 1)
+      if (!std::exchange(gaveUp, true))
         report({Fault::Undecided, item.op});
       return {};
     }
@@ -341,6 +344,7 @@ private:
   /// The steering values that each counted loop takes from outside.
   std::map<const Item *, llvm::SetVector<Value>> inputs;
   int64_t steps = 0;
+  bool gaveUp = false;
 };
 
 } // namespace

@@ -162,7 +162,7 @@ private:
 
 /// Whether the op, or a function that it calls, may do more than compute with
 /// scalars and load them.
-bool usesPipes(Operation *root, int depth = 8);
+bool usesPipes(Operation *root);
 
 /// Whether anything in the op sets or waits for a flag.
 bool hasFlags(Operation *op);

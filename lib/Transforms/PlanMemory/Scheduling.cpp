@@ -112,6 +112,7 @@ private:
   void bind(ValueRange names, ValueRange values);
   const Referent *resolve(Value handle) const;
   std::optional<int64_t> evaluate(Value value) const;
+  int64_t assume(Value value, int64_t otherwise);
 
   const MemoryTrace &trace;
   bool withFlags;
@@ -122,8 +123,9 @@ private:
   DenseMap<Operation *, int64_t> counts;
   /// What the handles that control flow passes on stand for just now.
   DenseMap<Value, const Referent *> bound;
-  /// What the unknown starts and steps of loops are taken to be.
-  DenseMap<Value, int64_t> bounds;
+  /// The loops' counters just now, and what their unknown starts and steps are
+  /// taken to be: such a loop counts from zero, by ones.
+  DenseMap<Value, int64_t> scalars;
   /// Which of all the pops so far each pop op did last.
   DenseMap<Operation *, int64_t> pops;
   int64_t allPops = 0;
@@ -254,12 +256,12 @@ void ScheduleBuilder::addIf(scf::IfOp branch) {
 void ScheduleBuilder::addLoop(Operation *loop) {
   auto counted = dyn_cast<scf::ForOp>(loop);
   std::optional<int64_t> trips;
+  // Unsigned, so that the counter wraps.
+  uint64_t first = 0, step = 0;
   if (counted) {
     trips = constantTripCount(counted);
-    if (!evaluate(counted.getLowerBound()))
-      bounds[counted.getLowerBound()] = 0;
-    if (!evaluate(counted.getStep()))
-      bounds[counted.getStep()] = 1;
+    first = assume(counted.getLowerBound(), 0);
+    step = assume(counted.getStep(), 1);
     bind(counted.getRegionIterArgs(), counted.getInitArgs());
   }
   unsigned height = 0;
@@ -271,6 +273,9 @@ void ScheduleBuilder::addLoop(Operation *loop) {
   schedule.addLoop(idle ? 0 : trips.value_or(timeline::kAssumedTrips), height,
                    [&](int64_t iteration) {
                      counts[loop] = iteration;
+                     if (counted)
+                       scalars[counted.getInductionVar()] =
+                           static_cast<int64_t>(first + iteration * step);
                      for (Region &region : loop->getRegions())
                        addRegion(region);
                      if (counted)
@@ -306,19 +311,19 @@ const Referent *ScheduleBuilder::resolve(Value handle) const {
   return bound.lookup(handle);
 }
 
-/// The value of an expression in loop counters. A loop whose bounds are not
-/// known is taken to count from zero, by ones.
+/// The value of an expression in loop counters.
 std::optional<int64_t> ScheduleBuilder::evaluate(Value value) const {
-  return evaluateIndex(value, [&](Value counter) -> std::optional<int64_t> {
-    scf::ForOp loop = scf::getForInductionVarOwner(counter);
-    if (!loop)
-      return bounds.contains(counter) ? std::optional(bounds.at(counter))
-                                      : std::nullopt;
-    // Unsigned, so that it wraps.
-    return evaluate(loop.getLowerBound()).value_or(0) +
-           static_cast<uint64_t>(counts.lookup(loop)) *
-               evaluate(loop.getStep()).value_or(1);
+  return evaluateIndex(value, [&](Value name) -> std::optional<int64_t> {
+    auto found = scalars.find(name);
+    return found == scalars.end() ? std::nullopt : std::optional(found->second);
   });
+}
+
+/// A value that is not known is `otherwise` from now on.
+int64_t ScheduleBuilder::assume(Value value, int64_t otherwise) {
+  if (std::optional<int64_t> known = evaluate(value))
+    return *known;
+  return scalars[value] = otherwise;
 }
 
 } // namespace
