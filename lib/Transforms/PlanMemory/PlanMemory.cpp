@@ -24,17 +24,34 @@ bool isPlaced(const planning::SpacePlan &plan) {
   return plan.outcome == planning::Outcome::Placed;
 }
 
-/// Nothing can be placed safely beside a tile that could be anywhere.
-LogicalResult checkAddressesAreKnown(const MemoryTrace &trace) {
-  for (const TraceBuffer &buffer : trace.buffers())
-    if (buffer.dynamic &&
-        llvm::any_of(trace.buffers(), [&](const TraceBuffer &other) {
-          return isAutomatic(other) &&
-                 other.allocation.space == buffer.allocation.space;
-        }))
-      return buffer.op->emitOpError("needs a constant addr, since ")
-             << StringRef(hw::spaceName(buffer.allocation.space))
-             << " also holds automatic buffers";
+/// The rules for an address that is not a constant, and so has not been checked
+/// by its op's verifier.
+LogicalResult checkAddress(const MemoryTrace &trace,
+                           const TraceBuffer &buffer) {
+  hw::Space space = buffer.allocation.space;
+  auto isPlanned = [&] {
+    return llvm::any_of(trace.buffers(), [&](const TraceBuffer &other) {
+      return isAutomatic(other) && other.allocation.space == space;
+    });
+  };
+  // Nothing can be placed safely beside a tile that could be anywhere.
+  if (buffer.dynamic && isPlanned())
+    return buffer.op->emitOpError("needs a constant addr, since ")
+           << StringRef(hw::spaceName(space))
+           << " also holds automatic buffers";
+
+  const TraceBuffer &owner = trace.buffers()[buffer.owner];
+  int64_t offset = buffer.base - owner.base;
+  if (offset % buffer.allocation.alignment)
+    return buffer.op->emitOpError("addr must be aligned to ")
+           << buffer.allocation.alignment << " bytes, but is " << offset
+           << " bytes into another buffer";
+  // The planner keeps only a reserve's own bytes free.
+  if (owner.allocation.kind == Allocation::Reserve &&
+      buffer.extent().end > owner.extent().end && isPlanned())
+    return buffer.op->emitOpError("ends ")
+           << offset + buffer.allocation.size << " bytes into a reserve of "
+           << owner.allocation.size << " bytes";
   return success();
 }
 
@@ -100,8 +117,9 @@ public:
 private:
   LogicalResult plan(FunctionOpInterface function, const hw::Target &target) {
     MemoryTrace trace(function);
-    if (failed(checkAddressesAreKnown(trace)))
-      return failure();
+    for (const TraceBuffer &buffer : trace.buffers())
+      if (failed(checkAddress(trace, buffer)))
+        return failure();
     DataFlow flow(trace);
     if (report)
       report->functions.push_back(
