@@ -39,7 +39,7 @@ void noteLiveTiles(InFlightDiagnostic &error, const SpaceModel &model,
   llvm::erase_if(tiles,
                  [&](auto tile) { return model.isReserve(tile.second); });
   for (auto [size, index] : ArrayRef(tiles).take_front(kMaxNotes))
-    error.attachNote(model.source(index)->op->getLoc())
+    error.attachNote(model.source(index).op->getLoc())
         << "'" << model.nameOf(index) << "' (" << size
         << " bytes) is live there";
   if (tiles.size() > kMaxNotes)
@@ -63,7 +63,7 @@ void noteSmallestChange(InFlightDiagnostic &error, const SpaceModel &model,
   std::set<std::tuple<int64_t, int64_t, size_t>> changes;
   for (auto [size, index] : liveAt(model, tick)) {
     int64_t unit =
-        model.isReserve(index) ? 1 : model.source(index)->allocation.alignment;
+        model.isReserve(index) ? 1 : model.source(index).allocation.alignment;
     for (int64_t cut = missing; cut < size; cut *= 2)
       changes.emplace(size - (size - cut) / unit * unit, size, index);
     if (size >= missing)
@@ -79,7 +79,7 @@ void noteSmallestChange(InFlightDiagnostic &error, const SpaceModel &model,
     if (planSpace(changed, planning::Goal::Speed, budget / 64).outcome !=
         Outcome::Placed)
       continue;
-    Diagnostic &note = error.attachNote(model.source(index)->op->getLoc());
+    Diagnostic &note = error.attachNote(model.source(index).op->getLoc());
     note << "it would fit " << (cut < size ? "if " : "without ")
          << (model.isReserve(index) ? "reserve '" : "tile '")
          << model.nameOf(index) << "'";
@@ -99,7 +99,7 @@ bool explainGivenAddresses(const SpaceModel &model) {
     }
   if (!furthest)
     return false;
-  const TraceBuffer &buffer = *model.source(*furthest);
+  const TraceBuffer &buffer = model.source(*furthest);
   InFlightDiagnostic error = errorAt(buffer.op);
   if (model.isReserve(*furthest))
     error << "'" << buffer.op->getName() << "' op " << kNoHole << ": ";
@@ -124,7 +124,7 @@ bool explainReserve(const SpaceModel &model, int64_t budget) {
         planSpace(problem, planning::Goal::Speed, budget / 8).outcome !=
             Outcome::Placed)
       continue;
-    const TraceBuffer &reserve = *model.source(index);
+    const TraceBuffer &reserve = model.source(index);
     InFlightDiagnostic error = errorAt(reserve.op);
     error << "'" << reserve.op->getName() << "' op " << kNoHole << " '"
           << model.nameOf(index) << "': ";
@@ -188,7 +188,7 @@ void warnAboutPlan(const SpaceModel &model, const SpacePlan &plan,
                    const hw::Target &target) {
   const std::vector<packing::Buffer> &buffers = model.problem.exact.buffers;
   auto warn = [&](size_t index) {
-    return emitWarning(model.source(index)->op->getLoc())
+    return emitWarning(model.source(index).op->getLoc())
            << "'" << model.nameOf(index) << "' ";
   };
   SmallVector<size_t> reserves;
@@ -213,7 +213,7 @@ void warnAboutPlan(const SpaceModel &model, const SpacePlan &plan,
           << " of vec while a row broadcast without tmp overwrites them";
     for (size_t reserve : reserves)
       if ((!model.isReserve(index) || reserve < index) &&
-          place.overlaps(model.source(reserve)->extent()))
+          place.overlaps(model.source(reserve).extent()))
         warn(index) << "overlaps reserve '" << model.nameOf(reserve) << "'";
   }
 }

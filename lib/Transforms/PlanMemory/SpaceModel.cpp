@@ -60,7 +60,7 @@ void ModelBuilder::addBuffers() {
   // Every buffer needs room for all of itself, if only for a tick of its own.
   problem.ticks = tickDuring(trace.steps().size());
   for (auto [index, buffer] : llvm::enumerate(buffers))
-    if (int64_t size = model.source(index)->allocation.size;
+    if (int64_t size = model.source(index).allocation.size;
         buffer.size() < size && !model.isReserve(index)) {
       buffer.spans.push_back({problem.ticks, problem.ticks + 1, size});
       ++problem.ticks;
@@ -70,7 +70,7 @@ void ModelBuilder::addBuffers() {
   for (auto [index, buffer] : llvm::enumerate(buffers)) {
     if (!model.isReserve(index))
       continue;
-    const TraceBuffer &reserve = *model.source(index);
+    const TraceBuffer &reserve = model.source(index);
     buffer.spans = {{0, problem.ticks, reserve.allocation.size}};
     if (buffer.fixed)
       givenReserves =
@@ -84,7 +84,7 @@ void ModelBuilder::addBuffers() {
 
 void ModelBuilder::addPreviousAddresses() {
   for (size_t index = 0; index < model.owners.size(); ++index) {
-    const TraceBuffer &buffer = *model.source(index);
+    const TraceBuffer &buffer = model.source(index);
     auto attr = dyn_cast_or_null<IntegerAttr>(
         buffer.op->getDiscardableAttr(kPreviousAddressAttrName));
     if (!attr || buffer.isGiven() ||
@@ -181,7 +181,7 @@ SpaceModel::SpaceModel(const MemoryTrace &trace, const DataFlow &flow,
 }
 
 std::string SpaceModel::nameOf(size_t index) const {
-  Operation *op = source(index)->op;
+  Operation *op = source(index).op;
   if (auto name = op->getAttrOfType<StringAttr>("name"))
     return name.str();
   StringRef name = sourceName(op->getResult(0));
@@ -193,14 +193,14 @@ Operation *SpaceModel::opAt(int64_t tick) const {
        llvm::reverse(trace.steps().take_front(stepAt(tick) + 1)))
     if (step.op)
       return step.op;
-  return source(0)->op;
+  return source(0).op;
 }
 
 SpaceReport SpaceModel::report(const planning::SpacePlan &plan) const {
   SpaceReport result{space,     problem.exact.capacity, reserved,
                      plan.peak, plan.lowerBound,        {}};
   for (auto [index, buffer] : llvm::enumerate(problem.exact.buffers)) {
-    const TraceBuffer &owner = *source(index);
+    const TraceBuffer &owner = source(index);
     BufferReport &entry = result.buffers.emplace_back();
     entry.name = nameOf(index);
     if (!isReserve(index))

@@ -14,14 +14,12 @@ struct SpaceModel {
   SpaceModel(const MemoryTrace &trace, const DataFlow &flow, hw::Space space,
              const hw::Target &target);
 
-  /// The trace's buffer behind one of the problem's. The hidden scratch has
-  /// none.
-  const TraceBuffer *source(size_t index) const {
-    return index < owners.size() ? &trace.buffers()[owners[index]] : nullptr;
+  /// The trace's buffer behind one of the problem's.
+  const TraceBuffer &source(size_t index) const {
+    return trace.buffers()[owners[index]];
   }
   bool isReserve(size_t index) const {
-    return source(index) &&
-           source(index)->allocation.kind == Allocation::Reserve;
+    return source(index).allocation.kind == Allocation::Reserve;
   }
   /// The name that the user gave a buffer, or one made from its position.
   std::string nameOf(size_t index) const;
