@@ -4,45 +4,13 @@
 #define TILEWRIGHT_EXECUTOR_CORE_H
 
 #include "Environment.h"
+#include "Matrix.h"
 #include "PipeQueues.h"
 
 #include <deque>
 #include <map>
 
 namespace tilewright::exec {
-
-/// A rectangle of elements somewhere in the host's memory.
-struct Matrix {
-  std::byte *base;
-  Geometry geometry;
-  Element element;
-
-  std::byte *at(int64_t row, int64_t col) const {
-    return base + geometry.offset(row, col);
-  }
-  Number get(int64_t row, int64_t col) const {
-    return element.load(at(row, col));
-  }
-  void set(int64_t row, int64_t col, Number number) const {
-    element.store(at(row, col), number);
-  }
-  Matrix transposed() const { return {base, geometry.transposed(), element}; }
-};
-
-/// Copies `from` at `rect` to `to` at (`row`, `col`), converting the elements
-/// if their widths differ.
-void copy(const Matrix &from, Rect rect, const Matrix &to, int64_t row = 0,
-          int64_t col = 0);
-
-/// A row-major matrix that owns its elements, which start as poison.
-struct Dense {
-  Dense(int64_t rows, int64_t cols, Element element);
-  Matrix matrix() { return {bytes.data(), geometry, element}; }
-
-  Geometry geometry;
-  Element element;
-  std::vector<std::byte> bytes;
-};
 
 /// The tiles on their way between the cube core and one vector core.
 struct Channel {
@@ -79,9 +47,6 @@ Progress forEach(Rect rect, Action action) {
         return Progress::Failed;
   return Progress::Done;
 }
-
-/// A copy of part of a matrix, with nothing below zero.
-Dense clampedAtZero(const Matrix &from, Rect rect);
 
 /// If this form of a known op cannot run, words that "that the CPU executor
 /// lacks" can follow; otherwise empty.
@@ -177,9 +142,6 @@ private:
   /// What the current op has touched, if there are `pipes` to tell.
   std::vector<Touched> touched;
 };
-
-/// NaN in every floating-point type.
-inline constexpr std::byte kPoison{0xff};
 
 } // namespace tilewright::exec
 

@@ -2,6 +2,7 @@
 
 #include "Environment.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -188,6 +189,11 @@ Environment::Environment(const pto::KernelCore &core, const Launch &launch,
 Number Environment::identity(pto::Identity which) const {
   std::array<int64_t, 4> all = {block, blocks, core.subBlock, core.subBlocks};
   return {all[static_cast<size_t>(which)]};
+}
+
+int64_t Environment::integerOf(OpFoldResult given) {
+  auto value = dyn_cast<Value>(given);
+  return value ? integer(value) : *constantOf(given);
 }
 
 void Environment::assign(ValueRange to, ValueRange from) {

@@ -50,6 +50,8 @@ public:
     return std::get<T>(values[value]);
   }
   int64_t integer(Value value) { return get<Number>(value).integer; }
+  /// The same, for what may be an attribute.
+  int64_t integerOf(OpFoldResult given);
   bool isKnown(Value value) { return values[value].index() != 0; }
   /// Assigns in parallel, so that values can be swapped.
   void assign(ValueRange to, ValueRange from);

@@ -16,10 +16,9 @@ void Core::touchOperands(AccessOpInterface op) {
   for (const Access &access : accesses) {
     TileRef tile = ref(access.operand->get());
     auto valueOf = [&](OpFoldResult part, int64_t otherwise) {
-      if (auto value = dyn_cast_if_present<Value>(part))
-        return env.isKnown(value) ? env.integer(value) : otherwise;
-      return part ? cast<IntegerAttr>(cast<Attribute>(part)).getInt()
-                  : otherwise;
+      auto value = dyn_cast_if_present<Value>(part);
+      return !part || (value && !env.isKnown(value)) ? otherwise
+                                                     : env.integerOf(part);
     };
     const Region2D &region = access.region;
     touch(tile,
@@ -36,13 +35,8 @@ void Core::touchOperands(AccessOpInterface op) {
 }
 
 LogicalResult Core::issue(Operation *op) {
-  if (auto flag = dyn_cast<pto::FlagOpInterface>(op)) {
-    OpFoldResult event = flag.getEvent();
-    return pipes->issue(
-        flag, isa<Value>(event)
-                  ? env.integer(cast<Value>(event))
-                  : cast<IntegerAttr>(cast<Attribute>(event)).getInt());
-  }
+  if (auto flag = dyn_cast<pto::FlagOpInterface>(op))
+    return pipes->issue(flag, env.integerOf(flag.getEvent()));
   if (auto barrier = dyn_cast<pto::BarrierOpInterface>(op))
     return pipes->issue(barrier);
   if (auto work = dyn_cast<pto::PipeOpInterface>(op)) {

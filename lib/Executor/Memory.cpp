@@ -2,72 +2,10 @@
 
 #include "Core.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
-#include "tilewright/Support/Names.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
-#include <cstring>
-
 namespace tilewright::exec {
-
-void copy(const Matrix &from, Rect rect, const Matrix &to, int64_t row,
-          int64_t col) {
-  int64_t bytes = to.element.bytes();
-  if (from.element.bytes() != bytes) {
-    for (int64_t i = 0; i < rect.rows; ++i)
-      for (int64_t j = 0; j < rect.cols; ++j)
-        to.set(row + i, col + j,
-               to.element.convertFrom(from.element,
-                                      from.get(rect.row + i, rect.col + j)));
-    return;
-  }
-  auto shortestRun = [](const Matrix &a, const Matrix &b) {
-    return std::min(a.geometry.runLength(), b.geometry.runLength());
-  };
-  if (shortestRun(from, to) < shortestRun(from.transposed(), to.transposed()))
-    return copy(from.transposed(), {rect.col, rect.row, rect.cols, rect.rows},
-                to.transposed(), col, row);
-
-  struct Run {
-    int64_t from, to, bytes;
-  };
-  SmallVector<Run, 0> runs;
-  for (int64_t j = 0; j < rect.cols; ++j) {
-    Run run = {from.geometry.cols.offset(rect.col + j),
-               to.geometry.cols.offset(col + j), bytes};
-    if (j > 0 && run.from == runs.back().from + runs.back().bytes &&
-        run.to == runs.back().to + runs.back().bytes)
-      runs.back().bytes += bytes;
-    else
-      runs.push_back(run);
-  }
-  for (int64_t i = 0; i < rect.rows; ++i) {
-    const std::byte *source =
-        from.base + from.geometry.rows.offset(rect.row + i);
-    std::byte *target = to.base + to.geometry.rows.offset(row + i);
-    for (const Run &run : runs)
-      if (run.bytes ==
-          2) // A transposing move of 16-bit weights: keep it inline.
-        std::memmove(target + run.to, source + run.from, 2);
-      else
-        std::memmove(target + run.to, source + run.from, run.bytes);
-  }
-}
-
-Dense::Dense(int64_t rows, int64_t cols, Element element)
-    : geometry(Geometry::rowMajor(rows, cols, element.bytes(), cols)),
-      element(element), bytes(rows * cols * element.bytes(), kPoison) {}
-
-Dense clampedAtZero(const Matrix &from, Rect rect) {
-  Dense dense(rect.rows, rect.cols, from.element);
-  forEach(rect, [&](int64_t i, int64_t j) {
-    dense.matrix().set(i, j,
-                       from.element.apply(ScalarFunction::Relu,
-                                          from.get(rect.row + i, rect.col + j),
-                                          {}));
-  });
-  return dense;
-}
 
 std::vector<std::byte> &Core::arena(hw::Space space) {
   std::vector<std::byte> &bytes = arenas[static_cast<unsigned>(space)];
@@ -201,10 +139,7 @@ Progress Core::makeHandle(Operation *op) {
     Allocation allocation = buffer.getAllocation();
     if (!allocation.address)
       return fail("has no address: the kernel must be planned first");
-    auto given = dyn_cast<Value>(allocation.address);
-    int64_t address =
-        given ? env.integer(given)
-              : cast<IntegerAttr>(cast<Attribute>(allocation.address)).getInt();
+    int64_t address = env.integerOf(allocation.address);
     auto type = dyn_cast<LocalMemoryType>(result.getType());
     if (type)
       return bind(result, {allocation.space, address, type.getGeometry()});

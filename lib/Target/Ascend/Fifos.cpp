@@ -21,10 +21,6 @@ namespace {
 
 using namespace pto;
 
-/// The flags between a cube core and its vector cores. Each direction of a FIFO
-/// takes two.
-constexpr int64_t kCrossCoreFlags = 16;
-
 struct FifoUse {
   int64_t flags = 0;
   bool splits = false;
@@ -111,9 +107,9 @@ void Lowering::declareFifo(FifoInitOpInterface op) {
     firstFlag += id < op.getId() ? use.flags : 0;
   if (auto given = op->getAttrOfType<IntegerAttr>("flag_base"))
     firstFlag = given.getInt();
-  if (firstFlag + own.flags > kCrossCoreFlags)
+  if (firstFlag + own.flags > hw::kCrossCoreFlags)
     fail() << "needs flags " << firstFlag << " to " << firstFlag + own.flags - 1
-           << " between the cores, but there are " << kCrossCoreFlags;
+           << " between the cores, but there are " << hw::kCrossCoreFlags;
 
   // a5 goes through global memory only if it is told to.
   Value slots = op.getGlobalSlots();

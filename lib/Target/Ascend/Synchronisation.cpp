@@ -2,6 +2,7 @@
 
 #include "Families.h"
 #include "tilewright/Dialect/PTO/SyncOps.h"
+#include "tilewright/Support/Values.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -28,8 +29,7 @@ Call invalidateAll() { return invalidate(integer(0), "ENTIRE_DATA_CACHE"); }
 
 Expr number(Lowering &to, OpFoldResult given) {
   auto value = dyn_cast<Value>(given);
-  return value ? to.expr(value)
-               : integer(cast<IntegerAttr>(cast<Attribute>(given)).getInt());
+  return value ? to.expr(value) : integer(*constantOf(given));
 }
 
 template <typename Op>
