@@ -11,6 +11,9 @@ namespace {
 
 using namespace pto;
 
+/// A view is staged whole, and a stride of zero lets it outgrow its buffer.
+constexpr int64_t kMaxStagedElements = int64_t(1) << 28;
+
 Element elementOf(Value view) { return Element(elementTypeOf(view.getType())); }
 
 bool holds(WaitCondition condition, int64_t signal, int64_t value) {
@@ -32,8 +35,14 @@ std::optional<Dense> Core::loadView(Value view) {
     return Dense(0, 0, elementOf(view));
   if (!global(view, window.span(), false))
     return std::nullopt;
-  int64_t cols = window.shape.back(),
-          rows = ShapedType::getNumElements(window.shape) / cols;
+  int64_t count = 1;
+  for (int64_t extent : window.shape)
+    if (llvm::MulOverflow(count, extent, count) || count > kMaxStagedElements) {
+      fail("has a view of more than " + Twine(kMaxStagedElements) +
+           " elements, which the CPU executor lacks");
+      return std::nullopt;
+    }
+  int64_t cols = window.shape.back(), rows = count / cols;
   Dense staged(rows, cols, elementOf(view));
   if (transfer(view, staged.matrix(), rows, cols, false, false) !=
       Progress::Done)
@@ -83,7 +92,9 @@ Progress Core::runCollective(Operation *op, ValueRange group) {
 
   auto isMatrix = [](ArrayRef<int64_t> extents) {
     return extents.size() < 3 ||
-           ShapedType::getNumElements(extents.drop_back(2)) == 1;
+           llvm::all_of(
+               extents.drop_back(2),
+               [](int64_t extent) { return extent == 1; });
   };
   if (!isMatrix(shape) || !isMatrix(ownShape))
     return fail(

@@ -3,8 +3,6 @@
 #include "Core.h"
 #include "tilewright/Dialect/PTO/ElementwiseOps.h"
 
-#include "llvm/Support/FormatVariadic.h"
-
 namespace tilewright::exec {
 namespace {
 
@@ -144,22 +142,10 @@ Progress Core::runMatmul(pto::MatmulOpInterface op) {
 }
 
 Progress Core::runCompute(Operation *op) {
-  for (Value operand : op->getOperands()) {
-    auto type = dyn_cast<pto::TileBufType>(operand.getType());
-    if (!type)
-      continue;
-    if (checkBound(operand) != Progress::Done)
+  for (Value operand : op->getOperands())
+    if (isa<pto::TileBufType>(operand.getType()) &&
+        checkOperand(operand) != Progress::Done)
       return Progress::Failed;
-    // A tail can make a valid extent negative, which leaves nothing to do.
-    TileRef &tile = ref(operand);
-    tile.rows = std::max<int64_t>(tile.rows, 0);
-    tile.cols = std::max<int64_t>(tile.cols, 0);
-    Rect whole = tile.geometry.whole();
-    if (tile.rows > whole.rows || tile.cols > whole.cols)
-      return fail(llvm::formatv("is out of bounds: a {0}x{1} tile has a valid "
-                                "shape of {2}x{3}",
-                                whole.rows, whole.cols, tile.rows, tile.cols));
-  }
   if (auto elementwise = dyn_cast<pto::ElementwiseOpInterface>(op))
     return runElementwise(elementwise);
   if (auto reduction = dyn_cast<pto::ReductionOpInterface>(op))

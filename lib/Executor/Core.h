@@ -85,6 +85,8 @@ private:
   bool fit(ArrayRef<std::pair<Value, Rect>> needs);
   /// Fails for a declared tile that has been given no bytes.
   Progress checkBound(Value tile);
+  /// Also fails if the valid shape exceeds the tile, and raises it to zero.
+  Progress checkOperand(Value handle);
   /// An element of a tile, or a scalar as an `element`.
   Number elementAt(Value input, Element element, int64_t row, int64_t col);
   /// The address of element 0 of the buffer, after checking `elements`.

@@ -146,6 +146,10 @@ int64_t GlobalRef::rowOffset(int64_t row, bool column) const {
   return advance(result, row, strides[first]);
 }
 
+int64_t GlobalRef::colStride() const {
+  return strides.empty() ? 1 : advance(0, strides.back(), 1);
+}
+
 Interval GlobalRef::span(int64_t rows, int64_t cols, bool column) const {
   if (rows <= 0 || cols <= 0)
     return {};
@@ -208,7 +212,8 @@ Environment::Status Environment::evaluate(Operation *op) {
   if (op->getNumResults() != 1)
     return Status::NotPure;
   Value result = op->getResult(0);
-  if (auto select = dyn_cast<SelectOp>(op)) {
+  if (auto select = dyn_cast<SelectOp>(op);
+      select && select.getCondition().getType().isInteger(1)) {
     assign(result, op->getOperand(integer(select.getCondition()) ? 1 : 2));
     return Status::Done;
   }

@@ -20,7 +20,7 @@ struct GlobalRef {
   /// A window as a matrix: its last dimension gives the columns, and all the
   /// others the rows. `column` asks for a vector to be stood on end.
   int64_t rowOffset(int64_t row, bool column) const;
-  int64_t colStride() const { return strides.empty() ? 1 : strides.back(); }
+  int64_t colStride() const;
   /// The elements from the lowest to the highest of `rows` by `cols`.
   Interval span(int64_t rows, int64_t cols, bool column) const;
   /// The same for all of its shape.

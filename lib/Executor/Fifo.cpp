@@ -27,10 +27,9 @@ Progress Core::push(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
         fifos[op.getId()].getDepth())
       return Progress::Blocked;
   Value tile = op.getEntry();
-  Rect valid = {0, 0, ref(tile).rows, ref(tile).cols};
-  if (checkBound(tile) != Progress::Done ||
-      checkFits(tile, valid) != Progress::Done)
+  if (checkOperand(tile) != Progress::Done)
     return Progress::Failed;
+  Rect valid = {0, 0, ref(tile).rows, ref(tile).cols};
   Matrix source = matrix(tile);
   Dense sent(source.geometry.rows.extent, source.geometry.cols.extent,
              source.element);

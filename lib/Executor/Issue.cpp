@@ -5,6 +5,10 @@
 namespace tilewright::exec {
 
 void Core::touch(const TileRef &tile, Rect rect, bool writes) {
+  // Run-time numbers may be wild, and the rectangle's ends must not overflow.
+  constexpr int64_t kFar = int64_t(1) << 61;
+  for (int64_t *part : {&rect.row, &rect.col, &rect.rows, &rect.cols})
+    *part = std::clamp(*part, -kFar, kFar);
   ByteSet bytes = tile.geometry.bytesOf(rect).shifted(tile.address);
   for (Interval run : bytes.intervals())
     touched.push_back({static_cast<size_t>(tile.space), run, writes});

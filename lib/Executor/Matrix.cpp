@@ -8,6 +8,9 @@ namespace tilewright::exec {
 
 void copy(const Matrix &from, Rect rect, const Matrix &to, int64_t row,
           int64_t col) {
+  // Nothing checks where an empty rectangle lies.
+  if (rect.rows <= 0 || rect.cols <= 0)
+    return;
   int64_t bytes = to.element.bytes();
   if (from.element.bytes() != bytes) {
     for (int64_t i = 0; i < rect.rows; ++i)

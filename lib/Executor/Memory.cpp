@@ -69,6 +69,21 @@ Progress Core::checkBound(Value tile) {
   return Progress::Done;
 }
 
+Progress Core::checkOperand(Value handle) {
+  if (checkBound(handle) != Progress::Done)
+    return Progress::Failed;
+  // A tail can make a valid extent negative, which leaves nothing to do.
+  TileRef &tile = ref(handle);
+  tile.rows = std::max<int64_t>(tile.rows, 0);
+  tile.cols = std::max<int64_t>(tile.cols, 0);
+  Rect whole = tile.geometry.whole();
+  if (tile.rows > whole.rows || tile.cols > whole.cols)
+    return fail(llvm::formatv("is out of bounds: a {0}x{1} tile has a valid "
+                              "shape of {2}x{3}",
+                              whole.rows, whole.cols, tile.rows, tile.cols));
+  return Progress::Done;
+}
+
 std::byte *Core::global(Value handle, Interval elements, bool writes) {
   const GlobalRef &window = env.get<GlobalRef>(handle);
   const Argument &argument = block.launch.arguments[window.argument];

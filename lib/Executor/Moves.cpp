@@ -103,6 +103,8 @@ Progress Core::runMove(Operation *op) {
       })
       .Case([&](TFillPadOp fill) {
         Rect rect = valid(fill.getSrc());
+        if (!fit({{fill.getDst(), rect}}))
+          return Progress::Failed;
         fillPad(matrix(fill.getSrc()), rect.rows, rect.cols,
                 matrix(fill.getDst()),
                 static_cast<Pad>(tileType(fill.getDst()).getSpec().pad));
