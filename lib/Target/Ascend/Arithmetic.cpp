@@ -297,7 +297,8 @@ bool Lowering::lowerArithmetic(Operation *op) {
       lowered = truncated(*lowered, type);
   } else if (op->getNumOperands() == 1) {
     lowered = conversion(op);
-  } else if (op->getNumOperands() == 2 && isa<ArithDialect>(op->getDialect())) {
+  } else if (op->getNumOperands() == 2 && type.isIntOrIndexOrFloat() &&
+             isa<ArithDialect>(op->getDialect())) {
     lowered = op->getOperand(0).getType().isIntOrIndex() ? integerArithmetic(op)
                                                          : realArithmetic(op);
   }

@@ -218,6 +218,9 @@ void Lowering::lowerSection(SectionOpInterface op) {
 
 void Lowering::lowerCall(func::CallOp op) {
   Call invocation = {file.functionNames[op.getCallee()], {}};
+  // A parameter or a loop counter would hide it.
+  if (names.isThePrinters(invocation.callee))
+    invocation.callee.insert(0, "::");
   for (Value operand : op.getOperands())
     invocation.arguments.push_back(passed(operand, {}));
   if (op.getNumResults() != 1) {

@@ -31,9 +31,10 @@ public:
   /// `stem0`, `stem1` and so on.
   std::string numbered(StringRef stem);
 
-private:
+  /// Whether the printer may give this name to a parameter or a loop counter.
   bool isThePrinters(StringRef name) const;
 
+private:
   unsigned loopDepth;
   /// With the last suffix tried after each name.
   llvm::StringMap<unsigned> taken;
