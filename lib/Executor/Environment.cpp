@@ -2,6 +2,7 @@
 
 #include "Environment.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -145,6 +146,10 @@ int64_t GlobalRef::rowOffset(int64_t row, bool column) const {
   return advance(result, row, strides[first]);
 }
 
+int64_t GlobalRef::colStride() const {
+  return strides.empty() ? 1 : advance(0, strides.back(), 1);
+}
+
 Interval GlobalRef::span(int64_t rows, int64_t cols, bool column) const {
   if (rows <= 0 || cols <= 0)
     return {};
@@ -190,6 +195,11 @@ Number Environment::identity(pto::Identity which) const {
   return {all[static_cast<size_t>(which)]};
 }
 
+int64_t Environment::integerOf(OpFoldResult given) {
+  auto value = dyn_cast<Value>(given);
+  return value ? integer(value) : *constantOf(given);
+}
+
 void Environment::assign(ValueRange to, ValueRange from) {
   SmallVector<RuntimeValue, 4> copies;
   for (Value value : from)
@@ -202,7 +212,8 @@ Environment::Status Environment::evaluate(Operation *op) {
   if (op->getNumResults() != 1)
     return Status::NotPure;
   Value result = op->getResult(0);
-  if (auto select = dyn_cast<SelectOp>(op)) {
+  if (auto select = dyn_cast<SelectOp>(op);
+      select && select.getCondition().getType().isInteger(1)) {
     assign(result, op->getOperand(integer(select.getCondition()) ? 1 : 2));
     return Status::Done;
   }

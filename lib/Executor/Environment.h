@@ -20,7 +20,7 @@ struct GlobalRef {
   /// A window as a matrix: its last dimension gives the columns, and all the
   /// others the rows. `column` asks for a vector to be stood on end.
   int64_t rowOffset(int64_t row, bool column) const;
-  int64_t colStride() const { return strides.empty() ? 1 : strides.back(); }
+  int64_t colStride() const;
   /// The elements from the lowest to the highest of `rows` by `cols`.
   Interval span(int64_t rows, int64_t cols, bool column) const;
   /// The same for all of its shape.
@@ -50,6 +50,8 @@ public:
     return std::get<T>(values[value]);
   }
   int64_t integer(Value value) { return get<Number>(value).integer; }
+  /// The same, for what may be an attribute.
+  int64_t integerOf(OpFoldResult given);
   bool isKnown(Value value) { return values[value].index() != 0; }
   /// Assigns in parallel, so that values can be swapped.
   void assign(ValueRange to, ValueRange from);

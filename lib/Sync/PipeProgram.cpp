@@ -1,12 +1,13 @@
 //===- PipeProgram.cpp - A planned function, as its pipes see it ----------===//
 
 #include "tilewright/Sync/PipeProgram.h"
+#include "Claims.h"
 #include "Places.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Support/Loops.h"
 
-#include <map>
+#include "llvm/ADT/SetVector.h"
 
 namespace tilewright::sync {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 /// Claims that are further apart than this, among those on the same bytes, are
 /// taken to conflict without a closer look. That keeps the work linear.
 constexpr ptrdiff_t kLookedAt = 256;
+/// A function that is more calls away than this is taken to use the pipes.
+constexpr int kDeepestCall = 8;
 
 bool isIdentity(Value value) { return pto::getIdentity(value).has_value(); }
 
@@ -38,6 +41,7 @@ public:
   }
 
   void build(Region &body) {
+    pops = countPops(body.getParentOfType<FunctionOpInterface>());
     Scope &root = addScope(body, nullptr);
     groupClaims();
     numberScope(root);
@@ -68,6 +72,7 @@ private:
   PipeProgram &program;
   const MemoryTrace &trace;
   Indices indices;
+  PopCounts pops;
   DenseMap<Operation *, const Step *> steps;
   std::deque<Group> groups;
   /// Reads of global memory that nothing writes.
@@ -125,14 +130,14 @@ Scope &ProgramBuilder::addScope(Region &region, Item *parent) {
         if (isa<pto::PtrType>(operand.getType()))
           reads.globals.push_back({operand, false});
       item.pipes = 1U << number(Pipe::S);
-      findClaims(item, reads, trace, indices, program.claims);
+      findClaims(item, reads, trace, pops, indices, program.claims);
       item.endClaim = program.claims.size();
     } else if (kind == Item::Work) {
       item.libraryFlags = work.getLibraryFlags();
       item.first = work.getPipe();
       item.last = work.getLastPipe();
       item.pipes = 1U << number(item.first) | 1U << number(item.last);
-      findClaims(item, *steps.at(&op), trace, indices, program.claims);
+      findClaims(item, *steps.at(&op), trace, pops, indices, program.claims);
       item.endClaim = program.claims.size();
     } else if (kind == Item::Barrier) {
       item.first = cast<pto::BarrierOpInterface>(op).getPipe();
@@ -293,20 +298,27 @@ bool PipeProgram::keepsOrder(Pipe pipe) const {
   return pipe == Pipe::S || (pipe == Pipe::V && target.arch == hw::Arch::A5);
 }
 
-bool usesPipes(Operation *root, int depth) {
-  return root
-      ->walk([&](Operation *op) {
-        bool uses = isa<pto::PipeOpInterface, pto::FlagOpInterface>(op) &&
-                    !isa<pto::LoadScalarOp>(op);
-        if (auto call = dyn_cast<CallOpInterface>(op)) {
-          auto callee =
-              dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
-          uses = !callee || callee.isExternal() || depth == 0 ||
-                 usesPipes(callee, depth - 1);
-        }
-        return uses ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
+bool usesPipes(Operation *root) {
+  // A level of calls at a time, so that no function is seen once for each path.
+  llvm::SetVector<Operation *> callees;
+  callees.insert(root);
+  auto visit = [&](Operation *op) {
+    bool uses = isa<pto::PipeOpInterface, pto::FlagOpInterface>(op) &&
+                !isa<pto::LoadScalarOp>(op);
+    if (auto call = dyn_cast<CallOpInterface>(op)) {
+      auto callee =
+          dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
+      uses = !callee || callee.isExternal();
+      if (!uses)
+        callees.insert(callee);
+    }
+    return uses ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  for (int depth = 0; depth <= kDeepestCall; ++depth)
+    for (Operation *caller : callees.takeVector())
+      if (caller->walk(visit).wasInterrupted())
+        return true;
+  return !callees.empty();
 }
 
 bool hasFlags(Operation *op) {
