@@ -76,7 +76,8 @@ LogicalResult forward(LoadOp load) {
   IRRewriter rewriter(load);
   IndexBuilder index{rewriter, load.getLoc()};
   RankedTensorType type = load.getType();
-  Value tile = resize(rewriter, source->getValue(), type.getShape());
+  Value tile = source->getValue();
+  tile = IndexBuilder{rewriter, tile.getLoc()}.resize(tile, type.getShape());
   rewriter.replaceOp(load,
                      index.fold<MaskOp>(tile, load.getRows(), load.getCols(),
                                         fill(rewriter, index.loc, type, 0)));

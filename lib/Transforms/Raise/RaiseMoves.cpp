@@ -83,10 +83,13 @@ bool CoreRaiser::raiseMove(Operation *op) {
         Area from = valid(fill.getSrc());
         Value tile = arrive(fill, read(fill.getSrc()));
         auto pad = static_cast<Pad>(tileType(fill.getDst()).getSpec().pad);
+        // The greatest value is the identity of a minimum.
+        ScalarFunction function =
+            pad == Pad::Max ? ScalarFunction::Min : ScalarFunction::Max;
         Value rest = pad == Pad::Zero
                          ? make.like(tile, 0)
-                         : make.extreme(shapeOf(tile), elementOf(fill.getDst()),
-                                        pad == Pad::Max);
+                         : make.identity(shapeOf(tile),
+                                         elementOf(fill.getDst()), function);
         tile = make.mask(tile, from, rest);
         write(op, tile, make.whole(shapeOf(tile)));
       })

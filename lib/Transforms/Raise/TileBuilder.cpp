@@ -64,19 +64,6 @@ Value TileBuilder::like(Value model, int64_t number) const {
   return arith::ConstantOp::create(builder, loc, numberOf(element, number));
 }
 
-Value TileBuilder::extreme(Shape shape, Type element, bool greatest) const {
-  if (auto real = dyn_cast<FloatType>(element))
-    return splat(shape,
-                 arith::ConstantFloatOp::create(
-                     builder, loc, real,
-                     APFloat::getInf(real.getFloatSemantics(), !greatest)));
-  unsigned bits = element.getIntOrFloatBitWidth();
-  APInt value = greatest ? APInt::getMaxValue(bits) : APInt::getZero(bits);
-  if (!element.isUnsignedInteger())
-    value.flipBit(bits - 1);
-  return fill(shape, element, value.getSExtValue());
-}
-
 Value TileBuilder::iota(Shape shape, unsigned axis) const {
   return IotaOp::create(
       builder, loc, RankedTensorType::get(shape, builder.getI32Type()), axis);
@@ -98,11 +85,6 @@ Value TileBuilder::inside(Shape shape, Area area) const {
 }
 
 //===--- Moves ------------------------------------------------------------===//
-
-Value TileBuilder::resize(Value tile, Shape shape) const {
-  Value zero = constant(0);
-  return fold<ExtractOp>(typeOf(tile).clone(shape), tile, zero, zero, false);
-}
 
 Value TileBuilder::place(Value tile, Shape shape, Value row, Value col) const {
   Value zero = constant(0), up = sub(zero, row), left = sub(zero, col);
@@ -341,9 +323,9 @@ Value TileBuilder::apply(ScalarFunction function, Type element,
 
 Value TileBuilder::identity(Shape shape, Type element,
                             ScalarFunction function) const {
-  if (function == ScalarFunction::Max || function == ScalarFunction::Min)
-    return extreme(shape, element, function == ScalarFunction::Min);
-  return fill(shape, element, function == ScalarFunction::Mul);
+  TypedAttr value =
+      identityOf(combinerOf(function, element), raisedType(element));
+  return splat(shape, arith::ConstantOp::create(builder, loc, value));
 }
 
 Value TileBuilder::reduce(Value tile, Type element, ScalarFunction function,

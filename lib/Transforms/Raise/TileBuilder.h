@@ -34,8 +34,6 @@ struct TileBuilder : tile::IndexBuilder {
   Value fill(Shape shape, Type element, int64_t number) const;
   /// A number, in a scalar or a tile of the type of `model`.
   Value like(Value model, int64_t number) const;
-  /// The least or the greatest value.
-  Value extreme(Shape shape, Type element, bool greatest) const;
   Value iota(Shape shape, unsigned axis) const;
   /// Each element's position, counted along the rows.
   Value order(Shape shape) const;
@@ -48,7 +46,6 @@ struct TileBuilder : tile::IndexBuilder {
   }
 
   // Moves. What they bring in from outside a tile is undefined.
-  Value resize(Value tile, Shape shape) const;
   /// A tile of `shape` that has `tile` at (`row`, `col`).
   Value place(Value tile, Shape shape, Value row, Value col) const;
   Value broadcast(Value tile, Shape shape) const;

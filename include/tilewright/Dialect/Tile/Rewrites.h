@@ -24,13 +24,8 @@ void copyFreeTiles(func::FuncOp function);
 Value divideBlocks(func::FuncOp function, int64_t parts);
 
 void setExtent(Value tile, unsigned axis, int64_t extent);
-Value resize(OpBuilder &builder, Value tile, ArrayRef<int64_t> shape);
 Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
            double value);
-
-/// What leaves a value as it is, when it is combined with it.
-TypedAttr identityOf(Combiner combiner, Type type);
-Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b);
 
 /// On the product of a loop's running sum and the `decay` of its terms, as its
 /// running maximum grows: the rate.

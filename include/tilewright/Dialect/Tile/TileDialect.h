@@ -96,6 +96,10 @@ void forEachFlow(Operation *op, function_ref<void(Value, Value)> visit);
 /// given, memory that it may point to.
 bool writesGlobal(Operation *op, Value base = {});
 
+/// What leaves a value as it is, when it is combined with it.
+TypedAttr identityOf(Combiner combiner, Type type);
+Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b);
+
 /// Builds index arithmetic, folding as it goes.
 struct IndexBuilder {
   OpBuilder &builder;
@@ -114,6 +118,8 @@ struct IndexBuilder {
   Value select(Value condition, Value a, Value b) const {
     return fold<arith::SelectOp>(condition, a, b);
   }
+  /// Crops a tile, or pads it with undefined elements.
+  Value resize(Value tile, ArrayRef<int64_t> shape) const;
   template <typename Op, typename... Args>
   Value fold(Args &&...args) const {
     return builder.createOrFold<Op>(loc, std::forward<Args>(args)...);

@@ -3,6 +3,8 @@
 #include "tilewright/Dialect/Tile/Layout.h"
 #include "tilewright/Hardware/Hardware.h"
 
+#include "llvm/Support/MathExtras.h"
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -11,7 +13,7 @@
 namespace tilewright::tile {
 namespace {
 
-int64_t ceilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+using llvm::divideCeilSigned;
 
 /// Takes from the thread bits [shift, end) as many as `wanted` positions need.
 ThreadField take(int64_t &shift, int64_t end, int64_t wanted, int64_t stride) {
@@ -37,7 +39,7 @@ Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
   int64_t shift = 0;
   auto spread = [&](Spread &axis, ThreadField &field, int64_t extent,
                     int64_t end) {
-    field = take(shift, end, ceilDiv(extent, axis.step), axis.step);
+    field = take(shift, end, divideCeilSigned(extent, axis.step), axis.step);
     axis.step *= field.size();
   };
   spread(across, across.lanes, cols, kLaneBits);
@@ -46,8 +48,8 @@ Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
   int64_t threadBits = std::countr_zero(static_cast<uint64_t>(threads));
   spread(down, down.warps, rows, threadBits);
   spread(across, across.warps, cols, threadBits);
-  down.count = ceilDiv(rows, down.step);
-  across.count = ceilDiv(cols, across.step) * across.run;
+  down.count = divideCeilSigned(rows, down.step);
+  across.count = divideCeilSigned(cols, across.step) * across.run;
   return {down, across};
 }
 
@@ -55,7 +57,7 @@ Spreads ThreadGrid::layout(int64_t rows, int64_t cols) const {
   int64_t shift = 0;
   auto spread = [&](int64_t extent, int64_t count, int64_t longestRun) {
     Spread axis;
-    axis.count = ceilDiv(extent, count);
+    axis.count = divideCeilSigned(extent, count);
     axis.run = std::gcd(axis.count, longestRun);
     axis.step = axis.run * count;
     axis.lanes = take(shift, std::max(shift, kLaneBits), count, axis.run);
@@ -68,7 +70,8 @@ Spreads ThreadGrid::layout(int64_t rows, int64_t cols) const {
 }
 
 Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads) {
-  int64_t m = ceilDiv(rows, kMmaRows), n = ceilDiv(cols, kMmaCols);
+  int64_t m = divideCeilSigned(rows, kMmaRows),
+          n = divideCeilSigned(cols, kMmaCols);
   int64_t warpsDown = 1, warpsAcross = 1;
   while (warpsDown * warpsAcross * hw::kWarpSize < threads) {
     bool cutRows = m % 2 == 0 && (n % 2 || m * kMmaRows >= n * kMmaCols);
@@ -110,8 +113,8 @@ std::optional<Spread> resized(Spread spread, int64_t extent) {
       return std::nullopt;
     for (int64_t lane = 0; lane < spread.lanes.size(); ++lane)
       for (int64_t warp = 0; warp < spread.warps.size(); ++warp) {
-        int64_t thread = lane << spread.lanes.shift | warp
-                                                          << spread.warps.shift;
+        int64_t thread =
+            (lane << spread.lanes.shift) | (warp << spread.warps.shift);
         int64_t position = spread.position(thread, spread.count);
         if (position >= extent)
           continue;

@@ -62,6 +62,15 @@ void printSpread(AsmPrinter &printer, const Spread &spread) {
               << field.stride << ')';
 }
 
+/// How `arith` names a combiner.
+arith::AtomicRMWKind kindOf(Combiner combiner, Type type) {
+  using enum arith::AtomicRMWKind;
+  static constexpr std::array kIntegers = {addi, muli, maxs, mins, maxu, minu};
+  static constexpr std::array kReals = {addf, mulf, maximumf, minimumf};
+  auto position = static_cast<size_t>(combiner);
+  return isa<FloatType>(type) ? kReals[position] : kIntegers[position];
+}
+
 } // namespace
 
 void TileDialect::initialize() {
@@ -178,6 +187,22 @@ bool writesGlobal(Operation *op, Value base) {
                     (base && inner->getOperand(0) != base)));
       })
       .wasInterrupted();
+}
+
+TypedAttr identityOf(Combiner combiner, Type type) {
+  OpBuilder builder(type.getContext());
+  return arith::getIdentityValueAttr(kindOf(combiner, type), type, builder,
+                                     builder.getUnknownLoc());
+}
+
+Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b) {
+  return arith::getReductionOp(kindOf(combiner, typeOf(a).getElementType()),
+                               builder, b.getLoc(), a, b);
+}
+
+Value IndexBuilder::resize(Value tile, ArrayRef<int64_t> shape) const {
+  Value zero = constant(0);
+  return fold<ExtractOp>(typeOf(tile).clone(shape), tile, zero, zero, false);
 }
 
 } // namespace tilewright::tile

@@ -58,13 +58,6 @@ void setExtent(Value tile, unsigned axis, int64_t extent) {
   tile.setType(typeOf(tile).clone(shape));
 }
 
-Value resize(OpBuilder &builder, Value tile, ArrayRef<int64_t> shape) {
-  IndexBuilder index{builder, tile.getLoc()};
-  Value zero = index.constant(0);
-  return index.fold<ExtractOp>(typeOf(tile).clone(shape), tile, zero, zero,
-                               false);
-}
-
 Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
            double value) {
   Type element = type.getElementType();
@@ -74,26 +67,6 @@ Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
           : builder.getIntegerAttr(element, static_cast<int64_t>(value));
   return SplatOp::create(builder, loc, type,
                          arith::ConstantOp::create(builder, loc, number));
-}
-
-/// How `arith` names a combiner.
-static arith::AtomicRMWKind kindOf(Combiner combiner, Type type) {
-  using enum arith::AtomicRMWKind;
-  static constexpr std::array kIntegers = {addi, muli, maxs, mins, maxu, minu};
-  static constexpr std::array kReals = {addf, mulf, maximumf, minimumf};
-  auto position = static_cast<size_t>(combiner);
-  return isa<FloatType>(type) ? kReals[position] : kIntegers[position];
-}
-
-TypedAttr identityOf(Combiner combiner, Type type) {
-  OpBuilder builder(type.getContext());
-  return arith::getIdentityValueAttr(kindOf(combiner, type), type, builder,
-                                     builder.getUnknownLoc());
-}
-
-Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b) {
-  return arith::getReductionOp(kindOf(combiner, typeOf(a).getElementType()),
-                               builder, b.getLoc(), a, b);
 }
 
 Value finiteMaximum(OpBuilder &builder, Value maximum) {
@@ -119,7 +92,7 @@ Value decay(OpBuilder &builder, Value sum, Value from, Value to, double rate) {
 Value spreadRows(OpBuilder &builder, Value column, Value like) {
   IndexBuilder index{builder, column.getLoc()};
   int64_t rows = typeOf(column).getDimSize(0);
-  column = resize(builder, column, {typeOf(like).getDimSize(0), 1});
+  column = index.resize(column, {typeOf(like).getDimSize(0), 1});
   column = index.fold<MaskOp>(column, index.constant(rows), index.constant(1),
                               fill(builder, index.loc, typeOf(column), 1));
   return index.fold<BroadcastOp>(typeOf(like), column);
