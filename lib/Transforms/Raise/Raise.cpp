@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "CoreRaiser.h"
+#include "Fifos.h"
 #include "Inline.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
@@ -52,7 +52,8 @@ public:
   KernelRaiser(const pto::Kernel &kernel, func::FuncOp function)
       : kernel(kernel),
         builder(OpBuilder::atBlockEnd(function.addEntryBlock())),
-        variables(builder, function.getLoc()) {
+        variables(builder, function.getLoc()),
+        fifos(kernel.cores.back().subBlocks, variables, builder) {
     for (auto [raised, original] :
          llvm::zip(function.getArguments(), kernel.parameters))
       raised.setLoc(original.getLoc());
@@ -72,10 +73,6 @@ public:
   }
 
 private:
-  /// By FIFO id, direction and sub-block: the types of the tiles on their way.
-  using Channel = std::tuple<uint32_t, bool, int>;
-  using Queues = std::map<Channel, std::deque<Type>>;
-
   LogicalResult raiseBlocks(Cursors cursors);
   FailureOr<bool> advance(Cursor &cursor);
   LogicalResult raiseTogether(ArrayRef<Cursor> cursors);
@@ -84,93 +81,13 @@ private:
   LogicalResult raiseIf(ArrayRef<Cursor> cursors);
   LogicalResult raiseFor(ArrayRef<Cursor> cursors);
   LogicalResult raiseWhile(ArrayRef<Cursor> cursors);
-  bool transfer(CoreRaiser &core, pto::FifoOpInterface op);
-  Value dequeue(const Channel &channel);
-
-  Variable slot(const Channel &channel, size_t position, Type type) {
-    auto [entry, isNew] =
-        slots.try_emplace({channel, position, type.getAsOpaquePointer()});
-    if (isNew)
-      entry->second = variables.declare(type);
-    return entry->second;
-  }
 
   const pto::Kernel &kernel;
   OpBuilder builder;
   Variables variables;
   std::deque<CoreRaiser> cores;
-  Queues queues;
-  std::map<std::tuple<Channel, size_t, const void *>, Variable> slots;
+  Fifos fifos;
 };
-
-Value KernelRaiser::dequeue(const Channel &channel) {
-  std::deque<Type> &queue = queues[channel];
-  Value tile = variables.read(slot(channel, 0, queue.front()));
-  queue.pop_front();
-  for (auto [i, type] : llvm::enumerate(queue))
-    variables.write(slot(channel, i, type),
-                    variables.read(slot(channel, i + 1, type)));
-  if (queue.empty())
-    queues.erase(channel);
-  return tile;
-}
-
-/// Returns false if the op must wait.
-bool KernelRaiser::transfer(CoreRaiser &core, pto::FifoOpInterface op) {
-  SmallVector<Channel, 2> channels;
-  for (int i = 0; i < kernel.cores.back().subBlocks; ++i)
-    if (op.getSide() == pto::KernelKind::Cube || i == core.subBlock())
-      channels.emplace_back(op.getId(), op.isCubeToVector(), i);
-  if (op.getAction() == pto::FifoAction::Push) {
-    Value tile = core.read(op.getEntry());
-    pto::FifoInitOpInterface init = op.findInit();
-    if (init && init.getEpilogue() &&
-        init.getEpilogue().getRelu() == pto::ReluMode::Normal)
-      tile = TileBuilder{{builder, op.getLoc()}}.apply(
-          ScalarFunction::Relu, elementOf(op.getEntry()), tile);
-    for (const Channel &channel : channels) {
-      variables.write(slot(channel, queues[channel].size(), tile.getType()),
-                      tile);
-      queues[channel].push_back(tile.getType());
-    }
-  }
-  if (op.getAction() != pto::FifoAction::Pop)
-    return true;
-  if (!llvm::all_of(channels,
-                    [&](const Channel &c) { return queues.contains(c); }))
-    return false;
-
-  tile::IndexBuilder index{builder, op.getLoc()};
-  RankedTensorType type = core.tensorType(op.getEntry());
-  bool byRows = op.getSplit() % 2;
-  Value result;
-  for (const Channel &channel : channels) {
-    Value sent = dequeue(channel);
-    int64_t half =
-        (op.isCubeToVector() ? type : tile::typeOf(sent)).getDimSize(!byRows);
-    int64_t start = op.getSplit() ? std::get<int>(channel) * half : 0;
-    Value zero = index.constant(0), all = index.constant(type.getNumElements());
-    Value origin = index.constant(op.isCubeToVector() ? start : -start);
-    Value part = index.fold<tile::ExtractOp>(
-        tile::typeOf(sent).clone(type.getShape()), sent, byRows ? origin : zero,
-        byRows ? zero : origin, !op.isCubeToVector() && start > 0);
-    Value boundary = index.constant(start);
-    if (!result)
-      result = part;
-    else if (op.getSplit())
-      result = index.fold<tile::MaskOp>(result, byRows ? boundary : all,
-                                        byRows ? all : boundary, part);
-  }
-  if (tile::typeOf(result).getElementTypeBitWidth() !=
-      type.getElementTypeBitWidth())
-    result = tile::ConvertOp::create(builder, op.getLoc(), type, result,
-                                     tile::RoundingMode::NearestEven, false,
-                                     false, false);
-  else if (result.getType() != type)
-    result = index.fold<arith::BitcastOp>(type, result);
-  core.receive(op, result);
-  return true;
-}
 
 /// Raises ops until the core must wait for the others. Returns whether it
 /// moved.
@@ -184,7 +101,7 @@ FailureOr<bool> KernelRaiser::advance(Cursor &cursor) {
           named &&
           constantOf(cursor.core->scalar(named)) != cursor.core->subBlock())
         return unsupported(op, "it may name a sub-block other than its own");
-      if (!transfer(*cursor.core, fifo))
+      if (!fifos.transfer(*cursor.core, fifo))
         break;
     } else if (op->getNumRegions() == 0) {
       if (failed(cursor.core->raise(op)))
@@ -285,16 +202,16 @@ LogicalResult KernelRaiser::raiseIf(ArrayRef<Cursor> cursors) {
     if (!areEquivalent(core->scalar(op->getOperand(0)), condition))
       return mismatch(cursors);
   auto results = [](Operation *op) -> ValueRange { return op->getResults(); };
-  Queues other = queues;
+  Fifos::Queues other = fifos.queues;
   if (failed(variables.buildIf(
           cursors[0].op->getLoc(), condition,
           [&] { return raiseRegion(cursors, 0, results); },
           [&] {
-            std::swap(queues, other);
+            std::swap(fifos.queues, other);
             return raiseRegion(cursors, 1, results);
           })))
     return failure();
-  if (queues != other)
+  if (fifos.queues != other)
     return mismatch(cursors);
   for (auto [core, op] : cursors)
     core->arrive(op->getResults(), op->getResults());
@@ -322,7 +239,7 @@ LogicalResult KernelRaiser::raiseFor(ArrayRef<Cursor> cursors) {
     if (failed(cursor.core->send(loop, carried(loop), loop.getInitArgs())))
       return failure();
   }
-  Queues before = queues;
+  Fifos::Queues before = fifos.queues;
   tile::IndexBuilder index{builder, cursors[0].op->getLoc()};
   auto body = [&](Value first) {
     for (Cursor cursor : cursors) {
@@ -342,7 +259,7 @@ LogicalResult KernelRaiser::raiseFor(ArrayRef<Cursor> cursors) {
   if (failed(
           variables.buildFor(index.loc, bounds[0], bounds[1], bounds[2], body)))
     return failure();
-  if (queues != before)
+  if (fifos.queues != before)
     return mismatch(cursors);
   for (auto [core, op] : cursors)
     core->arrive(op->getResults(), carried(op));
