@@ -137,6 +137,14 @@ IndexRange IndexRange::operator*(int64_t factor) const {
   return {std::min(a, b), std::max(a, b)};
 }
 
+IndexRange IndexRange::min(IndexRange other) const {
+  return {std::min(low, other.low), std::min(high, other.high)};
+}
+
+IndexRange IndexRange::max(IndexRange other) const {
+  return {std::max(low, other.low), std::max(high, other.high)};
+}
+
 int64_t Linear::slopeIn(Operation *loop) const {
   for (const Term &term : terms)
     if (dyn_cast<Operation *>(term.unknown) == loop)
@@ -255,9 +263,9 @@ IndexRange Indices::rangeOfValue(Value value, int depth) {
     return {};
   IndexRange a = of(op->getOperand(0)), b = of(op->getOperand(1));
   if (isa<MaxSIOp>(op))
-    return {std::max(a.low, b.low), std::max(a.high, b.high)};
+    return a.max(b);
   if (isa<MinSIOp>(op))
-    return {std::min(a.low, b.low), std::min(a.high, b.high)};
+    return a.min(b);
   if (a.low < 0 || b.low < 0)
     return {};
   if (isa<RemSIOp, RemUIOp>(op))

@@ -3,7 +3,6 @@
 #ifndef TILEWRIGHT_FUSION_REGIONS_H
 #define TILEWRIGHT_FUSION_REGIONS_H
 
-#include "tilewright/Analysis/Indices.h"
 #include "tilewright/Fusion/Passes.h"
 
 namespace tilewright::fusion {
@@ -25,9 +24,6 @@ struct MemoryRegion {
 
 /// Whether two buffers, which may differ in size, are one pointer.
 bool startTogether(tile::BufferOp a, tile::BufferOp b);
-
-/// The values that an integer of a kernel takes in one launch.
-IndexRange rangeIn(tile::LaunchOp launch, Value value);
 
 /// Finds a module's kernels, and keeps the regions of its launches.
 class Regions {

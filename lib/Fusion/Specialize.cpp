@@ -1,5 +1,6 @@
 //===- Specialize.cpp - Tells kernels what their launches guarantee -------===//
 
+#include "LaunchRanges.h"
 #include "Regions.h"
 #include "tilewright/Dialect/Tile/Accesses.h"
 
@@ -34,7 +35,7 @@ bool hasUnalignedRows(LaunchOp launch, func::FuncOp kernel) {
     auto buffer =
         launch.getOperand(cast<BlockArgument>(load.getBase()).getArgNumber())
             .getDefiningOp<BufferOp>();
-    IndexRange stride = rangeIn(launch, load.getRowStride());
+    IndexRange stride = LaunchRanges(launch).of(load.getRowStride());
     bool isUnaligned = buffer.getOffset() % hw::kVectorBytes ||
                        (stride.low == stride.high &&
                         stride.low % (hw::kVectorBytes / elementBytes(load)));

@@ -16,6 +16,9 @@ struct IndexRange {
 
   IndexRange operator+(IndexRange other) const;
   IndexRange operator*(int64_t factor) const;
+  /// The range of the lesser of two numbers, and that of the greater.
+  IndexRange min(IndexRange other) const;
+  IndexRange max(IndexRange other) const;
 };
 
 /// A constant plus multiples of unknowns.
