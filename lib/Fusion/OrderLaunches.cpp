@@ -1,8 +1,7 @@
 //===- OrderLaunches.cpp - Finds what each grid must wait for -------------===//
 
+#include "Ancestors.h"
 #include "Regions.h"
-
-#include "llvm/ADT/BitVector.h"
 
 namespace tilewright::fusion {
 #define GEN_PASS_DEF_ORDERLAUNCHES
@@ -15,15 +14,14 @@ struct OrderLaunchesPass : impl::OrderLaunchesBase<OrderLaunchesPass> {
     Regions regions(getOperation());
     for (tile::ProgramOp program : getOperation().getOps<tile::ProgramOp>()) {
       SmallVector<Operation *> steps = stepsOf(program);
-      std::vector<llvm::BitVector> ancestors(steps.size(),
-                                             llvm::BitVector(steps.size()));
+      Ancestors ancestors(steps.size());
       for (auto [position, step] : llvm::enumerate(steps)) {
         SmallVector<int64_t> after;
         for (size_t earlier = position; earlier-- > 0;)
-          if (!ancestors[position].test(earlier) &&
+          if (!ancestors.of(position).test(earlier) &&
               regions.mustBeOrdered(steps[earlier], step)) {
             after.push_back(static_cast<int64_t>(earlier));
-            (ancestors[position] |= ancestors[earlier]).set(earlier);
+            ancestors.addWait(position, earlier);
           }
         step->setDiscardableAttr(kAfterAttrName,
                                  Builder(step).getDenseI64ArrayAttr(after));

@@ -1,5 +1,6 @@
 //===- PlanWorkspace.cpp - Places a program's temporaries -----------------===//
 
+#include "Ancestors.h"
 #include "Regions.h"
 #include "tilewright/Packing/Checker.h"
 #include "tilewright/Packing/Solver.h"
@@ -19,17 +20,13 @@ using namespace tile;
 constexpr int64_t kAlignment = 256;
 constexpr int64_t kBudget = 100'000;
 
-/// For each step, all those that it waits for, directly or not.
-std::vector<llvm::BitVector> findAncestors(ArrayRef<Operation *> steps) {
-  std::vector<llvm::BitVector> ancestors;
-  for (Operation *step : steps) {
-    llvm::BitVector all(steps.size());
-    auto after = step->getAttrOfType<DenseI64ArrayAttr>(kAfterAttrName);
-    for (int64_t earlier : after ? after.asArrayRef() : ArrayRef<int64_t>())
-      if (static_cast<size_t>(earlier) < ancestors.size())
-        (all |= ancestors[earlier]).set(earlier);
-    ancestors.push_back(std::move(all));
-  }
+Ancestors findAncestors(ArrayRef<Operation *> steps) {
+  Ancestors ancestors(steps.size());
+  for (auto [position, step] : llvm::enumerate(steps))
+    if (auto after = step->getAttrOfType<DenseI64ArrayAttr>(kAfterAttrName))
+      for (int64_t earlier : after.asArrayRef())
+        if (static_cast<size_t>(earlier) < position)
+          ancestors.addWait(position, earlier);
   return ancestors;
 }
 
@@ -89,7 +86,7 @@ findTemporaries(ArrayRef<Operation *> steps, const Regions &regions) {
 LogicalResult plan(ProgramOp program, const Regions &regions) {
   supplyScratch(program, regions);
   SmallVector<Operation *> steps = stepsOf(program);
-  std::vector<llvm::BitVector> ancestors = findAncestors(steps);
+  Ancestors ancestors = findAncestors(steps);
   auto temporaries = findTemporaries(steps, regions).takeVector();
   auto counters = std::ranges::stable_partition(temporaries, [](auto &entry) {
     return !entry.second.buffers[0].getCounter();
@@ -102,7 +99,7 @@ LogicalResult plan(ProgramOp program, const Regions &regions) {
       return temporary.buffers[0].emitError("a temporary is too large");
     // It lives until every step that is left waits for all its users.
     size_t end = steps.size();
-    while (!temporary.users.test(ancestors[end - 1]))
+    while (!temporary.users.test(ancestors.of(end - 1)))
       --end;
     problem.buffers.push_back(
         {{{temporary.users.find_first(), static_cast<int64_t>(end),
