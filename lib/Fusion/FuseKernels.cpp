@@ -9,7 +9,6 @@
 
 #include "FuseKernels.h"
 #include "tilewright/Dialect/Tile/Cut.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
 #include "tilewright/Dialect/Tile/Sweep.h"
 #include "tilewright/Support/Values.h"
 
@@ -86,9 +85,9 @@ LogicalResult forward(LoadOp load) {
 
 /// No two parameters of a fused kernel overlap if either is written, so loads
 /// through the others can be shared across stores.
-void tidy(func::FuncOp kernel) {
+void tidy(func::FuncOp kernel, const Simplifier &simplifier) {
   for (bool changed = true; std::exchange(changed, false);) {
-    simplify(kernel);
+    simplifier.run(kernel);
     kernel.walk([&](Operation *op) {
       if (!isa<LoadOp, LoadScalarOp>(op) ||
           writesGlobal(kernel, op->getOperand(0)))
@@ -206,7 +205,8 @@ public:
       builder.clone(op, mapping);
   }
 
-  std::optional<FusedKernel> finish(ArrayRef<Value> linked,
+  std::optional<FusedKernel> finish(const Simplifier &simplifier,
+                                    ArrayRef<Value> linked,
                                     ArrayRef<Value> unwanted) {
     func::FuncOp kernel = *fused.kernel;
     auto builder = OpBuilder::atBlockEnd(&kernel.front());
@@ -214,7 +214,7 @@ public:
     auto links = llvm::map_to_vector(
         linked, [&](Value link) { return parameterFor(link, link.getLoc()); });
     while (true) {
-      tidy(kernel);
+      tidy(kernel, simplifier);
       Operation *first = nullptr;
       kernel.walk([&](Operation *op) {
         if (!first && !isa<StoreOp>(op) && op->getNumOperands() &&
@@ -231,7 +231,7 @@ public:
                parameterFor(link, link.getLoc()).getUsers()))
         store->erase();
     do
-      tidy(kernel);
+      tidy(kernel, simplifier);
     while (joinTwoProducts(kernel));
     return std::move(fused);
   }
@@ -266,6 +266,7 @@ private:
 } // namespace
 
 std::optional<FusedKernel> fuseKernels(const Regions &regions,
+                                       const Simplifier &simplifier,
                                        LaunchOp producer, LaunchOp consumer,
                                        ArrayRef<Value> links,
                                        ArrayRef<Value> unwanted) {
@@ -288,7 +289,8 @@ std::optional<FusedKernel> fuseKernels(const Regions &regions,
       KernelFuser fuser(sharesScalars);
       fuser.append(*first, producer);
       fuser.append(*second, consumer);
-      if (std::optional<FusedKernel> fused = fuser.finish(links, unwanted)) {
+      if (std::optional<FusedKernel> fused =
+              fuser.finish(simplifier, links, unwanted)) {
         fused->blocks = static_cast<int64_t>(blocks);
         return fused;
       }

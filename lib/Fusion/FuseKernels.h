@@ -4,6 +4,7 @@
 #define TILEWRIGHT_FUSION_FUSEKERNELS_H
 
 #include "Regions.h"
+#include "tilewright/Dialect/Tile/Rewrites.h"
 
 namespace tilewright::fusion {
 
@@ -15,11 +16,10 @@ struct FusedKernel {
 
 /// Nothing, unless all that the consumer reads from `links` can be taken from
 /// the registers of its own block. The stores to `unwanted` are dropped.
-std::optional<FusedKernel> fuseKernels(const Regions &regions,
-                                       tile::LaunchOp producer,
-                                       tile::LaunchOp consumer,
-                                       ArrayRef<Value> links,
-                                       ArrayRef<Value> unwanted);
+std::optional<FusedKernel>
+fuseKernels(const Regions &regions, const tile::Simplifier &simplifier,
+            tile::LaunchOp producer, tile::LaunchOp consumer,
+            ArrayRef<Value> links, ArrayRef<Value> unwanted);
 
 /// Makes one loop of two outermost sweeps of one length, where the second is.
 /// Its body, and the ops that were between, may still use the first's results.

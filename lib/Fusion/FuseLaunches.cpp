@@ -25,7 +25,8 @@ size_t sizeOf(func::FuncOp kernel) {
 class LaunchFuser {
 public:
   LaunchFuser(Regions &regions, ProgramOp program)
-      : regions(regions), program(program), steps(stepsOf(program)) {
+      : regions(regions), program(program), steps(stepsOf(program)),
+        simplifier(program.getContext()) {
     // Steps move past each other, so their arguments come first.
     for (Operation *step : steps)
       step->moveBefore(program.getBody(), program.getBody()->end());
@@ -116,7 +117,7 @@ private:
       return !isSeen(link, producer, consumer);
     });
     std::optional<FusedKernel> fused =
-        fuseKernels(regions, producer, consumer, links, unwanted);
+        fuseKernels(regions, simplifier, producer, consumer, links, unwanted);
     if (!fused)
       return nullptr;
 
@@ -172,6 +173,7 @@ private:
   Regions &regions;
   ProgramOp program;
   SmallVector<Operation *> steps;
+  Simplifier simplifier;
 };
 
 struct FuseLaunchesPass : impl::FuseLaunchesBase<FuseLaunchesPass> {

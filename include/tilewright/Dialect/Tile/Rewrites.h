@@ -6,11 +6,25 @@
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Rewrite/FrozenRewritePatternSet.h"
 
 namespace tilewright::tile {
 
-/// Does what `--tile-simplify` does.
-void simplify(func::FuncOp function);
+/// Does what `--tile-simplify` does. It gathers the patterns of every loaded op
+/// when it is made, so keep one for repeated use.
+class Simplifier {
+public:
+  explicit Simplifier(MLIRContext *context);
+
+  void run(func::FuncOp function) const;
+
+private:
+  FrozenRewritePatternSet patterns;
+};
+
+inline void simplify(func::FuncOp function) {
+  Simplifier(function.getContext()).run(function);
+}
 
 /// Does what `--tile-fit-steps` does.
 void fitSteps(func::FuncOp function);

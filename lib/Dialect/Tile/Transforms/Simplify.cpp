@@ -180,20 +180,21 @@ struct SimplifyPass : impl::SimplifyBase<SimplifyPass> {
 
 } // namespace
 
-void simplify(func::FuncOp function) {
-  MLIRContext *context = function.getContext();
-  RewritePatternSet patterns(context);
+Simplifier::Simplifier(MLIRContext *context) {
+  RewritePatternSet all(context);
   for (RegisteredOperationName name : context->getRegisteredOperations())
-    name.getCanonicalizationPatterns(patterns, context);
-  patterns.add(transposeFreeTile).add(startSumAtZero).add(addIntoProduct);
-  patterns.add(scaleExponent).add(maskBeforeNarrowing);
-  FrozenRewritePatternSet frozen(std::move(patterns));
+    name.getCanonicalizationPatterns(all, context);
+  all.add(transposeFreeTile).add(startSumAtZero).add(addIntoProduct);
+  all.add(scaleExponent).add(maskBeforeNarrowing);
+  patterns = FrozenRewritePatternSet(std::move(all));
+}
 
-  IRRewriter rewriter(context);
+void Simplifier::run(func::FuncOp function) const {
+  IRRewriter rewriter(function.getContext());
   auto canonicalize = [&] {
     DominanceInfo dominance;
     eliminateCommonSubExpressions(rewriter, dominance, function);
-    (void)applyPatternsGreedily(function, frozen,
+    (void)applyPatternsGreedily(function, patterns,
                                 GreedyRewriteConfig().setUseTopDownTraversal());
   };
   canonicalize();
