@@ -49,10 +49,9 @@ bool areApart(WindowAccess a, WindowAccess b) {
   if (!gap || stride < a.extent(1) || constantOf(b.stride(0)) != stride ||
       constantOf(a.stride(1)) != 1 || constantOf(b.stride(1)) != 1)
     return false;
-  int64_t col = llvm::mod(*gap, stride);
-  return (col >= a.extent(1) && col + b.extent(1) <= stride) ||
-         *gap >= a.extent(0) * stride ||
-         (stride >= b.extent(1) && *gap <= -b.extent(0) * stride);
+  int64_t rows = *gap / stride, col = llvm::mod(*gap, stride);
+  return (col >= a.extent(1) && b.extent(1) <= stride - col) ||
+         rows >= a.extent(0) || (stride >= b.extent(1) && rows <= -b.extent(0));
 }
 
 LogicalResult forward(LoadOp load) {

@@ -6,6 +6,7 @@
 #include "tilewright/Analysis/Polynomial.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace tilewright::tile {
@@ -43,8 +44,7 @@ OpOperand &validOperand(Operation *op, unsigned axis);
 Polynomial unclamped(Value valid, int64_t extent);
 
 /// Whether a short chain of ops leads to `value` from one that passes `test`.
-bool dependsOn(Value value, function_ref<bool(Operation *)> test,
-               int depth = 10);
+bool dependsOn(Value value, function_ref<bool(Operation *)> test);
 
 /// The pointers through which an op, and those inside it, touch memory.
 struct PointerUses {
@@ -54,6 +54,12 @@ struct PointerUses {
 
   llvm::SmallSetVector<Value, 4> read, written;
 };
+
+/// Whether a kernel's parts could run in any order, as far as its reads go.
+bool readsNothingThatItWrites(func::FuncOp function);
+
+/// How often an op runs, with a guess for loops of unknown length.
+double expectedRuns(Operation *op);
 
 } // namespace tilewright::tile
 

@@ -35,12 +35,6 @@ private:
   llvm::BitVector chosen;
 };
 
-/// Whether a kernel's parts could run in any order, as far as its reads go.
-bool readsNothingThatItWrites(func::FuncOp function);
-
-/// How often an op runs, with a guess for loops of unknown length.
-double expectedRuns(Operation *op);
-
 } // namespace tilewright::tile
 
 #endif // TILEWRIGHT_DIALECT_TILE_CUT_H

@@ -1,11 +1,29 @@
 //===- Accesses.cpp - Loads and stores of windows -------------------------===//
 
 #include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright::tile {
+namespace {
+
+/// What `valid` is made from, if it only casts that, or bounds it as a tile of
+/// `extent` does anyway.
+Value withoutBound(Value valid, int64_t extent) {
+  Operation *op = valid.getDefiningOp();
+  if (isa_and_nonnull<arith::IndexCastOp>(op) && valid.getType().isIndex())
+    return op->getOperand(0);
+  if (isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp>(op))
+    for (unsigned side : {0, 1})
+      if (std::optional<int64_t> bound = constantOf(op->getOperand(side));
+          bound && (isa<arith::MinSIOp>(op) ? *bound >= extent : *bound <= 0))
+        return op->getOperand(1 - side);
+  return {};
+}
+
+} // namespace
 
 Value WindowAccess::tile() const {
   auto store = dyn_cast<StoreOp>(op);
@@ -40,25 +58,33 @@ OpOperand &validOperand(Operation *op, unsigned axis) {
 }
 
 Polynomial unclamped(Value valid, int64_t extent) {
-  if (std::optional<int64_t> constant = constantOf(valid))
-    return std::clamp<int64_t>(*constant, 0, extent);
-  Operation *op = valid.getDefiningOp();
-  if (isa_and_nonnull<arith::IndexCastOp>(op) && valid.getType().isIndex())
-    return unclamped(op->getOperand(0), extent);
-  if (isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp>(op))
-    for (unsigned side : {0, 1})
-      if (std::optional<int64_t> bound = constantOf(op->getOperand(side));
-          bound && (isa<arith::MinSIOp>(op) ? *bound >= extent : *bound <= 0))
-        return unclamped(op->getOperand(1 - side), extent);
-  return Polynomial::of(valid);
+  while (!constantOf(valid)) {
+    Value inner = withoutBound(valid, extent);
+    if (!inner)
+      return Polynomial::of(valid);
+    valid = inner;
+  }
+  return std::clamp<int64_t>(*constantOf(valid), 0, extent);
 }
 
-bool dependsOn(Value value, function_ref<bool(Operation *)> test, int depth) {
-  Operation *op = value.getDefiningOp();
-  return op && depth > 0 &&
-         (test(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
-            return dependsOn(operand, test, depth - 1);
-          }));
+bool dependsOn(Value value, function_ref<bool(Operation *)> test) {
+  constexpr int kLongestChain = 10;
+  // Breadth first, so that each op is met once, by its shortest chain.
+  llvm::SetVector<Operation *> met;
+  auto meet = [&](Value each) {
+    if (Operation *op = each.getDefiningOp())
+      met.insert(op);
+  };
+  meet(value);
+  size_t next = 0;
+  for (int length = 0; length < kLongestChain; ++length)
+    for (size_t end = met.size(); next < end; ++next) {
+      if (test(met[next]))
+        return true;
+      for (Value operand : met[next]->getOperands())
+        meet(operand);
+    }
+  return false;
 }
 
 PointerUses::PointerUses(Operation *op) {
@@ -79,6 +105,26 @@ bool PointerUses::conflictsWith(const PointerUses &other) const {
     });
   };
   return writes(*this, other) || writes(other, *this);
+}
+
+bool readsNothingThatItWrites(func::FuncOp function) {
+  return !function->hasAttr(kAliasedAttrName) &&
+         llvm::none_of(PointerUses(function).read, [&](Value base) {
+           return writesGlobal(function, base);
+         });
+}
+
+double expectedRuns(Operation *op) {
+  constexpr int64_t kAssumedTrips = 16;
+  // Costs that are made from this must stay finite, to be compared.
+  constexpr double kMostRuns = 1e30;
+  double runs = 1;
+  for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>()) {
+    int64_t trips = constantTripCount(loop).value_or(kAssumedTrips);
+    runs = std::min(runs * static_cast<double>(trips), kMostRuns);
+  }
+  return runs;
 }
 
 } // namespace tilewright::tile

@@ -21,7 +21,6 @@ namespace {
 
 /// A part's largest tile has work for the smallest block.
 constexpr int64_t kLeastElements = 1024;
-constexpr int64_t kAssumedTrips = 16;
 /// Kernels with more stores to one pointer are not worth the pairwise check.
 constexpr size_t kMostStores = 128;
 
@@ -80,22 +79,6 @@ bool staysOnItsLines(StoreOp store, unsigned axis) {
 }
 
 } // namespace
-
-bool readsNothingThatItWrites(func::FuncOp function) {
-  return !function->hasAttr(kAliasedAttrName) &&
-         llvm::none_of(PointerUses(function).read, [&](Value base) {
-           return writesGlobal(function, base);
-         });
-}
-
-double expectedRuns(Operation *op) {
-  double runs = 1;
-  for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
-       loop = loop->getParentOfType<scf::ForOp>())
-    runs *=
-        static_cast<double>(constantTripCount(loop).value_or(kAssumedTrips));
-  return runs;
-}
 
 std::optional<unsigned> Cut::axisOf(Value tile) const {
   for (unsigned axis : {0, 1})

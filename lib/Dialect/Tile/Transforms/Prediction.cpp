@@ -13,18 +13,20 @@ bool Prediction::isGiven(Value value) const {
          (isa<BlockArgument>(value) && isa<func::FuncOp>(home));
 }
 
-bool Prediction::knows(Value value) {
+int Prediction::chainTo(Value value, int depth) {
   if (isGiven(value))
-    return true;
-  if (auto found = known.find(value); found != known.end())
+    return 0;
+  if (auto found = chains.find(value); found != chains.end())
     return found->second;
   Operation *op = value.getDefiningOp();
   auto load = dyn_cast_or_null<LoadScalarOp>(op);
-  bool result =
-      op && !isTile(value) && op->getNumRegions() == 0 &&
-      (load ? !writesGlobal(scope, load.getBase()) : isMemoryEffectFree(op)) &&
-      llvm::all_of(op->getOperands(), [&](Value v) { return knows(v); });
-  return known[value] = result;
+  if (depth == kTooLong || !op || isTile(value) || op->getNumRegions() ||
+      (load ? writesGlobal(scope, load.getBase()) : !isMemoryEffectFree(op)))
+    return chains[value] = kTooLong;
+  int longest = 0;
+  for (Value operand : op->getOperands())
+    longest = std::max(longest, chainTo(operand, depth + 1));
+  return chains[value] = std::min(longest + 1, kTooLong);
 }
 
 Value Prediction::build(OpBuilder &builder, Value value,

@@ -15,15 +15,20 @@ class Prediction {
 public:
   explicit Prediction(Operation *scope) : scope(scope) {}
 
-  bool knows(Value value);
+  bool knows(Value value) { return chainTo(value, 0) < kTooLong; }
   /// Computes a known value again. `mapping` gives the loops' indices.
   Value build(OpBuilder &builder, Value value, IRMapping &mapping) const;
 
 private:
+  /// Bounds the recursion, and stands for a chain that does not exist.
+  static constexpr int kTooLong = 1024;
+
   bool isGiven(Value value) const;
+  /// The most ops on a way to `value` from what is given.
+  int chainTo(Value value, int depth);
 
   Operation *scope;
-  DenseMap<Value, bool> known;
+  DenseMap<Value, int> chains;
 };
 
 } // namespace tilewright::tile

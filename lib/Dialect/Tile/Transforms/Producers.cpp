@@ -13,7 +13,7 @@
 #include "Prediction.h"
 #include "Staging.h"
 #include "tilewright/Dialect/Tile/Accesses.h"
-#include "tilewright/Dialect/Tile/Cut.h"
+#include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -54,7 +54,7 @@ bool suitsCopyEngine(CopyAsyncOp copy) {
   const Polynomial::Term &term = stride.terms()[0];
   if (term.factors.empty())
     return term.coefficient >= geometry.cols.extent &&
-           term.coefficient * geometry.elementBytes % hw::kVectorBytes == 0;
+           stride.isMultipleOf(hw::kVectorBytes / geometry.elementBytes);
   auto parameter = dyn_cast<BlockArgument>(term.factors[0]);
   return term.factors.size() == 1 && parameter &&
          isa<func::FuncOp>(parameter.getOwner()->getParentOp());

@@ -8,7 +8,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "ShareLoop.h"
-#include "tilewright/Dialect/Tile/Cut.h"
 #include "tilewright/Dialect/Tile/Rewrites.h"
 #include "tilewright/Dialect/Tile/Sweep.h"
 #include "tilewright/Support/Values.h"
