@@ -29,8 +29,8 @@ struct WindowAccess {
   /// What each iteration of the loop around it adds to the offset, if all add
   /// the same.
   std::optional<Polynomial> advance() const;
-  /// Whether moving the window on by its extent along `axis` could be a move by
-  /// whole lines of the other axis, and so onto itself.
+  /// Whether moving the window on by its extent along `axis`, in each
+  /// iteration, would take one of its lines onto the next.
   bool wrapsAlong(unsigned axis) const;
   int64_t bytes() const {
     return typeOf(tile()).getNumElements() * elementBytes(tile());

@@ -5,6 +5,7 @@
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 namespace tilewright::tile {
 namespace {
@@ -23,6 +24,27 @@ Value withoutBound(Value valid, int64_t extent) {
   return {};
 }
 
+/// The positions that a window covers, if each iteration of the loop around it
+/// moves it on by its extent along `axis`. What is not constant is taken to
+/// stay in its view, and does not count.
+int64_t reachAlong(WindowAccess access, unsigned axis) {
+  int64_t extent = access.extent(axis);
+  auto loop = dyn_cast<scf::ForOp>(access.op->getParentOp());
+  if (!loop)
+    return extent;
+  std::optional<int64_t> passed = constantTripCount(loop);
+  if (passed)
+    passed = llvm::checkedMul(*passed, extent).value_or(INT64_MAX);
+  Polynomial valid = unclamped(access.valid(axis).get(), extent);
+  auto parts = valid.along(loop.getInductionVar());
+  if (!parts || parts->second * Polynomial::of(loop.getStep()) != -extent)
+    return valid == extent ? std::max(extent, passed.value_or(0)) : extent;
+  // The valid extent counts down to an end.
+  Polynomial end =
+      parts->first + parts->second * Polynomial::of(loop.getLowerBound());
+  return std::min(end.constant().value_or(0), passed.value_or(INT64_MAX));
+}
+
 } // namespace
 
 Value WindowAccess::tile() const {
@@ -39,17 +61,10 @@ std::optional<Polynomial> WindowAccess::advance() const {
 }
 
 bool WindowAccess::wrapsAlong(unsigned axis) const {
-  // A valid extent that counts down to an end shows which way the window moves.
-  if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
-    if (auto parts = unclamped(valid(axis).get(), extent(axis))
-                         .along(loop.getInductionVar());
-        parts &&
-        parts->second * Polynomial::of(loop.getStep()) == -extent(axis))
-      return false;
   std::optional<int64_t> along = constantOf(stride(axis));
   std::optional<int64_t> across = constantOf(stride(1 - axis));
   return extent(1 - axis) > 1 && along > 0 && across >= along &&
-         (*across - 1) / *along < extent(axis);
+         (*across - 1) / *along < reachAlong(*this, axis);
 }
 
 OpOperand &validOperand(Operation *op, unsigned axis) {
