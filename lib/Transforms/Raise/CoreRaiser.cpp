@@ -256,7 +256,8 @@ LogicalResult CoreRaiser::raiseHandle(Operation *op) {
 LogicalResult CoreRaiser::raiseScalar(Operation *op) {
   Value result = op->getResult(0);
   if (auto select = dyn_cast<arith::SelectOp>(op);
-      select && !isComputable(result.getType())) {
+      select && isComputable(select.getCondition().getType()) &&
+      !isComputable(result.getType())) {
     auto choose = [&](Value source) { return send(op, result, source); };
     if (failed(variables.buildIf(
             make.loc, scalar(select.getCondition()),
@@ -273,7 +274,7 @@ LogicalResult CoreRaiser::raiseScalar(Operation *op) {
       !llvm::all_of(op->getResultTypes(), isComputable))
     return unsupported(op, "it has a type that the GPU lacks");
   if (isa<UnrealizedConversionCastOp>(op)) {
-    if (op->getNumOperands() != 1 ||
+    if (op->getNumOperands() != 1 || op->getNumResults() != 1 ||
         raisedType(op->getOperand(0).getType()) != raisedType(result.getType()))
       return unsupported(op, "it changes more than a sign");
     scalars.map(result, scalar(op->getOperand(0)));

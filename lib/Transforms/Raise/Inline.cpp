@@ -13,6 +13,17 @@ namespace {
 
 /// Calls within calls can multiply without bound.
 constexpr int64_t kMostCopiedOps = 1 << 20;
+/// Of calls, and of the regions that they put together. Both are walked by
+/// recursion.
+constexpr size_t kMostLevels = 256;
+
+/// The ops around `op`, within its function.
+size_t levelOf(Operation *op) {
+  size_t level = 0;
+  for (; !isa<func::FuncOp>(op->getParentOp()); op = op->getParentOp())
+    ++level;
+  return level;
+}
 
 class Inliner {
 public:
@@ -29,14 +40,25 @@ public:
 
 private:
   LogicalResult replace(func::CallOp call) {
-    auto callee = cast<func::FuncOp>(call.resolveCallable());
+    auto callee = cast<func::FuncOp>(call.resolveCallableInTable(&symbols));
     if (callee.isExternal())
       return unsupported(call, "its callee has no body");
     if (open.contains(callee))
       return unsupported(call, "it is recursive");
+    if (open.size() > kMostLevels)
+      return unsupported(call, "calls nest more than " + Twine(kMostLevels) +
+                                   " deep");
     if (failed(inlineInto(callee)))
       return failure();
-    callee.walk([&](Operation *) { ++copied; });
+    size_t deepest = 0;
+    callee.walk([&](Operation *op) {
+      ++copied;
+      if (op != callee && op->getNumRegions())
+        deepest = std::max(deepest, levelOf(op) + 1);
+    });
+    if (levelOf(call) + deepest > kMostLevels)
+      return unsupported(call, "inlining nests regions more than " +
+                                   Twine(kMostLevels) + " deep");
     if (copied > kMostCopiedOps)
       return unsupported(call, "inlining makes more than " +
                                    Twine(kMostCopiedOps) + " ops");
@@ -51,6 +73,7 @@ private:
     return success();
   }
 
+  SymbolTableCollection symbols;
   DenseSet<Operation *> open;
   int64_t copied = 0;
 };
