@@ -24,26 +24,33 @@ def UndefOp : Tile_PureOp<"undef", (ins)> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
-def SplatOp : Tile_PureOp<"splat", (ins AnyType:$scalar)>;
+def SplatOp : Tile_PureOp<"splat", (ins AnyType:$scalar)> {
+  let summary = "One scalar, in every element";
+  let hasVerifier = 1;
+}
 
 def IotaOp : Tile_PureOp<"iota", (ins I32Attr:$axis)> {
   let summary = "Each element's index along one axis";
   let assemblyFormat = "$axis attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 def ItemOp : Tile_PureOp<"item", (ins Tile_Tensor:$source)> {
   let summary = "The one element of a 1x1 tile";
   let results = (outs AnyType:$result);
+  let hasVerifier = 1;
 }
 
 def BroadcastOp : Tile_PureOp<"broadcast", (ins Tile_Tensor:$source)> {
   let summary = "Repeats the axes of extent 1";
   let hasFolder = 1;
+  let hasVerifier = 1;
 }
 
 def TransposeOp : Tile_PureOp<"transpose", (ins Tile_Tensor:$source)> {
   let builders = [OpBuilder<(ins "::mlir::Value":$source)>];
   let hasFolder = 1;
+  let hasVerifier = 1;
 }
 
 def MaskOp : Tile_PureOp<"mask",
@@ -63,6 +70,7 @@ def ExtractOp : Tile_PureOp<"extract",
   let description = "What lies outside the source is undefined.";
   let hasFolder = 1;
   let hasCanonicalizeMethod = 1;
+  let hasVerifier = 1;
 }
 
 def GatherOp : Tile_PureOp<"gather",
@@ -106,6 +114,7 @@ def ReduceOp : Tile_PureOp<"reduce",
   let assemblyFormat = [{
     $combiner $source `along` $axis attr-dict `:` type($source) `to` type($result)
   }];
+  let hasVerifier = 1;
 }
 
 def DotOp : Tile_PureOp<"dot",

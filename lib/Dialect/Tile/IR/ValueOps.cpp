@@ -5,6 +5,7 @@
 
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/Tile/ValueOps.cpp.inc"
@@ -39,6 +40,21 @@ bool keepsAll(Value extent, Value valid, int64_t size) {
          areEquivalent(extent, valid);
 }
 
+/// For an op that makes one result of its first operand's elements.
+LogicalResult verifyMove(Operation *op, bool shapesAgree = true) {
+  Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
+  if (shapesAgree && getElementTypeOrSelf(from) == getElementTypeOrSelf(to))
+    return success();
+  return op->emitOpError("has types that do not go together: ")
+         << from << " and " << to;
+}
+
+LogicalResult verifyAxis(Operation *op, uint32_t axis) {
+  if (axis < 2)
+    return success();
+  return op->emitOpError("expects axis 0 or 1, but has ") << axis;
+}
+
 } // namespace
 
 void TileDialect::registerValueOps() {
@@ -46,6 +62,24 @@ void TileDialect::registerValueOps() {
 #define GET_OP_LIST
 #include "tilewright/Dialect/Tile/ValueOps.cpp.inc"
       >();
+}
+
+LogicalResult SplatOp::verify() {
+  return verifyMove(*this, !isTile(getScalar()));
+}
+
+LogicalResult IotaOp::verify() { return verifyAxis(*this, getAxis()); }
+
+LogicalResult ItemOp::verify() {
+  return verifyMove(*this, !isTile(getResult()));
+}
+
+LogicalResult BroadcastOp::verify() {
+  auto agrees = [&](unsigned axis) {
+    int64_t extent = getSource().getType().getDimSize(axis);
+    return extent == 1 || extent == getType().getDimSize(axis);
+  };
+  return verifyMove(*this, agrees(0) && agrees(1));
 }
 
 OpFoldResult BroadcastOp::fold(FoldAdaptor) {
@@ -57,6 +91,11 @@ void TransposeOp::build(OpBuilder &builder, OperationState &state,
   RankedTensorType type = typeOf(source);
   build(builder, state, type.clone({type.getDimSize(1), type.getDimSize(0)}),
         source);
+}
+
+LogicalResult TransposeOp::verify() {
+  return verifyMove(*this, llvm::equal(getSource().getType().getShape(),
+                                       llvm::reverse(getType().getShape())));
 }
 
 OpFoldResult TransposeOp::fold(FoldAdaptor) {
@@ -106,6 +145,8 @@ LogicalResult MaskOp::canonicalize(MaskOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+LogicalResult ExtractOp::verify() { return verifyMove(*this); }
+
 OpFoldResult ExtractOp::fold(FoldAdaptor) {
   bool whole = getSource().getType() == getType() && isResize(*this);
   return whole ? getSource() : Value();
@@ -149,6 +190,14 @@ LogicalResult ExtractOp::canonicalize(ExtractOp op, PatternRewriter &rewriter) {
                          index.add(load.getOffset(), offset),
                          load.getRowStride(), load.getColStride(), rows, cols));
   return success();
+}
+
+LogicalResult ReduceOp::verify() {
+  if (failed(verifyAxis(*this, getAxis())))
+    return failure();
+  unsigned kept = 1 - getAxis();
+  return verifyMove(*this, getSource().getType().getDimSize(kept) ==
+                               getType().getDimSize(kept));
 }
 
 LogicalResult DotOp::verify() {
