@@ -9,7 +9,6 @@
 
 #include "FuseKernels.h"
 #include "tilewright/Dialect/Tile/Cut.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
 #include "tilewright/Dialect/Tile/Sweep.h"
 #include "tilewright/Support/Values.h"
 
@@ -50,10 +49,9 @@ bool areApart(WindowAccess a, WindowAccess b) {
   if (!gap || stride < a.extent(1) || constantOf(b.stride(0)) != stride ||
       constantOf(a.stride(1)) != 1 || constantOf(b.stride(1)) != 1)
     return false;
-  int64_t col = llvm::mod(*gap, stride);
-  return (col >= a.extent(1) && col + b.extent(1) <= stride) ||
-         *gap >= a.extent(0) * stride ||
-         (stride >= b.extent(1) && *gap <= -b.extent(0) * stride);
+  int64_t rows = *gap / stride, col = llvm::mod(*gap, stride);
+  return (col >= a.extent(1) && b.extent(1) <= stride - col) ||
+         rows >= a.extent(0) || (stride >= b.extent(1) && rows <= -b.extent(0));
 }
 
 LogicalResult forward(LoadOp load) {
@@ -76,7 +74,8 @@ LogicalResult forward(LoadOp load) {
   IRRewriter rewriter(load);
   IndexBuilder index{rewriter, load.getLoc()};
   RankedTensorType type = load.getType();
-  Value tile = resize(rewriter, source->getValue(), type.getShape());
+  Value tile = source->getValue();
+  tile = IndexBuilder{rewriter, tile.getLoc()}.resize(tile, type.getShape());
   rewriter.replaceOp(load,
                      index.fold<MaskOp>(tile, load.getRows(), load.getCols(),
                                         fill(rewriter, index.loc, type, 0)));
@@ -85,9 +84,9 @@ LogicalResult forward(LoadOp load) {
 
 /// No two parameters of a fused kernel overlap if either is written, so loads
 /// through the others can be shared across stores.
-void tidy(func::FuncOp kernel) {
+void tidy(func::FuncOp kernel, const Simplifier &simplifier) {
   for (bool changed = true; std::exchange(changed, false);) {
-    simplify(kernel);
+    simplifier.run(kernel);
     kernel.walk([&](Operation *op) {
       if (!isa<LoadOp, LoadScalarOp>(op) ||
           writesGlobal(kernel, op->getOperand(0)))
@@ -205,7 +204,8 @@ public:
       builder.clone(op, mapping);
   }
 
-  std::optional<FusedKernel> finish(ArrayRef<Value> linked,
+  std::optional<FusedKernel> finish(const Simplifier &simplifier,
+                                    ArrayRef<Value> linked,
                                     ArrayRef<Value> unwanted) {
     func::FuncOp kernel = *fused.kernel;
     auto builder = OpBuilder::atBlockEnd(&kernel.front());
@@ -213,7 +213,7 @@ public:
     auto links = llvm::map_to_vector(
         linked, [&](Value link) { return parameterFor(link, link.getLoc()); });
     while (true) {
-      tidy(kernel);
+      tidy(kernel, simplifier);
       Operation *first = nullptr;
       kernel.walk([&](Operation *op) {
         if (!first && !isa<StoreOp>(op) && op->getNumOperands() &&
@@ -230,7 +230,7 @@ public:
                parameterFor(link, link.getLoc()).getUsers()))
         store->erase();
     do
-      tidy(kernel);
+      tidy(kernel, simplifier);
     while (joinTwoProducts(kernel));
     return std::move(fused);
   }
@@ -265,6 +265,7 @@ private:
 } // namespace
 
 std::optional<FusedKernel> fuseKernels(const Regions &regions,
+                                       const Simplifier &simplifier,
                                        LaunchOp producer, LaunchOp consumer,
                                        ArrayRef<Value> links,
                                        ArrayRef<Value> unwanted) {
@@ -287,7 +288,8 @@ std::optional<FusedKernel> fuseKernels(const Regions &regions,
       KernelFuser fuser(sharesScalars);
       fuser.append(*first, producer);
       fuser.append(*second, consumer);
-      if (std::optional<FusedKernel> fused = fuser.finish(links, unwanted)) {
+      if (std::optional<FusedKernel> fused =
+              fuser.finish(simplifier, links, unwanted)) {
         fused->blocks = static_cast<int64_t>(blocks);
         return fused;
       }

@@ -6,11 +6,25 @@
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Rewrite/FrozenRewritePatternSet.h"
 
 namespace tilewright::tile {
 
-/// Does what `--tile-simplify` does.
-void simplify(func::FuncOp function);
+/// Does what `--tile-simplify` does. It gathers the patterns of every loaded op
+/// when it is made, so keep one for repeated use.
+class Simplifier {
+public:
+  explicit Simplifier(MLIRContext *context);
+
+  void run(func::FuncOp function) const;
+
+private:
+  FrozenRewritePatternSet patterns;
+};
+
+inline void simplify(func::FuncOp function) {
+  Simplifier(function.getContext()).run(function);
+}
 
 /// Does what `--tile-fit-steps` does.
 void fitSteps(func::FuncOp function);
@@ -24,13 +38,8 @@ void copyFreeTiles(func::FuncOp function);
 Value divideBlocks(func::FuncOp function, int64_t parts);
 
 void setExtent(Value tile, unsigned axis, int64_t extent);
-Value resize(OpBuilder &builder, Value tile, ArrayRef<int64_t> shape);
 Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
            double value);
-
-/// What leaves a value as it is, when it is combined with it.
-TypedAttr identityOf(Combiner combiner, Type type);
-Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b);
 
 /// On the product of a loop's running sum and the `decay` of its terms, as its
 /// running maximum grows: the rate.

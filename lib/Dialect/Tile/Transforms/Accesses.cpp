@@ -1,11 +1,51 @@
 //===- Accesses.cpp - Loads and stores of windows -------------------------===//
 
 #include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/Support/CheckedArithmetic.h"
 
 namespace tilewright::tile {
+namespace {
+
+/// What `valid` is made from, if it only casts that, or bounds it as a tile of
+/// `extent` does anyway.
+Value withoutBound(Value valid, int64_t extent) {
+  Operation *op = valid.getDefiningOp();
+  if (isa_and_nonnull<arith::IndexCastOp>(op) && valid.getType().isIndex())
+    return op->getOperand(0);
+  if (isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp>(op))
+    for (unsigned side : {0, 1})
+      if (std::optional<int64_t> bound = constantOf(op->getOperand(side));
+          bound && (isa<arith::MinSIOp>(op) ? *bound >= extent : *bound <= 0))
+        return op->getOperand(1 - side);
+  return {};
+}
+
+/// The positions that a window covers, if each iteration of the loop around it
+/// moves it on by its extent along `axis`. What is not constant is taken to
+/// stay in its view, and does not count.
+int64_t reachAlong(WindowAccess access, unsigned axis) {
+  int64_t extent = access.extent(axis);
+  auto loop = dyn_cast<scf::ForOp>(access.op->getParentOp());
+  if (!loop)
+    return extent;
+  std::optional<int64_t> passed = constantTripCount(loop);
+  if (passed)
+    passed = llvm::checkedMul(*passed, extent).value_or(INT64_MAX);
+  Polynomial valid = unclamped(access.valid(axis).get(), extent);
+  auto parts = valid.along(loop.getInductionVar());
+  if (!parts || parts->second * Polynomial::of(loop.getStep()) != -extent)
+    return valid == extent ? std::max(extent, passed.value_or(0)) : extent;
+  // The valid extent counts down to an end.
+  Polynomial end =
+      parts->first + parts->second * Polynomial::of(loop.getLowerBound());
+  return std::min(end.constant().value_or(0), passed.value_or(INT64_MAX));
+}
+
+} // namespace
 
 Value WindowAccess::tile() const {
   auto store = dyn_cast<StoreOp>(op);
@@ -21,17 +61,10 @@ std::optional<Polynomial> WindowAccess::advance() const {
 }
 
 bool WindowAccess::wrapsAlong(unsigned axis) const {
-  // A valid extent that counts down to an end shows which way the window moves.
-  if (auto loop = dyn_cast<scf::ForOp>(op->getParentOp()))
-    if (auto parts = unclamped(valid(axis).get(), extent(axis))
-                         .along(loop.getInductionVar());
-        parts &&
-        parts->second * Polynomial::of(loop.getStep()) == -extent(axis))
-      return false;
   std::optional<int64_t> along = constantOf(stride(axis));
   std::optional<int64_t> across = constantOf(stride(1 - axis));
   return extent(1 - axis) > 1 && along > 0 && across >= along &&
-         (*across - 1) / *along < extent(axis);
+         (*across - 1) / *along < reachAlong(*this, axis);
 }
 
 OpOperand &validOperand(Operation *op, unsigned axis) {
@@ -40,25 +73,33 @@ OpOperand &validOperand(Operation *op, unsigned axis) {
 }
 
 Polynomial unclamped(Value valid, int64_t extent) {
-  if (std::optional<int64_t> constant = constantOf(valid))
-    return std::clamp<int64_t>(*constant, 0, extent);
-  Operation *op = valid.getDefiningOp();
-  if (isa_and_nonnull<arith::IndexCastOp>(op) && valid.getType().isIndex())
-    return unclamped(op->getOperand(0), extent);
-  if (isa_and_nonnull<arith::MinSIOp, arith::MaxSIOp>(op))
-    for (unsigned side : {0, 1})
-      if (std::optional<int64_t> bound = constantOf(op->getOperand(side));
-          bound && (isa<arith::MinSIOp>(op) ? *bound >= extent : *bound <= 0))
-        return unclamped(op->getOperand(1 - side), extent);
-  return Polynomial::of(valid);
+  while (!constantOf(valid)) {
+    Value inner = withoutBound(valid, extent);
+    if (!inner)
+      return Polynomial::of(valid);
+    valid = inner;
+  }
+  return std::clamp<int64_t>(*constantOf(valid), 0, extent);
 }
 
-bool dependsOn(Value value, function_ref<bool(Operation *)> test, int depth) {
-  Operation *op = value.getDefiningOp();
-  return op && depth > 0 &&
-         (test(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
-            return dependsOn(operand, test, depth - 1);
-          }));
+bool dependsOn(Value value, function_ref<bool(Operation *)> test) {
+  constexpr int kLongestChain = 10;
+  // Breadth first, so that each op is met once, by its shortest chain.
+  llvm::SetVector<Operation *> met;
+  auto meet = [&](Value each) {
+    if (Operation *op = each.getDefiningOp())
+      met.insert(op);
+  };
+  meet(value);
+  size_t next = 0;
+  for (int length = 0; length < kLongestChain; ++length)
+    for (size_t end = met.size(); next < end; ++next) {
+      if (test(met[next]))
+        return true;
+      for (Value operand : met[next]->getOperands())
+        meet(operand);
+    }
+  return false;
 }
 
 PointerUses::PointerUses(Operation *op) {
@@ -79,6 +120,26 @@ bool PointerUses::conflictsWith(const PointerUses &other) const {
     });
   };
   return writes(*this, other) || writes(other, *this);
+}
+
+bool readsNothingThatItWrites(func::FuncOp function) {
+  return !function->hasAttr(kAliasedAttrName) &&
+         llvm::none_of(PointerUses(function).read, [&](Value base) {
+           return writesGlobal(function, base);
+         });
+}
+
+double expectedRuns(Operation *op) {
+  constexpr int64_t kAssumedTrips = 16;
+  // Costs that are made from this must stay finite, to be compared.
+  constexpr double kMostRuns = 1e30;
+  double runs = 1;
+  for (auto loop = op->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>()) {
+    int64_t trips = constantTripCount(loop).value_or(kAssumedTrips);
+    runs = std::min(runs * static_cast<double>(trips), kMostRuns);
+  }
+  return runs;
 }
 
 } // namespace tilewright::tile
