@@ -2,7 +2,7 @@ tilewright_library(Transforms
   LiftAddresses.cpp ResolveTarget.cpp SupplyScratch.cpp VerifyProgram.cpp
   PlanMemory/Explain.cpp PlanMemory/PlanMemory.cpp PlanMemory/ReportJSON.cpp
   PlanMemory/ReportHTML.cpp PlanMemory/Scheduling.cpp PlanMemory/SpaceModel.cpp
-  Raise/CoreRaiser.cpp Raise/Inline.cpp Raise/Limits.cpp Raise/Raise.cpp
+  Raise/CoreRaiser.cpp Raise/Fifos.cpp Raise/Inline.cpp Raise/Limits.cpp Raise/Raise.cpp
   Raise/RaiseElementwise.cpp Raise/RaiseGlobal.cpp Raise/RaiseIndexing.cpp
   Raise/RaiseMoves.cpp Raise/RaiseReductions.cpp Raise/RaiseSelect.cpp
   Raise/RaiseSorts.cpp Raise/RaiseStack.cpp Raise/RaiseTables.cpp
