@@ -280,9 +280,9 @@ public:
     int64_t count = frame.buffer(pointer).bytes / width;
     for (int64_t i = 0; i < shape.rows; ++i)
       for (int64_t j = 0; j < shape.cols; ++j) {
-        if (!(read<uint8_t>(flags.at(i, j)) & 1))
+        if (!(readUnaligned<uint8_t>(flags.at(i, j)) & 1))
           continue;
-        auto offset = read<int64_t>(places.at(i, j));
+        auto offset = readUnaligned<int64_t>(places.at(i, j));
         if (offset < 0 || offset >= count)
           return refuse(frame, offset);
         visit(i, j, data + offset * width);
@@ -302,7 +302,7 @@ void loadEach(Builder &builder, LoadEachOp op) {
     fill(to, 0, result.shape, from.width);
     return withWord(from.width, [&]<typename Word>(Word) {
       return from.forEach(frame, [to](int64_t i, int64_t j, std::byte *place) {
-        write(to.at(i, j), read<Word>(place));
+        writeUnaligned(to.at(i, j), readUnaligned<Word>(place));
       });
     });
   });

@@ -89,8 +89,9 @@ Operand gather(Builder &builder, GatherOp op) {
                       across = frame.view(cols), outside = frame.view(poison);
                  cpu::gather(frame.view(result), result.shape, result.width(),
                              [=](int64_t i, int64_t j) {
-                               auto row = read<int64_t>(down.at(i, j)),
-                                    col = read<int64_t>(across.at(i, j));
+                               auto row = readUnaligned<int64_t>(down.at(i, j)),
+                                    col =
+                                        readUnaligned<int64_t>(across.at(i, j));
                                return whole.holds(row, col) ? from.at(row, col)
                                                             : outside.data;
                              });
@@ -110,12 +111,13 @@ Expression scatterMax(Builder &builder, ScatterMaxOp op) {
                [=, shape = shapeOf(op.getValues())](Frame &frame) {
                  forEachElement(shape, [&](int64_t i, int64_t j) {
                    auto of = [&](Operand tile) {
-                     return read<int64_t>(frame.view(tile).at(i, j));
+                     return readUnaligned<int64_t>(frame.view(tile).at(i, j));
                    };
                    if (!result.shape.holds(of(rows), of(cols)))
                      return;
                    std::byte *to = frame.view(result).at(of(rows), of(cols));
-                   write(to, std::max(read<int64_t>(to), of(values)));
+                   writeUnaligned(
+                       to, std::max(readUnaligned<int64_t>(to), of(values)));
                  });
                  return true;
                });
@@ -271,7 +273,7 @@ void assertAll(Builder &builder, AssertOp op) {
     View truths = frame.view(condition);
     uint8_t all = 1;
     forEachElement(condition.shape, [&](int64_t i, int64_t j) {
-      all &= read<uint8_t>(truths.at(i, j));
+      all &= readUnaligned<uint8_t>(truths.at(i, j));
     });
     return all || frame.fail(op, "failed: " + message);
   });

@@ -68,7 +68,7 @@ std::vector<R> makeReals(std::mt19937_64 &random) {
     reals.push_back(std::ldexp(unit(random), -int(random() % 60)));
     reals.push_back(1 + reals.back());
     uint64_t bits = random();
-    reals.push_back(read<R>(reinterpret_cast<std::byte *>(&bits)));
+    reals.push_back(readUnaligned<R>(reinterpret_cast<std::byte *>(&bits)));
   }
   return reals;
 }
@@ -173,7 +173,7 @@ void expectWrites(RandomTile &out, Shape shape, int64_t width, Run run,
 
 uint64_t wordAt(const std::byte *address, int64_t width) {
   return withWord(width, [&]<typename Word>(Word) -> uint64_t {
-    return read<Word>(address);
+    return readUnaligned<Word>(address);
   });
 }
 

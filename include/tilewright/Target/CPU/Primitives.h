@@ -8,6 +8,8 @@
 #ifndef TILEWRIGHT_TARGET_CPU_PRIMITIVES_H
 #define TILEWRIGHT_TARGET_CPU_PRIMITIVES_H
 
+#include "tilewright/Support/Unaligned.h"
+
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -23,18 +25,6 @@ inline bool isReal(Kind kind) { return kind >= Kind::F16; }
 inline int64_t widthOf(Kind kind) {
   static constexpr std::array widths = {1, 1, 2, 4, 8, 2, 2, 4, 8};
   return widths[static_cast<size_t>(kind)];
-}
-
-/// Global memory need not be aligned, so elements are moved as bytes.
-template <typename T>
-T read(const std::byte *address) {
-  T value;
-  std::memcpy(&value, address, sizeof(T));
-  return value;
-}
-template <typename T>
-void write(std::byte *address, T value) {
-  std::memcpy(address, &value, sizeof(T));
 }
 
 /// Calls `action` with an unsigned integer of `width` bytes.
@@ -110,7 +100,7 @@ template <typename Source>
 void gather(View to, Shape shape, int64_t width, Source source) {
   withWord(width, [&]<typename Word>(Word) {
     forEachElement(shape, [&](int64_t i, int64_t j) {
-      write(to.at(i, j), read<Word>(source(i, j)));
+      writeUnaligned(to.at(i, j), readUnaligned<Word>(source(i, j)));
     });
   });
 }

@@ -39,8 +39,9 @@ private:
   static HWY_INLINE uint64_t singleOf(std::array<uint64_t, kMaxArity> words,
                                       std::index_sequence<Index...>) {
     uint64_t word = 0;
-    write(reinterpret_cast<std::byte *>(&word),
-          Lane()(read<In>(reinterpret_cast<std::byte *>(&words[Index]))...));
+    writeUnaligned(reinterpret_cast<std::byte *>(&word),
+                   Lane()(readUnaligned<In>(
+                       reinterpret_cast<std::byte *>(&words[Index]))...));
     return word;
   }
 
@@ -51,8 +52,9 @@ private:
     for (; groups; --groups, out += kGroup * sizeof(Out)) {
 #pragma omp simd simdlen(kGroup)
       for (int64_t n = 0; n < kGroup; ++n)
-        write(out + n * sizeof(Out),
-              Lane()(read<In>(streams[Index].data + n * sizeof(In))...));
+        writeUnaligned(
+            out + n * sizeof(Out),
+            Lane()(readUnaligned<In>(streams[Index].data + n * sizeof(In))...));
       ((streams[Index].data += streams[Index].step), ...);
     }
   }

@@ -32,7 +32,7 @@ void multiplyPatch(View sums, View lhs, View rhs, int64_t depth) {
       right[j] = hn::LoadU(d, vector(rhs, k, j));
     HWY_UNROLL(8)
     for (size_t i = 0; i < Rows; ++i) {
-      auto left = hn::Set(d, read<R>(lhs.at(i, k)));
+      auto left = hn::Set(d, readUnaligned<R>(lhs.at(i, k)));
       HWY_UNROLL(8)
       for (size_t j = 0; j < Vectors; ++j)
         patch[i][j] = hn::MulAdd(left, right[j], patch[i][j]);
@@ -78,12 +78,12 @@ void multiplyIntegers(View sums, View lhs, View rhs, Shape shape,
   for (int64_t i = 0; i < shape.rows; ++i)
     for (int64_t k = 0; k < depth; ++k) {
       std::byte *to = sums.at(i, 0), *from = rhs.at(k, 0);
-      U factor = read<U>(lhs.at(i, k));
+      U factor = readUnaligned<U>(lhs.at(i, k));
 #pragma omp simd
       for (int64_t j = 0; j < shape.cols; ++j)
-        write<U>(to + j * sizeof(U),
-                 read<U>(to + j * sizeof(U)) +
-                     factor * read<U>(from + j * sizeof(U)));
+        writeUnaligned<U>(to + j * sizeof(U),
+                          readUnaligned<U>(to + j * sizeof(U)) +
+                              factor * readUnaligned<U>(from + j * sizeof(U)));
     }
 }
 

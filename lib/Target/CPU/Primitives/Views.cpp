@@ -32,10 +32,10 @@ void copyWords(View to, View from, Shape shape) {
   constexpr int64_t width = sizeof(Word);
   if (to.across == width && from.across == 0 && shape.cols >= kGroup) {
     for (int64_t i = 0; i < shape.rows; ++i) {
-      Word word = read<Word>(from.at(i, 0));
+      Word word = readUnaligned<Word>(from.at(i, 0));
 #pragma omp simd
       for (int64_t j = 0; j < shape.cols; ++j)
-        write(to.at(i, 0) + j * width, word);
+        writeUnaligned(to.at(i, 0) + j * width, word);
     }
     return;
   }
@@ -87,9 +87,9 @@ void applyDirectly(const Primitive &primitive, const View &out,
       if (in[n].across)
         continue;
       withWord(primitive.widths[n], [&]<typename Word>(Word) {
-        Word word = read<Word>(streams[n].data);
+        Word word = readUnaligned<Word>(streams[n].data);
         for (int64_t j = 0; j < kGroup; ++j)
-          write(repeated[n].bytes + j * sizeof(Word), word);
+          writeUnaligned(repeated[n].bytes + j * sizeof(Word), word);
       });
       streams[n].data = repeated[n].bytes;
     }
