@@ -1,4 +1,5 @@
 tilewright_library(Graph
-  Accesses.cpp Cursor.cpp Domain.cpp Heuristics.cpp Index.cpp Nest.cpp Ops.cpp Products.cpp
-  Rows.cpp Schedule.cpp SchedulePass.cpp Segment.cpp Segmenter.cpp Tensors.cpp Tracer.cpp
+  Accesses.cpp Check.cpp Cursor.cpp Domain.cpp Halves.cpp Heuristics.cpp Index.cpp Kernels.cpp
+  Nest.cpp Normalise.cpp Ops.cpp Passes.cpp Products.cpp Rows.cpp Schedule.cpp SchedulePass.cpp
+  Segment.cpp Segmenter.cpp Tensors.cpp Tracer.cpp
   LINK TilewrightGraphDialect TilewrightTileTransforms MLIRLinalgDialect MLIRTensorDialect)

@@ -39,7 +39,7 @@ struct Axis {
   /// The last tile moves back to be whole, and so repeats part of another.
   bool overlaps = false;
 
-  Variables set() const { return variable ? only(*variable) : 0; }
+  Variables set() const { return setOf(variable); }
 };
 
 /// Builds each node once, as a tile that has only the axes that it depends on.

@@ -14,7 +14,7 @@ struct Share {
   std::optional<unsigned> part;
   Value first, stride;
 
-  Variables set() const { return part ? only(*part) : 0; }
+  Variables set() const { return setOf(part); }
 };
 
 /// Gives each block its position along `kept`, and its part.

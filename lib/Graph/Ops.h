@@ -18,6 +18,9 @@ LogicalResult normalise(func::FuncOp function);
 /// Refuses an op that a graph may not hold.
 LogicalResult check(Operation *op);
 
+/// Whether an op only gives another shape to, or a part of, its first operand.
+bool isView(Operation *op);
+
 /// Whether a tensor only lists the sizes of a reshape.
 bool isShape(Value tensor);
 

@@ -112,8 +112,7 @@ SmallVector<Value> ProductBuilder::step(OpBuilder &builder, ValueRange totals,
 }
 
 void ProductBuilder::run(std::optional<unsigned> part) {
-  Variables kept =
-      nest.space.variables() & ~schedule.reduced & ~(part ? only(*part) : 0);
+  Variables kept = nest.space.variables() & ~schedule.reduced & ~setOf(part);
   for (Axis &axis : cursor.axes)
     axis.overlaps = mayOverlap(axis);
   // The blocks that share the larger factor run side by side.

@@ -229,7 +229,7 @@ void RowsBuilder::runCrossing() {
 }
 
 void RowsBuilder::run(std::optional<unsigned> part) {
-  Variables reduced = schedule.reduced, parts = part ? only(*part) : 0;
+  Variables reduced = schedule.reduced, parts = setOf(part);
   Variables kept = nest.space.variables() & ~reduced & ~parts;
   cursor.style.parts = parts;
   share = dealBlocks(kernel, cursor, schedule.crosses ? 0 : kept, part);
@@ -256,25 +256,6 @@ void RowsBuilder::run(std::optional<unsigned> part) {
 }
 
 } // namespace
-
-Share dealBlocks(Kernel &kernel, Cursor &cursor, Variables kept,
-                 std::optional<unsigned> part) {
-  const IndexBuilder &index = cursor.index;
-  Value block = BlockIdOp::create(cursor.builder, index.loc);
-  Share share = {part, index.constant(0), index.constant(1)};
-  kernel.blocks = cursor.steps(kept);
-  if (part) {
-    Value each = cursor.scalar(kernel.blocks);
-    share.first = index.fold<arith::DivUIOp>(block, each);
-    share.stride = cursor.scalar(kernel.nest.space.extent(*part));
-    block = index.fold<arith::RemUIOp>(block, each);
-    kernel.blocks = kernel.blocks * kernel.nest.space.extent(*part);
-    cursor.place(*part, share.first,
-                 index.less(share.first, index.constant(1)));
-  }
-  cursor.moveTo(kept, block);
-  return share;
-}
 
 void buildRows(Kernel &kernel, const Schedule &schedule, const Machine &machine,
                std::optional<unsigned> part) {

@@ -8,8 +8,6 @@
 namespace tilewright::graph {
 namespace {
 
-constexpr int64_t kMostAlignment = 16;
-
 struct Access {
   Index address;
   Variables variables;
@@ -21,10 +19,6 @@ struct Access {
     return variable && address.slope(variableAtom(*variable)) == 1;
   }
 };
-
-Variables setOf(std::optional<unsigned> variable) {
-  return variable ? only(*variable) : 0;
-}
 
 class Chooser {
 public:
@@ -398,64 +392,6 @@ Refusable<Schedule> chooseSchedule(const Nest &nest, const Machine &machine,
       return product;
   }
   return chooser.chooseRows(maySplit);
-}
-
-Halves splitNest(const Nest &nest, const Schedule &schedule) {
-  Variables deferred = schedule.crosses
-                           ? nest.space.variables() & ~schedule.reduced
-                           : schedule.reduced;
-  llvm::BitVector late = findLate(nest, deferred);
-  Nest first = nest;
-  Index part = first.space.addVariable(schedule.tiling.parts);
-  Variables parts = first.space.variablesOf(part);
-  Nest second = first;
-  llvm::erase_if(first.stores, [&](Store &each) { return late[each.value]; });
-  llvm::erase_if(second.stores, [&](Store &each) { return !late[each.value]; });
-  llvm::erase_if(first.checks, [&](NodeId id) { return late[id]; });
-  llvm::erase_if(second.checks, [&](NodeId id) { return !late[id]; });
-  for (auto [id, node] : llvm::enumerate(nest.nodes)) {
-    if (node.reduced != deferred)
-      continue;
-    Variables inner = node.variables & setOf(schedule.col);
-    Index pitch = nest.space.volume(inner);
-    if (std::optional<int64_t> length = pitch.constant(); length && inner)
-      pitch = static_cast<int64_t>(llvm::alignTo(*length, kMostAlignment));
-    Variables outer = node.variables & ~inner;
-    Index size = nest.space.volume(outer) * pitch;
-    Index address =
-        part * size + nest.space.flat(outer) * pitch + nest.space.flat(inner);
-    auto buffer = static_cast<unsigned>(first.buffers.size());
-    first.buffers.push_back({{}, node.type, 0, size * schedule.tiling.parts});
-    second.buffers.push_back(first.buffers.back());
-    first.stores.push_back(
-        {buffer, address, node.variables | parts, static_cast<NodeId>(id)});
-    NodeId partial = second.add({.kind = Node::Load,
-                                 .type = node.type,
-                                 .buffer = buffer,
-                                 .index = address});
-    Node &fold = second.nodes[id];
-    fold.operands = {partial};
-    fold.reduced = parts;
-    fold.isContraction = false;
-  }
-  second.space.remove(deferred);
-  first.prune();
-  second.prune();
-  return {std::move(first), std::move(second), listOf(parts)[0]};
-}
-
-Machine machineOf(StringAttr place, const Machines &machines,
-                  const Machine &otherwise) {
-  auto found = machines.find(place ? place.getValue() : "");
-  return found == machines.end() ? otherwise : found->second;
-}
-
-FailureOr<Machine> parseMachine(StringRef arch, Operation *user) {
-  std::optional<hw::Arch> gpu = hw::parseArch(arch);
-  if (arch != "cpu" && !(gpu && hw::getTarget(*gpu).isGPU()))
-    return user->emitError("a graph is compiled for cpu, sm_80 or sm_90, not '")
-           << arch << "'";
-  return Machine{gpu};
 }
 
 } // namespace tilewright::graph

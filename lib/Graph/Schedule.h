@@ -4,11 +4,14 @@
 #define TILEWRIGHT_GRAPH_SCHEDULE_H
 
 #include "Nest.h"
-#include "tilewright/Graph/Passes.h"
+#include "tilewright/Graph/Heuristics.h"
 
 #include "llvm/ADT/BitVector.h"
 
 namespace tilewright::graph {
+
+/// In elements. No access gains from more.
+inline constexpr int64_t kMostAlignment = 16;
 
 struct Schedule {
   /// The scheduler, as users know it.
@@ -48,10 +51,6 @@ struct Halves {
   unsigned part;
 };
 Halves splitNest(const Nest &nest, const Schedule &schedule);
-
-/// The machine of a tensor's place.
-Machine machineOf(StringAttr place, const Machines &machines,
-                  const Machine &otherwise);
 
 } // namespace tilewright::graph
 

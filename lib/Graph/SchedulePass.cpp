@@ -262,18 +262,12 @@ struct SchedulePass : impl::ScheduleGraphsBase<SchedulePass> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<Machine> machine = parseMachine(arch, getOperation());
-    if (failed(machine))
-      return signalPassFailure();
     SymbolTable symbols(getOperation());
-    for (func::FuncOp function : llvm::filter_to_vector(
-             getOperation().getOps<func::FuncOp>(), isGraph)) {
-      FailureOr<Graph> graph = failure();
-      if (succeeded(normalise(function)))
-        graph = Graph::of(function, machines, *machine);
-      if (failed(graph) || failed(HostBuilder(function, *graph, symbols).run()))
-        return signalPassFailure();
-    }
+    auto schedule = [&](func::FuncOp function, const Graph &graph) {
+      return HostBuilder(function, graph, symbols).run();
+    };
+    if (failed(forEachGraph(getOperation(), arch, machines, schedule)))
+      signalPassFailure();
   }
 
   Machines machines;

@@ -132,7 +132,8 @@ Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops) const {
     return "the kernel would be too large";
 
   StringAttr place = placeOf(ops[0]);
-  Machine machine = machineOf(place, machines, otherwise);
+  auto listed = machines.find(place ? place.getValue() : "");
+  Machine machine = listed == machines.end() ? otherwise : listed->second;
   Refusable<Schedule> schedule = chooseSchedule(*nest, machine);
   if (!schedule)
     return schedule.reason();

@@ -4,6 +4,7 @@
 #define TILEWRIGHT_GRAPH_SEGMENT_H
 
 #include "Schedule.h"
+#include "tilewright/Graph/Passes.h"
 
 namespace tilewright::graph {
 
@@ -46,6 +47,12 @@ private:
   DenseMap<Operation *, SmallVector<Value>> sourcesByOp;
   DenseMap<Value, SmallVector<Operation *>> readersByValue;
 };
+
+/// Normalises and visits each graph of a module, up to the first failure.
+/// `visit` may add functions. Places that `machines` lacks have `arch`.
+LogicalResult
+forEachGraph(ModuleOp module, StringRef arch, const Machines &machines,
+             function_ref<LogicalResult(func::FuncOp, const Graph &)> visit);
 
 } // namespace tilewright::graph
 

@@ -72,7 +72,7 @@ private:
   void order(Operation *first, Operation *second);
   void findCandidates(Value tensor);
   bool merge(ArrayRef<Candidate> candidates);
-  /// Returns why not, if it does not.
+  /// Returns why not, if it does not. Neither is opaque, as no candidate is.
   const char *merge(Group &early, Group &late);
   /// Those between two groups in rank that the one reaches by `edges`, other
   /// than in one step to the other.
@@ -165,8 +165,6 @@ Segmenter::reach(Group &from, Group &to,
 }
 
 const char *Segmenter::merge(Group &early, Group &late) {
-  if (early.isOpaque() || late.isOpaque())
-    return "that op is not compiled";
   llvm::SetVector<Group *> following = reach(early, late, &Group::after);
   if (following.contains(&late))
     return "another segment must run between them";
@@ -299,21 +297,15 @@ struct SegmentPass : impl::SegmentGraphsBase<SegmentPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<Machine> machine = parseMachine(arch, getOperation());
-    if (failed(machine))
-      return signalPassFailure();
-    for (func::FuncOp function : getOperation().getOps<func::FuncOp>())
-      if (isGraph(function) && failed(segment(function, *machine)))
-        return signalPassFailure();
+    if (failed(forEachGraph(getOperation(), arch, machines,
+                            [&](func::FuncOp function, const Graph &graph) {
+                              return segment(function, graph);
+                            })))
+      signalPassFailure();
   }
 
-  LogicalResult segment(func::FuncOp function, const Machine &machine) {
-    if (failed(normalise(function)))
-      return failure();
-    FailureOr<Graph> graph = Graph::of(function, machines, machine);
-    if (failed(graph))
-      return failure();
-    Segmenter segmenter(*graph);
+  LogicalResult segment(func::FuncOp function, const Graph &graph) {
+    Segmenter segmenter(graph);
     if (failed(segmenter.start()))
       return failure();
     if (fuse)

@@ -88,6 +88,9 @@ Index flatten(ArrayRef<Index> position, ArrayRef<Index> sizes);
 /// A set of variables, one bit each.
 using Variables = uint64_t;
 inline Variables only(unsigned variable) { return Variables(1) << variable; }
+inline Variables setOf(std::optional<unsigned> variable) {
+  return variable ? only(*variable) : 0;
+}
 SmallVector<unsigned> listOf(Variables variables);
 inline Atom variableAtom(unsigned number) { return {Atom::Variable, number}; }
 

@@ -1,0 +1,28 @@
+//===- Kernels.cpp - What the schedulers' kernels share -------------------===//
+
+#include "Kernels.h"
+
+namespace tilewright::graph {
+
+using namespace tile;
+
+Share dealBlocks(Kernel &kernel, Cursor &cursor, Variables kept,
+                 std::optional<unsigned> part) {
+  const IndexBuilder &index = cursor.index;
+  Value block = BlockIdOp::create(cursor.builder, index.loc);
+  Share share = {part, index.constant(0), index.constant(1)};
+  kernel.blocks = cursor.steps(kept);
+  if (part) {
+    Value each = cursor.scalar(kernel.blocks);
+    share.first = index.fold<arith::DivUIOp>(block, each);
+    share.stride = cursor.scalar(kernel.nest.space.extent(*part));
+    block = index.fold<arith::RemUIOp>(block, each);
+    kernel.blocks = kernel.blocks * kernel.nest.space.extent(*part);
+    cursor.place(*part, share.first,
+                 index.less(share.first, index.constant(1)));
+  }
+  cursor.moveTo(kept, block);
+  return share;
+}
+
+} // namespace tilewright::graph

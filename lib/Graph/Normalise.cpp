@@ -1,0 +1,118 @@
+//===- Normalise.cpp - Brings a graph to one form -------------------------===//
+
+#include "Ops.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace tilewright::graph {
+namespace {
+
+void nameDynamicSizes(func::FuncOp function) {
+  Builder builder(function);
+  for (unsigned number : llvm::seq(function.getNumArguments())) {
+    Value argument = function.getArgument(number);
+    auto type = dyn_cast<RankedTensorType>(argument.getType());
+    if (!type || type.hasStaticShape() ||
+        function.getArgAttr(number, kLayoutAttrName))
+      continue;
+    SmallVector<AffineExpr> layout;
+    for (int64_t size : type.getShape()) {
+      layout.push_back(
+          ShapedType::isStatic(size)
+              ? builder.getAffineConstantExpr(size)
+              : builder.getAffineSymbolExpr(sizesOf(function).size()));
+      if (ShapedType::isDynamic(size))
+        (void)function.insertArgument(function.getNumArguments(),
+                                      builder.getIndexType(), {},
+                                      argument.getLoc());
+    }
+    AffineExpr stride = builder.getAffineConstantExpr(1);
+    for (int64_t axis : llvm::reverse(llvm::seq(type.getRank()))) {
+      layout.insert(layout.begin() + type.getRank(), stride);
+      stride = stride * layout[axis];
+    }
+    layout.push_back(builder.getAffineConstantExpr(0));
+    function.setArgAttr(
+        number, kLayoutAttrName,
+        AffineMapAttr::get(AffineMap::get(0, sizesOf(function).size(), layout,
+                                          builder.getContext())));
+  }
+}
+
+/// Makes `use` read a copy, at which a segment can end.
+void keep(OpOperand &use) {
+  OpBuilder builder(use.getOwner());
+  Operation *copy = linalg::CopyOp::create(builder, use.getOwner()->getLoc(),
+                                           use.get(), use.get());
+  copy->setDiscardableAttr(kKeptAttrName, builder.getUnitAttr());
+  use.set(copy->getResult(0));
+}
+
+/// An update that read an updated argument by itself could meet its own
+/// writes, or have to come both before and after another.
+void copyUpdatedValues(func::FuncOp function) {
+  auto updates = llvm::to_vector(function.getOps<UpdateOp>());
+  for (UpdateOp update : updates) {
+    if (llvm::none_of(sourcesOf(update), [&](Value source) {
+          return llvm::any_of(updates, [&](UpdateOp other) {
+            return mayAlias(source, other.getArgument());
+          });
+        }))
+      continue;
+    keep(update.getValueMutable());
+  }
+}
+
+/// Every reader repeats a chain of free ops, and no segment is cut inside one.
+void shortenChains(func::FuncOp function) {
+  constexpr int kLongest = 256;
+  DenseMap<Value, int> lengths;
+  for (Operation &op : function.front()) {
+    if (!isFree(&op) || op.getNumResults() != 1)
+      continue;
+    // A reshape may divide, unless it undoes another.
+    auto isReshape =
+        llvm::IsaAndPresentPred<tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+                                tensor::ReshapeOp>;
+    int &length = lengths[op.getResult(0)];
+    for (OpOperand &input : op.getOpOperands()) {
+      Operation *maker = input.get().getDefiningOp();
+      if (!isa<RankedTensorType>(input.get().getType()) ||
+          !llvm::is_contained(inputsOf(&op), input.get()))
+        continue;
+      int own = isReshape(&op) && !isReshape(maker) ? kLongest / 5 : 1;
+      int before = lengths.lookup(input.get());
+      if (before + own > kLongest)
+        keep(input);
+      length = std::max(length, before + own > kLongest ? own : before + own);
+    }
+  }
+}
+
+} // namespace
+
+LogicalResult normalise(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("a graph must have one block");
+  IRRewriter rewriter(function.getContext());
+  for (auto softmax :
+       llvm::make_early_inc_range(function.getOps<linalg::SoftmaxOp>())) {
+    FailureOr<SmallVector<Value>> parts = failure();
+    if (softmax.hasPureTensorSemantics())
+      parts = softmax.decomposeOperation(rewriter);
+    if (succeeded(parts))
+      rewriter.replaceOp(softmax, *parts);
+  }
+  for (Operation &op :
+       llvm::make_early_inc_range(llvm::reverse(function.front())))
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  nameDynamicSizes(function);
+  shortenChains(function);
+  copyUpdatedValues(function);
+  return success();
+}
+
+} // namespace tilewright::graph
