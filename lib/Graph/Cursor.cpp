@@ -17,7 +17,8 @@ Type elementFor(Type type) {
 
 } // namespace
 
-Kernel::Kernel(const Nest &nest) : nest(nest), space(nest.space) {
+Kernel::Kernel(const Nest &nest)
+    : nest(nest), levels(nest.levels()), space(nest.space) {
   OpBuilder builder(nest.loc.getContext());
   function =
       func::FuncOp::create(nest.loc, "kernel", builder.getFunctionType({}, {}));
@@ -42,7 +43,7 @@ Value Kernel::parameter(Argument argument) {
 Cursor::Cursor(Kernel &kernel, const OpBuilder &given, std::array<Axis, 2> axes,
                Style style)
     : builder(given), index{builder, kernel.nest.loc}, axes(std::move(axes)),
-      style(style), kernel(kernel), nest(kernel.nest), levels(nest.levels()) {}
+      style(style), kernel(kernel), nest(kernel.nest) {}
 
 Cursor::Cursor(Cursor &outer, const OpBuilder &given,
                std::optional<unsigned> hoistedLevel)
@@ -329,7 +330,7 @@ Value Cursor::get(NodeId id) {
   if (auto found = values.find(id); found != values.end())
     return found->second;
   const Node &node = nest.nodes[id];
-  if (outer && hoistedLevel >= levels[id] &&
+  if (outer && hoistedLevel >= kernel.levels[id] &&
       !(node.variables & ~outer->placed)) {
     Value hoisted = outer->get(id);
     return values[id] = hoisted;
@@ -369,7 +370,8 @@ void Cursor::preload(NodeId id, function_ref<bool(Variables)> isWanted,
   if (!seen.insert(id).second || values.contains(id) ||
       (outer && outer->values.contains(id)) || node.reduced & ~placed)
     return;
-  if (node.kind == Node::Load && levels[id] == 0 && isWanted(node.variables))
+  if (node.kind == Node::Load && kernel.levels[id] == 0 &&
+      isWanted(node.variables))
     get(id);
   for (NodeId operand : node.operands)
     preload(operand, isWanted, seen);

@@ -20,6 +20,8 @@ public:
   Value parameter(Argument argument);
 
   const Nest &nest;
+  /// Those of the nest's nodes.
+  SmallVector<unsigned> levels;
   OwningOpRef<func::FuncOp> function;
   SmallVector<Argument> arguments;
   /// How many blocks it needs, over the atoms of `space`.
@@ -134,7 +136,6 @@ private:
   const Nest &nest;
   Cursor *outer = nullptr;
   std::optional<unsigned> hoistedLevel;
-  SmallVector<unsigned> levels;
   Variables placed = 0;
   DenseMap<unsigned, Value> starts, firsts;
   DenseMap<NodeId, Value> values;

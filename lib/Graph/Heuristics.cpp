@@ -15,6 +15,8 @@
 namespace tilewright::graph {
 namespace {
 
+using llvm::divideCeilSigned;
+
 /// The elements of a CPU's tile, a few of which fit in its first cache, and of
 /// one that saves a second pass.
 constexpr int64_t kCPUTile = 4096, kCPUPersistentTile = 16384;
@@ -35,7 +37,6 @@ constexpr int64_t kMostElements = 128;
 /// Beyond this for each element, more in a thread only takes registers.
 constexpr int64_t kHeavyArithmetic = 24;
 
-int64_t ceilDiv(int64_t a, int64_t b) { return llvm::divideCeilSigned(a, b); }
 int64_t ceilPower(int64_t n) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(n, 1)));
 }
@@ -102,8 +103,8 @@ void GPUTiler::chooseRun(bool mayPeel) {
   t.grid.run = run;
   t.peels = mayPeel && alignment.mayPeel && alignment.start < run;
   t.phases = t.peels && p.rows > 1 ? run / std::min(alignment.pitch, run) : 1;
-  runs = ceilDiv(p.cols + (t.peels ? run - 1 : 0), run);
-  rows = ceilDiv(p.rows, t.phases);
+  runs = divideCeilSigned(p.cols + (t.peels ? run - 1 : 0), run);
+  rows = divideCeilSigned(p.rows, t.phases);
   load = times(runs, p.rows, p.otherKept, p.otherReduced) /
          times(multiprocessors, kBusyThreads);
 }
@@ -113,15 +114,16 @@ void GPUTiler::setTile(int64_t down, int64_t across, int64_t rowsEach,
   // A block has whole warps.
   t.grid.down = std::min(down, ceilPower(rows));
   t.grid.across = std::max(across, hw::kWarpSize / t.grid.down);
-  t.rows = t.grid.down * std::min(rowsEach, ceilDiv(rows, t.grid.down));
+  t.rows =
+      t.grid.down * std::min(rowsEach, divideCeilSigned(rows, t.grid.down));
   t.cols = t.grid.across * t.grid.run *
-           std::min(runsEach, ceilDiv(runs, t.grid.across));
+           std::min(runsEach, divideCeilSigned(runs, t.grid.across));
 }
 
 int64_t GPUTiler::threadsAcross(int64_t most) const {
   int64_t across = std::min(most, ceilPower(runs));
   while (across > hw::kWarpSize &&
-         times(ceilDiv(runs, across), across) > 1.1 * times(runs))
+         times(divideCeilSigned(runs, across), across) > 1.1 * times(runs))
     across /= 2;
   return across;
 }
@@ -131,10 +133,11 @@ int64_t GPUTiler::registers() const {
   for (const PersistentBuffer &buffer : p.buffers) {
     int64_t threads = (buffer.hasRows ? t.grid.down : 1) *
                       (buffer.hasCols ? t.grid.across : 1);
-    total += ceilDiv(elementsOf(buffer, t) / threads * buffer.elementBytes, 4);
+    total += divideCeilSigned(
+        elementsOf(buffer, t) / threads * buffer.elementBytes, 4);
   }
   int64_t loaded =
-      ceilDiv(t.rows * t.cols / t.grid.threads() * p.movedBytes, 4);
+      divideCeilSigned(t.rows * t.cols / t.grid.threads() * p.movedBytes, 4);
   return std::max(total, loaded) + kSpareRegisters;
 }
 
@@ -145,14 +148,14 @@ bool GPUTiler::fits() const {
 
 double GPUTiler::blocks() const {
   return times(p.otherKept,
-               p.reducesRows ? 1 : t.phases * ceilDiv(rows, t.rows),
-               p.reducesCols ? 1 : ceilDiv(runs * t.grid.run, t.cols));
+               p.reducesRows ? 1 : t.phases * divideCeilSigned(rows, t.rows),
+               p.reducesCols ? 1 : divideCeilSigned(runs * t.grid.run, t.cols));
 }
 
 double GPUTiler::iterations() const {
   return times(p.otherReduced,
-               p.reducesRows ? t.phases * ceilDiv(rows, t.rows) : 1,
-               p.reducesCols ? ceilDiv(runs * t.grid.run, t.cols) : 1);
+               p.reducesRows ? t.phases * divideCeilSigned(rows, t.rows) : 1,
+               p.reducesCols ? divideCeilSigned(runs * t.grid.run, t.cols) : 1);
 }
 
 void GPUTiler::tileElements() {
@@ -197,7 +200,7 @@ bool GPUTiler::tileWholeRows() {
   int64_t each =
       std::max(p.crossReductions ? 4 : powerUpTo(load, 1, 4 * narrowness()),
                powerUpTo(times(runs) / kMeetingThreads, 1, 4));
-  int64_t across = ceilPower(ceilDiv(runs, each + each / 4));
+  int64_t across = ceilPower(divideCeilSigned(runs, each + each / 4));
   int64_t down = p.reducesRows ? ceilPower(rows) : 1;
   if (!p.reducesRows) {
     // Within a warp, a reduction needs no barrier.
@@ -212,8 +215,8 @@ bool GPUTiler::tileWholeRows() {
   // Two rows share the work on their edges.
   bool pairs = t.peels && load >= 8 && !p.crossReductions && !p.gathersRows;
   auto attempt = [&](int64_t rowThreads, int64_t colThreads) {
-    int64_t runsEach = ceilDiv(runs, colThreads);
-    int64_t rowsEach = p.reducesRows ? ceilDiv(rows, rowThreads)
+    int64_t runsEach = divideCeilSigned(runs, colThreads);
+    int64_t rowsEach = p.reducesRows ? divideCeilSigned(rows, rowThreads)
                        : p.gathersRows
                            ? 1
                            : powerUpTo(times(each) / times(runsEach), 1, each);
@@ -238,13 +241,14 @@ bool GPUTiler::tileWholeColumns() {
   // A tile's rows are at least a sector wide.
   for (int64_t across : {16, 8, 4, 2}) {
     across = std::min(across, ceilPower(runs));
-    int64_t down = std::min(ceilPower(ceilDiv(rows, powerUpTo(load, 1, 4))),
-                            hw::kBlockThreads / 2 / across);
-    if (times(ceilDiv(rows, down), t.grid.run) > kMostElements)
+    int64_t down =
+        std::min(ceilPower(divideCeilSigned(rows, powerUpTo(load, 1, 4))),
+                 hw::kBlockThreads / 2 / across);
+    if (times(divideCeilSigned(rows, down), t.grid.run) > kMostElements)
       continue;
     setTile(down,
             std::max(across, std::min(kLeastThreads / down, ceilPower(runs))),
-            ceilDiv(rows, down), 1);
+            divideCeilSigned(rows, down), 1);
     if (fits() && (across <= 8 || blocks() >= times(multiprocessors)))
       return true;
   }
@@ -255,7 +259,8 @@ void GPUTiler::tileLongColumns() {
   int64_t across = std::min<int64_t>(ceilPower(runs), hw::kWarpSize);
   // Narrower tiles make more blocks, and so can spare a second kernel.
   while (across > (p.maySplit ? 8 : 2) && load < 4 &&
-         times(ceilDiv(runs, across), p.otherKept) < times(multiprocessors))
+         times(divideCeilSigned(runs, across), p.otherKept) <
+             times(multiprocessors))
     across /= 2;
   setTile(kMeetingThreads / across, across, 4, 1);
 }
@@ -338,9 +343,10 @@ std::optional<Tiling> tileForCPU(const Problem &p) {
   if (p.crossReductions && !t.isPersistent)
     return std::nullopt;
   auto evenly = [](int64_t extent, int64_t most) {
-    int64_t each = ceilDiv(extent, ceilDiv(extent, std::max<int64_t>(most, 1)));
+    int64_t each = divideCeilSigned(
+        extent, divideCeilSigned(extent, std::max<int64_t>(most, 1)));
     return each > kCPUVector && each < extent
-               ? ceilDiv(each, kCPUVector) * kCPUVector
+               ? divideCeilSigned(each, kCPUVector) * kCPUVector
                : each;
   };
   if (t.isPersistent && p.reducesRows) {
@@ -353,8 +359,8 @@ std::optional<Tiling> tileForCPU(const Problem &p) {
     t.rows =
         p.gathersRows && t.cols >= 16 ? 1 : evenly(p.rows, kCPUTile / t.cols);
   }
-  double down = times(ceilDiv(p.rows, t.rows)),
-         across = times(ceilDiv(p.cols, t.cols));
+  double down = times(divideCeilSigned(p.rows, t.rows)),
+         across = times(divideCeilSigned(p.cols, t.cols));
   double blocks =
       times(p.otherKept, p.reducesRows ? 1 : down, p.reducesCols ? 1 : across);
   double iterations = times(p.otherReduced, p.reducesRows ? down : 1,
@@ -403,8 +409,8 @@ Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
   if (t.peels)
     t.phases = t.grid.run / std::min(p.alignment.pitch, t.grid.run);
   auto blocks = [&] {
-    return times(p.batches, ceilDiv(p.rows, t.rows), t.phases,
-                 ceilDiv(ceilDiv(p.cols, t.phases), t.cols));
+    return times(p.batches, divideCeilSigned(p.rows, t.rows), t.phases,
+                 divideCeilSigned(divideCeilSigned(p.cols, t.phases), t.cols));
   };
   bool isThin = std::min(p.rows, p.cols) <= kThin;
   int64_t most = bytes == 2 && !isThin ? kSide : kThin;
@@ -443,7 +449,7 @@ Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
                       ? t.rows / hw::kWarpGroupRows * hw::kWarpGroupSize
                       : tile::chooseThreads(t.rows * t.cols, true);
   t.prefetches = true;
-  double steps = times(ceilDiv(p.depth, t.depth), p.otherDepth);
+  double steps = times(divideCeilSigned(p.depth, t.depth), p.otherDepth);
   double each = times(steps, t.depth, t.rows + p.products * t.cols, bytes);
   t.parts = powerUpTo(
       std::min({times(machine.multiprocessors) / std::max(blocks(), 1.0), steps,

@@ -42,20 +42,25 @@ private:
   void finish(Cursor &at, const Work &work, Variables once);
   /// Does it all in the tile where `at` is.
   void stay(Cursor &at, ArrayRef<Work> work, Variables once);
-  /// Folds `reductions` over a loop through `over`, and runs `body` first.
+  /// Folds `reductions` over a loop through `over`. Each iteration runs `body`
+  /// too.
   void loop(Variables over, ArrayRef<NodeId> reductions,
             std::optional<unsigned> hoistedLevel,
             function_ref<void(Cursor &)> body);
   Value termOf(Cursor &at, NodeId reduction);
   /// If `isPartial`, it leaves one element to each thread.
   Value fold(Cursor &at, NodeId reduction, Value tile, bool isPartial);
+  int64_t threadsAlong(unsigned axis) const {
+    return axis ? tiling.grid.across : tiling.grid.down;
+  }
+  /// Aligns the columns for the rows of the block's first step through `over`.
+  void peelForFirstRows(Variables over);
   void runCrossing();
 
   Kernel &kernel;
   const Nest &nest;
   const Schedule &schedule;
   const Tiling &tiling;
-  SmallVector<unsigned> levels;
   Cursor cursor;
   Share share;
 };
@@ -63,7 +68,7 @@ private:
 RowsBuilder::RowsBuilder(Kernel &kernel, const Schedule &schedule,
                          const Machine &machine)
     : kernel(kernel), nest(kernel.nest), schedule(schedule),
-      tiling(schedule.tiling), levels(nest.levels()),
+      tiling(schedule.tiling),
       cursor(
           kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
           {Axis{schedule.row, schedule.row ? tiling.rows : 1, tiling.phases,
@@ -86,6 +91,7 @@ RowsBuilder::RowsBuilder(Kernel &kernel, const Schedule &schedule,
 
 SmallVector<Work>
 RowsBuilder::findWork(function_ref<bool(Variables)> isWanted) const {
+  ArrayRef<unsigned> levels = kernel.levels;
   SmallVector<Work> work(levels.empty() ? 1 : *llvm::max_element(levels) + 1);
   for (auto [id, node] : llvm::enumerate(nest.nodes))
     if (node.kind == Node::Reduce && node.reduced == schedule.reduced &&
@@ -144,9 +150,7 @@ Value RowsBuilder::fold(Cursor &at, NodeId reduction, Value tile,
   const Node &node = nest.nodes[reduction];
   for (unsigned axis : {1, 0}) {
     SmallVector<int64_t, 2> shape(typeOf(tile).getShape());
-    int64_t kept = !isPartial ? 1
-                   : axis     ? tiling.grid.across
-                              : tiling.grid.down;
+    int64_t kept = isPartial ? threadsAlong(axis) : 1;
     if (at.axes[axis].set() & node.reduced &&
         std::exchange(shape[axis], kept) > kept)
       tile = ReduceOp::create(at.builder, nest.loc, typeOf(tile).clone(shape),
@@ -176,7 +180,7 @@ void RowsBuilder::loop(Variables over, ArrayRef<NodeId> reductions,
     SmallVector<int64_t, 2> shape(type.getShape());
     for (unsigned axis : {0, 1})
       if (cursor.axes[axis].set() & node.reduced)
-        shape[axis] = axis ? tiling.grid.across : tiling.grid.down;
+        shape[axis] = threadsAlong(axis);
     return cursor.splat(type.clone(shape),
                         identityOf(node.combiner, node.type));
   });
@@ -191,7 +195,8 @@ void RowsBuilder::loop(Variables over, ArrayRef<NodeId> reductions,
   if (over & inside.axes[1].set())
     inside.peel(inside);
   preload(inside, Work{SmallVector<NodeId>(reductions), {}, {}});
-  // A term may need what the body reduces, and an update must follow it.
+  // The term of a cross reduction may need what the body reduces. Any other
+  // must be read before the body's updates.
   bool isBodyFirst = schedule.crosses;
   if (isBodyFirst)
     body(inside);
@@ -207,13 +212,17 @@ void RowsBuilder::loop(Variables over, ArrayRef<NodeId> reductions,
     cursor.define(id, fold(cursor, id, total, false));
 }
 
+void RowsBuilder::peelForFirstRows(Variables over) {
+  Cursor firstRows(cursor, cursor.builder, std::nullopt);
+  firstRows.moveTo(over, share.first);
+  cursor.peel(firstRows);
+}
+
 /// Each block takes whole rows in turn, and keeps their sums by column.
 void RowsBuilder::runCrossing() {
   Variables rows = nest.space.variables() & ~schedule.reduced & ~share.set();
   cursor.moveTo(schedule.reduced, cursor.index.constant(0));
-  Cursor firstRows(cursor, cursor.builder, std::nullopt);
-  firstRows.moveTo(rows, share.first);
-  cursor.peel(firstRows);
+  peelForFirstRows(rows);
   SmallVector<NodeId> crossing;
   for (auto [id, node] : llvm::enumerate(nest.nodes))
     if (node.reduced == rows)
@@ -240,11 +249,8 @@ void RowsBuilder::run(std::optional<unsigned> part) {
     cursor.peel(cursor);
     return stay(cursor, findWork([](Variables) { return true; }), kept);
   }
-  if (kept & cursor.axes[1].set()) {
-    Cursor firstRows(cursor, cursor.builder, std::nullopt);
-    firstRows.moveTo(reduced, share.first);
-    cursor.peel(firstRows);
-  }
+  if (kept & cursor.axes[1].set())
+    peelForFirstRows(reduced);
   SmallVector<Work> inner = findWork([&](Variables v) { return v & reduced; });
   SmallVector<Work> outer =
       findWork([&](Variables v) { return !(v & reduced); });
