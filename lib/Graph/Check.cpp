@@ -16,13 +16,49 @@ bool isScalarArithmetic(Operation *op) {
          op->getResult(0).getType().isIntOrIndexOrFloat();
 }
 
+LogicalResult checkScalarArithmetic(Operation *op) {
+  Type type = op->getResult(0).getType();
+  if (!type.isIndex() && !isSupported(type))
+    return op->emitOpError("makes a ")
+           << type
+           << ", but a graph computes only with index, i1, i8, i16, i32, i64, "
+              "f16, bf16, f32 and f64";
+  if (auto narrow = dyn_cast<arith::TruncFOp>(op);
+      narrow &&
+      narrow.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
+          arith::RoundingMode::to_nearest_even)
+    return op->emitOpError("can only round to the nearest even in a graph");
+  return success();
+}
+
+bool hasOnlyPositiveDivisors(AffineMap map) {
+  bool arePositive = true;
+  for (AffineExpr result : map.getResults())
+    result.walk([&](AffineExpr each) {
+      auto binary = dyn_cast<AffineBinaryOpExpr>(each);
+      if (!binary || each.getKind() == AffineExprKind::Add ||
+          each.getKind() == AffineExprKind::Mul)
+        return;
+      auto divisor = dyn_cast<AffineConstantExpr>(binary.getRHS());
+      arePositive &= divisor && divisor.getValue() > 0;
+    });
+  return arePositive;
+}
+
 LogicalResult checkStructured(linalg::LinalgOp op) {
   if (!op.hasPureTensorSemantics())
     return op->emitOpError("must work on tensors");
-  for (Operation &inner : op.getBlock()->without_terminator())
-    if (!isScalarArithmetic(&inner) &&
-        !isa<linalg::IndexOp, tensor::ExtractOp>(inner))
+  if (!llvm::all_of(op.getIndexingMapsArray(), hasOnlyPositiveDivisors))
+    return op->emitOpError(
+        "needs indexing maps that divide only by positive constants");
+  for (Operation &inner : op.getBlock()->without_terminator()) {
+    if (isa<linalg::IndexOp, tensor::ExtractOp>(inner))
+      continue;
+    if (!isScalarArithmetic(&inner))
       return inner.emitOpError("is not supported in the body of a linalg op");
+    if (failed(checkScalarArithmetic(&inner)))
+      return failure();
+  }
   for (OpResult result : op->getResults()) {
     AffineMap map = op.getIndexingMapMatchingResult(result);
     if (!map.isProjectedPermutation(/*allowZeroInResults=*/true) ||
@@ -42,9 +78,22 @@ LogicalResult checkStructured(linalg::LinalgOp op) {
 
 } // namespace
 
+bool isSupported(Type element) {
+  return element.isF16() || element.isBF16() || element.isF32() ||
+         element.isF64() ||
+         llvm::any_of(std::array{1, 8, 16, 32, 64}, [&](unsigned width) {
+           return element.isSignlessInteger(width);
+         });
+}
+
 LogicalResult check(Operation *op) {
   if (auto structured = dyn_cast<linalg::LinalgOp>(op))
     return checkStructured(structured);
+  if (isScalarArithmetic(op))
+    return checkScalarArithmetic(op);
+  // `normalise` has taken all others apart.
+  if (isa<linalg::SoftmaxOp>(op))
+    return op->emitOpError("must work on tensors of f16, bf16, f32 or f64");
   if (auto reshape = dyn_cast<tensor::ReshapeOp>(op);
       reshape && !isShape(reshape.getShape()))
     return op->emitOpError("needs a shape from 'tensor.from_elements'");
@@ -58,8 +107,7 @@ LogicalResult check(Operation *op) {
       !llvm::all_of(op->getResultTypes(), llvm::IsaPred<TensorType, NoneType>))
     return op->emitOpError("can only make tensors and values of type 'none'");
   auto constant = dyn_cast<arith::ConstantOp>(op);
-  if (isView(op) || isScalarArithmetic(op) ||
-      (constant && isa<SplatElementsAttr>(constant.getValue())) ||
+  if (isView(op) || (constant && isa<SplatElementsAttr>(constant.getValue())) ||
       (op->getNumResults() == 1 && isShape(op->getResult(0))) ||
       isa<func::ReturnOp, OpaqueOp, SegmentSetOp, UpdateOp, tensor::ConcatOp,
           tensor::DimOp, tensor::EmptyOp, tensor::ExtractOp>(op))

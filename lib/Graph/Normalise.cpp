@@ -100,7 +100,9 @@ LogicalResult normalise(func::FuncOp function) {
   for (auto softmax :
        llvm::make_early_inc_range(function.getOps<linalg::SoftmaxOp>())) {
     FailureOr<SmallVector<Value>> parts = failure();
-    if (softmax.hasPureTensorSemantics())
+    Type element = softmax.getInputOperandType().getElementType();
+    if (softmax.hasPureTensorSemantics() && isa<FloatType>(element) &&
+        isSupported(element))
       parts = softmax.decomposeOperation(rewriter);
     if (succeeded(parts))
       rewriter.replaceOp(softmax, *parts);

@@ -15,6 +15,9 @@ namespace tilewright::graph {
 /// each dynamic size of an argument, and removes dead ops.
 LogicalResult normalise(func::FuncOp function);
 
+/// Whether a tensor may have such elements.
+bool isSupported(Type element);
+
 /// Refuses an op that a graph may not hold.
 LogicalResult check(Operation *op);
 

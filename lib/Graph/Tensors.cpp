@@ -16,14 +16,6 @@ constexpr int64_t kLikelySize = 4096;
 constexpr int64_t kMostElements = int64_t(1) << 56;
 constexpr int64_t kMostRank = 24;
 
-bool isSupported(Type element) {
-  return element.isF16() || element.isBF16() || element.isF32() ||
-         element.isF64() ||
-         llvm::any_of(std::array{1, 8, 16, 32, 64}, [&](unsigned width) {
-           return element.isSignlessInteger(width);
-         });
-}
-
 Attribute entry(Operation *op, StringRef name, unsigned position) {
   auto list = op->getAttrOfType<ArrayAttr>(name);
   return list && position < list.size() ? list[position] : nullptr;

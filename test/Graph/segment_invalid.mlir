@@ -81,3 +81,55 @@ func.func @too_many_blocks(%x: !t) -> !t {
   %y = linalg.exp ins(%x : !t) outs(%x : !t) -> !t
   return %y : !t
 }
+
+// -----
+
+!t = tensor<4x8xi32>
+func.func @softmax_of_integers(%x: !t) -> !t {
+  // expected-error @+1 {{must work on tensors of f16, bf16, f32 or f64}}
+  %y = linalg.softmax dimension(1) ins(%x : !t) outs(%x : !t) -> !t
+  return %y : !t
+}
+
+// -----
+
+func.func @odd_scalar(%x: tensor<?xf32>, %out: tensor<4xf32>) -> tensor<4xf32> {
+  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],
+                       iterator_types = ["parallel"]}
+      ins(%x : tensor<?xf32>) outs(%out : tensor<4xf32>) {
+  ^bb0(%a: f32, %unused: f32):
+    // expected-error @+1 {{makes a 'f8E4M3FN', but a graph computes only with}}
+    %narrow = arith.truncf %a : f32 to f8E4M3FN
+    %wide = arith.extf %narrow : f8E4M3FN to f32
+    linalg.yield %wide : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @directed_rounding(%x: tensor<?xf32>, %out: tensor<4xf32>) -> tensor<4xf32> {
+  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i)>, affine_map<(i) -> (i)>],
+                       iterator_types = ["parallel"]}
+      ins(%x : tensor<?xf32>) outs(%out : tensor<4xf32>) {
+  ^bb0(%a: f32, %unused: f32):
+    // expected-error @+1 {{can only round to the nearest even}}
+    %narrow = arith.truncf %a downward : f32 to f16
+    %wide = arith.extf %narrow : f16 to f32
+    linalg.yield %wide : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
+
+// -----
+
+func.func @division_by_zero(%x: tensor<?xf32>, %out: tensor<4xf32>) -> tensor<4xf32> {
+  // expected-error @+1 {{divide only by positive constants}}
+  %y = linalg.generic {indexing_maps = [affine_map<(i) -> (i floordiv 0)>, affine_map<(i) -> (i)>],
+                       iterator_types = ["parallel"]}
+      ins(%x : tensor<?xf32>) outs(%out : tensor<4xf32>) {
+  ^bb0(%a: f32, %unused: f32):
+    linalg.yield %a : f32
+  } -> tensor<4xf32>
+  return %y : tensor<4xf32>
+}
