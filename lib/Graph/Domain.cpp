@@ -271,7 +271,7 @@ Refusable<Nest> DomainBuilder::run(ArrayRef<Value> stored) {
     Tracer tracer(nest, ops);
     for (const Root &root : roots)
       trace(root, tracer, nest);
-    if (tracer.isTooLarge() ||
+    if (tracer.isTooLarge() || nest.space.isTooCostly() ||
         (!nest.isAlone && nest.space.mostCost() > kMostDivisions))
       return "the kernel would be too large";
     nest.prune();

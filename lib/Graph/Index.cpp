@@ -10,6 +10,9 @@
 namespace tilewright::graph {
 namespace {
 
+/// Each remainder of a remainder doubles the cost.
+constexpr int64_t kMostCost = 1 << 14;
+
 std::strong_ordering compareAtoms(const Index::Term &a, const Index::Term &b) {
   if (a.atoms.size() != b.atoms.size())
     return b.atoms.size() <=> a.atoms.size();
@@ -135,6 +138,17 @@ std::pair<Index, Index> Index::dividedBy(const Index &divisor) const {
     rest = rest - step * divisor;
   }
   return {quotient, rest};
+}
+
+bool hasShortProduct(const Index &a, const Index &b) {
+  auto length = [](const Index &index) {
+    size_t total = 0;
+    for (const Index::Term &term : index.terms())
+      total += 1 + term.atoms.size();
+    return total;
+  };
+  return a.constant() || b.constant() ||
+         length(a) * length(b) <= Index::kLongest;
 }
 
 Index product(ArrayRef<Index> factors) {
@@ -268,6 +282,10 @@ Index Space::divide(const Index &dividend, const Index &divisor) {
     for (const Index::Term &term : rest.terms())
       for (Atom inner : term.atoms)
         cost += inner.kind == Atom::Quotient ? quotient(inner).cost : 0;
+    if (cost > kMostCost) {
+      hasDroppedQuotient = true;
+      return 0;
+    }
     quotients.push_back({rest, divisor, cost});
   }
   return whole + atom;

@@ -84,10 +84,9 @@ std::optional<unsigned> Chooser::mostContiguous(Variables among) const {
     double weight = 0;
     // A small stride still uses most of what it fetches.
     for (const Access &access : accesses)
-      if (int64_t stride = std::abs(access.address.slope(variableAtom(variable))
-                                        .constant()
-                                        .value_or(0));
-          stride)
+      if (int64_t stride = access.address.slope(variableAtom(variable))
+                               .constant()
+                               .value_or(0))
         weight += access.weight / std::pow(static_cast<double>(stride), 2);
     if (weight > 0 && weight >= heaviest)
       std::tie(best, heaviest) = std::pair(variable, weight);

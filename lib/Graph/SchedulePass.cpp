@@ -119,7 +119,8 @@ LogicalResult HostBuilder::launch(const Nest &nest, const Schedule &schedule,
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
   if (segment.machine.gpu && most > hw::kGridBlocks &&
-      tensors.isBounded(nest.space.volume(nest.space.variables())))
+      (kernel.blocks.constant() ||
+       tensors.isBounded(nest.space.volume(nest.space.variables()))))
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
   Operation *made = kernel.function.get();

@@ -14,7 +14,24 @@ namespace {
 constexpr int64_t kLikelySize = 4096;
 /// No arithmetic on the addresses of a smaller tensor overflows.
 constexpr int64_t kMostElements = int64_t(1) << 56;
+/// Where estimates saturate. Their bytes still fit in 64 bits.
+constexpr int64_t kBeyondAnyTensor = 2 * kMostElements;
 constexpr int64_t kMostRank = 24;
+
+/// Refuses sizes whose product could not be written out, or that are negative.
+LogicalResult checkSizes(ArrayRef<Index> sizes, Location loc) {
+  size_t terms = 1;
+  for (const Index &size : sizes) {
+    if (!size.hasWrapped() && size.constant().value_or(0) < 0)
+      return emitError(loc, "a size must not be negative, but is ")
+             << *size.constant();
+    terms *= std::max<size_t>(size.terms().size(), 1);
+    if (terms > Index::kLongest)
+      return emitError(loc, "the product of a tensor's sizes may have at most ")
+             << Index::kLongest << " terms";
+  }
+  return success();
+}
 
 Attribute entry(Operation *op, StringRef name, unsigned position) {
   auto list = op->getAttrOfType<ArrayAttr>(name);
@@ -58,8 +75,10 @@ std::optional<Index> evaluate(AffineExpr expression, ArrayRef<Index> dimensions,
   if (!a || !b)
     return std::nullopt;
   AffineExprKind kind = binary.getKind();
-  if (kind == AffineExprKind::Add || kind == AffineExprKind::Mul)
-    return kind == AffineExprKind::Add ? *a + *b : *a * *b;
+  if (kind == AffineExprKind::Add)
+    return *a + *b;
+  if (kind == AffineExprKind::Mul)
+    return hasShortProduct(*a, *b) ? std::optional(*a * *b) : std::nullopt;
   if (!space)
     return std::nullopt;
   Index quotient =
@@ -140,10 +159,13 @@ LogicalResult Tensors::visit(Operation *op) {
   } else if (isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op)) {
     std::optional<Index> a = sizeOf(op->getOperand(0)),
                          b = sizeOf(op->getOperand(1));
-    if (a && b && op->getResult(0).getType().isIndex())
+    if (a && b && op->getResult(0).getType().isIndex()) {
+      if (isa<arith::MulIOp>(op) && !hasShortProduct(*a, *b))
+        return op->emitOpError("multiplies too many of the graph's sizes");
       scalars[op->getResult(0)] = isa<arith::AddIOp>(op)   ? *a + *b
                                   : isa<arith::SubIOp>(op) ? *a - *b
                                                            : *a * *b;
+    }
   }
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
       slice && (failed(sizesOf(slice.getMixedOffsets(), op)) ||
@@ -160,6 +182,14 @@ LogicalResult Tensors::visit(Operation *op) {
                        isOpaque ? entry(op, kPlacesAttrName, number)
                                 : op->getAttr(kPlaceAttrName))))
       return failure();
+  }
+  if (isView(op) && !isa<tensor::ExtractSliceOp>(op)) {
+    Index gained = product((*this)[op->getResult(0)].sizes) -
+                   product((*this)[op->getOperand(0)].sizes);
+    if (gained.constant().value_or(0) != 0)
+      return op->emitOpError(
+                 "must keep the number of elements, but changes it by ")
+             << *gained.constant();
   }
   return success();
 }
@@ -300,20 +330,23 @@ LogicalResult Tensors::declare(Value tensor, Attribute layout,
         if (std::optional<Index> value = evaluate(expression, {}, meanings))
           all.push_back(*value);
     if (all.size() != 2 * rank + 1 || all.size() != map.getNumResults() ||
-        llvm::any_of(all,
-                     [](Index &v) { return v.constant().value_or(0) < 0; }))
+        llvm::any_of(all, [](Index &v) {
+          return !v.hasWrapped() && v.constant().value_or(0) < 0;
+        }))
       return emitError(tensor.getLoc(), "expected a layout of ")
              << rank << " sizes, " << rank
              << " strides and an offset, each a sum of products of the graph's "
                 "sizes and not negative, but found "
              << given;
     each.sizes.assign(all.begin(), all.begin() + rank);
+    if (failed(checkSizes(each.sizes, tensor.getLoc())))
+      return failure();
     each.strides.assign(all.begin() + rank, all.end() - 1);
     each.offset = all.back();
   } else {
     FailureOr<SmallVector<Index>> sizes =
         result ? inferSizes(result) : SmallVector<Index>(type.getShape());
-    if (failed(sizes))
+    if (failed(sizes) || failed(checkSizes(*sizes, tensor.getLoc())))
       return failure();
     each.sizes.assign(*sizes);
     for (size_t axis = 0; axis < rank; ++axis)
@@ -330,7 +363,7 @@ LogicalResult Tensors::declare(Value tensor, Attribute layout,
     elements *= std::max(count, 1.0);
     span += isBounded(stride) ? count * static_cast<double>(most(stride)) : 0;
   }
-  if (std::max(elements, span) > kMostElements)
+  if (std::max(elements, span) > kMostElements || each.end().hasWrapped())
     return emitError(tensor.getLoc(),
                      "a tensor may span at most 2^56 elements");
   storage[tensor] = std::move(each);
@@ -338,8 +371,10 @@ LogicalResult Tensors::declare(Value tensor, Attribute layout,
 }
 
 int64_t Tensors::most(const Index &size, const Space *space) const {
+  if (size.hasWrapped())
+    return kBeyondAnyTensor;
   if (std::optional<int64_t> constant = size.constant())
-    return *constant;
+    return std::min(*constant, kBeyondAnyTensor);
   double total = 0;
   for (const Index::Term &term : size.terms()) {
     auto part = static_cast<double>(term.coefficient);
@@ -351,7 +386,7 @@ int64_t Tensors::most(const Index &size, const Space *space) const {
                     *space->quotient(atom).divisor.constant());
     total += part > 0 || term.atoms.empty() ? part : 0;
   }
-  return static_cast<int64_t>(std::clamp<double>(total, 0, 2 * kMostElements));
+  return static_cast<int64_t>(std::clamp<double>(total, 0, kBeyondAnyTensor));
 }
 
 bool Tensors::isBounded(const Index &size) const {

@@ -21,7 +21,8 @@ struct Storage {
   Index end() const;
 };
 
-/// Evaluates an expression. Without a `space`, it must not divide.
+/// Evaluates an expression. It has no value if it divides without a `space`, or
+/// if a product is too long.
 std::optional<Index> evaluate(AffineExpr expression, ArrayRef<Index> dimensions,
                               ArrayRef<Index> symbols, Space *space = nullptr);
 /// Quotients are looked up in `space`.

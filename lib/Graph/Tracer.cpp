@@ -242,7 +242,7 @@ std::optional<Index> Tracer::indexOf(Value value, Frame &frame, int depth) {
       (nest.space.variablesOf(*a) || !isa<MulIOp>(op)))
     return std::nullopt;
   if (isa<MulIOp>(op))
-    return *a * *b;
+    return hasShortProduct(*a, *b) ? std::optional(*a * *b) : std::nullopt;
   Index quotient = nest.space.divide(*a, *b);
   return isa<DivUIOp>(op) ? quotient : *a - quotient * *b;
 }

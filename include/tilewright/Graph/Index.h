@@ -41,6 +41,9 @@ struct Atom {
 /// A sum of multiples of products of atoms, in one canonical form.
 class Index {
 public:
+  /// The terms and atoms to which input may make a product grow.
+  static constexpr size_t kLongest = 4096;
+
   struct Term {
     SmallVector<Atom, 2> atoms;
     int64_t coefficient = 1;
@@ -81,6 +84,9 @@ private:
   bool wrapped = false;
 };
 
+/// Whether `a * b` is short enough to write out. Each product in a chain may
+/// square the length.
+bool hasShortProduct(const Index &a, const Index &b);
 Index product(ArrayRef<Index> factors);
 /// The position in row-major order.
 Index flatten(ArrayRef<Index> position, ArrayRef<Index> sizes);
@@ -121,6 +127,8 @@ public:
   Index flat(Variables variables) const;
   const Quotient &quotient(Atom atom) const { return quotients[atom.number]; }
   int64_t mostCost() const;
+  /// A quotient cost too much to keep. If so, the indices mean nothing.
+  bool isTooCostly() const { return hasDroppedQuotient; }
   const Datum &datum(Atom atom) const { return data[atom.number]; }
 
   /// Visits those inside quotients too.
@@ -152,6 +160,7 @@ private:
   Index substitute(const Index &index, Atom atom, const Index &value);
 
   Variables live = 0;
+  bool hasDroppedQuotient = false;
   std::vector<Index> extents;
   std::vector<Quotient> quotients;
   std::vector<Datum> data;
