@@ -108,6 +108,29 @@ StringRef integerPattern(Operation *op) {
       .Default(StringRef());
 }
 
+/// Where a `bool` differs from an `i1`, whose sums wrap and whose true is -1.
+StringRef truthPattern(Operation *op) {
+  return llvm::TypeSwitch<Operation *, StringRef>(op)
+      .Case([](AddIOp) { return "$a != $b"; })
+      .Case([](MaxSIOp) { return "$a & $b"; })
+      .Case([](MinSIOp) { return "$a | $b"; })
+      .Case([](CmpIOp compare) -> StringRef {
+        switch (compare.getPredicate()) {
+        case CmpIPredicate::slt:
+          return "$a > $b";
+        case CmpIPredicate::sle:
+          return "$a >= $b";
+        case CmpIPredicate::sgt:
+          return "$a < $b";
+        case CmpIPredicate::sge:
+          return "$a <= $b";
+        default:
+          return {};
+        }
+      })
+      .Default(StringRef());
+}
+
 StringRef realPattern(Operation *op) {
   auto flags = dyn_cast<ArithFastMathInterface>(op);
   bool fast = flags && flags.getFastMathFlagsAttr() &&
@@ -204,7 +227,9 @@ std::optional<std::string> expression(Operation *op,
                                              : typeName(from),
                    operands[0]);
 
-  StringRef pattern = integerPattern(op);
+  StringRef pattern = from.isInteger(1) ? truthPattern(op) : StringRef();
+  if (pattern.empty())
+    pattern = integerPattern(op);
   if (pattern.empty())
     pattern = realPattern(op);
   // These have the same names in C.
