@@ -15,8 +15,14 @@ namespace tilewright::graph {
 /// each dynamic size of an argument, and removes dead ops.
 LogicalResult normalise(func::FuncOp function);
 
+/// Whether a tensor may have such elements.
+bool isSupported(Type element);
+
 /// Refuses an op that a graph may not hold.
 LogicalResult check(Operation *op);
+
+/// Whether an op only gives another shape to, or a part of, its first operand.
+bool isView(Operation *op);
 
 /// Whether a tensor only lists the sizes of a reshape.
 bool isShape(Value tensor);

@@ -119,7 +119,8 @@ LogicalResult HostBuilder::launch(const Nest &nest, const Schedule &schedule,
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
   if (segment.machine.gpu && most > hw::kGridBlocks &&
-      tensors.isBounded(nest.space.volume(nest.space.variables())))
+      (kernel.blocks.constant() ||
+       tensors.isBounded(nest.space.volume(nest.space.variables()))))
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
   Operation *made = kernel.function.get();
@@ -262,18 +263,12 @@ struct SchedulePass : impl::ScheduleGraphsBase<SchedulePass> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<Machine> machine = parseMachine(arch, getOperation());
-    if (failed(machine))
-      return signalPassFailure();
     SymbolTable symbols(getOperation());
-    for (func::FuncOp function : llvm::filter_to_vector(
-             getOperation().getOps<func::FuncOp>(), isGraph)) {
-      FailureOr<Graph> graph = failure();
-      if (succeeded(normalise(function)))
-        graph = Graph::of(function, machines, *machine);
-      if (failed(graph) || failed(HostBuilder(function, *graph, symbols).run()))
-        return signalPassFailure();
-    }
+    auto schedule = [&](func::FuncOp function, const Graph &graph) {
+      return HostBuilder(function, graph, symbols).run();
+    };
+    if (failed(forEachGraph(getOperation(), arch, machines, schedule)))
+      signalPassFailure();
   }
 
   Machines machines;
