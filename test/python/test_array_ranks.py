@@ -1,5 +1,6 @@
 """Arrays that are split over real processes. A job is slow to start, so it runs many cases."""
 
+import copy
 import functools
 import itertools
 import sys
@@ -180,6 +181,51 @@ def arrays_spread_over_the_ranks_that_get_a_full_chunk():
             assert int(x.sum() + 1) == volume * (volume - 1) + 1
 
 
+def work_on_a_shard(xp, own, shared):
+    written, added, masked = xp.zeros((12, 6)), xp.zeros(6), shared.copy()
+    written[: len(own)] = own
+    added += own.sum(0)
+    masked[masked > own.sum()] = 0
+    halved = own.copy()
+    halved[:1] = 7
+    halved[:, ::2] /= 2
+    return [
+        *(own * 2, own.sum(), own.T @ own, own[::-1, 1:], xp.tril(own), xp.ones_like(own)),
+        *(own.sum(0) + shared, xp.concat([shared, own]), xp.full((9, 9), own.sum())),
+        *(own[own > 0], np.deg2rad(own), copy.copy(own), written, added, masked, halved),
+    ]
+
+
+def what_comes_from_a_shard_stays_on_its_rank():
+    rank, ranks = dist.get_rank(), dist.get_world_size()
+    a, b = make((12, 6), tnp.float64), make((5, 6), tnp.float64, 1)
+    even, uneven = [12 // ranks] * ranks, [11, 1, 0][:ranks]
+    # With the last limit, some ranks compile what others do at once.
+    for sizes, eager in [(even, 0), (uneven, 0), (uneven, 40)]:
+        mine = a[sum(sizes[:rank]) :][: sizes[rank]]
+        with tw.settings(max_eager_volume=eager, min_cpu_chunk=1):
+            own = tnp.to_local(tnp.distribute(a, ROWS, sizes=sizes))
+            results = work_on_a_shard(tnp, own, tnp.distribute(b, ROWS))
+            for n, pair in enumerate(zip(results, work_on_a_shard(np, mine, b), strict=True)):
+                got, want = (
+                    xp.ones(50) * each.sum() for xp, each in zip((tnp, np), pair, strict=True)
+                )
+                assert_same(*pair, (n, sizes, eager))
+                assert_same(got, want, (n, sizes, eager), scale=100)
+
+
+def one_rank_can_work_on_its_own_data():
+    with tw.settings(min_cpu_chunk=1):
+        own = tnp.to_local(np.full(100, dist.get_rank() + 1))
+        waiting = tnp.arange(100).sum() + 1
+        if dist.get_rank() == 0:
+            assert int((own * 3).sum()) == 300
+        assert int(waiting) == 4951
+    for place in (lambda x: tnp.distribute(x, ROWS), tnp.to_dtensor):
+        with pytest.raises(ValueError, match="belongs to one rank"):
+            place(own + 1)
+
+
 def many_waiting_collectives_do_not_overflow_the_stack():
     x = tnp.distribute(np.arange(6), ROWS)
     totals = [x.sum() + n for n in range(400)]
@@ -222,6 +268,8 @@ CASES = [
     random_views_and_writes,
     a_stencil_sends_only_its_halo,
     arrays_spread_over_the_ranks_that_get_a_full_chunk,
+    what_comes_from_a_shard_stays_on_its_rank,
+    one_rank_can_work_on_its_own_data,
     many_waiting_collectives_do_not_overflow_the_stack,
     bad_placements_are_refused,
     dtensors_both_ways,

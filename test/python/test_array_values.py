@@ -67,6 +67,14 @@ def test_random_views_and_writes(route, seed):
     check(lambda xp, x: random_program(seed, xp, x), make((4, 12, 10), tnp.int32))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_random_views_and_writes_of_a_ranks_own_array(route, seed):
+    def function(xp, x):
+        return random_program(seed, xp, x if xp is np else tnp.to_local(x))
+
+    check(function, make((4, 12, 10), tnp.int32))
+
+
 def test_assignment_casts_and_broadcasts(route):
     def function(xp, x, y):
         x[1], x[:, 2], x[2:, ::2] = 2.9, [1, 2, 3, 4], y[None, None, :3]

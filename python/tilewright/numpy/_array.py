@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from .. import _settings
 from .._buffers import CPU
 from . import _dlpack, _evaluation, _routes, _split
 from ._nodes import Node, stored
-from ._split import Split, Value
+from ._split import Held, Private, Value
 from ._types import DType, NumPyArray, Shape
 from ._views import Reshape, Select, Step, is_basic
 
@@ -108,7 +108,7 @@ class Array:
     #: The elements, if they are known to be in the host's memory.
     _host: NumPyArray | None = None
     #: None for as long as only NumPy has seen the elements.
-    _value: Value | None = None
+    _value: Held | None = None
     #: A view has no value, but steps from the array that has. Its `_host` was made from `_source`.
     _base: "Array | None" = None
     _steps: tuple[Step, ...] | Callable[[], Step] = ()
@@ -274,7 +274,7 @@ class Array:
         return format(to_numpy(self), specification)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _creation.asarray, (np.array(self),)
+        return _distribution.to_local if is_private(self) else _creation.asarray, (np.array(self),)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
         from .. import numpy as namespace
@@ -297,6 +297,7 @@ class Array:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         """What we do not compile runs in NumPy."""
         outputs = options.pop("out", ())
+        sources = [*inputs, *options.values(), *(outputs if "where" in options else ())]
         if not all(isinstance(each, _OPERANDS) for each in inputs) or method == "at":
             return NotImplemented
         if "where" in options and outputs:
@@ -309,7 +310,8 @@ class Array:
         else:
             options = {key: _outside(each) for key, each in options.items()}
             results = getattr(ufunc, method)(*map(_outside, inputs), **options)
-            results = map(_creation.asarray, results if ufunc.nout > 1 else [results])
+            results = results if ufunc.nout > 1 else [results]
+            results = [derived(_creation.asarray(each), sources) for each in results]
         first, *rest = results = tuple(
             map(_indexing.deliver, results, outputs) if outputs else results
         )
@@ -365,7 +367,7 @@ def _view_now(base: Array, array: NumPyArray, describe: Callable[[], Step]) -> A
     return result
 
 
-def holding(value: Value) -> Array:
+def holding(value: Held) -> Array:
     result = Array()
     result._shape = value.shape
     if type(value) is Node and value.operation and value.op:
@@ -376,19 +378,28 @@ def holding(value: Value) -> Array:
     return result
 
 
-def bind(x: Array, value: Value) -> None:
+def bind(x: Array, value: Held) -> None:
     """Gives a new value to an array that is no view."""
     if x._value is not None:
-        _own_node(x._value).holder = None
+        _split.own_node(x._value).source.holder = None
     x._value, x._host = value, value.host
-    if (node := _own_node(value)).op:
+    if (node := _split.own_node(value).source).op:
         node.holder = weakref.ref(x)
-    _routes.bound(value)
+    _routes.lighten(value)
 
 
-def _own_node(value: Value) -> Node:
-    node = value.local if isinstance(value, Split) else value
-    return node.source if node.step else node
+def is_private(x: object) -> bool:
+    """Whether it is an array that belongs to this rank alone."""
+    return type(x) is Array and type((x if x._base is None else x._base)._value) is Private
+
+
+def derived(result: Array, sources: Iterable[object]) -> Array:
+    """`result`, which is no view, becomes this rank's own if any of its sources is."""
+    for source in sources:
+        if is_private(source):
+            bind(result, Private(_routes.whole(value_of(result))))
+            break
+    return result
 
 
 def root(x: Array) -> Array:
@@ -401,17 +412,30 @@ def steps_of(x: Array) -> tuple[Step, ...]:
     return x._steps
 
 
-def value_of(x: Array) -> Value:
+def value_of(x: Array) -> Held:
     """As it is now. Later writes do not change it."""
     if x._base is not None:
         value = value_of(x._base)
         for step in steps_of(x):
-            value = value.view(step) if type(value) is Node else _routes.view(value, step)
+            if isinstance(value, Node):
+                value = value.view(step)
+            elif isinstance(value, Private):
+                value = Private(value.local.view(step))
+            else:
+                value = _routes.view(value, step)
         return value
     if x._value is None:
         assert x._host is not None
         x._value = stored(x._host)
     return x._value
+
+
+def values_of(operands: Sequence[Any]) -> list[Any]:
+    """Of an operation's arrays and numbers. If one is private, all become so."""
+    if not any(map(is_private, operands)):
+        return [value_of(x) if type(x) is Array else x for x in operands]
+    # One by one, as on a rank whose arrays are small enough for NumPy: the collectives must match.
+    return [Private(_routes.whole(value_of(x))) if type(x) is Array else x for x in operands]
 
 
 def at_hand(x: Array) -> NumPyArray | None:
@@ -466,9 +490,8 @@ def perform(
 ) -> Array:
     """Runs an operation at once, or adds it to the graph. `in_graph` takes a builder first."""
     if _routes.is_eager(name, volume):
-        return wrap(in_numpy(*map(to_numpy, operands)))
-    values = list(map(value_of, operands))
-    return holding(in_graph(_routes.builder(name, volume, values), *values))
+        return derived(wrap(in_numpy(*map(to_numpy, operands))), operands)
+    return holding(_routes.build(name, volume, in_graph, values_of(operands)))
 
 
 def evaluate(*arrays: Array) -> None:
@@ -480,4 +503,12 @@ def evaluate(*arrays: Array) -> None:
 
 
 # Last, since they all need the class.
-from . import _creation, _elementwise, _indexing, _manipulation, _products, _statistics  # noqa: E402
+from . import (  # noqa: E402
+    _creation,
+    _distribution,
+    _elementwise,
+    _indexing,
+    _manipulation,
+    _products,
+    _statistics,
+)

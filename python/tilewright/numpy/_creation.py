@@ -3,7 +3,7 @@
 import math
 import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,11 @@ import numpy as np
 from .. import _settings
 from .._buffers import CPU
 from . import _dlpack, _elementwise, _evaluation, _memory, _routes, _types
-from ._array import Array, holding, perform, value_of, wrap
+from ._array import Array, derived, holding, is_private, perform, value_of, wrap
 from ._formulas import identity
 from ._local import as_number
 from ._nodes import Memory, stored
-from ._split import Value
+from ._split import Private, Value, own_node
 from ._types import BOOL, FLOAT64, INT64, DType
 from ._views import as_shape
 
@@ -32,7 +32,7 @@ def _on(device: object, x: Array) -> Array:
         return x
     (node,) = _routes.gather([value_of(x)])
     node.source.is_borrowed = True
-    return _borrow(_evaluation.fetch(node, _place(device)))
+    return derived(_borrow(_evaluation.fetch(node, _place(device))), [x])
 
 
 def _borrow(memory: Memory) -> Array:
@@ -94,9 +94,22 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> A
     return _on(device, x)
 
 
-def full(
-    shape: int | Sequence[int], fill_value: Any, dtype: Any = None, *, device: Any = None
+def _create(
+    name: str,
+    volume: int,
+    like: Sequence[object],
+    in_numpy: Callable[[], Any],
+    in_graph: Callable[[_routes.Builder], Value],
 ) -> Array:
+    """An operation with no operands. Its result is this rank's own if any in `like` is."""
+    if not any(map(is_private, like)):
+        return perform(name, volume, [], in_numpy, in_graph)
+    if _routes.is_eager(name, volume):
+        return derived(wrap(in_numpy()), like)
+    return holding(Private(own_node(in_graph(_routes.alone(name, volume)))))
+
+
+def _fill(shape: int | Sequence[int], fill_value: Any, dtype: Any, like: object = None) -> Array:
     extents = as_shape(shape)
     if min(extents, default=0) < 0:
         raise ValueError(f"a shape has no negative extents, but {extents} does")
@@ -106,8 +119,14 @@ def full(
     def in_graph(builder: _routes.Builder) -> Any:
         return builder.map(identity, [as_number(value, to)], (to,), extents, to)
 
-    result = perform("full", math.prod(extents), [], lambda: np.full(extents, value), in_graph)
-    return _on(device, result)
+    volume = math.prod(extents)
+    return _create("full", volume, [like, fill_value], lambda: np.full(extents, value), in_graph)
+
+
+def full(
+    shape: int | Sequence[int], fill_value: Any, dtype: Any = None, *, device: Any = None
+) -> Array:
+    return _on(device, _fill(shape, fill_value, dtype))
 
 
 def _is_quick(shape: Any, dtype: Any, device: Any) -> bool:
@@ -130,7 +149,7 @@ def ones(shape: int | Sequence[int], dtype: Any = None, *, device: Any = None) -
 
 def full_like(x: Any, /, fill_value: Any, dtype: Any = None, *, device: Any = None) -> Array:
     x = asarray(x)
-    return full(x.shape, fill_value, x.dtype if dtype is None else dtype, device=device)
+    return _on(device, _fill(x.shape, fill_value, x.dtype if dtype is None else dtype, x))
 
 
 def zeros_like(x: Any, /, dtype: Any = None, *, device: Any = None) -> Array:
@@ -169,7 +188,8 @@ def arange(
         wide = _types.widened(to) if isinstance(first, float) else INT64
         return builder.cast(_ramp(builder, length, first, second - first, wide), to)
 
-    result = perform("arange", length, [], lambda: np.arange(start, stop, step, dtype=to), in_graph)
+    ends = start, stop, step
+    result = _create("arange", length, ends, lambda: np.arange(*ends, dtype=to), in_graph)
     return _on(device, result)
 
 
@@ -186,7 +206,7 @@ def linspace(
     if operator.index(num) < 0:
         raise ValueError(f"the number of elements must not be negative, but is {num}")
     to = _types.resolve(FLOAT64 if dtype is None else dtype)
-    start, stop = float(start), float(stop)
+    ends, start, stop = (start, stop), float(start), float(stop)
 
     def in_graph(builder: _routes.Builder) -> Any:
         ramp = _ramp(builder, num, start, (stop - start) / max(num - endpoint, 1), FLOAT64)
@@ -197,15 +217,21 @@ def linspace(
             _elementwise.build(builder, "floor", ramp) if to.kind in "iu" else ramp, to
         )
 
-    result = perform(
-        "linspace", num, [], lambda: np.linspace(start, stop, num, endpoint, dtype=to), in_graph
+    result = _create(
+        "linspace", num, ends, lambda: np.linspace(start, stop, num, endpoint, dtype=to), in_graph
     )
     return _on(device, result)
 
 
-def _diagonals(rows: int, columns: int) -> Array:
+def _diagonals(rows: int, columns: int, like: object = None) -> Array:
     """Of each element, the number of its diagonal."""
-    numbers: Array = arange(columns) - arange(rows)[:, None]
+
+    def count(length: int) -> Array:
+        if not is_private(like):
+            return arange(length)
+        return holding(Private(stored(np.arange(length))))
+
+    numbers: Array = count(columns) - count(rows)[:, None]
     return numbers
 
 
@@ -218,9 +244,9 @@ def eye(
 
 def tril(x: Any, /, k: int = 0) -> Array:
     x = asarray(x)
-    return _elementwise.where(_diagonals(*x.shape[-2:]) <= k, x, x.dtype.type())
+    return _elementwise.where(_diagonals(x.shape[-2], x.shape[-1], x) <= k, x, x.dtype.type())
 
 
 def triu(x: Any, /, k: int = 0) -> Array:
     x = asarray(x)
-    return _elementwise.where(_diagonals(*x.shape[-2:]) >= k, x, x.dtype.type())
+    return _elementwise.where(_diagonals(x.shape[-2], x.shape[-1], x) >= k, x, x.dtype.type())

@@ -8,8 +8,8 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from . import _creation, _routes, _split
 from ._array import Array, holding, value_of
-from ._nodes import Node, stored
-from ._split import Shards, Split
+from ._nodes import stored
+from ._split import Private, Shards, Split, Value, own_node
 
 
 def _check(placement: Any) -> None:
@@ -17,6 +17,16 @@ def _check(placement: Any) -> None:
 
     if type(placement) is not Shard and placement not in (Replicate(), Partial()):
         raise ValueError(f"a placement is Shard(axis), Replicate() or Partial(), not {placement}")
+
+
+def _shared(x: Array) -> Value:
+    value = value_of(x)
+    if isinstance(value, Private):
+        raise ValueError(
+            "an array that comes from to_local belongs to one rank, and cannot be placed on all: "
+            "to join the ranks' arrays, use DTensor.from_local and from_dtensor"
+        )
+    return value
 
 
 def _shards(placement: Any, shape: Sequence[int], sizes: Sequence[int] | None) -> Shards | None:
@@ -39,12 +49,9 @@ def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None)
     from . import _group
 
     _check(placement)
-    value = value_of(_creation.asarray(x))
-    builder, shards = (
-        _routes.spreader("distribute", value.size),
-        _shards(placement, value.shape, sizes),
-    )
-    placed: Split = builder.place(value, shards)
+    value = _shared(_creation.asarray(x))
+    builder = _routes.spreader("distribute", value.size)
+    placed = builder.place(value, _shards(placement, value.shape, sizes))
     if not placement.is_partial():
         return holding(placed)
     # The first rank has the only term.
@@ -62,11 +69,14 @@ def placement(x: Array, /) -> Any:
     return Partial() if isinstance(value, Split) and value.is_partial else Replicate()
 
 
-def to_local(x: Array, /) -> Array:
-    """This rank's shard or term, as an array of its own."""
-    value = value_of(x)
+def to_local(x: Any, /) -> Array:
+    """This rank's shard or term, or all of an array that is not split.
+
+    The result belongs to this rank, as does all that is computed from it: none of that is split.
+    """
+    value = value_of(_creation.asarray(x))
     _split.evaluate([value])
-    return holding(value.local if isinstance(value, Split) else value)
+    return holding(Private(own_node(value)))
 
 
 def to_dtensor(x: Array, /) -> Any:
@@ -76,8 +86,9 @@ def to_dtensor(x: Array, /) -> Any:
     from torch.distributed.tensor import DTensor
 
     where = placement(x)
-    local = value_of(to_local(distribute(x, where) if where.is_shard() else x))
-    assert isinstance(local, Node)
+    value = _shared(distribute(x, where) if where.is_shard() else x)
+    _split.evaluate([value])
+    local = own_node(value)
     # Every rank takes the device from the whole, since an empty shard has none of its own.
     place = _routes.spreader("to_dtensor", x.size).operation.site.place
     # A partial sum's terms are wider. Each rank narrows its own, which must not spread.
@@ -98,8 +109,7 @@ def from_dtensor(tensor: Any, /) -> Array:
         raise ValueError("the mesh must have one dimension, with every rank in order")
     (where,) = tensor.placements
     _check(where)
-    local = value_of(_creation.asarray(tensor.to_local().detach()))
-    assert isinstance(local, Node)
+    local = own_node(value_of(_creation.asarray(tensor.to_local().detach())))
     shape = tuple(tensor.shape)
     if where.is_partial():
         return holding(_routes.spreader("from_dtensor", local.size).partial(local, local.dtype, 0))

@@ -9,11 +9,11 @@ import numpy as np
 
 from .. import _settings
 from . import _creation, _machine, _routes
-from ._array import WEAK, Array, holding, quick, to_numpy, value_of, wrap
+from ._array import WEAK, Array, derived, holding, quick, to_numpy, values_of, wrap
 from ._formulas import COMPARISONS, FORMULAS, POWERS, identity
 from ._local import Local, as_number
 from ._nodes import Node, pending
-from ._split import Value
+from ._split import Held, Value
 from ._types import BOOL, ELEMENTS, DType, NumPyArray, Shape, resolve
 
 
@@ -97,9 +97,12 @@ def _as_operands(operands: Sequence[Any]) -> list[Any]:
 
 def apply(name: str, *operands: Any) -> Array:
     shape: Shape | None = None
+    is_at_hand = True
     for x in operands:
         if type(x) is Array:
             shape = x._shape if shape is None else _broadcast(x._shape, shape)
+            if x._host is None or x._base is not None:
+                is_at_hand = False
         elif type(x) not in WEAK:
             shape = None
             break
@@ -107,10 +110,14 @@ def apply(name: str, *operands: Any) -> Array:
         return apply(name, *_as_operands(operands))
     volume = math.prod(shape)
     if _routes.is_eager(name, volume):
-        return wrap(UFUNCS[name](*[to_numpy(x) if type(x) is Array else x for x in operands]))
-    values = [value_of(x) if type(x) is Array else x for x in operands]
-    result = _repeat(name, values) or build(_routes.builder(name, volume, values), name, *values)
-    return holding(result)
+        result = wrap(UFUNCS[name](*[to_numpy(x) if type(x) is Array else x for x in operands]))
+        return result if is_at_hand else derived(result, operands)
+    values = values_of(operands)
+    return holding(_repeat(name, values) or _build_anew(name, volume, values))
+
+
+def _build_anew(name: str, volume: int, values: Sequence[Any]) -> Held:
+    return _routes.build(name, volume, lambda builder, *each: build(builder, name, *each), values)
 
 
 @functools.lru_cache(maxsize=4096)

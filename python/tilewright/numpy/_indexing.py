@@ -13,10 +13,23 @@ import numpy as np
 
 from .._buffers import CPU
 from . import _creation, _evaluation, _lowering, _manipulation, _memory, _routes
-from ._array import Array, bind, evaluate, root, steps_of, to_numpy, value_of, wrap
+from ._array import (
+    Array,
+    bind,
+    derived,
+    evaluate,
+    holding,
+    is_private,
+    root,
+    steps_of,
+    to_numpy,
+    value_of,
+    values_of,
+    wrap,
+)
 from ._formulas import identity
 from ._nodes import Memory, Node, pending, stored
-from ._split import Split, Value
+from ._split import Private, Split, Value
 from ._types import NumPyArray
 from ._views import Reshape, Select, Step, is_basic
 
@@ -46,7 +59,7 @@ def _in_numpy(key: tuple[Any, ...]) -> tuple[Any, ...]:
 def read(x: Array, key: Any) -> Array:
     key = key if type(key) is tuple else (key,)
     if not is_basic(key):
-        return wrap(np.array(to_numpy(x)[_in_numpy(key)]))
+        return derived(wrap(np.array(to_numpy(x)[_in_numpy(key)])), [x, *key])
     result = view(x, selection(x).index(key))
     # As in NumPy, one element is no view, so that two can be swapped.
     return result if result._shape or Ellipsis in key else result.copy()
@@ -57,7 +70,7 @@ def write(x: Array, key: Any, value: Any) -> None:
     if not is_basic(key):
         whole = to_numpy(x).copy()
         whole[_in_numpy(key)] = value
-        key, value = (), wrap(whole)
+        key, value = (), derived(wrap(whole), [value, *key])
     target = view(x, selection(x).index(key))
     if not isinstance(value, Array):
         value = _creation.asarray(value, x.dtype, copy=True)
@@ -75,7 +88,7 @@ def deliver(result: Array, out: Any) -> Any:
     if not isinstance(out, Array):
         out[...] = to_numpy(result)
     elif out._base is None and result.dtype == out.dtype:
-        bind(out, value_of(result))
+        bind(out, value_of(derived(result, [out])))
     else:
         _assign(view(out, selection(out)), result)
     return out
@@ -90,6 +103,21 @@ def _assign(target: Array, value: Array) -> None:
         excess = max(value.ndim - target.ndim, 0)
         if excess and set(value.shape[:excess]) == {1}:
             value = value[(*[0] * excess, ...)]
+    if not is_private(base) and not is_private(value):
+        _store(base, target, value)
+        return
+    # The ranks' shapes, and so their routes, may differ. They gather what is split before they part.
+    bind(base, Private(_routes.whole(value_of(base))))
+    if isinstance(root(value)._value, Split):
+        value = holding(_routes.whole(value_of(value)))
+    try:
+        _store(base, target, value)
+    finally:
+        bind(base, Private(_routes.whole(value_of(base))))
+
+
+def _store(base: Array, target: Array, value: Array) -> None:
+    if value._shape != target._shape:
         value = _manipulation.broadcast_to(value, target._shape)
     volume = target.size
     if not volume:
@@ -156,16 +184,19 @@ def _replace(base: Array, target: Array, value: Array) -> None:
     if target.size < base.size:
         # Fusing the steps of a loop would compute each one's neighbours again and again.
         evaluate(base)
-    part: Value = value_of(value)
-    builder = _routes.builder("assign", base.size, [value_of(base), part])
-    part = builder.cast(part, base.dtype)
-    wholes = list(itertools.accumulate(steps_of(target)[:-1], _routes.view, initial=value_of(base)))
-    for whole, step in zip(reversed(wholes), reversed(steps_of(target)), strict=True):
-        if isinstance(step, Reshape):
-            part = _routes.view(part, Reshape(whole.shape))
-            continue
-        part = _routes.view(part, step.inverse())
-        if part.shape != whole.shape or isinstance(whole, Split):
-            part = builder.replace(whole, step.box, part)
-    is_fresh = not isinstance(part, Node) or part.operation is builder.operation
-    bind(base, part if is_fresh else _routes.copy(builder, part))
+    steps = steps_of(target)
+
+    def in_graph(builder: _routes.Builder, old: Value, part: Value) -> Any:
+        part = builder.cast(part, old.dtype)
+        wholes = list(itertools.accumulate(steps[:-1], _routes.view, initial=old))
+        for whole, step in zip(reversed(wholes), reversed(steps), strict=True):
+            if isinstance(step, Reshape):
+                part = _routes.view(part, Reshape(whole.shape))
+                continue
+            part = _routes.view(part, step.inverse())
+            if part.shape != whole.shape or isinstance(whole, Split):
+                part = builder.replace(whole, step.box, part)
+        is_fresh = not isinstance(part, Node) or part.operation is builder.operation
+        return part if is_fresh else _routes.copy(builder, part)
+
+    bind(base, _routes.build("assign", base.size, in_graph, values_of([base, value])))

@@ -1,16 +1,17 @@
 """Where each operation goes: to NumPy, into a graph, or into a graph on each rank."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import _placement, _settings
 from .._buffers import CPU
+from .._placement import Machine
 from .._runtime import report
 from . import _evaluation, _machine, _split
 from ._formulas import identity
 from ._local import Local
 from ._nodes import Memory, Node, Operation
-from ._split import Split, Value
+from ._split import Held, Private, Split, Value, own_node
 from ._types import NumPyArray
 from ._views import Step
 
@@ -34,34 +35,50 @@ def is_eager(name: str, volume: int) -> bool:
     return True
 
 
-def _compiled(name: str, volume: int) -> Operation:
+def _compiled(name: str, volume: int, machine: Machine) -> Operation:
     """Whatever its volume."""
     limits = _settings.current().limits
     if volume <= limits.max_eager_volume:
         limits = limits._replace(max_eager_volume=0)
-    return Operation(name, volume, limits, _machine.describe())
+    return Operation(name, volume, limits, machine)
 
 
 def spreader(name: str, volume: int) -> "Spread":
     # Imported late, since one process needs no PyTorch.
     from ._spread import Spread
 
-    return Spread(_compiled(name, volume))
+    return Spread(_compiled(name, volume, _machine.describe()))
 
 
 def builder(name: str, volume: int, operands: Iterable[object] = ()) -> Builder:
     if Split not in map(type, operands):
-        operation = _compiled(name, volume)
+        operation = _compiled(name, volume, _machine.describe())
         if operation.site.ranks == 1:
             return Local(operation)
     return spreader(name, volume)
 
 
+def alone(name: str, volume: int) -> Local:
+    """For work that the other ranks have no part in."""
+    return Local(_compiled(name, volume, _machine.alone()))
+
+
+def build(name: str, volume: int, in_graph: Callable[..., Value], operands: Sequence[Any]) -> Held:
+    """Adds an operation to the graph. `in_graph` takes a builder, and then the operands.
+
+    If one of those is private, none may be split.
+    """
+    if Private not in map(type, operands):
+        return in_graph(builder(name, volume, operands), *operands)
+    nodes = [x.local if isinstance(x, Private) else x for x in operands]
+    return Private(own_node(in_graph(alone(name, volume), *nodes)))
+
+
 def beside(name: str, x: Node, place: str) -> Local:
     """For a mere move of elements, which happens where they are."""
-    operation = _compiled(name, x.size)
-    operation.site = operation.site._replace(place=place, ranks=1)
-    return Local(operation)
+    local = alone(name, x.size)
+    local.operation.site = local.operation.site._replace(place=place)
+    return local
 
 
 def view(x: Value, step: Step) -> Value:
@@ -75,26 +92,31 @@ def copy_in(place: str, x: Node) -> Memory:
     return _evaluation.fetch(copy(beside("copy", x, place), x), place)
 
 
-def copy(build: Builder, x: Value) -> Any:
-    return build.map(identity, [x], (x.dtype,), x.shape, x.dtype)
+def copy(builder: Builder, x: Value) -> Any:
+    return builder.map(identity, [x], (x.dtype,), x.shape, x.dtype)
 
 
-def bound(x: Value) -> None:
+def lighten(x: Held) -> None:
     """Computes a value whose graph has grown too large."""
-    if isinstance(x, Node):
-        _evaluation.lighten(x)
-    else:
+    if isinstance(x, Split):
         _split.lighten(x)
+    else:
+        _evaluation.lighten(own_node(x))
 
 
-def gather(values: Sequence[Value]) -> list[Node]:
+def gather(values: Sequence[Held]) -> list[Node]:
     """Each whole, and stored."""
-    whole = [
+    gathered = [
         spreader("gather", x.size).place(x, None) if isinstance(x, Split) else x for x in values
     ]
-    _split.evaluate(whole)
-    return [x.local if isinstance(x, Split) else x for x in whole]
+    _split.evaluate(gathered)
+    return list(map(own_node, gathered))
 
 
-def to_numpy(values: Sequence[Value]) -> list[NumPyArray]:
+def whole(x: Held) -> Node:
+    """A node that needs no other rank. Only a split value is computed for that."""
+    return gather([x])[0] if isinstance(x, Split) else own_node(x)
+
+
+def to_numpy(values: Sequence[Held]) -> list[NumPyArray]:
     return list(map(_evaluation.fetch_host, gather(values)))

@@ -90,7 +90,34 @@ class Split:
         return self.local.place
 
 
+class Private:
+    """It belongs to one rank: another's has other elements, and perhaps another shape.
+
+    So it is never split, nor is anything that is computed from it.
+    """
+
+    #: Hidden, since the short cuts for small arrays would forget whose their results are.
+    host = None
+
+    def __init__(self, local: Node) -> None:
+        self.local = local
+        self.shape, self.dtype, self.size = local.shape, local.dtype, local.size
+
+    @property
+    def place(self) -> str:
+        return self.local.place
+
+
+#: What builders take. They never see a `Private`, only its node.
 Value: TypeAlias = Node | Split
+#: What an array holds.
+Held: TypeAlias = Value | Private
+
+
+def own_node(x: Held) -> Node:
+    """What this rank has of it."""
+    return x if isinstance(x, Node) else x.local
+
 
 #: A chain of operations, or a queue of collectives, is run when it gets longer.
 _LONGEST = 32
@@ -99,16 +126,15 @@ _LONGEST = 32
 _queue: list[Node] = []
 
 
-def evaluate(values: Sequence[Value], *, keeps_held: bool = False) -> None:
+def evaluate(values: Sequence[Held], *, keeps_held: bool = False) -> None:
     """Ranks that need nothing from a collective must still take part, so all that wait are run."""
     nodes = []
     for each in values:
         if isinstance(each, Split):
             each.depth = 0
-            nodes += [*_queue, each.local]
+            nodes += _queue
             _queue.clear()
-        else:
-            nodes.append(each)
+        nodes.append(own_node(each))
     _evaluation.evaluate(nodes, keeps_held=keeps_held)
 
 
