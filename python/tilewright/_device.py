@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _core
 from ._core import Error
-from ._driver import call, driver
+from ._driver import call, count_gpus, driver
 from ._nvrtc import compile_all
 from ._plan import Code, Grid, Target
 
@@ -23,7 +23,8 @@ class Device:
     """It works in the primary context, which PyTorch uses too."""
 
     def __init__(self, ordinal: int) -> None:
-        call(driver.cuInit, 0)
+        if ordinal >= (count := count_gpus()):
+            raise Error(f"there is no GPU cuda:{ordinal}: NVIDIA's driver sees {count or 'none'}")
         self.ordinal = ordinal
         handle = call(driver.cuDeviceGet, ordinal)
         self._context = call(driver.cuDevicePrimaryCtxRetain, handle)

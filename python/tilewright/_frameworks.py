@@ -15,7 +15,7 @@ def segment_set(x: _T) -> _T:
     Under `torch.compile` it is a copy that is fused with no consumer and no sibling. Elsewhere,
     and for anything but a tensor, it is `x` itself.
     """
-    if "torch" not in sys.modules:
+    if sys.modules.get("torch") is None:
         return x
     import torch
 
@@ -28,7 +28,7 @@ def segment_set(x: _T) -> _T:
 
 
 def _is_for_torch(function: object, arguments: object) -> bool:
-    if "torch" not in sys.modules:
+    if sys.modules.get("torch") is None:
         return False
     if f"{__package__}.numpy" not in sys.modules:
         return True
@@ -46,7 +46,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Repor
 
         report, has_arrays = explain_arrays(function, args, kwargs)
         # With neither arrays nor tensors among its arguments, only a run can tell whose it is.
-        if has_arrays or "torch" not in sys.modules:
+        if has_arrays or sys.modules.get("torch") is None:
             return report
     from ._torch.explain import explain
 

@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from ._cache import cached
 from ._core import Error
-from ._driver import call, nvrtc
+from ._driver import call, nvrtc, nvrtc_version
 from ._progress import Progress
 
 
 def compile_all(texts: Sequence[str], arch: str) -> list[bytes]:
     """A cubin for each."""
     options = [f"--gpu-architecture={arch}", "--std=c++17"]
-    version = str(call(nvrtc.nvrtcVersion))
+    version = nvrtc_version()
 
     def compile_one(text: str) -> bytes:
         cubin = cached([version, *options, text], lambda: _compile(text, options))

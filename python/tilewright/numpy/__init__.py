@@ -2,6 +2,7 @@
 
 from math import e, inf, nan, pi
 
+from . import _floor  # noqa: F401
 from ._array import Array, evaluate
 from ._array import binary as _binary
 from ._array import unary as _unary

@@ -1,21 +1,28 @@
 """Placing arrays on ranks by hand, and converting to and from DTensor."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from .. import _extras
 from . import _creation, _routes, _split
 from ._array import Array, holding, value_of
 from ._nodes import stored
 from ._split import Private, Shards, Split, Value, own_node
 
 
-def _check(placement: Any) -> None:
-    from torch.distributed.tensor import Partial, Replicate, Shard
+def _dtensors() -> Any:
+    """The module that has DTensor and its placements."""
+    _extras.import_torch("splitting arrays")
+    return importlib.import_module("torch.distributed.tensor")
 
-    if type(placement) is not Shard and placement not in (Replicate(), Partial()):
+
+def _check(placement: Any) -> None:
+    kinds = _dtensors()
+    if type(placement) is not kinds.Shard and placement not in (kinds.Replicate(), kinds.Partial()):
         raise ValueError(f"a placement is Shard(axis), Replicate() or Partial(), not {placement}")
 
 
@@ -61,12 +68,10 @@ def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None)
 
 def placement(x: Array, /) -> Any:
     """As DTensor has it. An array that is not split counts as replicated."""
-    from torch.distributed.tensor import Partial, Replicate, Shard
-
-    value = value_of(x)
+    kinds, value = _dtensors(), value_of(x)
     if isinstance(value, Split) and value.shards:
-        return Shard(value.shards.axis)
-    return Partial() if isinstance(value, Split) and value.is_partial else Replicate()
+        return kinds.Shard(value.shards.axis)
+    return kinds.Partial() if isinstance(value, Split) and value.is_partial else kinds.Replicate()
 
 
 def to_local(x: Any, /) -> Array:
@@ -81,11 +86,7 @@ def to_local(x: Any, /) -> Array:
 
 def to_dtensor(x: Array, /) -> Any:
     """On a mesh of all ranks. Shards move if they are not of the sizes that DTensor gives them."""
-    import torch
-    from torch.distributed.device_mesh import DeviceMesh
-    from torch.distributed.tensor import DTensor
-
-    where = placement(x)
+    torch, dtensors, where = _extras.import_torch("making a DTensor"), _dtensors(), placement(x)
     value = _shared(distribute(x, where) if where.is_shard() else x)
     _split.evaluate([value])
     local = own_node(value)
@@ -94,9 +95,9 @@ def to_dtensor(x: Array, /) -> Any:
     # A partial sum's terms are wider. Each rank narrows its own, which must not spread.
     narrow = _routes.beside("to_dtensor", local, local.place).cast(local, x.dtype)
     tensor = torch.from_dlpack(holding(narrow)).to(place)
-    mesh = DeviceMesh.from_group(torch.distributed.group.WORLD, tensor.device.type)
+    mesh = dtensors.DeviceMesh.from_group(torch.distributed.group.WORLD, tensor.device.type)
     strides = torch.empty(x.shape, device="meta").stride()
-    return DTensor.from_local(
+    return dtensors.DTensor.from_local(
         tensor.contiguous(), mesh, [where], shape=torch.Size(x.shape), stride=strides
     )
 

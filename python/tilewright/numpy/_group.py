@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
-import torch.distributed as dist
 
+from .. import _extras
 from .._buffers import CPU
 from .._core import Error
 from . import _dlpack, _machine, _memory
 from ._nodes import Memory
+
+torch = _extras.import_torch("running arrays on a job's ranks")
+dist = torch.distributed
 
 
 def _own_gpu() -> int:

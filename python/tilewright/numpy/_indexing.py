@@ -106,7 +106,7 @@ def _assign(target: Array, value: Array) -> None:
     if not is_private(base) and not is_private(value):
         _store(base, target, value)
         return
-    # The ranks' shapes, and so their routes, may differ. They gather what is split before they part.
+    # The ranks' shapes, and so their routes, may differ. So what is split is gathered first.
     bind(base, Private(_routes.whole(value_of(base))))
     if isinstance(root(value)._value, Split):
         value = holding(_routes.whole(value_of(value)))

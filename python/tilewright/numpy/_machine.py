@@ -19,14 +19,14 @@ def _count_cores() -> int:
 
 
 def _count_gpus() -> int:
-    """Without the bindings, a driver or a card that we compile for, there are none."""
+    """Without the `cuda` extra, a driver or a card that we compile for, there are none."""
     try:
         from .._device import device_named
-        from .._driver import call, driver
+        from .._driver import count_gpus, nvrtc_version
 
-        call(driver.cuInit, 0)
-        count = int(call(driver.cuDeviceGetCount))
+        count = count_gpus()
         device_named(f"cuda:{_local_rank() % max(count, 1)}")
+        nvrtc_version()
     except (RuntimeError, OSError):
         return 0
     return count

@@ -9,9 +9,6 @@ import numpy as np
 from .. import _dtypes
 from .._linalg.elements import DTYPES
 
-if np.lib.NumpyVersion(np.__version__) < "2.1.0":
-    raise ImportError(f"tilewright.numpy needs NumPy 2.1 or later, but found {np.__version__}")
-
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 NumPyArray: TypeAlias = np.ndarray[Any, Any]
