@@ -4,6 +4,7 @@ import json
 import statistics
 from collections.abc import Callable, Sequence
 
+from . import _core
 from ._buffers import Scratch
 from ._cache import cached
 from ._device import Device
@@ -20,17 +21,16 @@ _LEAST_GAIN = 0.002
 class _Stopwatch:
     """Times plans on the program's own tensors, which it restores after each run."""
 
-    def __init__(self, device: Device, launches: Sequence[Launch], plan: Plan) -> None:
+    def __init__(self, device: Device, launches: Sequence[Launch]) -> None:
         self._device, self._stream = device, device.stream()
         self._given = given_values(launches)
-        self._owner = Graph(device, plan, self._given)
         written = {
             (buffer.address, buffer.size)
             for launch in launches
             for parameter, buffer in launch.buffers()
             if parameter.is_written and not isinstance(buffer.owner, Scratch)
         }
-        self._copies = [(address, self._owner.allocate(size), size) for address, size in written]
+        self._copies = [(address, device.allocate(self, size), size) for address, size in written]
         for address, copy, size in self._copies:
             call(driver.cuMemcpyDtoDAsync, copy, address, size, self._stream)
 
@@ -64,7 +64,7 @@ def tune(device: Device, launches: Sequence[Launch], make: Callable[[list[int]],
         ranks = range(max(grid.choices for grid in first.grids))
         device.load(code for rank in ranks for code in make([rank] * len(best)).codes)
         with device.current(), Progress("autotuning", len(trials)) as progress:
-            stopwatch = _Stopwatch(device, launches, first)
+            stopwatch = _Stopwatch(device, launches)
             least = stopwatch.time(first)
             for position, choice in trials:
                 choices = [*best[:position], choice, *best[position + 1 :]]
@@ -75,7 +75,8 @@ def tune(device: Device, launches: Sequence[Launch], make: Callable[[list[int]],
 
     if not trials:
         return first
-    key = ["autotune", device.name]
+    # A choice is a position in the compiler's ranking, which another version may change.
+    key = ["autotune", _core.version, device.name]
     for grid in first.grids:
-        key += [str(grid.code), str([part.blocks for part in grid.parts])]
+        key += [str(grid.code), str(grid.choices), str([part.blocks for part in grid.parts])]
     return make(json.loads(cached(key, search)))

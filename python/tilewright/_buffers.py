@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _dtypes
-
-CPU = "cpu"
-_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+from . import _core, _dtypes, _places
+from ._places import CPU
 
 
 @dataclass(eq=False)
@@ -111,11 +109,11 @@ def as_buffer(tensor: Any) -> Buffer:
         dtype, shape, strides = _dtypes.resolve(tensor.dtype), tensor.shape, tensor.stride()
         start, device, owner = tensor.data_ptr(), str(tensor.device), tensor.detach()
     elif hasattr(tensor, "__dlpack__"):
-        start, shape, strides, (code, bits), (kind, ordinal) = _core.describe(tensor.__dlpack__())
-        if kind not in (_DLPACK_CPU, _DLPACK_CUDA):
-            raise ValueError(f"it is on DLPack device type {kind}, and not on the CPU or CUDA")
-        dtype = _dtypes.from_dlpack(code, bits)
-        device = CPU if kind == _DLPACK_CPU else f"cuda:{ordinal}"
+        try:
+            start, shape, strides, element, where = _core.describe(tensor.__dlpack__())
+            dtype, device = _dtypes.from_dlpack(*element), _places.from_dlpack(where)
+        except BufferError as error:
+            raise ValueError(str(error)) from None
     else:
         raise TypeError(f"expected a tensor, but got {type(tensor).__name__}")
     size = _span(shape, [stride * dtype.itemsize for stride in strides], dtype.itemsize)

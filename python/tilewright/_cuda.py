@@ -4,8 +4,9 @@ import weakref
 from collections.abc import Hashable
 
 from . import _core
+from ._binding import BoundGrid, zero_counters
 from ._buffers import Buffer
-from ._device import BoundGrid, Device, device_named
+from ._device import Device, device_named
 from ._driver import call, driver
 from ._launch import Launch, Source
 from ._plan import Plan, compile_plan, describe, given_values
@@ -44,8 +45,7 @@ def run(launch: Launch) -> None:
             workspace = int(call(driver.cuMemAllocAsync, plan.workspace, stream))
         try:
             if plan.counters:
-                counters = workspace + plan.workspace - plan.counters
-                call(driver.cuMemsetD8Async, counters, 0, plan.counters, stream)
+                zero_counters(plan, workspace, stream)
             grid = BoundGrid(device, plan.grids[0], given_values([launch]), workspace)
             sizes = (grid.blocks // blocks * launch.blocks, 1, 1, grid.code.threads, 1, 1)
             shared = grid.code.shared_bytes

@@ -1,19 +1,19 @@
-"""One GPU: its properties, its loaded kernels, and their arguments."""
+"""One GPU: its properties, its memory, and its loaded kernels."""
 
 import contextlib
 import ctypes
 import functools
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import numpy as np
-
 from . import _core
+from ._code import Code, Target
 from ._core import Error
 from ._driver import call, count_gpus, driver
 from ._nvrtc import compile_all
-from ._plan import Code, Grid, Target
+from ._places import ordinal_of
 
 _MAP_BYTES = 128
 _UNCHANGED = contextlib.nullcontext()
@@ -66,6 +66,22 @@ class Device:
             torch.cuda.current_stream(self.ordinal).cuda_stream if torch and in_use else 0
         )
 
+    def tie(self, owner: object, handle: Any, release: Callable[[Any], object]) -> Any:
+        """Returns `handle`, and releases it when `owner` is gone."""
+
+        def release_in_context() -> None:
+            with self.current():
+                # Work that uses it may still be running.
+                driver.cuCtxSynchronize()
+                release(handle)
+
+        weakref.finalize(owner, release_in_context).atexit = False
+        return handle
+
+    def allocate(self, owner: object, size: int) -> int:
+        """Memory that lasts as long as `owner`. Needs a current context."""
+        return int(self.tie(owner, call(driver.cuMemAlloc, max(size, 1)), driver.cuMemFree))
+
     def load(self, wanted: Iterable[Code]) -> None:
         """Compiles what is not in `functions` yet."""
         codes = {code.source: code for code in wanted if code.source not in self.functions}
@@ -110,37 +126,4 @@ class Device:
 
 @functools.cache
 def device_named(name: str) -> Device:
-    return Device(int(name.removeprefix("cuda:")))
-
-
-class BoundGrid:
-    """A loaded grid with its arguments, as the driver takes them. Needs a current context."""
-
-    def __init__(
-        self, device: Device, grid: Grid, given: Sequence[np.ndarray[Any, Any]], workspace: int
-    ) -> None:
-        assert grid.code
-        self.code: Code = grid.code
-        self.function = device.functions[grid.code.source]
-        self.blocks = sum(part.blocks for part in grid.parts)
-        values = [
-            np.array(workspace + each.offset, np.uint64)
-            if each.given is None
-            else given[each.given]
-            for part in grid.parts
-            for each in part.arguments
-        ]
-        if len(grid.parts) > 1:
-            values += [np.array(part.blocks, np.uint32) for part in grid.parts]
-        for each in grid.code.maps:
-            scale = 1 if each.stride_parameter is None else int(values[each.stride_parameter])
-            description = device.describe_matrix(
-                int(values[each.pointer]),
-                each.stride_factor * scale,
-                each.element_bytes,
-                each.box_rows,
-            )
-            values.append(np.frombuffer(description, np.uint8))
-        self._values = values
-        self._addresses = np.array([value.ctypes.data for value in values], np.uint64)
-        self.arguments = self._addresses.ctypes.data
+    return Device(ordinal_of(name))

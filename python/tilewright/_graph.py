@@ -1,12 +1,12 @@
 """A plan as one CUDA graph."""
 
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._device import BoundGrid, Device
+from ._binding import BoundGrid, zero_counters
+from ._device import Device
 from ._driver import call, driver
 from ._plan import Plan
 
@@ -18,35 +18,18 @@ class Graph:
         self._device = device
         device.load(plan.codes)
         with device.current():
-            workspace = self.allocate(plan.workspace)
+            workspace = device.allocate(self, plan.workspace)
             if plan.counters:
-                counters = workspace + plan.workspace - plan.counters
-                call(
-                    driver.cuMemsetD8Async, counters, 0, plan.counters, driver.CU_STREAM_PER_THREAD
-                )
+                zero_counters(plan, workspace, driver.CU_STREAM_PER_THREAD)
                 call(driver.cuStreamSynchronize, driver.CU_STREAM_PER_THREAD)
-            self._graph = self._own(call(driver.cuGraphCreate, 0), driver.cuGraphDestroy)
+            self._graph = device.tie(self, call(driver.cuGraphCreate, 0), driver.cuGraphDestroy)
             nodes: list[Any] = []
             for grid in plan.grids:
                 bound = BoundGrid(device, grid, given, workspace)
                 nodes.append(self._add_node(bound, [nodes[position] for position in grid.after]))
-            self._executable = self._own(
-                call(driver.cuGraphInstantiate, self._graph, 0), driver.cuGraphExecDestroy
+            self._executable = device.tie(
+                self, call(driver.cuGraphInstantiate, self._graph, 0), driver.cuGraphExecDestroy
             )
-
-    def _own(self, handle: Any, release: Any) -> Any:
-        def release_in_context(device: Device) -> None:
-            with device.current():
-                # The last replay may still be running.
-                driver.cuCtxSynchronize()
-                release(handle)
-
-        weakref.finalize(self, release_in_context, self._device).atexit = False
-        return handle
-
-    def allocate(self, size: int) -> int:
-        """Memory that lasts as long as the graph. Needs a current context."""
-        return int(self._own(call(driver.cuMemAlloc, max(size, 1)), driver.cuMemFree))
 
     def _add_node(self, grid: BoundGrid, after: list[Any]) -> Any:
         parameters = driver.CUDA_KERNEL_NODE_PARAMS()

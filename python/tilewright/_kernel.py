@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import Any
 
 from . import _program
-from ._buffers import CPU, Scratch
+from ._buffers import Scratch
 from ._launch import Launch, Source
+from ._places import CPU
 
 
 class Kernel:

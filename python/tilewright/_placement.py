@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ._buffers import CPU
+from ._places import CPU
 from ._settings import Limits
 
 NUMPY = "numpy"

@@ -9,36 +9,10 @@ import numpy as np
 
 from . import _core
 from ._buffers import Buffer, Scratch
+from ._code import Code, Target, read_code
 from ._launch import Launch, Parameter, Source
 
 _VECTOR_BYTES = 16
-
-
-@dataclass(frozen=True)
-class Target:
-    arch: str
-    shared_bytes: int
-    multiprocessors: int
-
-
-@dataclass(frozen=True)
-class TensorMap:
-    """As `cuda::TensorMap`. Positions count through the arguments of all of a grid's launches."""
-
-    pointer: int
-    stride_parameter: int | None
-    stride_factor: int
-    element_bytes: int
-    box_rows: int
-
-
-@dataclass(frozen=True)
-class Code:
-    source: str
-    symbol: str
-    threads: int
-    shared_bytes: int
-    maps: Sequence[TensorMap]
 
 
 @dataclass(frozen=True)
@@ -150,11 +124,6 @@ def describe(
         lines.append(f"tile.launch {call} : {types}" if types else f"tile.launch {call}")
     kernels = [source.raised(symbol) for source, symbol in symbols.items()]
     return "\n".join([*kernels, "tile.program {", *lines, "}"])
-
-
-def read_code(code: dict[str, Any]) -> Code:
-    fields: dict[str, Any] = code | {"maps": [TensorMap(**each) for each in code["maps"]]}
-    return Code(**fields)
 
 
 def _read_grid(grid: dict[str, Any]) -> Grid:

@@ -9,8 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from . import _dtypes, _settings
-from ._buffers import CPU, Scratch, Temporary
+from ._buffers import Scratch, Temporary
 from ._launch import Launch, common_device
+from ._places import CPU
 from ._plan import Plan, compile_plan, describe, given_values
 from ._progress import Progress
 

@@ -8,7 +8,7 @@ import tilewright as tw
 from launch_kernels import combine, project, scores, shift, softmax, stream, weigh
 from programs import H100, Tensors, blocks, names, plan_of, prepare, recorded, run_program
 from small_kernels import DTYPES
-from tilewright._plan import Target
+from tilewright._code import Target
 
 
 def temporary(cols=512, dtype="f32", rows=16):

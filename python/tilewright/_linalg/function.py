@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from .._buffers import CPU
+from .._places import CPU
 from .elements import INDEX, DType
 from .sizes import Polynomial, Shape, Size, contiguous_strides
 

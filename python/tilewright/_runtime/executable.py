@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _settings
-from .._buffers import CPU
 from .._linalg.function import Function, Tensor
+from .._places import CPU
 from . import report
 from .host import ALIGNMENT, Host
 from .runner import span, write_runner

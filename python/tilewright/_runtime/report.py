@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .._buffers import CPU
 from .._linalg.function import Decision, Function, Tensor
+from .._places import CPU
 from .picture import Box, draw
 from .schedule import Schedule
 

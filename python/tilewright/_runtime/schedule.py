@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .._buffers import CPU
-from .._plan import Code, Target, read_code
+from .._code import Code, Target, read_code
+from .._places import CPU
 from .._progress import Progress
 
 if TYPE_CHECKING:

@@ -12,12 +12,12 @@ import sympy
 import torch
 from torch.utils._sympy.printers import PythonPrinter
 
-from .._buffers import CPU
 from .._linalg import scalars
 from .._linalg.elements import BOOL, DTYPES, F64, I64
 from .._linalg.function import Function, Number, Tensor, Value
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import Size, product
+from .._places import CPU
 from .._runtime.script import Script, as_tuple
 from .host import restride
 

@@ -12,12 +12,12 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from .._buffers import CPU
 from .._linalg import scalars, views
 from .._linalg.function import Function, Opaque, Tensor, Value
 from .._linalg.loops import Loops
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import contiguous_strides, is_dense
+from .._places import CPU
 from . import calls, collectives
 from .arguments import SYMBOLIC, Arguments
 from .host import restride

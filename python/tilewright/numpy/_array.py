@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _settings
-from .._buffers import CPU
+from .. import _places, _settings
+from .._places import CPU
 from . import _dlpack, _evaluation, _routes, _split
 from ._nodes import Node, stored
 from ._split import Held, Private, Value
@@ -318,7 +318,7 @@ class Array:
         return results if rest else first
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _dlpack.device_of(self.device)
+        return _places.to_dlpack(self.device)
 
     def __dlpack__(
         self,
@@ -329,7 +329,7 @@ class Array:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        place = _dlpack.place_of(dl_device) if dl_device else self.device
+        place = _places.from_dlpack(dl_device) if dl_device else self.device
         (node,) = _routes.gather([value_of(self)])
         memory = _evaluation.fetch(node, place)
         # Many takers refuse negative strides, and old ones memory that is read-only.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _settings
-from .._buffers import CPU
+from .._places import CPU
 from . import _dlpack, _elementwise, _evaluation, _memory, _routes, _types
 from ._array import Array, derived, holding, is_private, perform, value_of, wrap
 from ._formulas import identity

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._buffers import CPU
+from .. import _places
+from .._places import CPU
 from . import _memory, _types
 from ._nodes import Memory
 
-_HOST, _CUDA, _PINNED = 1, 2, 3
 _UNSIGNED, _BFLOAT = 1, 4
 #: DLPack's names for the stream that we work in, and for no synchronisation.
 _LEGACY, _UNORDERED = 1, -1
@@ -43,17 +43,6 @@ def _head_of(capsule: object) -> _Head:
     return _Head.from_address(_pointer_of(capsule, name) + _OFFSETS[name])
 
 
-def device_of(place: str) -> tuple[int, int]:
-    return (_HOST, 0) if place == CPU else (_CUDA, int(place.removeprefix("cuda:")))
-
-
-def place_of(device: tuple[int, int]) -> str:
-    kind, ordinal = map(int, device)
-    if kind not in (_HOST, _CUDA, _PINNED):
-        raise BufferError(f"DLPack device type {kind} is neither the CPU nor a CUDA GPU")
-    return f"cuda:{ordinal}" if kind == _CUDA else CPU
-
-
 def export(
     memory: Memory, stream: int | None = None, max_version: tuple[int, int] | None = None
 ) -> Any:
@@ -64,7 +53,7 @@ def export(
     is_bfloat = memory.dtype == _types.BFLOAT16
     capsule = (array.view(np.uint16) if is_bfloat else array).__dlpack__(max_version=max_version)
     head = _head_of(capsule)
-    head.device_type, head.device_id = device_of(_memory.place_of(memory))
+    head.device_type, head.device_id = _places.to_dlpack(_memory.place_of(memory))
     if is_bfloat:
         head.type_code = _BFLOAT
     return capsule
@@ -72,7 +61,7 @@ def export(
 
 def receive(tensor: Any) -> Memory:
     """The tensor's own memory, which is ready for our work."""
-    place = place_of(tensor.__dlpack_device__())
+    place = _places.from_dlpack(tensor.__dlpack_device__())
     options = {} if place == CPU else {"stream": _LEGACY}
     try:
         capsule = tensor.__dlpack__(max_version=(1, 0), **options)
@@ -81,7 +70,7 @@ def receive(tensor: Any) -> Memory:
     head = _head_of(capsule)
     labels = head.device_type, head.device_id, head.type_code
     is_bfloat = (head.type_code, head.bits) == (_BFLOAT, 16)
-    head.device_type, head.device_id = device_of(CPU)
+    head.device_type, head.device_id = _places.to_dlpack(CPU)
     if is_bfloat:
         head.type_code = _UNSIGNED
     try:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 from .. import _settings
-from .._buffers import CPU
 from .._linalg.function import Decision
+from .._places import CPU
 from .._runtime import report
 from .._runtime.executable import Executable
 from . import _memory, _recipes

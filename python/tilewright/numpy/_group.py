@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import _extras
-from .._buffers import CPU
 from .._core import Error
+from .._places import CPU
 from . import _dlpack, _machine, _memory
 from ._nodes import Memory
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._buffers import CPU
+from .._places import CPU
 from . import _creation, _evaluation, _lowering, _manipulation, _memory, _routes
 from ._array import (
     Array,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._buffers import CPU
+from .._places import CPU
 from . import _lowering
 from ._formulas import Formula, identity
 from ._nodes import Node, Operand, Operation, pending, stored

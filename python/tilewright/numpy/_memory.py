@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 
 from .. import _dtypes
-from .._buffers import CPU
 from .._linalg import elements
+from .._places import CPU
 from .._runtime.host import ALIGNMENT
 from . import _machine
 from ._types import DType, NumPyArray, Shape

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from .. import _placement
-from .._buffers import CPU
 from .._linalg.function import Decision
 from .._placement import Machine, Site
+from .._places import CPU
 from .._settings import Limits
 from . import _lowering
 from ._types import DType, NumPyArray, Shape

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .. import _placement, _settings
-from .._buffers import CPU
 from .._placement import Machine
+from .._places import CPU
 from .._runtime import report
 from . import _evaluation, _machine, _split
 from ._formulas import identity

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from ..._buffers import CPU
 from ..._linalg.elements import F64
 from ..._linalg.function import Tensor
 from ..._linalg.reductions import matmul
 from ..._linalg.scalars import Scalar, UnsupportedError, element, is_constant
+from ..._places import CPU
 from .. import calls
 from .registry import Op, lowering_of, lowers
 
