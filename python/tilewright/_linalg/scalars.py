@@ -127,6 +127,10 @@ def position(axis: int) -> Scalar:
     return Position(INDEX, axis)
 
 
+def positions(rank: int) -> list[Scalar]:
+    return [position(axis) for axis in range(-rank, 0)]
+
+
 def element(tensor: Tensor, axes: Sequence[int] | None = None) -> Scalar:
     return Element(tensor.dtype, tensor, tuple(range(-tensor.rank, 0) if axes is None else axes))
 
@@ -234,6 +238,12 @@ def cast(x: Scalar, dtype: DType) -> Scalar:
     if dtype.bits == source.bits:
         return _convert("bitcast", x, dtype)
     return _convert(f"ext{sign}i" if dtype.bits > source.bits else "trunci", x, dtype)
+
+
+def from_either_end(index: Scalar, length: Size) -> Scalar:
+    """A negative index counts from the end."""
+    index = cast(index, I64)
+    return where(index < 0, index + cast(extent(length), I64), index)
 
 
 def widen(x: Scalar) -> Scalar:

@@ -98,3 +98,10 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     result = _like(first, with_extent(first.shape, axis, total))
     head = f"tensor.concat dim({axis % first.rank}) {names(parts)} "
     return first.function.add_storable(result, parts, head, f" : ({types(parts)}) -> {result.type}")
+
+
+def splice(x: Tensor, part: Tensor, axis: int, start: Size) -> Tensor:
+    """`x`, but for `part` from `start` on."""
+    end = start + part.shape[axis]
+    after = slice_along(x, axis, end, x.shape[axis] - end)
+    return concat([slice_along(x, axis, 0, start), part, after], axis)

@@ -1,6 +1,5 @@
 """The array: a name for a value, which a write replaces, or a view of another array."""
 
-import functools
 import math
 import operator
 import weakref
@@ -15,7 +14,7 @@ from . import _dlpack, _evaluation, _routes, _split
 from ._nodes import Node, stored
 from ._split import Held, Private, Value
 from ._types import DType, NumPyArray, Shape
-from ._views import Reshape, Select, Step, is_basic
+from ._views import Reshape, Select, Step, apply_all, is_basic
 
 #: Python's numbers take on the type of the arrays that they meet.
 WEAK = (int, float)
@@ -449,7 +448,7 @@ def at_hand(x: Array) -> NumPyArray | None:
     if source is None:
         return None
     if source is not x._source:
-        x._host = functools.reduce(lambda array, step: step.apply(array), steps_of(x), source)
+        x._host = apply_all(steps_of(x), source)
         # Otherwise a reshape may have made a copy, which would miss later writes.
         x._source = source if source.flags.c_contiguous else None
     return x._host

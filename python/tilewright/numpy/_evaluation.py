@@ -13,6 +13,7 @@ from .._runtime.executable import Executable
 from . import _memory, _recipes
 from ._nodes import Memory, Node
 from ._types import NumPyArray
+from ._views import apply_all
 
 #: Nodes are counted when their weight passes the first, and computed if they pass the second.
 _HEAVY, _MOST_NODES = 160, 80
@@ -116,9 +117,7 @@ def _view(node: Node, array: NumPyArray) -> NumPyArray:
     while node.step:
         steps.append(node.step)
         node = node.operands[0]  # type: ignore[assignment]
-    for step in reversed(steps):
-        array = step.apply(array)
-    return array
+    return apply_all(reversed(steps), array)
 
 
 def _copy_to(place: str, node: Node) -> Memory:

@@ -30,8 +30,7 @@ from ._array import (
 from ._formulas import identity
 from ._nodes import Memory, Node, pending, stored
 from ._split import Private, Split, Value
-from ._types import NumPyArray
-from ._views import Reshape, Select, Step, is_basic
+from ._views import Reshape, Select, Step, apply_all, is_basic
 
 #: A write to at least this share of an array is fused, though it then copies the rest.
 _FUSED_SHARE = 0.5
@@ -131,13 +130,9 @@ def _store(base: Array, target: Array, value: Array) -> None:
         elements = to_numpy(value)
         memory = _take_over(base, CPU)
         assert isinstance(memory, np.ndarray)
-        _region(target, memory)[...] = elements
+        apply_all(steps_of(target), memory)[...] = elements
     else:
         _replace(base, target, value)
-
-
-def _region(target: Array, array: NumPyArray) -> NumPyArray:
-    return functools.reduce(lambda array, step: step.apply(array), steps_of(target), array)
 
 
 def _take_over(base: Array, place: str) -> Memory:
@@ -167,7 +162,7 @@ def _write_on_gpu(base: Array, target: Array, value: Array) -> None:
         _evaluation.evaluate([part])
     memory = _take_over(base, place)
     assert not isinstance(memory, np.ndarray)
-    region = memory.view(functools.partial(_region, target))
+    region = memory.view(functools.partial(apply_all, steps_of(target)))
     # Kernels take no negative strides.
     key: Any = (*(slice(None, None, -1 if stride < 0 else 1) for stride in region.strides), ...)
     operands = [

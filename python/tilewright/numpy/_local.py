@@ -71,16 +71,11 @@ class Local:
         self.operation = operation
 
     def _compiled(
-        self,
-        op: tuple[Any, ...],
-        operands: Sequence[Operand],
-        shape: Shape,
-        dtype: DType,
-        sizes: Shape = (),
+        self, op: tuple[Any, ...], operands: Sequence[Operand], shape: Shape, dtype: DType
     ) -> Node:
         if 0 in shape:
             return stored(np.empty(shape, dtype))
-        return pending(self.operation, op, operands, shape, dtype, sizes)
+        return pending(self.operation, op, operands, shape, dtype)
 
     def opaque(
         self,

@@ -8,7 +8,17 @@ from .._linalg import reductions, ufuncs, views
 from .._linalg.elements import I64, DType
 from .._linalg.function import Opaque, Tensor
 from .._linalg.loops import Loops
-from .._linalg.scalars import Scalar, cast, element, extent, lookup, position, where, widen
+from .._linalg.scalars import (
+    cast,
+    element,
+    extent,
+    from_either_end,
+    lookup,
+    position,
+    positions,
+    where,
+    widen,
+)
 from .._linalg.sizes import Shape, Size, contiguous_strides
 from . import _types
 from ._formulas import Formula
@@ -27,10 +37,6 @@ class Call:
     def mark(self, result: Tensor) -> Tensor:
         result.is_partial |= self.is_partial
         return result
-
-
-def _positions(x: Tensor) -> list[Scalar]:
-    return [position(axis) for axis in range(-x.rank, 0)]
 
 
 def elementwise(call: Call, formula: Formula, types: Sequence[_types.DType]) -> Tensor:
@@ -66,7 +72,7 @@ def select(call: Call, strides: Sequence[int], axes: Sequence[int | None]) -> Te
     for axis, (start, stride) in enumerate(zip(call.sizes, strides, strict=True)):
         x = views.slice_along(x, axis, start, lengths.get(axis, 1), abs(stride))
     if min(strides, default=1) < 0:
-        indices = zip(_positions(x), x.shape, strides, strict=True)
+        indices = zip(positions(x.rank), x.shape, strides, strict=True)
         flipped = [extent(n - 1) - at if stride < 0 else at for at, n, stride in indices]
         x = Loops.beside(x).compute(lookup(x, flipped))
     if list(axes) == list(range(x.rank)):
@@ -87,20 +93,17 @@ def concat(call: Call, axis: int) -> Tensor:
 
 def take(call: Call, axis: int) -> Tensor:
     x, chosen = call.operands
-    index = cast(element(chosen, [axis - x.rank]), I64)
-    indices = _positions(x)
-    indices[axis] = where(index < 0, index + cast(extent(x.shape[axis]), I64), index)
+    indices = positions(x.rank)
+    indices[axis] = from_either_end(element(chosen, [axis - x.rank]), x.shape[axis])
     return call.loops.compute(lookup(x, indices))
 
 
 def _replace_along(x: Tensor, part: Tensor, axis: int, start: Size, stride: int) -> Tensor:
-    length = part.shape[axis]
     if stride == 1:
-        end = start + length
-        after = views.slice_along(x, axis, end, x.shape[axis] - end)
-        return views.concat([views.slice_along(x, axis, 0, start), part, after], axis)
+        return views.splice(x, part, axis, start)
+    length = part.shape[axis]
     distance = cast(position(axis - x.rank), I64) - cast(extent(start), I64)
-    indices = _positions(x)
+    indices = positions(x.rank)
     indices[axis] = ufuncs.minimum(
         ufuncs.maximum(distance, 0) / stride, cast(extent(length - 1), I64)
     )

@@ -13,7 +13,7 @@ from ._array import Array, perform, steps_of
 from ._local import with_extent
 from ._split import Value
 from ._types import NumPyArray, Shape
-from ._views import Reshape, as_shape
+from ._views import Reshape, apply_all, as_shape
 
 
 def _ghost(shape: Shape) -> NumPyArray:
@@ -26,9 +26,7 @@ def _can_view(x: Array, shape: Shape) -> bool:
     """Whether NumPy could, if the base were contiguous."""
     if x._base is None:
         return True
-    ghost = _ghost(x._base.shape)
-    for step in steps_of(x):
-        ghost = step.apply(ghost)
+    ghost = apply_all(steps_of(x), _ghost(x._base.shape))
     try:
         np.reshape(ghost, shape, copy=False)
     except ValueError:

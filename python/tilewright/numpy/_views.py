@@ -3,7 +3,7 @@
 import functools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -177,6 +177,12 @@ class Reshape(NamedTuple):
 
 
 Step: TypeAlias = Select | Reshape
+
+
+def apply_all(steps: Iterable[Step], array: NumPyArray) -> NumPyArray:
+    for step in steps:
+        array = step.apply(array)
+    return array
 
 
 def pair_axes(source: Shape, result: Shape) -> tuple[tuple[Shape, Shape], ...]:

@@ -6,31 +6,22 @@ from typing import Any
 import torch
 
 from ..._linalg import views
-from ..._linalg.elements import I64, INDEX
+from ..._linalg.elements import INDEX
 from ..._linalg.function import Tensor
 from ..._linalg.scalars import (
     Scalar,
     UnsupportedError,
-    cast,
     element,
     extent,
+    from_either_end,
     lookup,
     position,
+    positions,
     where,
 )
-from ..._linalg.sizes import Size, product
+from ..._linalg.sizes import product
 from ..._linalg.ufuncs import fmod
 from .registry import Op, lowers
-
-
-def _positions(rank: int) -> list[Scalar]:
-    return [position(axis) for axis in range(-rank, 0)]
-
-
-def _wrapped(index: Scalar, length: Size) -> Scalar:
-    """A negative index counts from the end."""
-    index = cast(index, I64)
-    return where(index < 0, index + cast(extent(length), I64), index)
 
 
 def _at_least_1d(x: Tensor) -> Tensor:
@@ -44,14 +35,14 @@ def _embedding(op: Op, table: Tensor, rows: Tensor, *_: object) -> Scalar:
 
 @lowers("index_select.default")
 def _index_select(op: Op, x: Tensor, axis: int, index: Tensor) -> Scalar:
-    x, indices = _at_least_1d(x), _positions(max(x.rank, 1))
+    x, indices = _at_least_1d(x), positions(max(x.rank, 1))
     indices[axis] = element(index, [axis % x.rank - x.rank] * index.rank)
     return lookup(x, indices)
 
 
 @lowers("gather.default")
 def _gather(op: Op, x: Tensor, axis: int, index: Tensor, sparse_grad: bool = False) -> Scalar:
-    x, indices = _at_least_1d(x), _positions(max(x.rank, 1))
+    x, indices = _at_least_1d(x), positions(max(x.rank, 1))
     indices[axis] = element(index)
     return lookup(x, indices)
 
@@ -59,7 +50,7 @@ def _gather(op: Op, x: Tensor, axis: int, index: Tensor, sparse_grad: bool = Fal
 @lowers("take")
 def _take(op: Op, x: Tensor, index: Tensor) -> Scalar:
     count = product(x.shape)
-    return lookup(views.reshape(x, (count,)), [_wrapped(element(index), count)])
+    return lookup(views.reshape(x, (count,)), [from_either_end(element(index), count)])
 
 
 @lowers("index.Tensor", "_unsafe_index.Tensor")
@@ -74,7 +65,7 @@ def _index(op: Op, x: Tensor, given: Sequence[Tensor | None]) -> Scalar:
     theirs = axes[first : first + shared]
     others = (axis for axis in axes if axis not in theirs)
     indices = [
-        _wrapped(element(index, theirs[shared - index.rank :]), length)
+        from_either_end(element(index, theirs[shared - index.rank :]), length)
         if (index := chosen.get(axis))
         else position(next(others))
         for axis, length in enumerate(x.shape)
@@ -84,7 +75,7 @@ def _index(op: Op, x: Tensor, given: Sequence[Tensor | None]) -> Scalar:
 
 @lowers("flip")
 def _flip(op: Op, x: Tensor, axes: Sequence[int]) -> Scalar:
-    indices = _positions(x.rank)
+    indices = positions(x.rank)
     for axis in axes if x.rank else ():
         indices[axis] = extent(x.shape[axis] - 1) - indices[axis]
     return lookup(x, indices)

@@ -10,7 +10,16 @@ from ..._linalg import views
 from ..._linalg.elements import DType
 from ..._linalg.function import Tensor
 from ..._linalg.loops import Loops
-from ..._linalg.scalars import Scalar, UnsupportedError, element, extent, lookup, position, where
+from ..._linalg.scalars import (
+    Scalar,
+    UnsupportedError,
+    element,
+    extent,
+    lookup,
+    position,
+    positions,
+    where,
+)
 from ..._linalg.sizes import Size
 from ..._linalg.ufuncs import equal
 from .. import boundary
@@ -165,15 +174,13 @@ def _slice_scatter(
         return x
     first, part = _start(op, start, axis), _converted(op, part, x.dtype)
     if op.size(step) != 1:
-        indices = [position(each) for each in range(-x.rank, 0)]
+        indices = positions(x.rank)
         distance, stride = indices[axis] - extent(first), extent(op.size(step))
         nth = distance / stride
         is_hit = (distance >= 0) & equal(nth * stride, distance) & (nth < extent(part.shape[axis]))
         indices[axis] = where(is_hit, nth, 0)
         return where(is_hit, lookup(part, indices), element(x))
-    stop = first + part.shape[axis]
-    rest = views.slice_along(x, axis, stop, x.shape[axis] - stop)
-    return views.concat([views.slice_along(x, axis, 0, first), part, rest], axis)
+    return views.splice(x, part, axis, first)
 
 
 @lowers("select_scatter")
