@@ -18,6 +18,10 @@ from tilewright.numpy import _machine
 NEVER = 1 << 62
 ON_CPU = {"max_eager_volume": 0, "min_gpu_chunk": NEVER}
 ON_GPU = {"max_eager_volume": 0, "min_gpu_chunk": 0}
+EAGER_CALLS = [
+    *("x + y", "x * 2.0", "x += y", "xp.exp(y)", "xp.where(x, y, 0.0)", "x.sum(0)", "x @ y"),
+    *("x + row", "x[1:]", "x[1, 2]", "x[1] = 1.0", "x.T", "x.reshape(-1)", "xp.zeros(100)"),
+]
 
 
 def ten_ops(xp: Any, a: Any, b: Any, c: Any) -> Any:
@@ -116,12 +120,14 @@ def time_numexpr(numexpr: Any, case: Case, inputs: Sequence[Any]) -> tuple[float
     class Text(str):
         pass
 
+    @functools.cache
+    def constant(value: float) -> str:
+        name = f"c{len(operands)}"
+        operands[name] = dtype.type(value)
+        return name
+
     def spell(template: str, *parts: Any) -> Text:
-        for each in parts:
-            if not isinstance(each, Text):
-                operands.setdefault(f"c{abs(hash(str(each)))}", dtype.type(each))
-        names = (each if isinstance(each, Text) else f"c{abs(hash(str(each)))}" for each in parts)
-        return Text(template.format(*names))
+        return Text(template.format(*(x if isinstance(x, Text) else constant(x) for x in parts)))
 
     for name, sign in {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "gt": ">"}.items():
         setattr(Text, f"__{name}__", lambda a, b, sign=sign: spell(f"({{}} {sign} {{}})", a, b))
@@ -138,17 +144,7 @@ def report_overhead() -> None:
     print("\nEager overhead on 10 by 10 elements, in microseconds (target: at most 3)")
     plain = {"xp": np, "x": np.ones((10, 10)), "y": np.ones((10, 10)), "row": np.ones(10)}
     ours = {"xp": tnp, "x": tnp.ones((10, 10)), "y": tnp.ones((10, 10)), "row": tnp.ones(10)}
-    calls = ["x + y", "x * 2.0", "x += y", "xp.exp(y)", "xp.where(x, y, 0.0)", "x.sum(0)", "x @ y"]
-    for call in [
-        *calls,
-        "x + row",
-        "x[1:]",
-        "x[1, 2]",
-        "x[1] = 1.0",
-        "x.T",
-        "x.reshape(-1)",
-        "xp.zeros(100)",
-    ]:
+    for call in EAGER_CALLS:
         before, after = (
             min(timeit.repeat(call, "x = globals()['x']", number=1000, repeat=50, globals=names))
             * 1e3

@@ -9,10 +9,8 @@ import argparse
 import csv
 import importlib
 import importlib.util
-import os
 import random
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -21,6 +19,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+import processes
 
 KIB = 1024
 
@@ -136,9 +136,8 @@ def run_tool(command: list[str], instance: Instance, limit: float) -> Run:
             writer.writerows((i, *buffer) for i, buffer in enumerate(instance.buffers))
         flags = [f"--capacity={instance.capacity}", f"--timeout={limit}s"]
         flags += [f"--input={problem}", f"--output={answer}"]
-        with subprocess.Popen(command + flags, stderr=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        return Run(status == 0 and answer.exists(), usage.ru_utime + usage.ru_stime)
+        result, seconds = processes.run(*command, *flags)
+        return Run(result.returncode == 0 and answer.exists(), seconds)
 
 
 def run_supermalloc(instance: Instance, limit: float) -> Run:

@@ -8,7 +8,6 @@ whole process, the report included.
 
 import argparse
 import json
-import resource
 import statistics
 import subprocess
 import sys
@@ -17,6 +16,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+import processes
 
 GOALS = ("size", "speed")
 TIMEOUT_SECONDS = 120
@@ -44,24 +45,15 @@ class CompileError(Exception):
     pass
 
 
-def child_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def compile_kernel(ptoas: Path, kernel: Path, flags: Sequence[str]) -> Plan:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "plan.json")
         command = [str(ptoas), str(kernel), "--pto-level=level3", "--emit-pto-ir"]
         command += [f"--plan-report={report}", *flags]
-        before = child_seconds()
         try:
-            result = subprocess.run(
-                command, capture_output=True, text=True, timeout=TIMEOUT_SECONDS, check=False
-            )
+            result, seconds = processes.run(*command, timeout=TIMEOUT_SECONDS)
         except subprocess.TimeoutExpired as error:
             raise CompileError(f"no answer in {TIMEOUT_SECONDS} s") from error
-        seconds = child_seconds() - before
         if result.returncode:
             errors = (line for line in result.stderr.splitlines() if "error: " in line)
             raise CompileError(next(errors, f"exit {result.returncode}").split("error: ", 1)[-1])
@@ -119,7 +111,7 @@ def print_compile_times(plans: Sequence[tuple[str, Plan]]) -> None:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--ptoas", type=Path, default=Path(__file__).parents[2] / "build/bin/ptoas")
+    parser.add_argument("--ptoas", type=Path, default=processes.BIN / "ptoas")
     parser.add_argument(
         "--verbose",
         action="store_true",

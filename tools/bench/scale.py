@@ -14,6 +14,8 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import processes
+
 LIVE_TILES, TILES_PER_LOOP = 24, 50
 
 
@@ -67,7 +69,7 @@ def measure(command: list[str]) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tiles", type=int, nargs="*", default=[1000, 10_000, 100_000])
-    parser.add_argument("--ptoas", type=Path, default=Path(__file__).parents[2] / "build/bin/ptoas")
+    parser.add_argument("--ptoas", type=Path, default=processes.BIN / "ptoas")
     parser.add_argument("--sync", action="store_true", help="insert synchronisation too")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -7,33 +7,27 @@ of several runs of the whole process.
 import argparse
 import json
 import re
-import resource
 import statistics
-import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+
+import processes
 
 FLAG = re.compile(r"pto\.(?:set|wait)_flag(_dyn)?\[(<\w+>, <\w+>), (.*?)\] (loc.*)")
 REPEATS = 5
 
 
-def run(*command: object, text: str | None = None) -> subprocess.CompletedProcess[str]:
-    words = [str(word) for word in command]
-    return subprocess.run(words, input=text, capture_output=True, text=True, check=False)
+def succeed(*command: object) -> processes.Finished:
+    finished = processes.run(*command)
+    if finished.result.returncode:
+        sys.exit(f"error: {' '.join(map(str, command))} failed:\n{finished.result.stderr}")
+    return finished
 
 
 def seconds(*command: object) -> float:
-    def so_far() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
-
-    times = []
-    for _ in range(REPEATS):
-        before = so_far()
-        run(*command).check_returncode()
-        times.append(so_far() - before)
-    return min(times)
+    return min(succeed(*command).seconds for _ in range(REPEATS))
 
 
 def without_each_pair(text: str) -> Iterator[str]:
@@ -63,7 +57,7 @@ def full_barriers_in_loops(text: str) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
-    parser.add_argument("--bin", type=Path, default=Path(__file__).parents[2] / "build" / "bin")
+    parser.add_argument("--bin", type=Path, default=processes.BIN)
     parser.add_argument("--replan", action="store_true", help="plan the kernels afresh")
     parser.add_argument("--needed", action="store_true", help="take each pair away in turn (slow)")
     args = parser.parse_args()
@@ -79,19 +73,20 @@ def main() -> None:
             plain = [args.bin / "ptoas", kernel, "--pto-level=level3", *["--replan"] * args.replan]
             compile_ = [*plain, "--enable-insert-sync"]
             locations = ["--mlir-print-debuginfo", "--mlir-print-local-scope"]
-            result = run(*compile_, "--emit-pto-ir", f"--plan-report={report}", *locations)
-            result.check_returncode()
+            result, _ = succeed(*compile_, "--emit-pto-ir", f"--plan-report={report}", *locations)
             slowdowns += [
                 function["modelled_cycles_with_sync"] / function["modelled_cycles"]
                 for function in json.loads(report.read_text())["functions"]
                 if function["modelled_cycles"]
             ]
             barriers += full_barriers_in_loops(result.stdout)
-            barriers -= full_barriers_in_loops(run(*plain, "--emit-pto-ir").stdout)
+            barriers -= full_barriers_in_loops(succeed(*plain, "--emit-pto-ir").result.stdout)
             for broken in without_each_pair(result.stdout):
                 pairs += 1
                 if args.needed:
-                    check = run(args.bin / "pto-opt", "--pto-check-hazards", text=broken)
+                    check, _ = processes.run(
+                        args.bin / "pto-opt", "--pto-check-hazards", text=broken
+                    )
                     needed += "error: race" in check.stderr
             time = seconds(*compile_)
             compile_ratios.append(time / seconds(args.bin / "pto-opt", kernel))
