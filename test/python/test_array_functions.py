@@ -252,3 +252,8 @@ def test_functions_of_types():
         assert tnp.can_cast(tnp.zeros(0, a), b) == np.can_cast(a, b)
     assert (tnp.finfo(tnp.zeros(0, tnp.bfloat16)).eps, tnp.iinfo(tnp.int8).min) == (2**-7, -128)
     assert [d for d in DTYPES if tnp.isdtype(d, ("real floating", tnp.bool))] == [tnp.bool, *FLOATS]
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_vecdot_finds_its_axis_before_broadcasting(route, axis):
+    check(lambda xp, a, b: xp.vecdot(a, b, axis=axis), make(3), make((3, 3), seed=1))

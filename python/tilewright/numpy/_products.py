@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _creation, _routes
+from . import _creation, _manipulation, _routes
 from ._array import Array, perform
 from ._local import product_shape
 from ._split import Value
@@ -52,6 +52,10 @@ def vecdot(x1: Any, x2: Any, /, *, axis: int = -1) -> Array:
     a, b = _creation.asarray(x1), _creation.asarray(x2)
     if a.shape[axis] != b.shape[axis]:
         raise ValueError(f"shapes {a.shape} and {b.shape} differ along axis {axis}")
+    if a.ndim != b.ndim:
+        # Only the other axes broadcast.
+        a, b = (_manipulation.moveaxis(x, axis, -1) for x in (a, b))
+        axis = -1
     terms: Array = a * b
     return terms.sum(axis, dtype=terms.dtype)
 
