@@ -115,6 +115,11 @@ def test_the_picture_escapes_names():
     assert [each.text for each in ElementTree.fromstring(draw(boxes))].count(name) == 2
 
 
+def test_the_picture_spells_out_what_xml_cannot_hold():
+    picture = draw([Box("é\0\udcff", [], [], True)])
+    assert r"é\x00\udcff" in [each.text for each in ElementTree.fromstring(picture.encode())]
+
+
 def test_the_examples_in_the_docs(capsys):
     page = (ROOT / "docs" / "pytorch.md").read_text()
     exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})

@@ -31,6 +31,11 @@ class Box:
     is_ours: bool
 
 
+def _as_text(line: str) -> str:
+    """XML has no way to hold control characters or lone surrogates, so they are spelt out."""
+    return html.escape("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line))
+
+
 def _assign_lanes(boxes: Sequence[Box]) -> dict[int, int]:
     """A lane beside the column for each box that is read by any but the next one."""
     last_readers = {source: n for n, box in enumerate(boxes) for source in box.inputs}
@@ -62,7 +67,7 @@ def draw(boxes: Sequence[Box]) -> str:
         for row, line in enumerate(lines, 1):
             kind = ' class="heading"' if row == 1 else ""
             at = f'x="{2 * _PADDING}" y="{top + row * _LINE}"'
-            shapes.append(f"<text{kind} {at}>{html.escape(line)}</text>")
+            shapes.append(f"<text{kind} {at}>{_as_text(line)}</text>")
         for source in box.inputs:
             if source == n - 1:
                 path = f"M{right // 2} {bottoms[source]}V{top}"
