@@ -22,7 +22,7 @@ from ._views import as_shape
 
 def _place(device: object) -> str:
     place = "cuda:0" if str(device) == "cuda" else str(device)
-    if not re.fullmatch(rf"{CPU}|cuda:\d+", place):
+    if not re.fullmatch(rf"{CPU}|cuda:(0|[1-9][0-9]*)", place):
         raise ValueError(f"a device is '{CPU}' or 'cuda:N', and not '{place}'")
     return place
 
