@@ -88,6 +88,14 @@ def _span(shape: Sequence[int], byte_strides: Sequence[int], itemsize: int) -> i
     return sum(steps) + itemsize
 
 
+def _export(tensor: Any) -> object:
+    """A capsule of the tensor's own memory. A copy would lose what the kernel writes."""
+    try:
+        return tensor.__dlpack__(copy=False)
+    except TypeError:
+        return tensor.__dlpack__()
+
+
 def as_buffer(tensor: Any) -> Buffer:
     """Describe a temporary, a NumPy array, a PyTorch tensor or anything with DLPack."""
     if isinstance(tensor, np.ndarray):
@@ -110,8 +118,10 @@ def as_buffer(tensor: Any) -> Buffer:
         start, device, owner = tensor.data_ptr(), str(tensor.device), tensor.detach()
     elif hasattr(tensor, "__dlpack__"):
         try:
-            start, shape, strides, element, where = _core.describe(tensor.__dlpack__())
+            start, shape, strides, element, where = _core.describe(_export(tensor))
             dtype, device = _dtypes.from_dlpack(*element), _places.from_dlpack(where)
+            # Describing uses a capsule up. Another holds the memory, whatever the tensor does.
+            owner = _export(tensor)
         except BufferError as error:
             raise ValueError(str(error)) from None
     else:

@@ -1,9 +1,12 @@
 """Loading kernels and launching them."""
 
+import contextlib
 import errno
 import functools
 import os
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from . import _program
@@ -55,7 +58,22 @@ def load(path: str | os.PathLike[str]) -> Kernel:
     Raises `Error` if the text is invalid. The kernel is compiled for a device when it
     first runs there.
     """
-    name = os.fspath(path)
-    if not os.path.exists(name):
-        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
-    return Kernel(Source(name))
+    if not os.path.exists(path):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
+    with _name_for_compiler(path) as name:
+        return Kernel(Source(name))
+
+
+@contextlib.contextmanager
+def _name_for_compiler(path: str | os.PathLike[str]) -> Iterator[str]:
+    """It takes only names in UTF-8, and reads standard input for "-"."""
+    given = os.fsencode(path)
+    name = given.decode(errors="replace")
+    if name.encode() == given:
+        yield "./-" if name == "-" else name
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        # Messages show this name, so it is as near to the file's as can be.
+        link = Path(folder, os.path.basename(name).encode("ascii", "replace").decode())
+        link.symlink_to(Path(path).absolute())
+        yield str(link)

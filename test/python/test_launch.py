@@ -1,6 +1,10 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tilewright as tw
+import tilewright.numpy as tnp
 from programs import plan_of
 from support import EXAMPLES, launch, load_text
 from tilewright._launch import Launch
@@ -168,3 +172,36 @@ def test_a_program_whose_recording_failed_does_not_run(scale):
         scale[1]()
     with pytest.raises(RuntimeError, match="only after"):
         program()
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+@pytest.mark.parametrize("name", ["a b/é.pto", os.fsdecode(b"\xff/\xe9.pto"), "-"], ids=ascii)
+def test_a_kernel_may_have_any_path(name, kind, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_bytes((EXAMPLES / "scale_rows.pto").read_bytes())
+    x, y, want = matrices()
+    tw.load(kind(name))[3](x, y, 20, 100)
+    np.testing.assert_allclose(y, want, rtol=1e-6)
+    Path(name).write_text("\nnonsense")
+    with pytest.raises(tw.Error, match=f"{name[-4:]}:2:1: error"):
+        tw.load(kind(name))
+
+
+def test_a_program_holds_memory_that_came_through_dlpack(scale):
+    x, y, want = matrices()
+    lent = tnp.array(x)
+    with tw.Program() as program:
+        scale[3](lent, y, 20, 100)
+    # The array moves to new memory, and the old must not be free for these to take.
+    lent[0] = 0
+    others = [np.full_like(x, 7) for _ in range(8)]
+    program()
+    np.testing.assert_allclose(y, want, rtol=1e-6)
+    assert all((each == 7).all() for each in others)
+
+
+def test_a_tensor_that_can_only_export_a_copy_is_refused(scale):
+    x, y, _ = matrices()
+    with pytest.raises(ValueError, match=r"argument 1.*without a copy"):
+        scale[3](x, tnp.array(y)[::-1], 20, 100)
