@@ -257,3 +257,13 @@ def test_functions_of_types():
 @pytest.mark.parametrize("axis", [0, -1])
 def test_vecdot_finds_its_axis_before_broadcasting(route, axis):
     check(lambda xp, a, b: xp.vecdot(a, b, axis=axis), make(3), make((3, 3), seed=1))
+
+
+def test_a_roll_along_no_axes_is_a_copy(route):
+    x = tnp.zeros(3)
+    tnp.roll(x, (), ())[0] = 1
+    assert x.tolist() == [0, 0, 0]
+
+
+def test_a_vector_has_triangles(route):
+    check(lambda xp, x: [xp.tril(x), xp.triu(x, 1)], make(4))

@@ -235,6 +235,13 @@ def _diagonals(rows: int, columns: int, like: object = None) -> Array:
     return numbers
 
 
+def _diagonals_of(x: Array) -> Array:
+    """As in NumPy, a vector stands for a square matrix with that in each row."""
+    if not x.ndim:
+        raise ValueError("an array of no dimensions has no triangle")
+    return _diagonals(x.shape[-2:][0], x.shape[-1], x)
+
+
 def eye(
     n_rows: int, n_cols: int | None = None, /, k: int = 0, dtype: Any = None, *, device: Any = None
 ) -> Array:
@@ -244,9 +251,9 @@ def eye(
 
 def tril(x: Any, /, k: int = 0) -> Array:
     x = asarray(x)
-    return _elementwise.where(_diagonals(x.shape[-2], x.shape[-1], x) <= k, x, x.dtype.type())
+    return _elementwise.where(_diagonals_of(x) <= k, x, x.dtype.type())
 
 
 def triu(x: Any, /, k: int = 0) -> Array:
     x = asarray(x)
-    return _elementwise.where(_diagonals(x.shape[-2], x.shape[-1], x) >= k, x, x.dtype.type())
+    return _elementwise.where(_diagonals_of(x) >= k, x, x.dtype.type())

@@ -164,7 +164,7 @@ def roll(x: Any, /, shift: int | Sequence[int], axis: int | Sequence[int] | None
         cut = -operator.index(by) % max(x.shape[along], 1)
         ends = (slice(cut, None), slice(cut))
         result = concat([_index_along(result, [along], end, x.ndim) for end in ends], along)
-    return result
+    return x.copy() if result is x else result
 
 
 def take(x: Any, indices: Any, /, axis: int | None = None) -> Array:
