@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _dtypes
-
-CPU = "cpu"
-_DLPACK_CPU, _DLPACK_CUDA = 1, 2
+from . import _core, _dtypes, _places
+from ._places import CPU
 
 
 @dataclass(eq=False)
@@ -90,6 +88,14 @@ def _span(shape: Sequence[int], byte_strides: Sequence[int], itemsize: int) -> i
     return sum(steps) + itemsize
 
 
+def _export(tensor: Any) -> object:
+    """A capsule of the tensor's own memory. A copy would lose what the kernel writes."""
+    try:
+        return tensor.__dlpack__(copy=False)
+    except TypeError:
+        return tensor.__dlpack__()
+
+
 def as_buffer(tensor: Any) -> Buffer:
     """Describe a temporary, a NumPy array, a PyTorch tensor or anything with DLPack."""
     if isinstance(tensor, np.ndarray):
@@ -111,11 +117,13 @@ def as_buffer(tensor: Any) -> Buffer:
         dtype, shape, strides = _dtypes.resolve(tensor.dtype), tensor.shape, tensor.stride()
         start, device, owner = tensor.data_ptr(), str(tensor.device), tensor.detach()
     elif hasattr(tensor, "__dlpack__"):
-        start, shape, strides, (code, bits), (kind, ordinal) = _core.describe(tensor.__dlpack__())
-        if kind not in (_DLPACK_CPU, _DLPACK_CUDA):
-            raise ValueError(f"it is on DLPack device type {kind}, and not on the CPU or CUDA")
-        dtype = _dtypes.from_dlpack(code, bits)
-        device = CPU if kind == _DLPACK_CPU else f"cuda:{ordinal}"
+        try:
+            start, shape, strides, element, where = _core.describe(_export(tensor))
+            dtype, device = _dtypes.from_dlpack(*element), _places.from_dlpack(where)
+            # Describing uses a capsule up. Another holds the memory, whatever the tensor does.
+            owner = _export(tensor)
+        except BufferError as error:
+            raise ValueError(str(error)) from None
     else:
         raise TypeError(f"expected a tensor, but got {type(tensor).__name__}")
     size = _span(shape, [stride * dtype.itemsize for stride in strides], dtype.itemsize)

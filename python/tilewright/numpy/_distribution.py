@@ -1,22 +1,39 @@
 """Placing arrays on ranks by hand, and converting to and from DTensor."""
 
+import importlib
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
+from .. import _extras
 from . import _creation, _routes, _split
 from ._array import Array, holding, value_of
-from ._nodes import Node, stored
-from ._split import Shards, Split
+from ._nodes import stored
+from ._split import Private, Shards, Split, Value, own_node
+
+
+def _dtensors() -> Any:
+    """The module that has DTensor and its placements."""
+    _extras.import_torch("splitting arrays")
+    return importlib.import_module("torch.distributed.tensor")
 
 
 def _check(placement: Any) -> None:
-    from torch.distributed.tensor import Partial, Replicate, Shard
-
-    if type(placement) is not Shard and placement not in (Replicate(), Partial()):
+    kinds = _dtensors()
+    if type(placement) is not kinds.Shard and placement not in (kinds.Replicate(), kinds.Partial()):
         raise ValueError(f"a placement is Shard(axis), Replicate() or Partial(), not {placement}")
+
+
+def _shared(x: Array) -> Value:
+    value = value_of(x)
+    if isinstance(value, Private):
+        raise ValueError(
+            "an array that comes from to_local belongs to one rank, and cannot be placed on all: "
+            "to join the ranks' arrays, use DTensor.from_local and from_dtensor"
+        )
+    return value
 
 
 def _shards(placement: Any, shape: Sequence[int], sizes: Sequence[int] | None) -> Shards | None:
@@ -39,12 +56,9 @@ def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None)
     from . import _group
 
     _check(placement)
-    value = value_of(_creation.asarray(x))
-    builder, shards = (
-        _routes.spreader("distribute", value.size),
-        _shards(placement, value.shape, sizes),
-    )
-    placed: Split = builder.place(value, shards)
+    value = _shared(_creation.asarray(x))
+    builder = _routes.spreader("distribute", value.size)
+    placed = builder.place(value, _shards(placement, value.shape, sizes))
     if not placement.is_partial():
         return holding(placed)
     # The first rank has the only term.
@@ -54,38 +68,36 @@ def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None)
 
 def placement(x: Array, /) -> Any:
     """As DTensor has it. An array that is not split counts as replicated."""
-    from torch.distributed.tensor import Partial, Replicate, Shard
-
-    value = value_of(x)
+    kinds, value = _dtensors(), value_of(x)
     if isinstance(value, Split) and value.shards:
-        return Shard(value.shards.axis)
-    return Partial() if isinstance(value, Split) and value.is_partial else Replicate()
+        return kinds.Shard(value.shards.axis)
+    return kinds.Partial() if isinstance(value, Split) and value.is_partial else kinds.Replicate()
 
 
-def to_local(x: Array, /) -> Array:
-    """This rank's shard or term, as an array of its own."""
-    value = value_of(x)
+def to_local(x: Any, /) -> Array:
+    """This rank's shard or term, or all of an array that is not split.
+
+    The result belongs to this rank, as does all that is computed from it: none of that is split.
+    """
+    value = value_of(_creation.asarray(x))
     _split.evaluate([value])
-    return holding(value.local if isinstance(value, Split) else value)
+    return holding(Private(own_node(value)))
 
 
 def to_dtensor(x: Array, /) -> Any:
     """On a mesh of all ranks. Shards move if they are not of the sizes that DTensor gives them."""
-    import torch
-    from torch.distributed.device_mesh import DeviceMesh
-    from torch.distributed.tensor import DTensor
-
-    where = placement(x)
-    local = value_of(to_local(distribute(x, where) if where.is_shard() else x))
-    assert isinstance(local, Node)
+    torch, dtensors, where = _extras.import_torch("making a DTensor"), _dtensors(), placement(x)
+    value = _shared(distribute(x, where) if where.is_shard() else x)
+    _split.evaluate([value])
+    local = own_node(value)
     # Every rank takes the device from the whole, since an empty shard has none of its own.
     place = _routes.spreader("to_dtensor", x.size).operation.site.place
     # A partial sum's terms are wider. Each rank narrows its own, which must not spread.
     narrow = _routes.beside("to_dtensor", local, local.place).cast(local, x.dtype)
     tensor = torch.from_dlpack(holding(narrow)).to(place)
-    mesh = DeviceMesh.from_group(torch.distributed.group.WORLD, tensor.device.type)
+    mesh = dtensors.DeviceMesh.from_group(torch.distributed.group.WORLD, tensor.device.type)
     strides = torch.empty(x.shape, device="meta").stride()
-    return DTensor.from_local(
+    return dtensors.DTensor.from_local(
         tensor.contiguous(), mesh, [where], shape=torch.Size(x.shape), stride=strides
     )
 
@@ -98,8 +110,7 @@ def from_dtensor(tensor: Any, /) -> Array:
         raise ValueError("the mesh must have one dimension, with every rank in order")
     (where,) = tensor.placements
     _check(where)
-    local = value_of(_creation.asarray(tensor.to_local().detach()))
-    assert isinstance(local, Node)
+    local = own_node(value_of(_creation.asarray(tensor.to_local().detach())))
     shape = tuple(tensor.shape)
     if where.is_partial():
         return holding(_routes.spreader("from_dtensor", local.size).partial(local, local.dtype, 0))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._buffers import CPU
+from .._places import CPU
 from . import _lowering
 from ._formulas import Formula, identity
 from ._nodes import Node, Operand, Operation, pending, stored
@@ -71,16 +71,11 @@ class Local:
         self.operation = operation
 
     def _compiled(
-        self,
-        op: tuple[Any, ...],
-        operands: Sequence[Operand],
-        shape: Shape,
-        dtype: DType,
-        sizes: Shape = (),
+        self, op: tuple[Any, ...], operands: Sequence[Operand], shape: Shape, dtype: DType
     ) -> Node:
         if 0 in shape:
             return stored(np.empty(shape, dtype))
-        return pending(self.operation, op, operands, shape, dtype, sizes)
+        return pending(self.operation, op, operands, shape, dtype)
 
     def opaque(
         self,
