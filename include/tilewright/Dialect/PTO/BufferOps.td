@@ -56,6 +56,13 @@ def AllocBytesOp : PTO_BufferOp<"alloc_bytes"> {
 
 def ReserveBufferOp : PTO_BufferOp<"reserve_buffer"> {
   let summary = "Sets bytes aside for the whole function, as for a FIFO";
+  let description = [{
+    `base` is given if and only if `auto` is false.
+
+    ```text
+    {name = $name, size = $size, location = $location, auto = $automatic[[, base = $base]]} -> i32
+    ```
+  }];
   let arguments = (ins StrAttr:$name, I64Attr:$size,
                        PTO_AddressSpaceAttr:$location, OptionalAttr<I64Attr>:$base,
                        BoolAttr:$automatic);
@@ -65,6 +72,11 @@ def ReserveBufferOp : PTO_BufferOp<"reserve_buffer"> {
 
 def ImportReservedBufferOp : PTO_Op<"import_reserved_buffer"> {
   let summary = "The address of a buffer that the peer function reserved";
+  let description = [{
+    ```text
+    {name = $name, peer_func = $peer_func} -> i32
+    ```
+  }];
   let arguments = (ins StrAttr:$name, FlatSymbolRefAttr:$peer_func);
   let results = (outs I32:$result);
   let hasCustomAssemblyFormat = 1;

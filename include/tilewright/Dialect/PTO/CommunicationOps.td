@@ -28,7 +28,6 @@ def TPutOp : PeerCopy<"comm.tput",
 def TGetOp : PeerCopy<"comm.tget",
     "Copies a peer's global memory to this rank's, through staging tiles">;
 
-// The root rank alone runs a collective. `group` holds a view for each rank.
 class Collective<string mnemonic, string text, dag first, SideEffect onGroup,
                  dag attributes = (ins)>
     : PTO_FormsOp<mnemonic, "Collective", "stagedRoutine(getPong())",
@@ -37,6 +36,14 @@ class Collective<string mnemonic, string text, dag first, SideEffect onGroup,
              attributes),
         [AttrSizedOperandSegments]> {
   let summary = text;
+  let description = [{
+    The root rank alone runs it. `group` holds a view for each rank. `%view` is
+    `src` or `dst`, and only `comm.treduce` has `acc`.
+
+    ```text
+    (%view[[, %acc]], recv(%ping[[, %pong]]), group(%group...) : T...) {...}
+    ```
+  }];
   let checks = "return collectiveRules(*this, getGroup(), getRoot());";
 }
 

@@ -52,6 +52,10 @@ class RowExpand<string mnemonic, string function, string text,
                 dag rest = (ins Dst:$dst)>
     : Elementwise<mnemonic, function, text, (ins InPlaceSrc:$src, RowVector:$vector),
                   !con((ins A3Scratch:$tmp), rest), "PerRow"> {
+  let description = [{
+    A row-major `vector` holds 32 bytes for each row, which are repeated along
+    it. Without `tmp`, a3 overwrites its hidden scratch.
+  }];
   let more = "bool usesHiddenScratch() { return !getTmp(); }";
 }
 class ColExpand<string mnemonic, string function, string text,
@@ -221,6 +225,9 @@ def TCvtOp : PTO_TileOp<"tcvt", "Pipe::V",
          OptionalAttr<PTO_RoundModeAttr>:$rmode,
          OptionalAttr<PTO_SaturationModeAttr>:$satmode)> {
   let summary = "Converts to another element type";
+  let description = [{
+    By default, ties round to even and nothing saturates.
+  }];
   let attributesInside = true;
   let checks = "return verifyConvert(*this);";
   let targetChecks = "return verifyConvertForTarget(*this);";

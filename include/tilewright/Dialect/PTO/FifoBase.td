@@ -16,7 +16,8 @@ class FifoOpBase<string mnemonic, string action, dag args, list<Trait> traits>
   let description = [{
     `split` is 0 for the whole tile, 1 for its upper and lower halves, one for
     each vector core, and 2 for its left and right halves. 3 and 4 are the same
-    for odd extents.
+    for odd extents. A push is on FIX from the cube core, and on MTE3 from a
+    vector core.
   }];
   let checks = "return verifyFifoOp(*this);";
   code members = "";

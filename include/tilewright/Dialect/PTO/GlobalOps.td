@@ -11,6 +11,11 @@ def MakeTensorViewOp : PTO_Op<"make_tensor_view", [
       "PtrType::get($_self.getContext(), "
       "::llvm::cast<TensorViewType>($_self).getElementType(), AddressSpace::GM)">]> {
   let summary = "Gives a pointer a shape and strides";
+  let description = [{
+    ```text
+    %ptr, shape = [%shape...], strides = [%strides...] {...} : T
+    ```
+  }];
   let arguments = (ins PTO_Ptr:$ptr, Variadic<Index>:$shape,
                        Variadic<Index>:$strides,
                        OptionalAttr<PTO_ViewLayoutAttr>:$layout);
@@ -21,7 +26,13 @@ def MakeTensorViewOp : PTO_Op<"make_tensor_view", [
 
 def PartitionViewOp : PTO_Op<"partition_view", [Pure, AttrSizedOperandSegments]> {
   let summary = "A window of a tensor view";
-  let description = "If the result's type is left out, the sizes give it.";
+  let description = [{
+    If the result's type is left out, the sizes give it.
+
+    ```text
+    %source, offsets = [%offsets...], sizes = [%sizes...] : T [[-> T]]
+    ```
+  }];
   let arguments = (ins PTO_TensorView:$source, Variadic<Index>:$offsets,
                        Variadic<Index>:$sizes);
   let results = (outs PTO_PartitionView:$result);

@@ -35,6 +35,9 @@ def TCIOp : PTO_TileOp<"tci", "sequencePipe(*this)",
 def TTriOp : PTO_TileOp<"ttri", "Pipe::V",
     (ins AnyInteger:$diagonal, Dst:$dst, OptionalAttr<I32Attr>:$upperOrLower)> {
   let summary = "Ones on and below a diagonal, or on and above it; zeros elsewhere";
+  let description = [{
+    They are above if `upperOrLower` is 1.
+  }];
   let attributesInside = true;
   let checks = "return verifyTriangle(*this);";
   let targetChecks = [{return Rules(*this).elements(getDst(), "dst", kBasic, kNumbers);}];
@@ -50,7 +53,6 @@ def TRandomOp : PTO_TileOp<"trandom", "Pipe::V",
   let targetChecks = "return Rules(*this).onlyOn(hw::Arch::A5);";
 }
 
-// `axis` is "row" if the pattern runs along each row, and "col" if down each column.
 defvar Pattern = (ins OptionalAttr<PTO_MaskPatternAttr>:$maskPattern,
                       OptionalAttr<StrAttr>:$axis);
 
@@ -69,7 +71,14 @@ def TGatherOp : PTO_FormsOp<"tgather", "Gather", "gatherRoutine(*this)",
     With `indices`, `dst[i, j]` is the source's element at flat offset
     `indices[i, j]`. With `maskPattern`, it takes every element, every second or
     every fourth. With `threshold`, each row of `dst` lists where the source's
-    row compares as given, from `offset` on, and `counts` says how many.
+    row compares as given, from `offset` on, and `counts` says how many. `axis`
+    is "row" if the pattern runs along each row, and "col" if down each column.
+
+    ```text
+    ins(%src, %indices[[, %tmp]] : T...) outs(%dst : T)
+    ins(%src, {maskPattern = $maskPattern} : T[[, $axis]]) outs(%dst : T)
+    ins(%src, %threshold, %tmp : T...) outs(%dst, %counts : T, T) {...}
+    ```
   }];
   let checks = "return verifyGather(*this);";
   let targetChecks = "return verifyGatherForTarget(*this);";
@@ -85,7 +94,14 @@ def TScatterOp : PTO_FormsOp<"tscatter", "Scatter", "viaScalarIf(isA3(*this))",
     !con((ins Reads<OwnValid>:$src, OptionalReads<"a.valid(getSrc())">:$indices,
               Writes<Whole>:$dst), Pattern)> {
   let summary = "Zeroes a tile, and puts elements in it by index or by a pattern";
-  let description = "It is the inverse of the same form of `tgather`.";
+  let description = [{
+    It is the inverse of the same form of `tgather`.
+
+    ```text
+    ins(%src, %indices : T, T) outs(%dst : T)
+    ins(%src, {maskPattern = $maskPattern} : T[[, $axis]]) outs(%dst : T)
+    ```
+  }];
   let parser = "parseWithTrailer";
   let checks = "return verifyScatter(*this);";
 }
@@ -109,9 +125,15 @@ def TMrgSortOp : PTO_FormsOp<"tmrgsort", "Merge", "mergeRoutine(*this)",
     [AttrSizedOperandSegments]> {
   let summary = "Merges sorted lists of pairs";
   let description = [{
-    With `block_length`, it merges each four adjacent blocks of one tile. Without,
-    it merges two to four tiles. With `exhausted`, it then stops when one runs
-    out, and `executed` says how many pairs each has given.
+    With `block_length`, it merges each four adjacent blocks of one tile.
+    Without, it merges two to four tiles. With `exhausted`, it then stops when
+    one runs out, and `executed` says how many pairs each has given.
+
+    ```text
+    ins(%lists, %block_length : T, T) outs(%dst : T)
+    ins(%lists..., %tmp {...} : T...) outs(%dst, %executed : T, T)
+    ins(%lists... no_tmp {...} : T...) outs(%dst, %executed : T, T)
+    ```
   }];
   let checks = "return verifyMerge(*this);";
   let declarations = "::mlir::Value getSrc() { return getLists().front(); }";

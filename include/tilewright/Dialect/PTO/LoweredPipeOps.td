@@ -10,7 +10,12 @@ class LoweredInit<string mnemonic, string text, dag global, bit hasGlobal>
   let summary = text;
   let description = [{
     `local_addr` is the consumer's buffer. If the FIFO goes both ways, it is the
-    vector core's, and `peer_local_addr` is the cube core's.
+    vector core's, and `peer_local_addr` is the cube core's. The operands are
+    `gm_addr` if the op has it, and then those two.
+
+    ```text
+    {dir_mask = $dir_mask, slot_size = $slot_size[[, $others]]}([[%operand : T]][[, %operand : T]][[, %operand : T]]) -> !pto.pipe
+    ```
   }];
   let arguments = !con(global, (ins
       Optional<I32>:$local_addr, Optional<I32>:$peer_local_addr, I8Attr:$dir_mask,

@@ -5,7 +5,6 @@
 
 include "tilewright/Dialect/PTO/OpBase.td"
 
-// M and K are the left operand's valid shape. N is the right's valid columns.
 defvar Product = "{a.rows(getLhs()), a.cols(getRhs())}";
 defvar Lhs = (ins Reads<OwnValid>:$lhs);
 defvar Rhs = (ins Reads<"{a.cols(getLhs()), a.cols(getRhs())}">:$rhs);
@@ -19,6 +18,9 @@ class Matmul<string mnemonic, string text, dag inputs, bit oneRow>
                                    OptionalAttr<PTO_AccPhaseAttr>:$accPhase)),
                  [MatmulOpInterface]> {
   let summary = text # !if(oneRow, ", where `lhs` is one row", "");
+  let description = [{
+    M and K are the valid shape of `lhs`, and N is the valid columns of `rhs`.
+  }];
   let checks = "return verifyMatmul(*this, " # !if(oneRow, "true", "false") # ");";
   let targetChecks = "return verifyMatmulForTarget(*this);";
 }

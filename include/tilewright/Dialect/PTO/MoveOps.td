@@ -42,7 +42,17 @@ def TStoreOp : ScalingMove<"tstore", "Store", "storePipe(getSrc())",
          OptionalAttr<PTO_StorePhaseAttr>:$stPhase,
          OptionalAttr<PTO_ViewLayoutAttr>:$layout)> {
   let summary = "Stores the source's valid region to global memory";
-  let description = "From `acc`, it converts to the view's element type.";
+  let description = [{
+    From `acc`, it converts to the view's element type. `scale` multiplies an
+    accumulator on its way out: it is a `scaling` tile with a factor for each
+    column, or an i64 that packs one for all. The pipe is FIX from `acc`, and
+    otherwise MTE3.
+
+    ```text
+    ins(%src : T [[fp %scale : T]]) outs(%dst : T) {...}
+    ins(%src : T, %scale : i64) outs(%dst : T) {...}
+    ```
+  }];
   let checks = "return verifyStore(*this);";
   let targetChecks = "return verifyStoreForTarget(*this);";
   let more = "bool accumulates() { return getAtomicType() == AtomicType::Add; }";
@@ -59,12 +69,30 @@ class LocalMove<string mnemonic, string name, string small, dag args>
 def TMovOp : LocalMove<"tmov", "Move", "Value()",
     (ins Reads<"movedRegion(a, *this)">:$src, Scale:$scale, Dst:$dst)> {
   let summary = "Copies a tile, changing its layout or its space";
+  let description = [{
+    `scale` is as in `tstore`. The pipe is FIX from `acc` or to an unboxed
+    `scaling` tile. Otherwise it is MTE1 from `mat`, MTE3 to `mat`, and V within
+    `vec`.
+
+    ```text
+    ins(%src : T[[, %scale : T]]) outs(%dst : T) {...}
+    ```
+  }];
 }
 
 def TExtractOp : LocalMove<"textract", "Extract", "getDst()",
     (ins Reads<"a.at(getRow(), getCol(), movedRegion(a, *this))">:$src,
          Index:$row, Index:$col, Scale:$scale, Dst:$dst)> {
   let summary = "`dst[i, j] = src[row + i, col + j]`";
+  let description = [{
+    `scale` and the pipe are as in `tmov`, but the scalar pipe moves a single
+    element.
+
+    ```text
+    ins(%src, %row, %col : T... [[fp %scale : T]]) outs(%dst : T) {...}
+    ins(%src, %row, %col, %scale : T..., i64) outs(%dst : T) {...}
+    ```
+  }];
   let more = "bool usesHiddenScratch();";
 }
 
@@ -73,11 +101,23 @@ def TInsertOp : LocalMove<"tinsert", "Insert", "getSrc()",
          Writes<"a.at(getRow(), getCol(), insertedRegion(a, *this))">:$dst,
          OptionalAttr<PTO_InsertModeAttr>:$tinsertMode)> {
   let summary = "`dst[row + i, col + j] = src[i, j]`; the rest is kept";
+  let description = [{
+    `scale` and the pipe are as in `textract`.
+
+    ```text
+    ins(%src, %row, %col : T... [[fp %scale : T]]) outs(%dst : T) {...}
+    ins(%src, %row, %col : T... pre_quant %scale : i64) outs(%dst : T) {...}
+    ```
+  }];
 }
 
 def TFillPadOp : PTO_TileOp<"tfillpad", "padRoutine(*this)",
     (ins ReadsInPlace<OwnValid>:$src, Writes<Whole>:$dst)> {
   let summary = "Copies the source's valid region, and pads all the rest";
+  let description = [{
+    The destination's `pad` gives the value. The pipe is MTE2 in `mat`, and
+    otherwise V.
+  }];
   let checks = "return verifyFillPad(*this);";
 }
 

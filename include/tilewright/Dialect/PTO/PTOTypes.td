@@ -16,13 +16,14 @@ def PTO_TileBuf : PTO_Type<"TileBuf", "tile_buf",
                            [DeclareTypeInterfaceMethods<LocalMemoryType>]> {
   let summary = "tile";
   let description = [{
-    A handle to a rank-2 array in one on-chip memory. Its valid shape is the
-    top-left region that ops work on. Both spellings name the same type:
+    A handle to a rank-2 array in `vec`, `mat`, `left`, `right`, `acc`, `bias`
+    or `scaling`. Its valid shape is the top-left region that ops work on. The
+    long and the short spelling name the same type.
 
     ```mlir
-    !pto.tile_buf<loc=vec, dtype=f32, rows=8, cols=64, v_row=?, v_col=?,
-                  blayout=row_major, slayout=none_box, fractal=512, pad=0>
-    !pto.tile_buf<vec, 8x64xf32, valid=?x?>
+    !long = !pto.tile_buf<loc=vec, dtype=f32, rows=8, cols=64, v_row=?, v_col=?,
+                          blayout=row_major, slayout=none_box, fractal=512, pad=0>
+    !short = !pto.tile_buf<vec, 8x64xf32, valid=?x?>
     ```
   }];
   let parameters = (ins "TileSpec":$spec);
@@ -40,7 +41,13 @@ def PTO_TileBuf : PTO_Type<"TileBuf", "tile_buf",
 def PTO_MultiTileBuf : PTO_Type<"MultiTileBuf", "multi_tile_buf",
                                 [DeclareTypeInterfaceMethods<LocalMemoryType>]> {
   let summary = "multi-buffer";
-  let description = "From 2 to 16 equal tiles, one after another in memory.";
+  let description = [{
+    From 2 to 16 equal tiles, one after another in memory.
+
+    ```mlir
+    !slots = !pto.multi_tile_buf<vec, 8x64xf32, count=2>
+    ```
+  }];
   let parameters = (ins "TileBufType":$slotType, "int64_t":$count);
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
@@ -52,7 +59,14 @@ def PTO_MultiTileBuf : PTO_Type<"MultiTileBuf", "multi_tile_buf",
 
 def PTO_Ptr : PTO_Type<"Ptr", "ptr"> {
   let summary = "pointer";
-  let description = "Points to global memory, unless it names another space.";
+  let description = [{
+    Points to global memory, unless it names another space.
+
+    ```mlir
+    !global = !pto.ptr<f32>
+    !on_chip = !pto.ptr<f32, ub>
+    ```
+  }];
   let parameters = (ins "::mlir::Type":$elementType, "AddressSpace":$space);
   let hasCustomAssemblyFormat = 1;
 }
@@ -66,18 +80,36 @@ class PTO_ShapedType<string name, string typeMnemonic>
 
 def PTO_TensorView : PTO_ShapedType<"TensorView", "tensor_view"> {
   let summary = "tensor view";
-  let description = "A pointer with a shape and strides, counted in elements.";
+  let description = [{
+    A pointer with a shape and strides, counted in elements.
+
+    ```mlir
+    !view = !pto.tensor_view<?x?xf32>
+    ```
+  }];
 }
 
 def PTO_PartitionView
     : PTO_ShapedType<"PartitionView", "partition_tensor_view"> {
   let summary = "partition view";
-  let description = "A window of a tensor view.";
+  let description = [{
+    A window of a tensor view.
+
+    ```mlir
+    !window = !pto.partition_tensor_view<8x64xf32>
+    ```
+  }];
 }
 
 def PTO_LocalArray : PTO_ShapedType<"LocalArray", "local_array"> {
   let summary = "local array";
-  let description = "An array of scalars on the stack.";
+  let description = [{
+    An array of scalars on the stack.
+
+    ```mlir
+    !array = !pto.local_array<4xi32>
+    ```
+  }];
 }
 
 class PTO_ByteFloat<string name, string typeMnemonic>
@@ -91,7 +123,13 @@ def PTO_F4E2M1x2 : PTO_ByteFloat<"F4E2M1x2", "f4E2M1x2">;
 
 def PTO_Struct : PTO_Type<"Struct", "struct"> {
   let summary = "struct";
-  let description = "Scalars and other structs, on the stack.";
+  let description = [{
+    Scalars and other structs, on the stack.
+
+    ```mlir
+    !struct = !pto.struct<f32, i8>
+    ```
+  }];
   let parameters = (ins ArrayRefParameter<"::mlir::Type">:$fields);
   let assemblyFormat = "`<` $fields `>`";
   let genVerifyDecl = 1;
@@ -99,6 +137,13 @@ def PTO_Struct : PTO_Type<"Struct", "struct"> {
 
 def PTO_EventIdArray : PTO_Type<"EventIdArray", "eventid_array"> {
   let summary = "array of event ids";
+  let description = [{
+    Event ids on the stack.
+
+    ```mlir
+    !events = !pto.eventid_array<4>
+    ```
+  }];
   let parameters = (ins "int64_t":$size);
   let assemblyFormat = "`<` $size `>`";
 }

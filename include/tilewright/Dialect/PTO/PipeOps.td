@@ -11,8 +11,13 @@ class FifoInit<string mnemonic, string side>
   let summary = "Declares the " # !tolower(side) # " end of a FIFO";
   let description = [{
     `dir_mask` is 1 for cube to vector, 2 for the reverse, and 3 for both. The
-    consumer's `reserve_buffer` holds the slots. With `gm_slot_tensor` alone, the
-    entries are views of global memory, which the kernel stores and loads itself.
+    consumer's `reserve_buffer` holds the slots. With `gm_slot_tensor` alone,
+    the entries are views of global memory, which the kernel stores and loads
+    itself.
+
+    ```text
+    {[[id = $id,]] dir_mask = $dir_mask, slot_size = $slot_size[[, $others]]} ($name = %operand : T[[, $others]])
+    ```
   }];
   let arguments = (ins Optional<AnyTypeOf<[PTO_Ptr, AnyMemRef]>>:$gm_slot_buffer,
                        Optional<PTO_TensorView>:$gm_slot_tensor,

@@ -11,7 +11,13 @@ def TQuantOp : PTO_FormsOp<"tquant", "Quant", "Pipe::V",
          NeededOnA3<"scratchLike(getSrc())">:$tmp, PTO_QuantKindAttr:$quant_type),
     [AttrSizedOperandSegments]> {
   let summary = "Rounds `src[i, j] * scale[i] + offset[i]` to 8 bits, saturating";
-  let description = "On a3 the routine works in `src`, and leaves rubbish there.";
+  let description = [{
+    On a3 the routine works in `src`, and leaves rubbish there.
+
+    ```text
+    ins(%src, %scale[[, %offset]] : T...) outs(%dst[[, %tmp]] : T...) {...}
+    ```
+  }];
   let moreAccesses = "if (isA3(*this)) a.scratch(getSrcMutable());";
   let checks = "return verifyQuant(*this);";
   let targetChecks = "return verifyQuantForTarget(*this);";

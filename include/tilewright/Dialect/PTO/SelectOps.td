@@ -5,13 +5,16 @@
 
 include "tilewright/Dialect/PTO/OpBase.td"
 
-// A mask has one bit for each element, the lowest bit first, and a row for each row.
 class Compare<string mnemonic, dag rhs>
     : PTO_TileOp<mnemonic, "Pipe::V",
         !con((ins Reads<OwnValid>:$lhs), rhs,
              (ins Writes<"maskRegion(a, getDst(), getLhs())">:$dst,
                   OptionalAttr<PTO_CmpModeAttr>:$cmpMode))> {
   let summary = "A mask of where the valid elements of `lhs` compare as given";
+  let description = [{
+    A mask has a row for each row, with one bit for each element, the lowest bit
+    first. The default comparison is `eq`.
+  }];
   let attributesInside = true;
   let checks = "return verifyCompare(*this, getLhs(), getRhs(), getDst());";
   let targetChecks = [{return Rules(*this).elements(getLhs(), "lhs", kBasic, kNumbers);}];
@@ -35,10 +38,12 @@ def TSelOp : Select<"tsel", "Pipe::V",
 def TSelSOp : Select<"tsels", "scalarSelectRoutine(*this)",
     (ins NeededOnA3<"scalarScratch(*this)">:$tmp, PTO_Scalar:$rhs)>;
 
-// Where only one source is valid, the result is that source's element.
 class Partial<string mnemonic, string function, dag args>
     : PTO_TileOp<mnemonic, "Pipe::V",
                  !con((ins Reads<OwnValid>:$lhs, Reads<OwnValid>:$rhs), args)> {
+  let description = [{
+    Where only one source is valid, the result is that source's element.
+  }];
   let checks = "return verifyPartial(*this, getLhs(), getRhs(), getDst());";
   let targetChecks = [{return Rules(*this).elements(getDst(), "dst", kBasic, kNumbers);}];
   let declarations = [{

@@ -41,6 +41,9 @@ class NumberedOp<string mnemonic, string text, dag before, int limit,
                  list<Trait> traits, dag after = (ins)>
     : PTO_Op<mnemonic, traits> {
   let summary = text;
+  let description = [{
+    The id is a number or a value.
+  }];
   let arguments = !con((ins Optional<AnySignlessIntegerOrIndex>:$dynamic_id), before,
                        (ins OptionalAttr<I32Attr>:$id), after);
   let hasVerifier = 1;
