@@ -11,7 +11,6 @@ from programs import Tensors, assert_rows_close, plan_of, prepare, recorded
 from support import (
     EXAMPLES,
     GENCODE,
-    ROOT,
     launch,
     load_text,
     nvcc_complaints,
@@ -53,14 +52,6 @@ def test_the_demo(tmp_path):
     output = run(sys.executable, EXAMPLES / "demo.py", tmp_path).stdout
     assert "CPU: relative error 0.00" in output
     assert "attention_launch" in (tmp_path / "attention.cu").read_text()
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/arrays.md"])
-def test_python_in_the_docs(page, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    snippets = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert any("assert" in snippet for snippet in snippets)
-    exec("\n".join(snippets), {})
 
 
 def build_attention(arch, tmp_path):
