@@ -5,7 +5,10 @@ export PATH := $(CURDIR)/build/bin:$(VENV):$(PATH)
 CXX_FILES = $(shell find cmake docs include lib python test tools \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: all demo test lint format wheel clean
+# For each fuzzer.
+FUZZ_SECONDS ?= 1800
+
+.PHONY: all demo test sanitize fuzz lint format docs wheel clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -25,6 +28,17 @@ test: all
 	$(VENV)/lit --succinct --verbose build/test
 	$(VENV)/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
 
+sanitize: .venv/ready
+	cmake -G Ninja -B build-sanitize -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_PYTHON=OFF
+	cmake --build build-sanitize
+	build-sanitize/bin/tilewright-unit-tests --gtest_brief=1
+	$(VENV)/lit --succinct --verbose build-sanitize/test
+
+fuzz: .venv/ready
+	cmake -G Ninja -B build-fuzz -DTILEWRIGHT_FUZZ=ON -DTILEWRIGHT_PYTHON=OFF
+	cmake --build build-fuzz --target fuzzers
+	$(VENV)/python scripts/fuzz.py build-fuzz --seconds=$(FUZZ_SECONDS)
+
 lint: all
 	clang-format-22 --dry-run --Werror $(CXX_FILES)
 	$(VENV)/ruff check
@@ -37,8 +51,11 @@ format: .venv/ready
 	$(VENV)/ruff check --fix --quiet --exit-zero
 	$(VENV)/ruff format
 
+docs: all
+	$(VENV)/python scripts/op_reference.py build docs/ops.md
+
 wheel: .venv/ready
 	$(VENV)/python -m build --wheel --no-isolation -Cbuild-dir=build-wheel
 
 clean:
-	rm -rf build build-wheel dist
+	rm -rf build build-fuzz build-sanitize build-wheel dist

@@ -1,5 +1,8 @@
 # Helpers that give every library and tool the same flags.
 
+include(GNUInstallDirs)
+include(Layers)
+
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections
                     -fdata-sections -ffp-contract=off)
 # libstdc++ 12 calls its own deprecated functions from std::stable_sort.
@@ -37,12 +40,7 @@ function(tilewright_tablegen source)
   add_dependencies(tilewright-headers ${name})
 endfunction()
 
-# Without the time stamp, ccache can tell that the header has not changed.
-add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Empty.cpp CONTENT "")
-add_library(TilewrightPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Empty.cpp)
-target_precompile_headers(TilewrightPrecompiled PRIVATE
-  ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
+include(Precompiled)
 
 # tilewright_library(Name [NO_MLIR] sources... LINK libraries...) defines
 # TilewrightName.
@@ -50,6 +48,14 @@ function(tilewright_library name)
   cmake_parse_arguments(ARG NO_MLIR "" LINK ${ARGN})
   add_library(Tilewright${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(Tilewright${name} PUBLIC ${ARG_LINK})
+  target_compile_features(Tilewright${name} PUBLIC cxx_std_20)
+  tilewright_add_layer(Tilewright${name} LINK ${ARG_LINK})
+  set_property(GLOBAL APPEND PROPERTY TILEWRIGHT_LIBRARIES Tilewright${name})
+  set_property(TARGET Tilewright${name} PROPERTY EXPORT_NAME ${name})
+  if(NOT SKBUILD)
+    install(TARGETS Tilewright${name} EXPORT TilewrightTargets COMPONENT Development
+      INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  endif()
   if(NOT ARG_NO_MLIR)
     target_precompile_headers(Tilewright${name} REUSE_FROM TilewrightPrecompiled)
     add_dependencies(Tilewright${name} tilewright-headers)
@@ -61,10 +67,11 @@ function(tilewright_tool name)
   cmake_parse_arguments(ARG "" "" LINK ${ARGN})
   add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE ${ARG_LINK})
+  tilewright_add_layer(${name} LINK ${ARG_LINK})
   if(SKBUILD)
     install(TARGETS ${name} DESTINATION ${SKBUILD_SCRIPTS_DIR})
   else()
-    install(TARGETS ${name})
+    install(TARGETS ${name} EXPORT TilewrightTargets COMPONENT Tools)
   endif()
 endfunction()
 

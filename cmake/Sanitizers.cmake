@@ -6,15 +6,12 @@ if(TILEWRIGHT_SANITIZE OR TILEWRIGHT_FUZZ)
   set(checks -fsanitize=address,undefined -fno-sanitize=vptr,function
              -fno-sanitize-recover=all)
   add_compile_options(${checks} -UNDEBUG -D_GLIBCXX_ASSERTIONS -gline-tables-only
-                      -fno-omit-frame-pointer)
+                      -fno-omit-frame-pointer -O1)
   add_link_options(${checks})
   add_library(TilewrightSanitizerOptions OBJECT
     ${CMAKE_CURRENT_LIST_DIR}/SanitizerOptions.cpp)
   link_libraries($<BUILD_INTERFACE:$<TARGET_OBJECTS:TilewrightSanitizerOptions>>)
 endif()
 if(TILEWRIGHT_FUZZ)
-  add_compile_options(-O1 -fsanitize=fuzzer-no-link)
-elseif(TILEWRIGHT_SANITIZE)
-  # The tests are short, so the build's own time counts for more than theirs.
-  add_compile_options(-O0)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()

@@ -19,6 +19,6 @@ find_program(TILEWRIGHT_CCACHE ccache)
 if(TILEWRIGHT_CCACHE AND NOT DEFINED ENV{CMAKE_CXX_COMPILER_LAUNCHER})
   # The sloppiness is what ccache needs to work with a precompiled header.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${CMAKE_CURRENT_SOURCE_DIR}
-      CCACHE_SLOPPINESS=pch_defines,time_macros ${TILEWRIGHT_CCACHE}
+      CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_PCH_EXTSUM=1 ${TILEWRIGHT_CCACHE}
       CACHE STRING "What runs the compiler")
 endif()

@@ -8,7 +8,9 @@ nanobind_add_module(_core NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS CPU.cpp GPU.
 target_link_libraries(_core PRIVATE TilewrightCPU TilewrightDriver)
 # Keeps our copy of LLVM apart from PyTorch's and Triton's.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS _core DESTINATION tilewright)
+if(SKBUILD)
+  install(TARGETS _core DESTINATION tilewright)
+endif()
 
 # Makes the package importable from the build tree.
 set(package ${PROJECT_BINARY_DIR}/python/tilewright)

@@ -2,11 +2,12 @@
 
 #include "Bindings.h"
 #include "tilewright/Dialect/Tile/Split.h"
-#include "tilewright/Driver/CommandLine.h"
 #include "tilewright/Driver/Graph.h"
+#include "tilewright/Driver/Lower.h"
 #include "tilewright/Driver/Program.h"
 #include "tilewright/Executor/Executor.h"
 #include "tilewright/Support/Names.h"
+#include "tilewright/System/Tool.h"
 
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -22,7 +23,9 @@ namespace {
 /// A parsed kernel. It is compiled for a target when that is first needed.
 class Source : Reporter {
 public:
-  explicit Source(const std::string &path) : module(compiler.parse(path)) {
+  /// A path need not be UTF-8, so it comes as bytes.
+  explicit Source(const nb::bytes &path)
+      : module(compiler.parse(StringRef(path.c_str(), path.size()))) {
     check(success(*module));
     PassManager passes(module->getContext());
     passes.addPass(createVerifyProgram({kAnyLevel}));
@@ -63,13 +66,15 @@ public:
   /// Plans for Ascend, once, and returns the warnings.
   std::string plan() {
     std::scoped_lock lock(mutex);
-    if (!planned.module) {
+    if (!planned) {
       CompileOptions options;
       options.verifyTarget = false;
       options.level = kAnyLevel;
       options.arch = getTarget(*module).isGPU() ? "a3" : "";
-      planned = checked(compiler.compile(module->clone(), options));
-      plannedKernel = checked(pto::findKernel(*planned.module));
+      OwningOpRef<ModuleOp> copy = module->clone();
+      target = checked(lower(*copy, options));
+      plannedKernel = checked(pto::findKernel(*copy));
+      planned = std::move(copy);
     }
     return takeMessages();
   }
@@ -77,8 +82,7 @@ public:
   void run(int64_t blocks, const std::vector<Given> &arguments) {
     plan();
     std::scoped_lock lock(mutex);
-    check(exec::execute(plannedKernel, makeLaunch(blocks, arguments),
-                        planned.target));
+    check(exec::execute(plannedKernel, makeLaunch(blocks, arguments), target));
   }
 
   std::string raised(const std::string &symbol) {
@@ -88,15 +92,15 @@ public:
 
 private:
   std::mutex mutex;
-  OwningOpRef<ModuleOp> module;
+  OwningOpRef<ModuleOp> module, planned;
   pto::Kernel kernel, plannedKernel;
-  Compiled planned = {};
+  hw::Target target = {};
 };
 
-std::string compile(const std::string &text, const std::string &arch,
-                    int64_t sharedBytes, int64_t multiprocessors, bool fuse,
-                    bool isRecorded, bool keepValues,
-                    const std::vector<int64_t> &choices) {
+std::string compileProgramText(const std::string &text, const std::string &arch,
+                               int64_t sharedBytes, int64_t multiprocessors,
+                               bool fuse, bool isRecorded, bool keepValues,
+                               const std::vector<int64_t> &choices) {
   Reporter reporter;
   OwningOpRef<ModuleOp> module = reporter.compiler.parseTileText(text);
   reporter.check(success(*module));
@@ -140,11 +144,11 @@ NB_MODULE(_core, m) {
   m.def("describe", describe, nb::arg("array").noconvert());
   m.attr("blocks_each") = tile::kBlocksEach;
   m.def("compile_graph", compileGraphText, WithoutGIL());
-  m.def("compile_program", compile, WithoutGIL());
+  m.def("compile_program", compileProgramText, WithoutGIL());
   bindCPU(m);
   bindGPU(m);
   nb::class_<Source>(m, "Source")
-      .def(nb::init<const std::string &>())
+      .def(nb::init<const nb::bytes &>())
       .def("name", &Source::name)
       .def("parameters", &Source::parameters)
       .def("reach", &Source::reach, WithoutGIL())

@@ -3,9 +3,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(ccache clang-22 clang-format-22 clang-tidy-22 cmake libgtest-dev libhwy-dev
-  libmlir-22-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3-dev
-  python3-venv)
+packages=(ccache clang-22 clang-format-22 clang-tidy-22 cmake libclang-rt-22-dev
+  libgtest-dev libhwy-dev libmlir-22-dev lld-22 llvm-22-dev llvm-22-tools mlir-22-tools
+  ninja-build python3-dev python3-venv)
 
 if [[ -n "${MLIR_DIR:-}" ]]; then
   echo "Using the MLIR in $MLIR_DIR, and the compiler, CMake and Ninja that are installed."

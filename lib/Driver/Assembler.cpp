@@ -2,8 +2,7 @@
 
 #include "tilewright/Driver/Assembler.h"
 #include "tilewright/Driver/Compiler.h"
-#include "tilewright/Target/Ascend/Emit.h"
-#include "tilewright/Target/CUDA/Emit.h"
+#include "tilewright/Driver/Lower.h"
 #include "tilewright/Transforms/PlanPage.h"
 
 namespace tilewright {
@@ -20,29 +19,22 @@ LogicalResult assemble(const AssemblerOptions &options) {
     return failure();
 
   PlanReport report;
-  FailureOr<Compiled> compiled = compiler.compile(
-      std::move(module), options.compile,
-      reportPath.empty() ? nullptr : &report, applyPassManagerCLOptions);
-  if (!reportPath.empty() &&
-      (succeeded(compiled) || !report.functions.empty())) {
+  FailureOr<hw::Target> target =
+      lower(*module, options.compile, reportPath.empty() ? nullptr : &report,
+            applyPassManagerCLOptions);
+  if (!reportPath.empty() && (succeeded(target) || !report.functions.empty())) {
     std::string text;
     llvm::raw_string_ostream stream(text);
     (isPage ? writeHTML : writeJSON)(report, stream);
     if (failed(compiler.writeFile(reportPath, text)))
       return failure();
   }
-  if (failed(compiled))
+  if (failed(target))
     return failure();
 
-  if (options.emitIR)
-    return compiler.writeFile(options.output, printModule(*compiled->module));
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  if (compiled->target.isGPU()
-          ? failed(cuda::emit(*compiled->module, stream))
-          : failed(ascend::emit(*compiled->module, stream)))
-    return failure();
-  return compiler.writeFile(options.output, text);
+  FailureOr<std::string> text =
+      options.emitIR ? printModule(*module) : emitCode(*module, *target);
+  return failed(text) ? failure() : compiler.writeFile(options.output, *text);
 }
 
 } // namespace tilewright

@@ -1,7 +1,6 @@
 tilewright_library(Driver
-  Assembler.cpp CommandLine.cpp Compiler.cpp Descriptions.cpp Graph.cpp Pipelines.cpp
-  Program.cpp Runner.cpp
+  Assembler.cpp CommandLine.cpp Compiler.cpp Descriptions.cpp Graph.cpp Limits.cpp Lower.cpp
+  Pipelines.cpp Program.cpp Runner.cpp Tilewright.cpp Verify.cpp
   LINK TilewrightAscend TilewrightCUDA TilewrightExecutor TilewrightFusion TilewrightGraph
-       TilewrightTransforms MLIRControlFlowDialect MLIRMemRefDialect MLIRParser MLIRTransforms)
-set_source_files_properties(CommandLine.cpp PROPERTIES
-  COMPILE_DEFINITIONS TILEWRIGHT_VERSION="${PROJECT_VERSION}")
+       TilewrightSystem TilewrightTransforms MLIRControlFlowDialect MLIRMemRefDialect MLIRParser
+       MLIRTransforms)

@@ -81,10 +81,6 @@ FailureOr<CompileOptions> CompileFlags::options() const {
 
 void parseCommandLine(int argc, char **argv, cl::OptionCategory &category,
                       StringRef overview) {
-  cl::SetVersionPrinter([](raw_ostream &stream) {
-    stream << "Tilewright " << version()
-           << ", reading the format of ptoas 0.60\n";
-  });
   ArrayRef<char *> words(argv, argc);
   for (size_t i = 1; i < words.size(); ++i) {
     auto [name, value] = StringRef(words[i]).ltrim('-').split('=');
@@ -101,7 +97,5 @@ void parseCommandLine(int argc, char **argv, cl::OptionCategory &category,
   cl::HideUnrelatedOptions(category);
   cl::ParseCommandLineOptions(argc, argv, overview);
 }
-
-StringRef version() { return TILEWRIGHT_VERSION; }
 
 } // namespace tilewright

@@ -1,15 +1,16 @@
-//===- Compiler.cpp - One source file, on its way through -----------------===//
+//===- Compiler.cpp - One source file, and its diagnostics ----------------===//
 
 #include "tilewright/Driver/Compiler.h"
-#include "tilewright/Dialect/Graph/GraphDialect.h"
-#include "tilewright/Interfaces/MemoryInterfaces.h"
+#include "tilewright/Driver/Limits.h"
+#include "tilewright/Driver/Tilewright.h"
+#include "tilewright/Driver/Verify.h"
+#include "tilewright/System/Files.h"
 
 #include "mlir/AsmParser/AsmParser.h"
 #include "mlir/AsmParser/AsmParserState.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileSystem.h"
 
 namespace tilewright {
 namespace {
@@ -41,12 +42,34 @@ void keepNames(const AsmParserState &state) {
       argument.setLoc(withName(argument.getLoc(), token.loc));
 }
 
+OwningOpRef<ModuleOp> parseWithNames(const llvm::SourceMgr &sources,
+                                     const ParserConfig &config,
+                                     Location start) {
+  Block block;
+  AsmParserState state;
+  if (failed(parseAsmSourceFile(sources, &block, config, &state)))
+    return nullptr;
+  keepNames(state);
+  return mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
+      &block, config.getContext(), start);
+}
+
 } // namespace
 
 Compiler::Compiler(raw_ostream &diagnostics)
-    : context(allDialects(), MLIRContext::Threading::DISABLED),
+    : diagnostics(diagnostics),
+      context(allDialects(), MLIRContext::Threading::DISABLED),
       handler(sources, &context, diagnostics) {
   context.printOpOnDiagnostic(false);
+  // MLIR would put `<unknown>:0:` before these.
+  context.getDiagEngine().registerHandler([this](Diagnostic &diagnostic) {
+    if (!isa<UnknownLoc>(diagnostic.getLocation()) ||
+        diagnostic.getSeverity() != DiagnosticSeverity::Error ||
+        !diagnostic.getNotes().empty())
+      return failure();
+    this->diagnostics << "error: " << diagnostic << '\n';
+    return success();
+  });
 }
 
 InFlightDiagnostic Compiler::error() {
@@ -54,35 +77,34 @@ InFlightDiagnostic Compiler::error() {
 }
 
 OwningOpRef<ModuleOp> Compiler::parse(StringRef path) {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!file) {
-    error() << "cannot read '" << path << "': " << file.getError().message();
-    return nullptr;
-  }
-  StringRef text = (*file)->getBuffer();
-  if (text.starts_with("PTOBC")) {
-    error() << "'" << path << "' is upstream's PTOBC bytecode, which is not "
+  llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> file = readText(path);
+  if (file)
+    return parse(std::move(*file));
+  error() << toString(file.takeError());
+  return nullptr;
+}
+
+OwningOpRef<ModuleOp>
+Compiler::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
+  StringRef name = file->getBufferIdentifier();
+  if (file->getBuffer().starts_with("PTOBC")) {
+    error() << "'" << name << "' is upstream's PTOBC bytecode, which is not "
             << "supported; decode it with ptobc first";
     return nullptr;
   }
-  if (text.consume_front("\xEF\xBB\xBF"))
-    file = llvm::MemoryBuffer::getMemBufferCopy(text,
-                                                (*file)->getBufferIdentifier());
-  bool isBinary = isBytecode(**file);
-  Location start =
-      FileLineColLoc::get(&context, (*file)->getBufferIdentifier(), 1, 1);
-  sources.AddNewSourceBuffer(std::move(*file), SMLoc());
-
-  ParserConfig config(&context);
-  if (isBinary)
-    return parseSourceFile<ModuleOp>(sources, config);
-  Block block;
-  AsmParserState state;
-  if (failed(parseAsmSourceFile(sources, &block, config, &state)))
+  bool isBinary = isBytecode(*file);
+  Location start = FileLineColLoc::get(&context, name, 1, 1);
+  sources.AddNewSourceBuffer(std::move(file), SMLoc());
+  if (failed(checkText(sources, diagnostics)))
     return nullptr;
-  keepNames(state);
-  return mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
-      &block, &context, start);
+
+  ParserConfig config(&context, /*verifyAfterParse=*/false);
+  OwningOpRef<ModuleOp> module =
+      isBinary ? parseSourceFile<ModuleOp>(sources, config)
+               : parseWithNames(sources, config, start);
+  if (!module || failed(verifyInput(*module)))
+    return nullptr;
+  return module;
 }
 
 OwningOpRef<ModuleOp> Compiler::parseTileText(StringRef text) {
@@ -91,96 +113,9 @@ OwningOpRef<ModuleOp> Compiler::parseTileText(StringRef text) {
   return parseSourceFile<ModuleOp>(sources, &context);
 }
 
-FailureOr<Compiled>
-Compiler::compile(OwningOpRef<ModuleOp> module, const CompileOptions &options,
-                  PlanReport *report,
-                  function_ref<LogicalResult(PassManager &)> configure) {
-  std::optional<hw::Arch> arch = options.arch.empty()
-                                     ? getTarget(*module).arch
-                                     : hw::parseArch(options.arch);
-  if (!arch)
-    return error() << "unknown architecture '" << options.arch
-                   << "'; expected a2, a3, a5, sm_80 or sm_90";
-  FailureOr<hw::Target> target =
-      withCapacities(hw::getTarget(*arch), options.plan.capacities, &context);
-  if (failed(target))
-    return failure();
-
-  if (llvm::any_of(module->getOps<func::FuncOp>(), graph::isGraph))
-    return compileGraphs(std::move(module), *target, options, report,
-                         configure);
-  PassManager passes(&context);
-  if (target->isGPU())
-    buildGPUPipeline(passes, options, *target, report);
-  else
-    buildAscendPipeline(passes, options, report);
-  if ((configure && failed(configure(passes))) || failed(passes.run(*module)))
-    return failure();
-  return Compiled{std::move(module), *target};
-}
-
-FailureOr<Compiled>
-Compiler::compileGraphs(OwningOpRef<ModuleOp> module, const hw::Target &target,
-                        const CompileOptions &options, PlanReport *report,
-                        function_ref<LogicalResult(PassManager &)> configure) {
-  if (!target.isGPU())
-    return module->emitError("a graph of tensors is compiled for a GPU; give "
-                             "--pto-arch=sm_90 or sm_80");
-  auto run = [&](PassManager &passes) {
-    return failure((configure && failed(configure(passes))) ||
-                   failed(passes.run(*module)));
-  };
-  for (Operation &op : *module->getBody())
-    if (auto function = dyn_cast<func::FuncOp>(op);
-        !function || !graph::isGraph(function))
-      return op.emitError("a module of graphs can hold nothing else");
-  PassManager schedule(&context), lower(&context);
-  buildGraphPipeline(schedule, {std::string(target.name), true}, {});
-  if (failed(run(schedule)))
-    return failure();
-  // The host's functions are no kernels, and come after those that they call.
-  Block hosts;
-  for (func::FuncOp function :
-       llvm::filter_to_vector(module->getOps<func::FuncOp>(), graph::isGraph))
-    function->moveBefore(&hosts, hosts.end());
-  buildKernelPipeline(
-      lower, target.arch,
-      {hw::kMultiprocessors, target.memory(hw::Space::Shared).capacity},
-      options.plan, report);
-  if (failed(run(lower)))
-    return failure();
-  Block::OpListType &ops = module->getBody()->getOperations();
-  ops.splice(ops.end(), hosts.getOperations());
-  return Compiled{std::move(module), target};
-}
-
 LogicalResult Compiler::writeFile(StringRef path, StringRef text) {
-  namespace fs = llvm::sys::fs;
-  auto writeTo = [&](llvm::raw_fd_ostream &stream) {
-    stream << text;
-    stream.flush();
-    std::error_code code = stream.error();
-    stream.clear_error();
-    return code;
-  };
-  std::error_code code;
-  SmallString<128> resolved;
-  if (path == "-" || (fs::exists(path) && !fs::is_regular_file(path))) {
-    llvm::raw_fd_ostream stream(path, code);
-    code = code ? code : writeTo(stream);
-  } else if (auto temporary = fs::TempFile::create(path + ".%%%%%%.tmp")) {
-    llvm::raw_fd_ostream stream(temporary->FD, /*shouldClose=*/false);
-    code = writeTo(stream);
-    // Writing through a link must not replace the link.
-    StringRef target = fs::real_path(path, resolved) ? path : resolved.str();
-    std::error_code closing =
-        errorToErrorCode(code ? temporary->discard() : temporary->keep(target));
-    code = code ? code : closing;
-  } else {
-    code = errorToErrorCode(temporary.takeError());
-  }
-  if (code)
-    return error() << "cannot write '" << path << "': " << code.message();
+  if (llvm::Error fault = tilewright::writeFile(path, text))
+    return error() << toString(std::move(fault));
   return success();
 }
 

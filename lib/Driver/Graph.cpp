@@ -4,6 +4,7 @@
 #include "Descriptions.h"
 #include "tilewright/Dialect/Graph/GraphDialect.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Driver/Compiler.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"

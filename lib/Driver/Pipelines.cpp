@@ -1,16 +1,9 @@
 //===- Pipelines.cpp - The passes, in order -------------------------------===//
 
 #include "tilewright/Driver/Pipelines.h"
-#include "tilewright/Dialect/PTO/PTODialect.h"
-#include "tilewright/Dialect/Tile/Passes.h"
-#include "tilewright/Dialect/Tile/TileDialect.h"
 #include "tilewright/Fusion/Passes.h"
-#include "tilewright/Target/Ascend/Emit.h"
 
-#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Transforms/Passes.h"
 
 namespace tilewright {
@@ -27,25 +20,6 @@ static void addLowering(OpPassManager &passes, tile::PipelineOptions pipeline,
   passes.addPass(createPlanMemory(plan, report));
   passes.addNestedPass<func::FuncOp>(tile::createInsertBarriers());
   passes.addNestedPass<func::FuncOp>(tile::createTakeTurns());
-}
-
-void registerDialects(DialectRegistry &registry) {
-  registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
-                  func::FuncDialect, math::MathDialect, memref::MemRefDialect,
-                  pto::PTODialect, scf::SCFDialect, tile::TileDialect>();
-  graph::registerDialects(registry);
-}
-
-void registerPasses() {
-  tilewright::registerTransformsPasses();
-  tile::registerTilePasses();
-  fusion::registerFusionPasses();
-  graph::registerGraphPasses();
-  ascend::registerAscendPasses();
-  registerCanonicalizer();
-  registerCSE();
-  registerSymbolDCE();
-  registerStripDebugInfo();
 }
 
 void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,

@@ -2,6 +2,7 @@
 
 #include "tilewright/Driver/Program.h"
 #include "Descriptions.h"
+#include "tilewright/Driver/Compiler.h"
 #include "tilewright/Fusion/Passes.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -2,6 +2,7 @@
 
 #include "tilewright/Driver/Runner.h"
 #include "tilewright/Driver/Compiler.h"
+#include "tilewright/Driver/Lower.h"
 #include "tilewright/Executor/MadeUp.h"
 #include "tilewright/Executor/Npy.h"
 #include "tilewright/Support/Names.h"
@@ -10,6 +11,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MD5.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 #include <cmath>
 #include <deque>
@@ -40,10 +42,14 @@ struct Parameter {
 LogicalResult readArgument(Parameter &parameter, StringRef text,
                            Compiler &compiler) {
   if (parameter.isPointer) {
-    llvm::Expected<NpyArray> array = readNpy(text, parameter.type);
+    auto file = llvm::MemoryBuffer::getFile(text);
+    llvm::Expected<NpyArray> array =
+        file ? parseNpy((*file)->getBuffer(), parameter.type)
+             : llvm::errorCodeToError(file.getError());
     if (!array)
-      return compiler.error() << "argument '" << parameter.name
-                              << "': " << toString(array.takeError());
+      return compiler.error()
+             << "argument '" << parameter.name << "': cannot use '" << text
+             << "': " << toString(array.takeError());
     parameter.array = std::move(*array);
     return success();
   }
@@ -234,12 +240,12 @@ LogicalResult runKernel(const RunnerOptions &options) {
   CompileOptions lenient = options.compile;
   lenient.verifyTarget = false;
   lenient.level = lenient.level == 3 ? 3 : kAnyLevel;
-  FailureOr<Compiled> compiled = compiler.compile(std::move(module), lenient);
-  if (failed(compiled))
+  FailureOr<hw::Target> target = lower(*module, lenient);
+  if (failed(target))
     return failure();
-  if (compiled->target.isGPU())
+  if (target->isGPU())
     return compiler.error() << "pto-run runs kernels for a2, a3 and a5 only";
-  FailureOr<pto::Kernel> kernel = pto::findKernel(*compiled->module);
+  FailureOr<pto::Kernel> kernel = pto::findKernel(*module);
   if (failed(kernel))
     return failure();
   if (options.arguments.size() > kernel->parameters.size())
@@ -260,8 +266,7 @@ LogicalResult runKernel(const RunnerOptions &options) {
         failed(readArgument(parameters.back(), options.arguments[i], compiler)))
       return failure();
   }
-  std::unique_ptr<Trial> trial =
-      runBest(*kernel, parameters, compiled->target, options);
+  std::unique_ptr<Trial> trial = runBest(*kernel, parameters, *target, options);
   if (!trial)
     return failure();
 

@@ -3,4 +3,4 @@ tilewright_library(Executor
   Communication.cpp Limits.cpp Scalars.cpp Selection.cpp Shuffles.cpp
   Global.cpp Issue.cpp MadeUp.cpp Matrix.cpp Memory.cpp Moves.cpp Npy.cpp
   PipeQueues.cpp
-  LINK TilewrightPTODialect)
+  LINK TilewrightPTODialect TilewrightSystem)

@@ -1,6 +1,7 @@
 //===- Elements.cpp - Numbers, and their bytes in memory ------------------===//
 
 #include "tilewright/Executor/Elements.h"
+#include "tilewright/System/Unaligned.h"
 
 #include "llvm/Support/MathExtras.h"
 
@@ -12,18 +13,6 @@ namespace tilewright::exec {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-template <typename T>
-T read(const std::byte *address) {
-  T value;
-  std::memcpy(&value, address, sizeof(T));
-  return value;
-}
-
-template <typename T>
-void write(std::byte *address, T value) {
-  std::memcpy(address, &value, sizeof(T));
-}
 
 float widenBF16(uint16_t bits) {
   return std::bit_cast<float>(static_cast<uint32_t>(bits) << 16);
@@ -129,13 +118,13 @@ Element::Element(Type type)
 Number Element::load(const std::byte *address) const {
   switch (kind) {
   case F16:
-    return {0, static_cast<double>(read<_Float16>(address))};
+    return {0, static_cast<double>(readUnaligned<_Float16>(address))};
   case BF16:
-    return {0, widenBF16(read<uint16_t>(address))};
+    return {0, widenBF16(readUnaligned<uint16_t>(address))};
   case F32:
-    return {0, read<float>(address)};
+    return {0, readUnaligned<float>(address)};
   case F64:
-    return {0, read<double>(address)};
+    return {0, readUnaligned<double>(address)};
   default:
     Number number;
     std::memcpy(&number.integer, address, bytes());
@@ -148,14 +137,15 @@ void Element::store(std::byte *address, Number number) const {
   double real = std::isnan(number.real) ? NAN : fit(number).real;
   switch (kind) {
   case F16:
-    return write(address, static_cast<_Float16>(static_cast<float>(real)));
+    return writeUnaligned(address,
+                          static_cast<_Float16>(static_cast<float>(real)));
   case BF16:
-    return write<uint16_t>(
+    return writeUnaligned<uint16_t>(
         address, std::bit_cast<uint32_t>(static_cast<float>(real)) >> 16);
   case F32:
-    return write(address, static_cast<float>(real));
+    return writeUnaligned(address, static_cast<float>(real));
   case F64:
-    return write(address, real);
+    return writeUnaligned(address, real);
   default:
     std::memcpy(address, &number.integer, bytes());
   }
@@ -167,7 +157,7 @@ void Element::loadFloats(const std::byte *address, int64_t count,
     std::memcpy(out, address, count * sizeof(float));
   } else if (kind == BF16) {
     for (int64_t i = 0; i < count; ++i)
-      out[i] = widenBF16(read<uint16_t>(address + 2 * i));
+      out[i] = widenBF16(readUnaligned<uint16_t>(address + 2 * i));
   } else {
     for (int64_t i = 0; i < count; ++i)
       out[i] = static_cast<float>(load(address + i * bytes()).real);

@@ -7,7 +7,6 @@
 #include "llvm/Support/CheckedArithmetic.h"
 #include "llvm/Support/Endian.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Regex.h"
 
 namespace tilewright::exec {
@@ -29,14 +28,8 @@ StringRef field(StringRef header, StringRef pattern) {
 
 } // namespace
 
-llvm::Expected<NpyArray> readNpy(StringRef path, Type type) {
-  auto fail = [&](const Twine &why) {
-    return llvm::createStringError("cannot use '" + path + "': " + why);
-  };
-  auto file = llvm::MemoryBuffer::getFile(path);
-  if (!file)
-    return fail(file.getError().message());
-  StringRef bytes = (*file)->getBuffer();
+llvm::Expected<NpyArray> parseNpy(StringRef bytes, Type type) {
+  auto fail = [](const Twine &why) { return llvm::createStringError(why); };
   if (!bytes.starts_with(kMagic) || bytes.size() < 12)
     return fail("it is not a .npy file");
   size_t start =

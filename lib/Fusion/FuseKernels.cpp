@@ -8,8 +8,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "FuseKernels.h"
-#include "tilewright/Dialect/Tile/Cut.h"
-#include "tilewright/Dialect/Tile/Sweep.h"
+#include "tilewright/Dialect/Tile/Transforms/Cut.h"
+#include "tilewright/Dialect/Tile/Transforms/Sweep.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/IR/IRMapping.h"

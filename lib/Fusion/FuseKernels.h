@@ -4,7 +4,7 @@
 #define TILEWRIGHT_FUSION_FUSEKERNELS_H
 
 #include "Regions.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
 namespace tilewright::fusion {
 

@@ -1,7 +1,7 @@
 //===- FuseLaunches.cpp - Chooses the launches to fuse --------------------===//
 
 #include "FuseKernels.h"
-#include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 
 namespace tilewright::fusion {
 #define GEN_PASS_DEF_FUSELAUNCHES

@@ -1,7 +1,7 @@
 //===- JoinLoops.cpp - Makes one loop of two ------------------------------===//
 
 #include "FuseKernels.h"
-#include "tilewright/Dialect/Tile/Sweep.h"
+#include "tilewright/Dialect/Tile/Transforms/Sweep.h"
 
 #include "mlir/IR/PatternMatch.h"
 

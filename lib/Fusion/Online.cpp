@@ -8,7 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "FuseKernels.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/IR/Matchers.h"

@@ -2,7 +2,7 @@
 
 #include "Regions.h"
 #include "LaunchRanges.h"
-#include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 
 namespace tilewright::fusion {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "LaunchRanges.h"
 #include "Regions.h"
-#include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 
 namespace tilewright::fusion {
 #define GEN_PASS_DEF_SPECIALIZE

@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

@@ -1,7 +1,7 @@
 //===- Tracer.cpp - Follows an element back to what it is made of ---------===//
 
 #include "Tracer.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

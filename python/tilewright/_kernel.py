@@ -1,12 +1,9 @@
 """Loading kernels and launching them."""
 
-import contextlib
 import errno
 import functools
 import os
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from . import _program
@@ -60,20 +57,6 @@ def load(path: str | os.PathLike[str]) -> Kernel:
     """
     if not os.path.exists(path):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
-    with _name_for_compiler(path) as name:
-        return Kernel(Source(name))
-
-
-@contextlib.contextmanager
-def _name_for_compiler(path: str | os.PathLike[str]) -> Iterator[str]:
-    """It takes only names in UTF-8, and reads standard input for "-"."""
-    given = os.fsencode(path)
-    name = given.decode(errors="replace")
-    if name.encode() == given:
-        yield "./-" if name == "-" else name
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        # Messages show this name, so it is as near to the file's as can be.
-        link = Path(folder, os.path.basename(name).encode("ascii", "replace").decode())
-        link.symlink_to(Path(path).absolute())
-        yield str(link)
+    # The compiler reads standard input for "-".
+    name = os.fsencode(path)
+    return Kernel(Source(b"./-" if name == b"-" else name))

@@ -56,7 +56,7 @@ class Parameter:
 class Source:
     """A parsed kernel, with what is needed to check launches of it."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: bytes) -> None:
         self.core = _core.Source(path)
         self.name = self.core.name()
         self.parameters = [

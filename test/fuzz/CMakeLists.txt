@@ -15,3 +15,8 @@ function(tilewright_fuzzer name)
 endfunction()
 
 tilewright_fuzzer(csv Csv.cpp LINK TilewrightPacking)
+tilewright_fuzzer(npy Npy.cpp LINK TilewrightExecutor)
+tilewright_fuzzer(parser Mutator.cpp Parser.cpp LINK TilewrightDriver)
+tilewright_fuzzer(pipeline Mutator.cpp Pipeline.cpp LINK TilewrightDriver)
+target_compile_definitions(fuzz-parser PRIVATE BYTE_EDITS_ONE_IN=2)
+target_compile_definitions(fuzz-pipeline PRIVATE BYTE_EDITS_ONE_IN=10)

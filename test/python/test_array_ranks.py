@@ -222,8 +222,12 @@ def one_rank_can_work_on_its_own_data():
             assert int((own * 3).sum()) == 300
         assert int(waiting) == 4951
     for place in (lambda x: tnp.distribute(x, ROWS), tnp.to_dtensor):
-        with pytest.raises(ValueError, match="belongs to one rank"):
-            place(own + 1)
+        if dist.get_world_size() > 1:
+            with pytest.raises(ValueError, match="belongs to one rank"):
+                place(own + 1)
+    alike = tnp.to_local(tnp.arange(6)) + 1
+    assert int(tnp.distribute(alike, ROWS).sum()) == 21
+    assert tnp.to_dtensor(alike).full_tensor().tolist() == [1, 2, 3, 4, 5, 6]
 
 
 def many_waiting_collectives_do_not_overflow_the_stack():

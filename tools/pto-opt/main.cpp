@@ -1,18 +1,33 @@
 //===- main.cpp - Runs passes one by one ----------------------------------===//
 
-#include "tilewright/Driver/Pipelines.h"
+#include "tilewright/Driver/Limits.h"
+#include "tilewright/Driver/Tilewright.h"
+#include "tilewright/Driver/Verify.h"
+#include "tilewright/System/Files.h"
+#include "tilewright/System/Tool.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "mlir/Support/FileUtilities.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/ToolOutputFile.h"
 
 using namespace tilewright;
 
 namespace {
+
+/// Takes the place of the verification that follows parsing.
+struct VerifyInput : PassWrapper<VerifyInput, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(VerifyInput)
+
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    if (failed(verifyInput(getOperation())))
+      signalPassFailure();
+  }
+};
 
 /// The launch knows PyPTO's `%__pypto_spmd_*` parameters by name, and MLIR's
 /// parser forgets names. This reads those of parameters back from the source.
@@ -32,12 +47,14 @@ struct KeepParameterNames : PassWrapper<KeepParameterNames, OperationPass<>> {
   StringRef nameAt(Location loc) const {
     auto position = dyn_cast<FileLineColLoc>(loc);
     StringRef text = source.getMemoryBuffer(1)->getBuffer();
-    SMLoc token = position ? source.FindLocForLineAndColumn(
-                                 1, position.getLine(), position.getColumn())
-                           : SMLoc();
-    if (!token.isValid())
+    // SourceMgr would not count columns past a lone carriage return.
+    SMLoc line = position
+                     ? source.FindLocForLineAndColumn(1, position.getLine(), 1)
+                     : SMLoc();
+    if (!line.isValid())
       return {};
-    text = text.drop_front(token.getPointer() - text.data());
+    text = text.substr(line.getPointer() - text.data())
+               .substr(position.getColumn() - 1);
     if (!text.consume_front("%") || text.empty() || llvm::isDigit(text[0]))
       return {};
     return text.take_while([](char c) { return llvm::isAlnum(c) || c == '_'; });
@@ -46,10 +63,15 @@ struct KeepParameterNames : PassWrapper<KeepParameterNames, OperationPass<>> {
   llvm::SourceMgr &source;
 };
 
+int refuse(llvm::Error error) {
+  llvm::errs() << "error: " << toString(std::move(error)) << '\n';
+  return 1;
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   DialectRegistry registry;
   registerDialects(registry);
   registerPasses();
@@ -58,28 +80,38 @@ int main(int argc, char **argv) {
   llvm::cl::getRegisteredOptions()["mlir-use-nameloc-as-prefix"]->addOccurrence(
       0, "", "true");
 
-  std::string error;
-  std::unique_ptr<llvm::MemoryBuffer> input = openInputFile(inputPath, &error);
-  std::unique_ptr<llvm::ToolOutputFile> output =
-      input ? openOutputFile(outputPath, &error) : nullptr;
-  if (!output) {
-    llvm::errs() << "error: " << error << '\n';
-    return 1;
-  }
-  llvm::SourceMgr source;
-  source.AddNewSourceBuffer(
-      llvm::MemoryBuffer::getMemBufferCopy(input->getBuffer()), SMLoc());
   MlirOptMainConfig given = MlirOptMainConfig::createFromCLOptions(),
                     config = given;
-  if (config.shouldListPasses())
+  if (config.shouldListPasses()) {
     printRegisteredPasses();
+    return 0;
+  }
+
+  auto input = readText(inputPath);
+  if (!input)
+    return refuse(input.takeError());
+  llvm::SourceMgr source;
+  source.AddNewSourceBuffer(std::move(*input), SMLoc());
+  if (failed(checkText(source, llvm::errs())))
+    return 1;
+  config.verifyOnParsing(false);
   config.setPassPipelineSetupFn([&](PassManager &passes) {
+    if (given.shouldVerifyOnParsing())
+      passes.addPass(std::make_unique<VerifyInput>());
     passes.addPass(std::make_unique<KeepParameterNames>(source));
     return given.setupPassPipeline(passes);
   });
-  if (!config.shouldListPasses() &&
-      failed(MlirOptMain(output->os(), std::move(input), registry, config)))
-    return 1;
-  output->keep();
-  return 0;
+
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  bool hasFailed =
+      failed(MlirOptMain(stream,
+                         llvm::MemoryBuffer::getMemBuffer(
+                             source.getMemoryBuffer(1)->getMemBufferRef()),
+                         registry, config));
+  // Standard output still gets the parts of a split file that did not fail.
+  if (!hasFailed || outputPath == "-")
+    if (llvm::Error error = writeFile(outputPath, text))
+      return refuse(std::move(error));
+  return hasFailed;
 }

@@ -1,1 +1,1 @@
-tilewright_tool(pto-pack main.cpp LINK TilewrightPacking TilewrightLLVM)
+tilewright_tool(pto-pack main.cpp LINK TilewrightPacking TilewrightSystem)

@@ -3,14 +3,12 @@
 #include "tilewright/Packing/Checker.h"
 #include "tilewright/Packing/Csv.h"
 #include "tilewright/Packing/Solver.h"
+#include "tilewright/System/Files.h"
+#include "tilewright/System/Tool.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
-#include "llvm/Support/Error.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/WithColor.h"
 
 #include <chrono>
@@ -110,9 +108,9 @@ ExitCode refuse(const llvm::Twine &message, ExitCode code = BadInput) {
 }
 
 std::optional<Table> readTable(const std::string &path) {
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  auto file = tilewright::readText(path);
   if (!file) {
-    refuse("cannot read '" + path + "': " + file.getError().message());
+    refuse(toString(file.takeError()));
     return std::nullopt;
   }
   auto where = [&](const CsvMessage &message) {
@@ -128,36 +126,6 @@ std::optional<Table> readTable(const std::string &path) {
   const CsvMessage &error = *std::get_if<CsvMessage>(&result);
   WithColor::error(llvm::errs(), where(error)) << error.text << "\n";
   return std::nullopt;
-}
-
-std::error_code writeThrough(const std::string &path, StringRef text) {
-  std::error_code error;
-  llvm::raw_fd_ostream stream(path, error);
-  if (error)
-    return error;
-  stream << text;
-  stream.flush();
-  error = stream.error();
-  // A stream that still has an error aborts when it is destroyed.
-  stream.clear_error();
-  return error;
-}
-
-/// Replaces a plain file in one step. A link, pipe or device is written
-/// through.
-std::error_code writeFile(const std::string &path, StringRef text) {
-  llvm::sys::fs::file_status status;
-  if (path != "-" && (llvm::sys::fs::status(path, status, /*follow=*/false) ||
-                      llvm::sys::fs::is_regular_file(status))) {
-    auto temporary = llvm::sys::fs::TempFile::create(path + ".%%%%%%.tmp");
-    if (!temporary)
-      return llvm::errorToErrorCode(temporary.takeError());
-    std::error_code error = writeThrough(temporary->TmpName, text);
-    std::error_code closing = llvm::errorToErrorCode(
-        error ? temporary->discard() : temporary->keep(path));
-    return error ? error : closing;
-  }
-  return writeThrough(path, text);
 }
 
 ExitCode explainNoFit(const Problem &problem) {
@@ -220,9 +188,9 @@ ExitCode pack(const Options &options, const Table &table,
     return refuse("internal error: the checker rejects the offset of '" +
                       table.rows[violation->buffer].id + "'",
                   InternalError);
-  if (std::error_code error =
-          writeFile(options.output, writeCsv(table, solution.offsets)))
-    return refuse("cannot write '" + options.output + "': " + error.message());
+  if (llvm::Error error = tilewright::writeFile(
+          options.output, writeCsv(table, solution.offsets)))
+    return refuse(toString(std::move(error)));
 
   llvm::errs() << "placed " << table.rows.size() << " buffers with a peak of "
                << solution.peak << " bytes";
@@ -237,11 +205,9 @@ ExitCode pack(const Options &options, const Table &table,
 } // namespace
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
+  tilewright::InitTool init(argc, argv);
   Options options;
   cl::HideUnrelatedOptions(options.category);
-  // It would give LLVM's version.
-  cl::getRegisteredOptions()["version"]->removeArgument();
   cl::ParseCommandLineOptions(
       argc, argv,
       "Gives buffers offsets at which those that are live together are "

@@ -2,13 +2,12 @@
 
 #include "tilewright/Driver/CommandLine.h"
 #include "tilewright/Driver/Runner.h"
-
-#include "llvm/Support/InitLLVM.h"
+#include "tilewright/System/Tool.h"
 
 int main(int argc, char **argv) {
   using namespace tilewright;
   namespace cl = llvm::cl;
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   cl::OptionCategory category("Options");
   cl::opt<std::string> input(cl::Positional, cl::Required, cl::cat(category),
                              cl::desc("<input>"));

@@ -2,14 +2,15 @@
 
 #include "tilewright/Driver/Assembler.h"
 #include "tilewright/Driver/CommandLine.h"
+#include "tilewright/Driver/Tilewright.h"
+#include "tilewright/System/Tool.h"
 
 #include "mlir/IR/AsmState.h"
-#include "llvm/Support/InitLLVM.h"
 
 int main(int argc, char **argv) {
   using namespace tilewright;
   namespace cl = llvm::cl;
-  llvm::InitLLVM init(argc, argv);
+  InitTool init(argc, argv);
   cl::OptionCategory category("Options");
   cl::opt<std::string> input(cl::Positional, cl::init("-"), cl::cat(category),
                              cl::desc("<input>"));

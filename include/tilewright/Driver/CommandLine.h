@@ -50,9 +50,6 @@ private:
 void parseCommandLine(int argc, char **argv, llvm::cl::OptionCategory &category,
                       StringRef overview);
 
-/// The project's version number.
-StringRef version();
-
 } // namespace tilewright
 
 #endif // TILEWRIGHT_DRIVER_COMMANDLINE_H

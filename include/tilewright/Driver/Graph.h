@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_DRIVER_GRAPH_H
 #define TILEWRIGHT_DRIVER_GRAPH_H
 
-#include "tilewright/Driver/Compiler.h"
+#include "tilewright/Driver/Pipelines.h"
 
 namespace tilewright {
 

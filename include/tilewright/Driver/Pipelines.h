@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_DRIVER_PIPELINES_H
 #define TILEWRIGHT_DRIVER_PIPELINES_H
 
-#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Graph/Passes.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -38,10 +38,6 @@ struct ProgramOptions {
   /// For each grid, which way to split it.
   SmallVector<int64_t> choices = {};
 };
-
-void registerDialects(DialectRegistry &registry);
-/// Makes our passes, and the stock ones that we use, known by name.
-void registerPasses();
 
 /// From `pto` as given to `pto` with addresses.
 void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,

@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_DRIVER_PROGRAM_H
 #define TILEWRIGHT_DRIVER_PROGRAM_H
 
-#include "tilewright/Driver/Compiler.h"
+#include "tilewright/Driver/Pipelines.h"
 
 namespace tilewright {
 

@@ -20,7 +20,7 @@ struct NpyArray {
 
 /// Reads a C-ordered array whose elements must be of `type`. Types that NumPy
 /// lacks, such as bf16, may be stored as raw or unsigned items of their size.
-llvm::Expected<NpyArray> readNpy(StringRef path, Type type);
+llvm::Expected<NpyArray> parseNpy(StringRef bytes, Type type);
 
 /// The header of a flat array of `count` elements.
 std::string makeNpyHeader(Type type, int64_t count);

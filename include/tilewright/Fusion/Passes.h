@@ -3,8 +3,8 @@
 #ifndef TILEWRIGHT_FUSION_PASSES_H
 #define TILEWRIGHT_FUSION_PASSES_H
 
-#include "tilewright/Dialect/Tile/Passes.h"
 #include "tilewright/Dialect/Tile/ProgramOps.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
 namespace tilewright::fusion {
 

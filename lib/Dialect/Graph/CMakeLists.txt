@@ -1,2 +1,2 @@
 tilewright_library(GraphDialect GraphDialect.cpp
-  LINK MLIRFuncDialect MLIRInferTypeOpInterface)
+  LINK TilewrightSupport MLIRFuncDialect MLIRInferTypeOpInterface)

@@ -46,4 +46,21 @@ void PTODialect::registerDebugOps() {
       >();
 }
 
+LogicalResult PrintOp::verify() {
+  // Any other conversion would read or write memory that it was not given.
+  StringRef rest = getFormat();
+  for (int conversions = 0; rest.contains('%');) {
+    rest = rest.split('%').second;
+    if (rest.consume_front("%"))
+      continue;
+    rest = rest.ltrim("-+ #0123456789.hljzt");
+    if (++conversions > 1 || rest.empty() ||
+        !StringRef("diouxXcfFeEgGaAp").contains(rest[0]))
+      return emitOpError("expects a format with at most one conversion, of a "
+                         "number, but has ")
+             << getFormatAttr();
+  }
+  return success();
+}
+
 } // namespace tilewright::pto

@@ -4,7 +4,7 @@
 #include "Rules.h"
 #include "tilewright/Support/Values.h"
 
-#include "mlir/IR/Matchers.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace tilewright::pto {
 namespace {
@@ -127,10 +127,11 @@ ParseResult PartitionViewOp::parse(OpAsmParser &parser, OperationState &state) {
     return success();
   SmallVector<int64_t> shape;
   for (Value size : ArrayRef(state.operands).take_back(sizes.size())) {
-    IntegerAttr constant;
-    bool isStatic =
-        matchPattern(size, m_Constant(&constant)) && constant.getInt() >= 0;
-    shape.push_back(isStatic ? constant.getInt() : ShapedType::kDynamic);
+    // Nothing has been verified yet, so nothing can be folded.
+    auto constant = size.getDefiningOp<arith::ConstantOp>();
+    Attribute value = constant ? constant.getProperties().value : nullptr;
+    int64_t extent = constantOf(value).value_or(-1);
+    shape.push_back(extent >= 0 ? extent : ShapedType::kDynamic);
   }
   state.addTypes(PartitionViewType::get(parser.getContext(), shape,
                                         type.getElementType()));

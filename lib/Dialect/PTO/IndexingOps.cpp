@@ -26,16 +26,15 @@ TileBufType sortScratch(TSort32Op op) {
     return {};
   return scratchTile(
       src.getElementType(), 1,
-      std::min(roundUp(cols.value_or(src.getCols()), kRun), kLongestCopiedRow));
+      roundUp(std::min(cols.value_or(src.getCols()), kLongestCopiedRow), kRun));
 }
 
 Region2D sortedPairs(const AccessList &list, TSort32Op op) {
   constexpr int64_t kPairBytes = 8;
-  std::optional<int64_t> cols = constantOf(list.cols(op.getSrc()));
   int64_t growth =
       kPairBytes / elementBytes(tileType(op.getSrc()).getElementType());
   return {list.rows(op.getSrc()),
-          cols ? list.constant(*cols * growth) : OpFoldResult()};
+          list.scaled(list.cols(op.getSrc()), growth, 1)};
 }
 
 LogicalResult verifyElement(Operation *op, Value tile, Value scalar) {

@@ -356,6 +356,15 @@ LogicalResult StructType::verify(function_ref<InFlightDiagnostic()> emitError,
              << "expected a struct's field to be an integer of 8 to 64 "
                 "bits, f16, bf16, f32, f64 or a struct, but field "
              << index << " is " << field;
+  constexpr size_t kMaxFields = 4096;
+  SmallVector<Type> all(fields);
+  for (size_t i = 0; i < all.size() && all.size() <= kMaxFields; ++i)
+    if (auto inner = dyn_cast<StructType>(all[i]))
+      llvm::append_range(all, inner.getFields());
+  if (all.size() > kMaxFields)
+    return emitError()
+           << "a struct, with those inside it, exceeds the limit of "
+           << kMaxFields << " fields";
   return success();
 }
 

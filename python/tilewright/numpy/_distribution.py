@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _extras
 from . import _creation, _routes, _split
-from ._array import Array, holding, value_of
+from ._array import Array, holding, to_numpy, value_of
 from ._nodes import stored
 from ._split import Private, Shards, Split, Value, own_node
 
@@ -27,13 +27,18 @@ def _check(placement: Any) -> None:
 
 
 def _shared(x: Array) -> Value:
+    """One that comes from `to_local` will do only if all ranks turn out to hold the same."""
+    from . import _group
+
     value = value_of(x)
-    if isinstance(value, Private):
+    if not isinstance(value, Private):
+        return value
+    if not _group.all_agree(f"{x.shape} {x.dtype}".encode() + to_numpy(x).tobytes()):
         raise ValueError(
-            "an array that comes from to_local belongs to one rank, and cannot be placed on all: "
-            "to join the ranks' arrays, use DTensor.from_local and from_dtensor"
+            "an array that comes from to_local belongs to one rank, and here the ranks' differ: "
+            "to join them, use DTensor.from_local and from_dtensor"
         )
-    return value
+    return value.local
 
 
 def _shards(placement: Any, shape: Sequence[int], sizes: Sequence[int] | None) -> Shards | None:

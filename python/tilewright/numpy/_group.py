@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -111,3 +112,10 @@ class AllToAll:
                 *([n * x.dtype.itemsize for n in counts] for counts in (self.received, self.sent)),
             )
         return _memory.move(result, place)
+
+
+def all_agree(data: bytes) -> bool:
+    """Whether every rank gives the same."""
+    own = np.tile(np.frombuffer(hashlib.sha256(data).digest(), np.uint8), size())
+    counts = (own.size // size(),) * size()
+    return np.array_equal(np.asarray(AllToAll(counts, counts)(own)), own)

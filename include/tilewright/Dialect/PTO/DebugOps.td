@@ -26,6 +26,7 @@ def PrintOp : PTO_Op<"print", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = [{
     `ins` `(` custom<Text>($format) `,` $value `:` type($value) `)` attr-dict
   }];
+  let hasVerifier = 1;
 }
 
 def TrapOp : PTO_Op<"trap"> {

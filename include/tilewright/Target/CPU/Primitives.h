@@ -8,7 +8,7 @@
 #ifndef TILEWRIGHT_TARGET_CPU_PRIMITIVES_H
 #define TILEWRIGHT_TARGET_CPU_PRIMITIVES_H
 
-#include "tilewright/Support/Unaligned.h"
+#include "tilewright/System/Unaligned.h"
 
 #include <algorithm>
 #include <array>

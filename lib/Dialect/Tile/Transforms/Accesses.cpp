@@ -1,6 +1,6 @@
 //===- Accesses.cpp - Loads and stores of windows -------------------------===//
 
-#include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
@@ -30,15 +30,17 @@ Value withoutBound(Value valid, int64_t extent) {
 int64_t reachAlong(WindowAccess access, unsigned axis) {
   int64_t extent = access.extent(axis);
   auto loop = dyn_cast<scf::ForOp>(access.op->getParentOp());
+  // A window that moves at all goes past its own extent.
+  int64_t least = extent + 1;
   if (!loop)
-    return extent;
+    return least;
   std::optional<int64_t> passed = constantTripCount(loop);
   if (passed)
     passed = llvm::checkedMul(*passed, extent).value_or(INT64_MAX);
   Polynomial valid = unclamped(access.valid(axis).get(), extent);
   auto parts = valid.along(loop.getInductionVar());
   if (!parts || parts->second * Polynomial::of(loop.getStep()) != -extent)
-    return valid == extent ? std::max(extent, passed.value_or(0)) : extent;
+    return valid == extent ? std::max(least, passed.value_or(0)) : least;
   // The valid extent counts down to an end.
   Polynomial end =
       parts->first + parts->second * Polynomial::of(loop.getLowerBound());
@@ -64,7 +66,7 @@ bool WindowAccess::wrapsAlong(unsigned axis) const {
   std::optional<int64_t> along = constantOf(stride(axis));
   std::optional<int64_t> across = constantOf(stride(1 - axis));
   return extent(1 - axis) > 1 && along > 0 && across >= along &&
-         (*across - 1) / *along < reachAlong(*this, axis);
+         llvm::divideCeilSigned(*across, *along) < reachAlong(*this, axis);
 }
 
 OpOperand &validOperand(Operation *op, unsigned axis) {

@@ -1,7 +1,7 @@
 //===- AssignLayouts.cpp - Chooses each tile's layout ---------------------===//
 
-#include "tilewright/Dialect/Tile/Passes.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/IntEqClasses.h"
@@ -9,7 +9,7 @@
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_ASSIGNLAYOUTS
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

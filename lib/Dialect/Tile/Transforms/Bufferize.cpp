@@ -1,7 +1,7 @@
 //===- Bufferize.cpp - Puts tiles in shared memory ------------------------===//
 
 #include "Staging.h"
-#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -9,7 +9,7 @@
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_BUFFERIZE
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

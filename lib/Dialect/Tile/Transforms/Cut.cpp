@@ -6,10 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Dialect/Tile/Cut.h"
+#include "tilewright/Dialect/Tile/Transforms/Cut.h"
 #include "tilewright/Analysis/Indices.h"
-#include "tilewright/Dialect/Tile/Accesses.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 

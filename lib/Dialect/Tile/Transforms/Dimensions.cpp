@@ -1,6 +1,6 @@
 //===- Dimensions.cpp - Which axes of tiles go together -------------------===//
 
-#include "tilewright/Dialect/Tile/Dimensions.h"
+#include "tilewright/Dialect/Tile/Transforms/Dimensions.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"

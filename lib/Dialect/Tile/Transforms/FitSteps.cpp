@@ -1,13 +1,13 @@
 //===- FitSteps.cpp - Chooses how much each iteration takes ---------------===//
 
-#include "tilewright/Dialect/Tile/Passes.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
 #include "tilewright/Dialect/Tile/Split.h"
-#include "tilewright/Dialect/Tile/Sweep.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Sweep.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_FITSTEPS
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

@@ -1,14 +1,14 @@
 //===- InsertBarriers.cpp - Orders conflicting accesses -------------------===//
 
 #include "tilewright/Analysis/Hazards.h"
-#include "tilewright/Dialect/Tile/Passes.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_INSERTBARRIERS
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

@@ -6,9 +6,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Dialect/Tile/Accesses.h"
-#include "tilewright/Dialect/Tile/Passes.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -16,7 +16,7 @@
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_MERGEHALVES
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

@@ -1,7 +1,7 @@
 //===- PeelTails.cpp - Spares whole tiles the masks of the last -----------===//
 
-#include "tilewright/Dialect/Tile/Accesses.h"
-#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -9,7 +9,7 @@
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_PEELTAILS
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

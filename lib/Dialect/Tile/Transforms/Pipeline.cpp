@@ -15,8 +15,8 @@
 #include "Prediction.h"
 #include "Producers.h"
 #include "Staging.h"
-#include "tilewright/Dialect/Tile/Accesses.h"
-#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
@@ -24,7 +24,7 @@
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_PIPELINE
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

@@ -6,13 +6,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "Prediction.h"
-#include "tilewright/Dialect/Tile/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_PREFETCH
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

@@ -12,8 +12,8 @@
 #include "Producers.h"
 #include "Prediction.h"
 #include "Staging.h"
-#include "tilewright/Dialect/Tile/Accesses.h"
 #include "tilewright/Dialect/Tile/Split.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"

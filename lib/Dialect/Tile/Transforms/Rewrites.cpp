@@ -1,6 +1,6 @@
 //===- Rewrites.cpp - Small changes that several passes make --------------===//
 
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/PatternMatch.h"

@@ -8,8 +8,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "ShareLoop.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
-#include "tilewright/Dialect/Tile/Sweep.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Sweep.h"
 #include "tilewright/Support/Values.h"
 
 namespace tilewright::tile {

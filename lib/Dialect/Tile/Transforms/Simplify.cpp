@@ -1,7 +1,7 @@
 //===- Simplify.cpp - Brings a kernel to the form that passes expect ------===//
 
-#include "tilewright/Dialect/Tile/Passes.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Support/Loops.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -16,7 +16,7 @@
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_SIMPLIFY
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

@@ -1,14 +1,14 @@
 //===- SplitWork.cpp - Shares a block's work among several ----------------===//
 
 #include "ShareLoop.h"
-#include "tilewright/Dialect/Tile/Accesses.h"
-#include "tilewright/Dialect/Tile/Cut.h"
-#include "tilewright/Dialect/Tile/Passes.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Cut.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_SPLITWORK
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

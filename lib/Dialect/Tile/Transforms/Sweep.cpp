@@ -1,8 +1,8 @@
 //===- Sweep.cpp - Loops that walk along a dimension ----------------------===//
 
-#include "tilewright/Dialect/Tile/Sweep.h"
-#include "tilewright/Dialect/Tile/Dimensions.h"
-#include "tilewright/Dialect/Tile/Rewrites.h"
+#include "tilewright/Dialect/Tile/Transforms/Sweep.h"
+#include "tilewright/Dialect/Tile/Transforms/Dimensions.h"
+#include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 

@@ -7,12 +7,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Dialect/Tile/Passes.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_TAKETURNS
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
 

@@ -3,7 +3,8 @@
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 tilewright_library(Primitives NO_MLIR
-  Arithmetic.cpp Chains.cpp Conversions.cpp Dispatch.cpp Math.cpp Product.cpp Views.cpp)
+  Arithmetic.cpp Chains.cpp Conversions.cpp Dispatch.cpp Math.cpp Product.cpp Views.cpp
+  LINK TilewrightSystem)
 target_include_directories(TilewrightPrimitives PRIVATE .)
 target_include_directories(TilewrightPrimitives SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})
 # Some loops marked `omp simd`, such as integer division, cannot be vectorised.

@@ -81,7 +81,11 @@ TW_FN void copyAsync(u8 *buffer, Window<E> from) {
   int rows = int(minimum<i64>(maximum<i64>(from.rows, 0), numRows));
   int cols = int(minimum<i64>(maximum<i64>(from.cols, 0), numCols));
   int thread = threadIdx.x % Threads;
-  if (!from.isAligned(16) || V::Rows::stride % 16) {
+  // A copy of part of a word still counts as reading all of it. The rows after
+  // it make that safe, so only the last row's is read element by element.
+  int ragged = cols % width;
+  if (!from.isAligned(16) || V::Rows::stride % 16 ||
+      (ragged && rows > 1 && from.rowStride <= 0)) {
     _Pragma("unroll 1") for (int n = thread; n < numRows * numCols;
                              n += Threads) {
       int row = n / numCols, col = n % numCols;
@@ -97,7 +101,8 @@ TW_FN void copyAsync(u8 *buffer, Window<E> from) {
         even ? thread / perRow + start / perRow : (start + thread) / perRow;
     int col = (even ? thread : start + thread) % perRow * width;
     int bytes = row < rows ? clampTo(cols - col, width) * sizeof(E) : 0;
-    if (start + Threads <= numRows * perRow || row < numRows)
+    if ((start + Threads <= numRows * perRow || row < numRows) &&
+        (bytes % 16 == 0 || row != rows - 1))
       asm volatile(
           "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(
               sharedAddress(V::at(buffer, row, col))),
@@ -114,6 +119,11 @@ TW_FN void copyAsync(u8 *buffer, Window<E> from) {
     TW_UNROLL for (u32 start = 0; start < numRows * perRow; start += Threads) {
       copy(start);
     }
+  }
+  if (ragged && rows && thread < width) {
+    int col = cols - ragged + thread;
+    readWide<1>(reinterpret_cast<E *>(V::at(buffer, rows - 1, col)),
+                from.at(rows - 1, col), col < cols);
   }
 }
 

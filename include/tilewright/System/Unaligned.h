@@ -1,7 +1,7 @@
 //===- Unaligned.h - Values at any address --------------------------------===//
 
-#ifndef TILEWRIGHT_SUPPORT_UNALIGNED_H
-#define TILEWRIGHT_SUPPORT_UNALIGNED_H
+#ifndef TILEWRIGHT_SYSTEM_UNALIGNED_H
+#define TILEWRIGHT_SYSTEM_UNALIGNED_H
 
 #include <cstddef>
 #include <cstring>
@@ -22,4 +22,4 @@ void writeUnaligned(std::byte *address, T value) {
 
 } // namespace tilewright
 
-#endif // TILEWRIGHT_SUPPORT_UNALIGNED_H
+#endif // TILEWRIGHT_SYSTEM_UNALIGNED_H

@@ -1,7 +1,7 @@
 //===- Accesses.h - Loads and stores of windows ---------------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_ACCESSES_H
-#define TILEWRIGHT_DIALECT_TILE_ACCESSES_H
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_ACCESSES_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_ACCESSES_H
 
 #include "tilewright/Analysis/Polynomial.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
@@ -63,4 +63,4 @@ double expectedRuns(Operation *op);
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_ACCESSES_H
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_ACCESSES_H

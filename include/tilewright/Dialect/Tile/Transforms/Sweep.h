@@ -1,9 +1,9 @@
 //===- Sweep.h - Loops that walk along a dimension ------------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_SWEEP_H
-#define TILEWRIGHT_DIALECT_TILE_SWEEP_H
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_SWEEP_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_SWEEP_H
 
-#include "tilewright/Dialect/Tile/Accesses.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/MapVector.h"
@@ -67,4 +67,4 @@ private:
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_SWEEP_H
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_SWEEP_H

@@ -1,7 +1,7 @@
 //===- Passes.td - From values to a planned GPU kernel --------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_PASSES_TD
-#define TILEWRIGHT_DIALECT_TILE_PASSES_TD
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PASSES_TD
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PASSES_TD
 
 include "mlir/Pass/PassBase.td"
 
@@ -91,4 +91,4 @@ def TakeTurns : Tile_Pass<"tile-take-turns"> {
   let description = "It must run after barriers have been inserted.";
 }
 
-#endif // TILEWRIGHT_DIALECT_TILE_PASSES_TD
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PASSES_TD

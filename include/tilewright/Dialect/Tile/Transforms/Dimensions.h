@@ -1,7 +1,7 @@
 //===- Dimensions.h - Which axes of tiles go together ---------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_DIMENSIONS_H
-#define TILEWRIGHT_DIALECT_TILE_DIMENSIONS_H
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_DIMENSIONS_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_DIMENSIONS_H
 
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
@@ -44,4 +44,4 @@ private:
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_DIMENSIONS_H
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_DIMENSIONS_H

@@ -1,7 +1,7 @@
 //===- Passes.h - From values to a planned GPU kernel ---------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_PASSES_H
-#define TILEWRIGHT_DIALECT_TILE_PASSES_H
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PASSES_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PASSES_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -12,8 +12,8 @@ namespace tilewright::tile {
 
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
-#include "tilewright/Dialect/Tile/Passes.h.inc"
+#include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_PASSES_H
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PASSES_H

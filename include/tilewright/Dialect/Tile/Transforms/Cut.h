@@ -1,10 +1,10 @@
 //===- Cut.h - Cuts tiles into independent parts --------------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_CUT_H
-#define TILEWRIGHT_DIALECT_TILE_CUT_H
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_CUT_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_CUT_H
 
-#include "tilewright/Dialect/Tile/Dimensions.h"
 #include "tilewright/Dialect/Tile/Split.h"
+#include "tilewright/Dialect/Tile/Transforms/Dimensions.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -37,4 +37,4 @@ private:
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_CUT_H
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_CUT_H

@@ -1,7 +1,7 @@
 //===- Rewrites.h - Small changes that several passes make ----------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_REWRITES_H
-#define TILEWRIGHT_DIALECT_TILE_REWRITES_H
+#ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_REWRITES_H
+#define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_REWRITES_H
 
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
@@ -58,4 +58,4 @@ Value spreadRows(OpBuilder &builder, Value column, Value like);
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_REWRITES_H
+#endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_REWRITES_H

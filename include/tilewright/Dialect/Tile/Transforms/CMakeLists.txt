@@ -1,0 +1,1 @@
+tilewright_tablegen(Passes.td .h "-gen-pass-decls -name Tile")

@@ -1,0 +1,90 @@
+//===- Lower.cpp - From a module as given to code -------------------------===//
+
+#include "tilewright/Driver/Lower.h"
+#include "tilewright/Dialect/Graph/GraphDialect.h"
+#include "tilewright/Interfaces/MemoryInterfaces.h"
+#include "tilewright/Target/Ascend/Emit.h"
+#include "tilewright/Target/CUDA/Emit.h"
+
+namespace tilewright {
+namespace {
+
+using Run = function_ref<LogicalResult(PassManager &)>;
+
+LogicalResult lowerKernels(ModuleOp module, const hw::Target &target,
+                           const CompileOptions &options, PlanReport *report,
+                           Run run) {
+  PassManager passes(module.getContext());
+  if (target.isGPU())
+    buildGPUPipeline(passes, options, target, report);
+  else
+    buildAscendPipeline(passes, options, report);
+  return run(passes);
+}
+
+LogicalResult lowerGraphs(ModuleOp module, const hw::Target &target,
+                          const CompileOptions &options, PlanReport *report,
+                          Run run) {
+  if (!target.isGPU())
+    return module.emitError("a graph of tensors is compiled for a GPU; give "
+                            "--pto-arch=sm_90 or sm_80");
+  for (Operation &op : *module.getBody())
+    if (auto function = dyn_cast<func::FuncOp>(op);
+        !function || !graph::isGraph(function))
+      return op.emitError("a module of graphs can hold nothing else");
+  PassManager schedule(module.getContext()), kernels(module.getContext());
+  buildGraphPipeline(schedule, {std::string(target.name), true}, {});
+  if (failed(run(schedule)))
+    return failure();
+  // The host's functions are no kernels, and come after those that they call.
+  Block hosts;
+  for (func::FuncOp function :
+       llvm::filter_to_vector(module.getOps<func::FuncOp>(), graph::isGraph))
+    function->moveBefore(&hosts, hosts.end());
+  buildKernelPipeline(
+      kernels, target.arch,
+      {hw::kMultiprocessors, target.memory(hw::Space::Shared).capacity},
+      options.plan, report);
+  if (failed(run(kernels)))
+    return failure();
+  Block::OpListType &ops = module.getBody()->getOperations();
+  ops.splice(ops.end(), hosts.getOperations());
+  return success();
+}
+
+} // namespace
+
+FailureOr<hw::Target> lower(ModuleOp module, const CompileOptions &options,
+                            PlanReport *report, Run configure) {
+  MLIRContext *context = module.getContext();
+  std::optional<hw::Arch> arch = options.arch.empty()
+                                     ? getTarget(module).arch
+                                     : hw::parseArch(options.arch);
+  if (!arch)
+    return emitError(UnknownLoc::get(context), "unknown architecture '")
+           << options.arch << "'; expected a2, a3, a5, sm_80 or sm_90";
+  FailureOr<hw::Target> target =
+      withCapacities(hw::getTarget(*arch), options.plan.capacities, context);
+  if (failed(target))
+    return failure();
+
+  auto run = [&](PassManager &passes) {
+    return failure((configure && failed(configure(passes))) ||
+                   failed(passes.run(module)));
+  };
+  bool hasGraphs = llvm::any_of(module.getOps<func::FuncOp>(), graph::isGraph);
+  if (failed((hasGraphs ? lowerGraphs : lowerKernels)(module, *target, options,
+                                                      report, run)))
+    return failure();
+  return target;
+}
+
+FailureOr<std::string> emitCode(ModuleOp module, const hw::Target &target) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (failed((target.isGPU() ? cuda::emit : ascend::emit)(module, stream)))
+    return failure();
+  return text;
+}
+
+} // namespace tilewright
