@@ -18,6 +18,9 @@ LogicalResult assemble(const AssemblerOptions &options) {
   if (!module)
     return failure();
 
+  if (module->getBody()->empty())
+    emitWarning(module->getLoc(), "the input holds no function");
+
   PlanReport report;
   FailureOr<hw::Target> target =
       lower(*module, options.compile, reportPath.empty() ? nullptr : &report,

@@ -15,7 +15,8 @@ def segment_set(x: _T) -> _T:
     Under `torch.compile` it is a copy that is fused with no consumer and no sibling. Elsewhere,
     and for anything but a tensor, it is `x` itself.
     """
-    if sys.modules.get("torch") is None:
+    # Dynamo traces this, and fails on `sys.modules` if that grows meanwhile.
+    if not hasattr(x, "is_cuda"):
         return x
     import torch
 

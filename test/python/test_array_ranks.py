@@ -199,7 +199,7 @@ def work_on_a_shard(xp, own, shared):
 def what_comes_from_a_shard_stays_on_its_rank():
     rank, ranks = dist.get_rank(), dist.get_world_size()
     a, b = make((12, 6), tnp.float64), make((5, 6), tnp.float64, 1)
-    even, uneven = [12 // ranks] * ranks, [11, 1, 0][:ranks]
+    even, uneven = [12 // ranks] * ranks, [11, 1, 0][:ranks] if ranks > 1 else [12]
     # With the last limit, some ranks compile what others do at once.
     for sizes, eager in [(even, 0), (uneven, 0), (uneven, 40)]:
         mine = a[sum(sizes[:rank]) :][: sizes[rank]]
@@ -225,7 +225,7 @@ def one_rank_can_work_on_its_own_data():
         if dist.get_world_size() > 1:
             with pytest.raises(ValueError, match="belongs to one rank"):
                 place(own + 1)
-    alike = tnp.to_local(tnp.arange(6)) + 1
+    alike = tnp.to_local(np.arange(6)) + 1
     assert int(tnp.distribute(alike, ROWS).sum()) == 21
     assert tnp.to_dtensor(alike).full_tensor().tolist() == [1, 2, 3, 4, 5, 6]
 
