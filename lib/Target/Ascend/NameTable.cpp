@@ -41,6 +41,10 @@ constexpr StringLiteral kReservedWords =
     "set_intra_block set_mask_norm set_vector_mask size_t std trap uint8_t "
     "uint16_t uint32_t uint64_t uintptr_t wait_flag wait_flag_dev "
     "wait_intra_block "
+    // Its global enumerators, beside which no function can be declared.
+    "DSB_ALL DSB_DDR DSB_UB ENTIRE_DATA_CACHE EVENT_ID0 EVENT_ID1 EVENT_ID2 "
+    "EVENT_ID3 EVENT_ID4 EVENT_ID5 EVENT_ID6 EVENT_ID7 PIPE_ALL PIPE_FIX "
+    "PIPE_M PIPE_MTE1 PIPE_MTE2 PIPE_MTE3 PIPE_S PIPE_V SINGLE_CACHE_LINE "
     // What PyPTO's edits and wrapper use.
     "ChipTensor Tensor kernel_entry";
 
