@@ -44,6 +44,69 @@ std::string describeStray(StringRef text) {
                                         : "");
 }
 
+bool isNamePart(char c) {
+  return llvm::isAlnum(c) || c == '_' || c == '$' || c == '.';
+}
+
+size_t lengthOfToken(StringRef rest) {
+  auto until = [&](auto isEnd) {
+    return std::min(rest.find_if(isEnd, 1), rest.size());
+  };
+  if (rest.starts_with("//"))
+    return until([](char c) { return c == '\n' || c == '\r'; });
+  if (rest.starts_with("->"))
+    return 2;
+  if (rest[0] == '"')
+    return until([isEscaped = false](char c) mutable {
+             return !std::exchange(isEscaped, !isEscaped && c == '\\') &&
+                    (c == '"' || c == '\n');
+           }) +
+           1;
+  if (StringRef("!#%^").contains(rest[0]))
+    return until([](char c) { return !isNamePart(c) && c != '-'; });
+  if (isNamePart(rest[0]))
+    return until([](char c) { return !isNamePart(c); });
+  return 1;
+}
+
+bool isBlank(StringRef token) {
+  return llvm::isSpace(token[0]) || token.starts_with("//");
+}
+
+/// Empty at the end of the text.
+StringRef takeToken(StringRef &rest) {
+  while (!rest.empty()) {
+    StringRef token = rest.take_front(lengthOfToken(rest));
+    rest = rest.drop_front(token.size());
+    if (!isBlank(token))
+      return token;
+  }
+  return {};
+}
+
+/// Whether `rest` starts with `=`, and then with anything but a list of
+/// integers. MLIR 22's linalg.broadcast, linalg.reduce and linalg.transpose
+/// crash after they report that.
+bool assignsBadList(StringRef rest) {
+  if (takeToken(rest) != "=")
+    return false;
+  if (takeToken(rest) != "[")
+    return true;
+  if (StringRef ahead = rest; takeToken(ahead) == "]")
+    return false;
+  StringRef token;
+  do {
+    token = takeToken(rest);
+    if (token == "-")
+      token = takeToken(rest);
+    unsigned radix = token.consume_front("0x") ? 16 : 10;
+    if (int64_t value = 0; token.getAsInteger(radix, value))
+      return true;
+    token = takeToken(rest);
+  } while (token == ",");
+  return token != "]";
+}
+
 /// Knows just enough of MLIR's tokens to measure a text. Whatever else is wrong
 /// with it is left to the parser.
 class Scanner {
@@ -66,7 +129,6 @@ private:
   };
 
   std::optional<std::string> scanToken();
-  size_t lengthOfToken() const;
   std::optional<std::string> scanAlias(StringRef name);
   std::optional<std::string> reach(int64_t levels);
 
@@ -83,36 +145,11 @@ private:
   StringRef previous;
 };
 
-bool isNamePart(char c) {
-  return llvm::isAlnum(c) || c == '_' || c == '$' || c == '.';
-}
-
-size_t Scanner::lengthOfToken() const {
-  auto until = [&](auto isEnd) {
-    return std::min(rest.find_if(isEnd, 1), rest.size());
-  };
-  if (rest.starts_with("//"))
-    return until([](char c) { return c == '\n' || c == '\r'; });
-  if (rest.starts_with("->"))
-    return 2;
-  if (rest[0] == '"')
-    return until([isEscaped = false](char c) mutable {
-             return !std::exchange(isEscaped, !isEscaped && c == '\\') &&
-                    (c == '"' || c == '\n');
-           }) +
-           1;
-  if (StringRef("!#%^").contains(rest[0]))
-    return until([](char c) { return !isNamePart(c) && c != '-'; });
-  if (isNamePart(rest[0]))
-    return until([](char c) { return !isNamePart(c); });
-  return 1;
-}
-
 std::optional<std::string> Scanner::scanToken() {
-  StringRef token = rest.take_front(lengthOfToken());
+  StringRef token = rest.take_front(lengthOfToken(rest));
   length = token.size();
   char first = token[0];
-  if (llvm::isSpace(first) || token.starts_with("//"))
+  if (isBlank(token))
     return std::nullopt;
   if (!llvm::isPrint(first))
     return describeStray(rest);
@@ -146,6 +183,11 @@ std::optional<std::string> Scanner::scanToken() {
     return reach(++operators);
   if (isTile(token.trim('"')) && ++tiles > kMaxTiles)
     return tooManyTiles();
+  // After `{` or `,` it is the name of an attribute.
+  if ((token == "dimensions" || token == "permutation") && before != "{" &&
+      before != "," && assignsBadList(rest.drop_front(length)))
+    return llvm::formatv("'{0}' takes a list of integers, such as [0, 1]",
+                         token);
   return std::nullopt;
 }
 

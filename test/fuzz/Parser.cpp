@@ -5,6 +5,14 @@
 
 using namespace tilewright;
 
+/// Shows all that an op holds, with no help from its own printer.
+static std::string printGeneric(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().printGenericOpForm());
+  return text;
+}
+
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   Program program({data, size});
   if (!program.module)
@@ -13,9 +21,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   Program again(printed);
   require(bool(again.module), "what is printed can be parsed",
           printed + again.messages);
-  require(OperationEquivalence::isEquivalentTo(
-              *program.module, *again.module,
-              OperationEquivalence::IgnoreLocations),
-          "what is printed means the same", printed);
+  std::string before = printGeneric(*program.module),
+              after = printGeneric(*again.module);
+  require(before == after, "what is printed means the same", before + after);
   return 0;
 }

@@ -22,7 +22,8 @@ inline constexpr int64_t kMaxTiles = 250'000;
 inline constexpr int64_t kMaxAliasBytes = 1 << 20;
 
 /// Checks the main buffer, unless it is bytecode. It also names any character
-/// that no token can hold, since most of those cannot be seen.
+/// that no token can hold, since most of those cannot be seen, and refuses the
+/// mistakes that MLIR's parser does not survive.
 LogicalResult checkText(const llvm::SourceMgr &source, raw_ostream &errors);
 
 /// Checks IR, which need not have come from text.

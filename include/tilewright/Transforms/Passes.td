@@ -94,7 +94,7 @@ def InsertSync : Pass<"pto-insert-sync", "::mlir::ModuleOp"> {
     has flags of its own is left alone.
   }];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"
+    "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::tilewright::pto::PTODialect"
   ];
   let options = [
     Option<"eventIds", "event-ids", "int", "::tilewright::hw::kEventIds",
