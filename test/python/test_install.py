@@ -25,6 +25,11 @@ def cached(name):
     return re.search(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)[1]
 
 
+def compiler(build):
+    (file,) = build.glob("CMakeFiles/*/CMakeCXXCompiler.cmake")
+    return re.search(r'CMAKE_CXX_COMPILER "(.*)"', file.read_text())[1]
+
+
 def test_another_project_finds_the_package_and_links_to_it(tmp_path):
     run("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
@@ -84,6 +89,10 @@ def test_the_wheel_is_small_and_holds_no_libraries_or_headers(wheel):
     names = zipfile.ZipFile(wheel).namelist()
     assert [each for each in names if re.search(r"\.(a|h|inc|td|cmake|pyc)$", each)] == []
     assert sorted(Path(each).name for each in names if "/scripts/" in each) == TOOLS
+
+
+def test_pip_builds_with_the_compiler_that_make_takes(wheel):
+    assert compiler(ROOT / "build-wheel") == compiler(BUILD)
 
 
 def test_the_wheel_needs_only_the_c_and_cxx_runtimes(user):

@@ -159,10 +159,11 @@ void approximateLoop(std::byte *out, const Stream *in, int64_t groups) {
   for (Stream stream = *in; groups; --groups, stream.data += stream.step)
     for (size_t n = 0; n < kGroup; n += hn::Lanes(d), results += hn::Lanes(d)) {
       auto x = hn::LoadU(d, reinterpret_cast<const R *>(stream.data) + n);
-      hn::StoreU(Vector()(d, x), d, results);
-      if (HWY_LIKELY(
-              hn::AllTrue(d, hn::And(hn::Ge(x, hn::Set(d, Fast.lowest)),
-                                     hn::Le(x, hn::Set(d, Fast.highest))))))
+      auto inRange = hn::And(hn::Ge(x, hn::Set(d, Fast.lowest)),
+                             hn::Le(x, hn::Set(d, Fast.highest)));
+      // Highway's portable target would convert a NaN to an integer.
+      hn::StoreU(Vector()(d, hn::IfThenElseZero(inRange, x)), d, results);
+      if (HWY_LIKELY(hn::AllTrue(d, inRange)))
         continue;
       R lanes[kGroup];
       hn::StoreU(x, d, lanes);
