@@ -11,9 +11,10 @@
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 int LLVMFuzzerTestOneInput(const char *data, size_t size);
-[[gnu::visibility("default")]] size_t
-LLVMFuzzerCustomMutator(char *data, size_t size, size_t capacity,
-                        unsigned seed);
+[[gnu::visibility("default")]] size_t LLVMFuzzerCustomMutator(char *data,
+                                                              size_t size,
+                                                              size_t capacity,
+                                                              unsigned seed);
 size_t LLVMFuzzerMutate(char *data, size_t size, size_t capacity);
 }
 // NOLINTEND(readability-identifier-naming)
