@@ -174,12 +174,14 @@ def test_a_read_only_file(write_to, old):
 )
 def test_a_killed_run_leaves_the_output(command, how, old):
     *words, flag = command.split()
-    with subprocess.Popen([*words, f"{flag}{old}"], stdin=subprocess.PIPE) as process:
+    # A job in the background, as in CI, hands down an ignored SIGINT.
+    words = ["env", "--default-signal=INT", *words, f"{flag}{old}"]
+    with subprocess.Popen(words, stdin=subprocess.PIPE) as process:
         # More than a pipe holds, so the command is under way when this returns.
         process.stdin.write(b"\n" * (1 << 20))
         process.stdin.flush()
         process.send_signal(how)
-        assert process.wait() != 0
+        assert process.wait(timeout=60) == -how
     assert_untouched(old)
 
 
