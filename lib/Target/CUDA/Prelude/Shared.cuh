@@ -84,16 +84,21 @@ TW_FN void copyAsync(u8 *buffer, Window<E> from) {
   // A copy of part of a word still counts as reading all of it. The rows after
   // it make that safe, so only the last row's is read element by element.
   int ragged = cols % width;
-  if (!from.isAligned(16) || V::Rows::stride % 16 ||
-      (ragged && rows > 1 && from.rowStride <= 0)) {
-    _Pragma("unroll 1") for (int n = thread; n < numRows * numCols;
-                             n += Threads) {
-      int row = n / numCols, col = n % numCols;
-      readWide<1>(reinterpret_cast<E *>(V::at(buffer, row, col)),
-                  from.at(row, col), row < rows && col < cols);
-    }
-    return;
+  bool byWords = from.isAligned(16) && V::Rows::stride % 16 == 0 &&
+                 (!ragged || rows <= 1 || from.rowStride > 0);
+  // One loop serves both cases, since with two a producer warp spills.
+  int begin = 0, end = numRows * numCols;
+  if (byWords) {
+    begin = (rows - 1) * numCols + cols - ragged;
+    end = ragged && rows ? minimum(begin + width, rows * numCols) : begin;
   }
+  _Pragma("unroll 1") for (int n = begin + thread; n < end; n += Threads) {
+    int row = n / numCols, col = n % numCols;
+    readWide<1>(reinterpret_cast<E *>(V::at(buffer, row, col)),
+                from.at(row, col), row < rows && col < cols);
+  }
+  if (!byWords)
+    return;
   // Where it divides evenly, a thread keeps its column and steps down the rows.
   constexpr bool even = Threads % perRow == 0;
   auto copy = [&](u32 start) {
@@ -119,11 +124,6 @@ TW_FN void copyAsync(u8 *buffer, Window<E> from) {
     TW_UNROLL for (u32 start = 0; start < numRows * perRow; start += Threads) {
       copy(start);
     }
-  }
-  if (ragged && rows && thread < width) {
-    int col = cols - ragged + thread;
-    readWide<1>(reinterpret_cast<E *>(V::at(buffer, rows - 1, col)),
-                from.at(rows - 1, col), col < cols);
   }
 }
 
