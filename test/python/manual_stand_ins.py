@@ -60,6 +60,7 @@ def benchmark(script, words):
 
     for name in ("torch", "torch.nn", "torch.nn.attention"):
         sys.modules[name] = mock.MagicMock()
+    sys.path[0] = str((ROOT / script).parent)
     with mock.patch.object(argparse.ArgumentParser, "parse_args", parse_and_stop):
         runpy.run_path(str(ROOT / script), run_name="__main__")
     sys.exit(f"error: {script} parsed no arguments")
