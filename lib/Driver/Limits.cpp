@@ -197,8 +197,9 @@ std::optional<std::string> Scanner::scanAlias(StringRef name) {
     return std::nullopt;
   }
   Extent used = aliases.lookup(name);
-  if (alias &&
-      (alias->otherBytes += used.ownBytes + used.otherBytes) > kMaxAliasBytes)
+  if (alias)
+    alias->otherBytes += used.ownBytes + used.otherBytes;
+  if (alias && alias->otherBytes > kMaxAliasBytes)
     return llvm::formatv("written out, this alias exceeds the limit of {0} MiB",
                          kMaxAliasBytes >> 20);
   return reach(used.depth);
