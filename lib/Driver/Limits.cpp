@@ -1,6 +1,8 @@
 //===- Limits.cpp - Refuses input that is too deep or too large -----------===//
 
 #include "tilewright/Driver/Limits.h"
+#include "ParserFaults.h"
+#include "Tokens.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
@@ -44,83 +46,18 @@ std::string describeStray(StringRef text) {
                                         : "");
 }
 
-bool isNamePart(char c) {
-  return llvm::isAlnum(c) || c == '_' || c == '$' || c == '.';
-}
-
-size_t lengthOfToken(StringRef rest) {
-  auto until = [&](auto isEnd) {
-    return std::min(rest.find_if(isEnd, 1), rest.size());
-  };
-  if (rest.starts_with("//"))
-    return until([](char c) { return c == '\n' || c == '\r'; });
-  if (rest.starts_with("->"))
-    return 2;
-  if (rest[0] == '"')
-    return until([isEscaped = false](char c) mutable {
-             return !std::exchange(isEscaped, !isEscaped && c == '\\') &&
-                    (c == '"' || c == '\n');
-           }) +
-           1;
-  if (StringRef("!#%^").contains(rest[0]))
-    return until([](char c) { return !isNamePart(c) && c != '-'; });
-  if (isNamePart(rest[0]))
-    return until([](char c) { return !isNamePart(c); });
-  return 1;
-}
-
-bool isBlank(StringRef token) {
-  return llvm::isSpace(token[0]) || token.starts_with("//");
-}
-
-/// Empty at the end of the text.
-StringRef takeToken(StringRef &rest) {
-  while (!rest.empty()) {
-    StringRef token = rest.take_front(lengthOfToken(rest));
-    rest = rest.drop_front(token.size());
-    if (!isBlank(token))
-      return token;
-  }
-  return {};
-}
-
-/// Whether `rest` starts with `=`, and then with anything but a list of
-/// integers. MLIR 22's linalg.broadcast, linalg.reduce and linalg.transpose
-/// crash after they report that.
-bool assignsBadList(StringRef rest) {
-  if (takeToken(rest) != "=")
-    return false;
-  if (takeToken(rest) != "[")
-    return true;
-  if (StringRef ahead = rest; takeToken(ahead) == "]")
-    return false;
-  StringRef token;
-  do {
-    token = takeToken(rest);
-    if (token == "-")
-      token = takeToken(rest);
-    unsigned radix = token.consume_front("0x") ? 16 : 10;
-    if (int64_t value = 0; token.getAsInteger(radix, value))
-      return true;
-    token = takeToken(rest);
-  } while (token == ",");
-  return token != "]";
-}
-
-/// Knows just enough of MLIR's tokens to measure a text. Whatever else is wrong
-/// with it is left to the parser.
+/// Measures a text. Whatever else is wrong with it is left to the parser.
 class Scanner {
 public:
   explicit Scanner(StringRef text) : rest(text) {}
 
   /// Stops at the first fault, and describes it.
-  std::optional<std::string> run() {
+  std::optional<TextFault> run() {
     for (; !rest.empty(); rest = rest.drop_front(length))
       if (std::optional<std::string> fault = scanToken())
-        return fault;
+        return TextFault{SMLoc::getFromPointer(rest.begin()), *fault};
     return std::nullopt;
   }
-  SMLoc position() const { return SMLoc::getFromPointer(rest.begin()); }
 
 private:
   /// What an alias comes to when it is written out.
@@ -183,11 +120,6 @@ std::optional<std::string> Scanner::scanToken() {
     return reach(++operators);
   if (isTile(token.trim('"')) && ++tiles > kMaxTiles)
     return tooManyTiles();
-  // After `{` or `,` it is the name of an attribute.
-  if ((token == "dimensions" || token == "permutation") && before != "{" &&
-      before != "," && assignsBadList(rest.drop_front(length)))
-    return llvm::formatv("'{0}' takes a list of integers, such as [0, 1]",
-                         token);
   return std::nullopt;
 }
 
@@ -219,14 +151,15 @@ LogicalResult checkText(const llvm::SourceMgr &source, raw_ostream &errors) {
       *source.getMemoryBuffer(source.getMainFileID());
   if (isBytecode(file))
     return success();
-  Scanner scanner(file.getBuffer());
-  std::optional<std::string> fault = scanner.run();
+  std::optional<TextFault> fault = Scanner(file.getBuffer()).run();
+  if (!fault)
+    fault = findParserFault(file.getBuffer());
   if (!fault)
     return success();
   // The line is not shown: it may be binary, or as long as the file.
-  auto [line, column] = source.getLineAndColumn(scanner.position());
+  auto [line, column] = source.getLineAndColumn(fault->position);
   errors << file.getBufferIdentifier() << ':' << line << ':' << column
-         << ": error: " << *fault << '\n';
+         << ": error: " << fault->message << '\n';
   return failure();
 }
 
@@ -240,6 +173,8 @@ LogicalResult checkLimits(Operation *root) {
       return emitError(op->getLoc(), tooDeep());
     if (isTile(op->getName().getStringRef()) && ++tiles > kMaxTiles)
       return emitError(op->getLoc(), tooManyTiles());
+    if (failed(checkVerifiable(op)))
+      return failure();
     for (Region &region : op->getRegions())
       for (Operation &inner : region.getOps())
         pending.emplace_back(&inner, depth + 1);
