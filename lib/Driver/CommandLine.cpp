@@ -41,8 +41,8 @@ CompileFlags::CompileFlags(cl::OptionCategory &category)
                    cl::desc("As --enable-insert-sync")),
       eventIds(
           "graph-sync-solver-event-id-max", cl::cat(category),
-          cl::value_desc("count"), cl::init(hw::kEventIds),
-          cl::desc("The event ids to use between two pipes (default: 8)")) {}
+          cl::value_desc("count"), cl::init(hw::kDefaultEventIds),
+          cl::desc("The event ids to use between two pipes (default: 6)")) {}
 
 UpstreamFlags::UpstreamFlags(cl::OptionCategory &category)
     : planner("plan-memory-impl", cl::cat(category), cl::Hidden,

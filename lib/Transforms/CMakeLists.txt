@@ -7,8 +7,9 @@ tilewright_library(Transforms
   Raise/RaiseMoves.cpp Raise/RaiseReductions.cpp Raise/RaiseSelect.cpp
   Raise/RaiseSorts.cpp Raise/RaiseStack.cpp Raise/RaiseTables.cpp
   Raise/TileBuilder.cpp Raise/TileMemory.cpp Raise/Variables.cpp
-  Sync/CheckHazards.cpp Sync/InsertSync.cpp DropIdleCopies.cpp PlanMemory/ReportTime.cpp
+  DropIdleCopies.cpp PlanMemory/ReportTime.cpp
   FlattenModules.cpp VerifyFifos.cpp VerifyTarget.cpp
   LINK TilewrightAnalysis TilewrightPlanning TilewrightPTODialect
        TilewrightSync TilewrightTileDialect MLIRPass)
+add_subdirectory(Sync)
 tilewright_embed(TilewrightTransforms PlanMemory/ReportHTML.css)

@@ -58,6 +58,8 @@ inline constexpr int kVectorCoresPerCube = 2;
 
 /// The flags from each pipe to each other one.
 inline constexpr int kEventIds = 8;
+/// Those that the vendor leaves to kernels. The system keeps the last two.
+inline constexpr int kDefaultEventIds = 6;
 /// The flags between the cores of a block. A FIFO takes two for each direction.
 inline constexpr int kCrossCoreFlags = 16;
 inline constexpr int kWarpSize = 32;

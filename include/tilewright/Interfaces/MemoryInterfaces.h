@@ -62,6 +62,9 @@ struct Access {
   /// This read may start at the same address as the op's destination, if the
   /// two have the same geometry.
   bool inPlace = false;
+  /// This read repeats one row down the destination. It may still be going on
+  /// when a5's vector pipe starts its next op.
+  bool broadcast = false;
 };
 
 /// The op's one region runs once, where the op stands.

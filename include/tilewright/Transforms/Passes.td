@@ -97,7 +97,7 @@ def InsertSync : Pass<"pto-insert-sync", "::mlir::ModuleOp"> {
     "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::tilewright::pto::PTODialect"
   ];
   let options = [
-    Option<"eventIds", "event-ids", "int", "::tilewright::hw::kEventIds",
+    Option<"eventIds", "event-ids", "int", "::tilewright::hw::kDefaultEventIds",
            "The most ids to use between two pipes">,
     Option<"barriersOnly", "barriers-only", "bool", "false",
            "Put a barrier on all pipes before each op instead">

@@ -81,6 +81,10 @@ public:
   void readInPlace(Slot slot, Region2D region) {
     add(slot, Access::Read, region, true);
   }
+  void readBroadcast(Slot slot, Region2D region) {
+    read(slot, region);
+    accesses.back().broadcast = true;
+  }
   void write(Slot slot, Region2D region) { add(slot, Access::Write, region); }
   void scratch(Slot slot) { add(slot, Access::Scratch, whole(operand(slot))); }
   void scratchOnA3(Slot slot);

@@ -7,7 +7,7 @@ include "tilewright/Dialect/PTO/OpBase.td"
 
 // A row-major vector holds 32 bytes for each row, which are repeated along it.
 def RowVector : Reads<"rowVector(a, *this)">;
-def PerCol : Reads<"{a.one(), a.cols(getDst())}">;
+def PerCol : Tile<"readBroadcast($_, {a.one(), a.cols(getDst())})">;
 // Either operand of `tdivs` may be the scalar.
 def TileOrScalar : AnyTypeOf<[PTO_TileBuf, PTO_Scalar]>,
                    Effect<!strconcat("readInPlace($_, ", DstValid, ")")>;

@@ -1,0 +1,1 @@
+target_sources(TilewrightTransforms PRIVATE CheckHazards.cpp InsertSync.cpp)
