@@ -39,6 +39,10 @@ CompileFlags::CompileFlags(cl::OptionCategory &category)
                 cl::desc("As --enable-insert-sync")),
       bufferIdSync("enable-bufid_sync", cl::cat(category), cl::Hidden,
                    cl::desc("As --enable-insert-sync")),
+      unifiedSync("enable-unified-sync", cl::cat(category), cl::Hidden,
+                  cl::desc("As --enable-insert-sync")),
+      noSync("disable-insert-sync", cl::cat(category),
+             cl::desc("Insert none: the kernel orders its pipes itself")),
       eventIds(
           "graph-sync-solver-event-id-max", cl::cat(category),
           cl::value_desc("count"), cl::init(hw::kDefaultEventIds),
@@ -52,36 +56,47 @@ UpstreamFlags::UpstreamFlags(cl::OptionCategory &category)
       backend("pto-backend", cl::cat(category), cl::Hidden,
               cl::desc("Has no effect"),
               cl::values(clEnumValN(EmitC, "emitc", "C++ for pto-isa"))) {
-  for (StringRef name : {"plan-memory-order-by-size", "disable-infer-layout",
-                         "emit-addptr-trace", "enable-op-fusion"})
+  for (StringRef name :
+       {"plan-memory-order-by-size", "disable-infer-layout",
+        "check-sync-self-coverage", "emit-addptr-trace", "enable-op-fusion"})
     switches.emplace_back(name, cl::cat(category), cl::Hidden,
                           cl::desc("Has no effect"));
 }
 
-FailureOr<CompileOptions> CompileFlags::options() const {
-  int modes = insertSync + barriersOnly + graphSync + bufferIdSync;
-  if (modes > 1) {
-    llvm::errs()
-        << "error: --enable-insert-sync, --enable-inject-barrier-all-sync, "
-           "--enable-graph-sync-solver and --enable-bufid_sync are mutually "
-           "exclusive\n";
+FailureOr<CompileOptions> CompileFlags::options(bool synchronises,
+                                                unsigned given) const {
+  SmallVector<const cl::opt<bool> *> modes = {&insertSync,  &barriersOnly,
+                                              &graphSync,   &bufferIdSync,
+                                              &unifiedSync, &noSync};
+  llvm::erase_if(modes, [](const auto *mode) { return !*mode; });
+  auto isAdded = [&](const auto *mode) { return mode->getPosition() >= given; };
+  if (llvm::any_of(modes, isAdded))
+    llvm::erase_if(modes, std::not_fn(isAdded));
+  if (modes.size() > 1) {
+    llvm::errs() << "error: --" << modes[0]->ArgStr << " and --"
+                 << modes[1]->ArgStr << " are mutually exclusive\n";
     return failure();
   }
+  // `--enable-insert-sync=false` opts out too.
+  const cl::opt<bool> *mode = !modes.empty() ? modes[0]
+                              : synchronises && !insertSync.getNumOccurrences()
+                                  ? &insertSync
+                                  : &noSync;
   CompileOptions options{arch, level, replan, {}};
   options.plan.goal = goal;
   options.plan.budget =
       static_cast<int64_t>(std::min(budget.getValue(), 1ULL << 60));
   options.plan.capacities.assign(capacities.begin(), capacities.end());
-  if (modes)
+  if (mode != &noSync)
     options.sync = {
         static_cast<int>(std::min<unsigned>(eventIds, hw::kEventIds)),
-        barriersOnly};
+        mode == &barriersOnly};
   return options;
 }
 
-void parseCommandLine(int argc, char **argv, cl::OptionCategory &category,
-                      StringRef overview) {
-  ArrayRef<char *> words(argv, argc);
+void parseCommandLine(int argc, const char *const *argv,
+                      cl::OptionCategory &category, StringRef overview) {
+  ArrayRef<const char *> words(argv, argc);
   for (size_t i = 1; i < words.size(); ++i) {
     auto [name, value] = StringRef(words[i]).ltrim('-').split('=');
     if (name == "pto-backend" && value.empty() && i + 1 < words.size())

@@ -27,8 +27,11 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
   passes.addPass(createFlattenModules());
   passes.addPass(createResolveTarget({options.arch}));
   passes.addPass(createVerifyProgram({options.level}));
+  passes.addPass(createInlineCalls());
+  passes.addPass(createRotateCarriedTiles());
   if (options.verifyTarget)
     passes.addPass(createVerifyTarget());
+  passes.addPass(createLegalize());
   if (options.replan)
     passes.addPass(createLiftAddresses());
   passes.addPass(createSupplyScratch());

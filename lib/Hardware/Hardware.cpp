@@ -8,7 +8,8 @@ namespace {
 constexpr int64_t kKiB = 1024;
 
 constexpr std::array<std::string_view, kNumSpaces> kSpaceNames = {
-    "vec", "mat", "left", "right", "acc", "bias", "scaling", "shared"};
+    "vec",  "mat",     "left",   "right",       "acc",
+    "bias", "scaling", "shared", "left_scales", "right_scales"};
 
 constexpr Target kA3 = {.arch = Arch::A3,
                         .name = "a3",
@@ -17,8 +18,8 @@ constexpr Target kA3 = {.arch = Arch::A3,
                                       /*left*/ {64 * kKiB, 512},
                                       /*right*/ {64 * kKiB, 512},
                                       /*acc*/ {128 * kKiB, 512},
-                                      /*bias*/ {64 * kKiB, 32, 1 * kKiB},
-                                      /*scaling*/ {192 * kKiB, 32, 2 * kKiB}}},
+                                      /*bias*/ {1 * kKiB, 64},
+                                      /*scaling*/ {2 * kKiB, 128}}},
                         .hiddenScratchOffset = 184 * kKiB,
                         .hiddenScratchSize = 8 * kKiB};
 
@@ -29,8 +30,11 @@ constexpr Target kA5 = {.arch = Arch::A5,
                                       /*left*/ {64 * kKiB, 512},
                                       /*right*/ {64 * kKiB, 512},
                                       /*acc*/ {256 * kKiB, 512},
-                                      /*bias*/ {64 * kKiB, 32, 4 * kKiB},
-                                      /*scaling*/ {248 * kKiB, 32, 4 * kKiB}}}};
+                                      /*bias*/ {4 * kKiB, 64},
+                                      /*scaling*/ {4 * kKiB, 128},
+                                      /*shared*/ {},
+                                      /*left_scales*/ {4 * kKiB, 32},
+                                      /*right_scales*/ {4 * kKiB, 32}}}};
 
 constexpr Target gpu(Arch arch, std::string_view name, int64_t sharedBytes) {
   Target target{arch, name, {}};
@@ -59,7 +63,7 @@ std::optional<Arch> parseArch(std::string_view name) {
 }
 
 int64_t tileAlignment(Space space) {
-  Arch arch = space == Space::Shared ? Arch::SM90 : Arch::A3;
+  Arch arch = space == Space::Shared ? Arch::SM90 : Arch::A5;
   return getTarget(arch).memory(space).alignment;
 }
 

@@ -1,2 +1,3 @@
-tilewright_library(Support ByteSet.cpp Geometry.cpp Loops.cpp Names.cpp Values.cpp
+tilewright_library(Support
+  ByteSet.cpp Forwarding.cpp Geometry.cpp Loops.cpp Names.cpp Values.cpp
   LINK MLIRArithDialect MLIRIR MLIRSCFDialect)

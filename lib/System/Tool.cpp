@@ -18,7 +18,7 @@ InitTool::InitTool(int &argc, char **&argv) : InitLLVM(argc, argv) {
                         "the input and the lines below.\n");
   llvm::cl::SetVersionPrinter([](llvm::raw_ostream &stream) {
     stream << "Tilewright " << version()
-           << ", reading the format of ptoas 0.60\n";
+           << ", reading the format of ptoas 0.79\n";
   });
   llvm::install_bad_alloc_error_handler([](void *, const char *, bool) {
     llvm::errs() << "error: out of memory\n";

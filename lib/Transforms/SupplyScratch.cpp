@@ -1,11 +1,11 @@
 //===- SupplyScratch.cpp - Adds the scratch that the input omits ----------===//
 
-#include "tilewright/Analysis/MemoryTrace.h"
+#include "FreeBytes.h"
+#include "tilewright/Analysis/DataFlow.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/Scratch.h"
+#include "tilewright/Support/Values.h"
 #include "tilewright/Transforms/Passes.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_SUPPLYSCRATCH
@@ -13,43 +13,50 @@ namespace tilewright {
 
 namespace {
 
-bool isInVec(Value value) {
-  auto tile = dyn_cast<pto::TileBufType>(value.getType());
-  return tile && tile.getSpace() == pto::AddressSpace::Vec;
-}
+/// The ops that would overwrite the target's hidden scratch while a buffer that
+/// was given those bytes needs them.
+DenseSet<Operation *> findClobbers(FunctionOpInterface function) {
+  const hw::Target &target = getTarget(function);
+  Interval hidden = {target.hiddenScratchOffset,
+                     target.hiddenScratchOffset + target.hiddenScratchSize};
+  auto isThere = [&](const Allocation &buffer) {
+    std::optional<int64_t> address = constantOf(buffer.address);
+    return buffer.space == hw::Space::Vec && address &&
+           hidden.overlaps({*address, *address + buffer.size});
+  };
+  DenseSet<Operation *> clobbers;
+  if (!target.hiddenScratchSize ||
+      !function
+           .walk([&](BufferOpInterface buffer) {
+             return WalkResult(failure(isThere(buffer.getAllocation())));
+           })
+           .wasInterrupted())
+    return clobbers;
 
-/// Something that keeps the planner from knowing which bytes of `vec` are free.
-struct Obstacle {
-  Location loc;
-  StringRef note;
-};
-
-std::optional<Obstacle> findObstacle(FunctionOpInterface function) {
   MemoryTrace trace(function);
-  for (const TraceBuffer &buffer : trace.buffers())
-    if (buffer.dynamic && buffer.allocation.space == hw::Space::Vec)
-      return {
-          {buffer.op->getLoc(), "the address of this tile is not a constant"}};
-  for (BlockArgument parameter : function.getArguments())
-    if (isInVec(parameter))
-      return {
-          {parameter.getLoc(), "the caller chooses the address of this tile"}};
-  std::optional<Obstacle> found;
-  function->getParentOp()->walk([&](func::CallOp call) {
-    if (call.getCallee() == function.getName())
-      call->getParentOfType<FunctionOpInterface>().walk(
-          [&](BufferOpInterface buffer) {
-            if (buffer.getAllocation().space == hw::Space::Vec)
-              found = {call.getLoc(), "this caller has tiles of its own"};
-          });
-  });
-  return found;
+  DataFlow flow(trace);
+  ByteSet needed;
+  for (auto [index, buffer] : llvm::enumerate(trace.buffers()))
+    if (isThere(buffer.allocation))
+      needed = needed | (buffer.allocation.kind == Allocation::Reserve
+                             ? ByteSet(0, tickDuring(trace.steps().size()))
+                             : flow.liveTicks(index));
+  for (auto [index, step] : llvm::enumerate(trace.steps()))
+    if (step.usesHiddenScratch &&
+        needed.overlaps(ByteSet(tickDuring(index), tickDuring(index) + 2)))
+      clobbers.insert(step.op);
+  return clobbers;
 }
 
 LogicalResult supply(FunctionOpInterface function) {
+  DenseSet<Operation *> clobbers = findClobbers(function);
   SmallVector<std::pair<pto::ScratchOpInterface, pto::TileBufType>> needs;
   function.walk([&](pto::ScratchOpInterface op) {
-    if (pto::TileBufType type = op.getTmp() ? nullptr : op.getNeededScratch())
+    if (op.getTmp())
+      return;
+    if (pto::TileBufType type = clobbers.contains(op)
+                                    ? op.getScratchInsteadOfHidden()
+                                    : op.getNeededScratch())
       needs.emplace_back(op, type);
   });
   if (needs.empty())

@@ -1,6 +1,6 @@
 //===- VerifyTarget.cpp - The rules of the target's library ---------------===//
 
-#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "tilewright/Dialect/PTO/Terms.h"
 #include "tilewright/Transforms/Passes.h"
 
 namespace tilewright {
@@ -9,11 +9,20 @@ namespace tilewright {
 
 namespace {
 
+LogicalResult verifyGuards(pto::TargetOpInterface op) {
+  SmallVector<pto::Guard, 0> guards;
+  op.getGuards(guards);
+  for (const pto::Guard &guard : guards)
+    if (!guard.holds.isPossible())
+      return op.emitOpError("expects ") << guard.what;
+  return success();
+}
+
 struct VerifyTargetPass : impl::VerifyTargetBase<VerifyTargetPass> {
   void runOnOperation() override {
     markAllAnalysesPreserved();
     getOperation().walk([&](pto::TargetOpInterface op) {
-      if (failed(op.verifyForTarget()))
+      if (failed(op.verifyForTarget()) || failed(verifyGuards(op)))
         signalPassFailure();
     });
   }

@@ -3,19 +3,11 @@
 #ifndef TILEWRIGHT_ANALYSIS_CONTROLFLOW_H
 #define TILEWRIGHT_ANALYSIS_CONTROLFLOW_H
 
-#include "tilewright/Support/LLVM.h"
+#include "tilewright/Support/Forwarding.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright {
-
-/// The values that control flow, or a select, passes this operand on to. The
-/// operand must not be a condition or a loop's bound.
-SmallVector<Value, 2> forwardedTo(OpOperand &use);
-
-/// The reverse: the values that may be passed on as `value`, which must not be
-/// a loop's counter.
-SmallVector<Value, 2> passedAs(Value value);
 
 /// Visits a region's ops in order, going into the regions that run once. Every
 /// other op with regions is a branch or counts as a loop, and is left to its

@@ -9,7 +9,8 @@ namespace tilewright {
 
 struct AssemblerOptions {
   std::string input, output;
-  /// If not empty, where the plan report goes. Its ending picks the format.
+  /// If not empty, where the plan report goes. Its ending picks the format;
+  /// a path with no ending is a folder.
   std::string report;
   bool emitIR = false;
   CompileOptions compile;

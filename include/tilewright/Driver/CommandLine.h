@@ -7,6 +7,7 @@
 
 #include "llvm/Support/CommandLine.h"
 
+#include <climits>
 #include <deque>
 
 namespace tilewright {
@@ -15,8 +16,12 @@ namespace tilewright {
 class CompileFlags {
 public:
   explicit CompileFlags(llvm::cl::OptionCategory &category);
-  /// Says on standard error why the flags do not go together.
-  FailureOr<CompileOptions> options() const;
+  /// Says on standard error why the flags do not go together. With
+  /// `synchronises`, the pipes are synchronised unless a flag says otherwise.
+  /// Of the flags that choose how, those after the first `given` words of the
+  /// command line replace the others.
+  FailureOr<CompileOptions> options(bool synchronises = false,
+                                    unsigned given = UINT_MAX) const;
 
 private:
   enum Level : uint8_t { Level1 = 1, Level2, Level3 };
@@ -27,8 +32,9 @@ private:
   llvm::cl::opt<planning::Goal> goal;
   llvm::cl::opt<unsigned long long> budget;
   llvm::cl::list<std::string> capacities;
-  /// Upstream's four ways to synchronise. All but one mean our one way.
+  /// Upstream's ways to synchronise. All but one mean our one way.
   llvm::cl::opt<bool> insertSync, barriersOnly, graphSync, bufferIdSync;
+  llvm::cl::opt<bool> unifiedSync, noSync;
   llvm::cl::opt<unsigned> eventIds;
 };
 
@@ -47,8 +53,8 @@ private:
 };
 
 /// Parses the command line. `--help` lists the flags of `category` alone.
-void parseCommandLine(int argc, char **argv, llvm::cl::OptionCategory &category,
-                      StringRef overview);
+void parseCommandLine(int argc, const char *const *argv,
+                      llvm::cl::OptionCategory &category, StringRef overview);
 
 } // namespace tilewright
 

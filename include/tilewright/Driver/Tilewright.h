@@ -21,8 +21,8 @@ struct Options {
   std::string arch;
   /// `--replan`.
   bool replan = false;
-  /// `--enable-insert-sync`.
-  bool insertSync = false;
+  /// False for `--disable-insert-sync`.
+  bool insertSync = true;
 };
 
 /// The C++ or the CUDA of a module, which may be at any level and is left as it

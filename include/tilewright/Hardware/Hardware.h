@@ -16,7 +16,8 @@ namespace tilewright::hw {
 
 enum class Arch : uint8_t { A3, A5, SM80, SM90 };
 
-/// The on-chip memories: Ascend's seven, and the GPU's one.
+/// The on-chip memories: the seven that the format names, the GPU's one, and
+/// a5's two for the scales of microscaled products.
 enum class Space : uint8_t {
   Vec,
   Mat,
@@ -25,16 +26,16 @@ enum class Space : uint8_t {
   Acc,
   Bias,
   Scaling,
-  Shared
+  Shared,
+  LeftScales,
+  RightScales
 };
-inline constexpr unsigned kNumSpaces = 8;
+inline constexpr unsigned kNumSpaces = 10;
 
 struct Memory {
   /// Zero if the architecture lacks this space.
   int64_t capacity = 0;
   int64_t alignment = 1;
-  /// What the vendor's library allows, where that is less than the capacity.
-  int64_t libraryLimit = 0;
 };
 
 struct Target {

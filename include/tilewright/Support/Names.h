@@ -15,6 +15,14 @@ namespace tilewright {
 /// keeps names as `NameLoc`s.
 StringRef sourceName(Value value);
 
+/// The name that the user knows the value by, or empty. For a kernel written in
+/// Python that is the variable's, without what PyPTO appends to it.
+StringRef userName(Value value);
+
+/// The file that the user wrote a function in: that which a front end names on
+/// its ops, or else the input.
+StringRef sourceFile(Operation *function);
+
 /// The first file position inside `loc`, as `file:line:column`, or empty.
 std::string describeLocation(Location loc);
 

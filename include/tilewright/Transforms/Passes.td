@@ -42,6 +42,33 @@ def VerifyTarget : Pass<"pto-verify-target", "::mlir::ModuleOp"> {
   }];
 }
 
+def InlineCalls : Pass<"pto-inline-calls", "::mlir::ModuleOp"> {
+  let summary = "Inline the functions that take, return or own tiles";
+  let description = [{
+    Their tiles are then planned and synchronised with the caller's. A callee
+    that declares a FIFO, or is for another kind of core, stays a call.
+  }];
+}
+
+def RotateCarriedTiles : Pass<"pto-rotate-carried-tiles", "::mlir::ModuleOp"> {
+  let summary = "Keep a yielded tile apart from the one that the next trip makes";
+  let description = [{
+    Each run of an automatic `alloc_tile` makes a new tile. Where a loop still
+    uses an earlier one after the new one is written, the op instead takes
+    whichever of several tiles no such handle holds.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def Legalize : Pass<"pto-legalize", "::mlir::ModuleOp"> {
+  let summary = "Rewrite ops into forms that the target's library does right";
+  let description = [{
+    Each op says how. Besides, a source that overlaps the destination is first
+    copied, unless the routine is right there.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
 def LiftAddresses : Pass<"pto-lift-addresses", "::mlir::ModuleOp"> {
   let summary = "Recover buffers from given addresses";
   let description = [{

@@ -29,6 +29,8 @@ struct SpaceReport {
 
 struct FunctionReport {
   std::string name;
+  /// The file that the user wrote it in.
+  std::string source;
   int64_t ticks = 0;
   std::vector<SpaceReport> spaces;
   /// The timeline model's estimate, not a measurement. Absent on a GPU, and if

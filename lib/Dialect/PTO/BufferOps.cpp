@@ -55,9 +55,8 @@ LogicalResult verifySize(Operation *op, int64_t size) {
   return success();
 }
 
-Allocation allocationOf(AddressSpace space, int64_t size, Value address) {
-  return {Allocation::Tile, toHardware(space), size,
-          hw::tileAlignment(toHardware(space)), address};
+Allocation allocationOf(hw::Space space, int64_t size, Value address) {
+  return {Allocation::Tile, space, size, hw::tileAlignment(space), address};
 }
 
 /// The rules for a tile that owns its memory. A view need not follow them.
@@ -67,7 +66,7 @@ LogicalResult verifyStorage(Operation *op, TileBufType type, Value address) {
   if (!type.isBoxed()) {
     bool rowMajor = spec.blockLayout == BlockLayout::RowMajor;
     int64_t bytes = (rowMajor ? spec.cols : spec.rows) * geometry.elementBytes;
-    int64_t unit = isa<F4E1M2x2Type, F4E2M1x2Type>(spec.elementType) ? 16 : 32;
+    int64_t unit = isPacked(spec.elementType) ? 16 : 32;
     if (bytes % unit)
       return op->emitOpError("expects each ")
              << (rowMajor ? "row" : "column") << " to be a multiple of " << unit
@@ -80,7 +79,7 @@ LogicalResult verifyStorage(Operation *op, TileBufType type, Value address) {
            << ", but the tile is " << spec.rows << "x" << spec.cols;
   }
   return verifyAddress(op, "addr", constantOf(address),
-                       hw::tileAlignment(toHardware(spec.space)));
+                       hw::tileAlignment(type.getMemory()));
 }
 
 /// The library has no tile that is smaller than a box, but for a single row.
@@ -153,8 +152,8 @@ LogicalResult AllocTileOp::verifyForTarget() {
 }
 
 Allocation AllocTileOp::getAllocation() {
-  return allocationOf(getType().getSpace(), getType().getGeometry().footprint(),
-                      getAddr());
+  return allocationOf(getType().getMemory(),
+                      getType().getGeometry().footprint(), getAddr());
 }
 
 void AllocTileOp::setPlace(int64_t offset,
@@ -162,7 +161,77 @@ void AllocTileOp::setPlace(int64_t offset,
   getAddrMutable().assign(constant(offset));
 }
 
+ParseResult AllocMultiTileOp::parse(OpAsmParser &parser,
+                                    OperationState &state) {
+  Builder &builder = parser.getBuilder();
+  auto parseKeyed = [&](StringRef key, Type type, bool &isGiven) {
+    OpAsmParser::UnresolvedOperand operand;
+    isGiven = succeeded(parser.parseOptionalKeyword(key));
+    return isGiven && (parser.parseEqual() || parser.parseOperand(operand) ||
+                       parser.resolveOperand(operand, type, state.operands));
+  };
+  bool hasAddress = false, hasRows = false, hasCols = false;
+  MultiTileBufType type;
+  if (parseKeyed("addr", builder.getI64Type(), hasAddress) ||
+      parseKeyed("valid_row", builder.getIndexType(), hasRows) ||
+      parseKeyed("valid_col", builder.getIndexType(), hasCols) ||
+      parser.parseOptionalAttrDict(state.attributes) || parser.parseColon() ||
+      parser.parseCustomTypeWithFallback(type))
+    return failure();
+  state.addTypes(type);
+  TileSpec slot = type.getSlotType().getSpec();
+  if ((hasRows || hasCols) &&
+      (hasRows != (slot.validRows == TileSpec::kDynamic) ||
+       hasCols != (slot.validCols == TileSpec::kDynamic)))
+    return parser.emitError(parser.getNameLoc(),
+                            "expects a valid_row and a valid_col operand for "
+                            "just the extents that are dynamic");
+  return success();
+}
+
+void AllocMultiTileOp::print(OpAsmPrinter &printer) {
+  for (auto [key, operand] :
+       {std::pair("addr", getAddr()), std::pair("valid_row", getValidRow()),
+        std::pair("valid_col", getValidCol())})
+    if (operand)
+      printer << ' ' << key << " = " << operand;
+  printAttributes(printer, *this);
+  printer << " : " << Type(getType());
+}
+
+Value AllocMultiTileOp::getAddr() {
+  return !getGiven().empty() && !getOperand(0).getType().isIndex()
+             ? getOperand(0)
+             : Value();
+}
+
+Value AllocMultiTileOp::getValidRow() {
+  ValueRange valid = getGiven().drop_front(getAddr() ? 1 : 0);
+  int64_t rows = getType().getSlotType().getSpec().validRows;
+  return rows == TileSpec::kDynamic && !valid.empty() ? valid.front() : Value();
+}
+
+Value AllocMultiTileOp::getValidCol() {
+  ValueRange valid = getGiven().drop_front(getAddr() ? 1 : 0);
+  int64_t cols = getType().getSlotType().getSpec().validCols;
+  return cols == TileSpec::kDynamic && !valid.empty() ? valid.back() : Value();
+}
+
 LogicalResult AllocMultiTileOp::verify() {
+  TileSpec slot = getType().getSlotType().getSpec();
+  if (ValueRange valid = getGiven().drop_front(getAddr() ? 1 : 0);
+      !valid.empty()) {
+    if (std::ssize(valid) !=
+            llvm::count(ArrayRef({slot.validRows, slot.validCols}),
+                        TileSpec::kDynamic) ||
+        !llvm::all_of(valid.getTypes(), llvm::IsaPred<IndexType>))
+      return emitOpError("expects an index for each dynamic valid extent");
+    if (failed(verifyValidOperand(*this, "valid_row", getValidRow(),
+                                  slot.validRows, slot.rows)) ||
+        failed(verifyValidOperand(*this, "valid_col", getValidCol(),
+                                  slot.validCols, slot.cols)))
+      return failure();
+  }
   if ((*this)->hasAttr("pto.multi_buffer_addrs"))
     return emitOpError("cannot have 'pto.multi_buffer_addrs': its slots follow "
                        "one another from its addr");
@@ -176,7 +245,7 @@ LogicalResult AllocMultiTileOp::verifyForTarget() {
 }
 
 Allocation AllocMultiTileOp::getAllocation() {
-  return allocationOf(getType().getSlotType().getSpace(),
+  return allocationOf(getType().getSlotType().getMemory(),
                       getType().getGeometry().footprint(), getAddr());
 }
 
@@ -192,7 +261,13 @@ LogicalResult AllocBytesOp::verify() {
 }
 
 Allocation AllocBytesOp::getAllocation() {
-  return allocationOf(getLocation(), getSizeAttr().getInt(), {});
+  // `scaling` stands for three memories, so the tiles have to say which.
+  hw::Space space = toHardware(getLocation());
+  for (Operation *user : getResult().getUsers())
+    if (auto tile = dyn_cast<AllocTileOp>(user);
+        tile && getLocation() == AddressSpace::Scaling)
+      space = tile.getType().getMemory();
+  return allocationOf(space, getSizeAttr().getInt(), {});
 }
 
 void AllocBytesOp::setPlace(int64_t offset,
@@ -289,16 +364,18 @@ LogicalResult SubViewOp::verify() {
       return emitOpError("is given ")
              << *given << " valid " << what << ", but its type says " << inType;
   Geometry geometry = source.getGeometry();
-  for (auto [what, origin, count, axis] :
-       {std::tuple("rows", getRow(), result.getRows(), geometry.rows),
-        std::tuple("columns", getCol(), result.getCols(), geometry.cols)}) {
+  auto [rowsPacked, colsPacked] = source.getPacking();
+  for (auto [what, origin, count, extent, box] :
+       {std::tuple("rows", getRow(), result.getRows(), source.getRows(),
+                   geometry.rows.box * rowsPacked),
+        std::tuple("columns", getCol(), result.getCols(), source.getCols(),
+                   geometry.cols.box * colsPacked)}) {
     int64_t first = constantOf(origin).value_or(0);
-    if (first < 0 || count > axis.extent - first)
+    if (first < 0 || count > extent - first)
       return emitOpError("takes ") << count << " " << what << " from " << first
-                                   << ", but the source has " << axis.extent;
-    if (first % axis.box || count % axis.box)
-      return emitOpError("must take whole boxes of ")
-             << axis.box << " " << what;
+                                   << ", but the source has " << extent;
+    if (first % box || count % box)
+      return emitOpError("must take whole boxes of ") << box << " " << what;
   }
   return verifyView(*this, source, result);
 }
@@ -306,9 +383,12 @@ LogicalResult SubViewOp::verify() {
 SmallVector<Window, 1> SubViewOp::getWindows(const Window &source) {
   std::optional<int64_t> row = constantOf(getRow()), col = constantOf(getCol());
   const Geometry &geometry = source.geometry;
-  return {{source.offset + geometry.offset(row.value_or(0), col.value_or(0)),
-           geometry.window(row ? getType().getRows() : geometry.rows.extent,
-                           col ? getType().getCols() : geometry.cols.extent),
+  Geometry own = getType().getGeometry();
+  auto [rowsPacked, colsPacked] = getType().getPacking();
+  return {{source.offset + geometry.offset(row.value_or(0) / rowsPacked,
+                                           col.value_or(0) / colsPacked),
+           geometry.window((row ? own : geometry).rows.extent,
+                           (col ? own : geometry).cols.extent),
            row && col}};
 }
 
@@ -354,6 +434,16 @@ LogicalResult MultiTileGetOp::verify() {
   return success();
 }
 
+Value MultiTileGetOp::getValidRowOperand() {
+  auto slots = getSource().getDefiningOp<AllocMultiTileOp>();
+  return slots ? slots.getValidRow() : Value();
+}
+
+Value MultiTileGetOp::getValidColOperand() {
+  auto slots = getSource().getDefiningOp<AllocMultiTileOp>();
+  return slots ? slots.getValidCol() : Value();
+}
+
 SmallVector<Window, 1> MultiTileGetOp::getWindows(const Window &source) {
   std::optional<int64_t> slot = constantOf(getSlot());
   SmallVector<Window, 1> windows;
@@ -369,8 +459,8 @@ LogicalResult TAssignOp::verify() {
 }
 
 Allocation TAssignOp::getAllocation() {
-  return allocationOf(getType().getSpace(), getType().getGeometry().footprint(),
-                      getAddr());
+  return allocationOf(getType().getMemory(),
+                      getType().getGeometry().footprint(), getAddr());
 }
 
 void TAssignOp::setPlace(int64_t offset,

@@ -1,25 +1,11 @@
 //===- FlagOps.cpp - Ordering between a core's pipes ----------------------===//
 
 #include "tilewright/Dialect/PTO/FlagOps.h"
+#include "OpSupport.h"
 #include "tilewright/Support/Values.h"
-
-#include "mlir/IR/Builders.h"
 
 namespace tilewright::pto {
 namespace {
-
-/// `<TLOAD>`, or either attribute in full.
-ParseResult parseWork(OpAsmParser &parser, Attribute &work) {
-  if (OptionalParseResult full = parser.parseOptionalAttribute(work);
-      full.has_value())
-    return *full;
-  work = SyncOpTypeAttr::parse(parser, {});
-  return success(work != nullptr);
-}
-
-void printWork(OpAsmPrinter &printer, Operation *, Attribute work) {
-  printer << work;
-}
 
 LogicalResult verifyFlag(FlagOpInterface op) {
   if (op.getSrcPipe() == Pipe::All || op.getDstPipe() == Pipe::All)
@@ -52,6 +38,8 @@ Attribute eventNumber(EventAttr event) {
 }
 
 Pipe pipeOfWork(Attribute work) {
+  if (auto pipe = dyn_cast<PipeAttr>(work))
+    return pipe.getValue();
   auto named = dyn_cast<SyncOpTypeAttr>(work);
   switch (named ? named.getValue() : cast<PipeEventTypeAttr>(work).getValue()) {
     using enum Work;

@@ -22,6 +22,23 @@ void printPointer(OpAsmPrinter &printer, Operation *, Type type) {
   printer << type;
 }
 
+/// Later versions of the format name the offset's type after the pointer's.
+ParseResult parseIndexedPointer(OpAsmParser &parser, Type &type) {
+  IndexType offset;
+  return failure(
+      parsePointer(parser, type) ||
+      (succeeded(parser.parseOptionalComma()) && parser.parseType(offset)));
+}
+constexpr auto printIndexedPointer = printPointer; // NOLINT(*-naming): for ODS
+
+/// The stored value's type, which the offset's may come before.
+ParseResult parseStored(OpAsmParser &parser, Type &type) {
+  return failure(parser.parseType(type) ||
+                 (type.isIndex() && succeeded(parser.parseOptionalComma()) &&
+                  parser.parseType(type)));
+}
+constexpr auto printStored = printPointer; // NOLINT(*-naming): for ODS
+
 ParseResult
 parseIndexList(OpAsmParser &parser, StringRef name,
                SmallVectorImpl<OpAsmParser::UnresolvedOperand> &operands) {
@@ -62,6 +79,11 @@ void PTODialect::registerGlobalOps() {
 #define GET_OP_LIST
 #include "tilewright/Dialect/PTO/GlobalOps.cpp.inc"
       >();
+}
+
+size_t viewRank(Value view) {
+  auto part = view.getDefiningOp<PartitionViewOp>();
+  return part ? part.getSizes().size() : viewShape(view).size();
 }
 
 ParseResult MakeTensorViewOp::parse(OpAsmParser &parser,

@@ -105,7 +105,8 @@ FailureOr<SmallVector<Kernel, 1>> findKernels(ModuleOp module) {
   SmallVector<FuncOp> entries, cubes, vectors;
   for (FuncOp function : module.getOps<FuncOp>())
     if (function.isPublic() && !function.isExternal() &&
-        !called.contains(function.getName())) {
+        !called.contains(function.getName()) &&
+        !function->hasAttr(kInlinedAttrName)) {
       bool cube = getKernelKind(function) == KernelKind::Cube;
       if (usesFifo(function))
         (cube ? cubes : vectors).push_back(function);

@@ -25,6 +25,32 @@ void printScaled(OpAsmPrinter &printer, Operation *op, Value scale,
   printAttributes(printer, op);
 }
 
+ParseResult parseLoad(OpAsmParser &parser, OperationState &state) {
+  if (parseInsOuts(parser, state, /*numIns=*/1))
+    return failure();
+  if (state.operands.size() != 2)
+    return parser.emitError(parser.getNameLoc(), "expected one destination");
+  if (failed(parser.parseOptionalKeyword("offset")))
+    return success();
+  OpAsmParser::UnresolvedOperand offset;
+  Type type;
+  if (parser.parseEqual() || parser.parseOperand(offset) ||
+      parser.parseColonType(type) ||
+      parser.resolveOperand(offset, type, state.operands))
+    return failure();
+  std::swap(state.operands[1], state.operands[2]);
+  return success();
+}
+
+void printLoad(OpAsmPrinter &printer, Operation *op) {
+  OperandRange operands = op->getOperands();
+  printer << " ins(" << operands[0] << " : " << operands[0].getType() << ')';
+  printOuts(printer, operands.back());
+  printAttributes(printer, op);
+  if (operands.size() == 3)
+    printer << " offset = " << operands[1] << " : " << operands[1].getType();
+}
+
 void printStore(OpAsmPrinter &printer, TStoreOp op) {
   printScaled(printer, op, op.getScale(), " fp ", ", ");
 }

@@ -15,10 +15,35 @@ int64_t validCols(Value tile) {
   return spec.validCols == TileSpec::kDynamic ? spec.cols : spec.validCols;
 }
 
+Region2D AccessList::asStored(Value tile, Region2D region) const {
+  TileBufType type = tileType(tile);
+  // The cube core packs a partly valid tile's boxes, so they may be anywhere.
+  bool mayBePacked =
+      !region.row && !region.col &&
+      llvm::is_contained(
+          {AddressSpace::Left, AddressSpace::Right, AddressSpace::Acc},
+          type.getSpace());
+  auto convert = [&](OpFoldResult &origin, OpFoldResult &extent, int64_t whole,
+                     int64_t packing) {
+    if (std::optional<int64_t> count = constantOf(extent);
+        mayBePacked && count > 0 && count < whole)
+      extent = constant(whole);
+    if (packing == 1)
+      return;
+    bool isKnown = !origin || constantOf(origin);
+    origin = origin ? scaled(origin, 1, packing) : origin;
+    extent = isKnown ? scaled(extent, 1, packing) : OpFoldResult();
+  };
+  convert(region.row, region.rows, type.getRows(), type.getPacking().first);
+  convert(region.col, region.cols, type.getCols(), type.getPacking().second);
+  return region;
+}
+
 void AccessList::add(Slot slot, Access::Kind kind, Region2D region,
                      bool inPlace) {
-  if (slot.second && isa<TileBufType>(operand(slot).getType()))
-    accesses.push_back({&op->getOpOperand(slot.first), kind, region, inPlace});
+  if (Value tile = operand(slot); isTile(tile))
+    accesses.push_back(
+        {&op->getOpOperand(slot.first), kind, asStored(tile, region), inPlace});
 }
 
 void AccessList::scratchOnA3(Slot slot) {
@@ -112,11 +137,12 @@ LogicalResult verifyRegionsFit(Operation *op) {
   SmallVector<Access, 4> accesses;
   cast<AccessOpInterface>(op).getAccesses(accesses);
   for (const Access &access : accesses) {
-    TileBufType type = tileType(access.operand->get());
+    Geometry geometry = tileType(access.operand->get()).getGeometry();
     const Region2D &region = access.region;
     for (auto [what, origin, extent, limit] :
-         {std::tuple("rows", region.row, region.rows, type.getRows()),
-          std::tuple("columns", region.col, region.cols, type.getCols())}) {
+         {std::tuple("rows", region.row, region.rows, geometry.rows.extent),
+          std::tuple("columns", region.col, region.cols,
+                     geometry.cols.extent)}) {
       int64_t first = constantOf(origin).value_or(0);
       int64_t count = constantOf(extent).value_or(0);
       if (first < 0 || count > limit - first)

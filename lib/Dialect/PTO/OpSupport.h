@@ -54,13 +54,6 @@ int64_t validRows(Value tile);
 int64_t validCols(Value tile);
 inline Type elementOf(Value value) { return elementTypeOf(value.getType()); }
 inline AddressSpace spaceOf(Value tile) { return tileType(tile).getSpace(); }
-inline bool isTile(Value value) {
-  return value && isa<TileBufType>(value.getType());
-}
-/// Whether an element of the type is a pair of 4-bit numbers.
-inline bool isPacked(Type type) {
-  return isa<F4E1M2x2Type, F4E2M1x2Type>(type);
-}
 /// Whether a tile's rows lie one after another.
 inline bool isRowMajor(Value tile) {
   return !tileType(tile).isBoxed() &&
@@ -98,6 +91,9 @@ public:
   void read(OpOperand &tile) {
     accesses.push_back({&tile, Access::Read, whole(tile.get())});
   }
+  void mayWrite(OpOperand &tile) {
+    accesses.push_back({&tile, Access::Write, {}});
+  }
   void scratch(OpOperand &tile) {
     accesses.push_back({&tile, Access::Scratch, whole(tile.get())});
   }
@@ -122,6 +118,8 @@ public:
   OpFoldResult scaled(OpFoldResult extent, int64_t times, int64_t per) const;
 
 private:
+  /// The region in the units, and at the places, in which it is stored.
+  Region2D asStored(Value tile, Region2D region) const;
   void add(Slot slot, Access::Kind kind, Region2D region, bool inPlace = false);
 
   Operation *op;
@@ -157,6 +155,28 @@ void printAttributes(OpAsmPrinter &printer, Operation *op,
 void setSegments(OperationState &state, ArrayRef<size_t> sizes);
 /// An attribute of the wrong type would otherwise be dropped without a word.
 ParseResult checkAttributeTypes(OpAsmParser &parser, OperationState &state);
+
+/// A case of an enumeration: `<CASE>`, `"CASE"`, or the attribute in full.
+template <typename Attr>
+ParseResult parseCase(OpAsmParser &parser, Attr &attribute) {
+  SMLoc loc = parser.getCurrentLocation();
+  std::string word;
+  if (failed(parser.parseOptionalString(&word)))
+    return parser.parseCustomAttributeWithFallback(attribute);
+  auto value = symbolizeEnum<decltype(attribute.getValue())>(word);
+  if (!value)
+    return parser.emitError(loc, "unknown name '") << word << "'";
+  attribute = Attr::get(parser.getContext(), *value);
+  return success();
+}
+template <typename Attr>
+void printCase(OpAsmPrinter &printer, Operation *, Attr attribute) {
+  printer.printStrippedAttrOrType(attribute);
+}
+
+/// A kind of work: `<TLOAD>`, or an attribute in full.
+ParseResult parseWork(OpAsmParser &parser, Attribute &work);
+void printWork(OpAsmPrinter &printer, Operation *, Attribute work);
 
 /// One entry of `{key = value, ...}`, where integers carry no type.
 struct Key {

@@ -1,5 +1,6 @@
 //===- OtherNames.cpp - Names that are not those of our ops ---------------===//
 
+#include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -82,6 +83,8 @@ PTODialect::getParseOperationHook(StringRef name) const {
       llvm::StringSwitch<ParseResult (*)(OpAsmParser &, OperationState &)>(name)
           .Cases({"tfillpad_expand", "tfillpad_inplace"}, parseAs<TFillPadOp>)
           .Cases({"tstore.fp", "tstore_fp"}, parseAs<TStoreOp>)
+          .Case("load", parseAs<LoadScalarOp>)
+          .Case("store", parseAs<StoreScalarOp>)
           .Case("tmov.fp", parseAs<TMovOp>)
           .Case("tselc", refuseSelectWithCarry)
           .Default(nullptr);

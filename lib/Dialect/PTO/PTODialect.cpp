@@ -17,6 +17,7 @@ namespace tilewright::pto {
 void PTODialect::initialize() {
   registerAttributes();
   registerTypes();
+  registerBytecode();
   registerAggregateOps();
   registerAsyncOps();
   registerBufferOps();
@@ -52,7 +53,9 @@ bool wantsHighPrecision(Operation *op) {
              .Case<DivPrecisionAttr, ExpPrecisionAttr, LogPrecisionAttr,
                    FmodPrecisionAttr, PowPrecisionAttr, RecipPrecisionAttr,
                    RemPrecisionAttr, RsqrtPrecisionAttr, SqrtPrecisionAttr>(
-                 [](auto given) { return given.getValue() == Precision::High; })
+                 [](auto given) {
+                   return given.getValue() != Precision::Default;
+                 })
              .Default(false);
 }
 

@@ -201,6 +201,8 @@ llvm::hash_code hash_value(const TileSpec &spec) {
                             spec.boxLayout, spec.pad);
 }
 
+bool isPacked(Type type) { return isa<F4E1M2x2Type, F4E2M1x2Type>(type); }
+
 int64_t elementBytes(Type type) {
   if (isa<HiF8Type, F8E8M0Type, F4E1M2x2Type, F4E2M1x2Type>(type))
     return 1;
@@ -268,8 +270,24 @@ LogicalResult TileBufType::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+hw::Space TileBufType::getMemory() const {
+  TileSpec spec = getSpec();
+  if (spec.space != AddressSpace::Scaling || !holdsScales(spec))
+    return toHardware(spec.space);
+  return spec.boxLayout == BoxLayout::RowMajor ? hw::Space::LeftScales
+                                               : hw::Space::RightScales;
+}
+
+std::pair<int64_t, int64_t> TileBufType::getPacking() const {
+  if (!isPacked(getElementType()) || getSpace() == AddressSpace::Vec)
+    return {1, 1};
+  return runsAlongRows(getSpec()) ? std::pair(1, 2) : std::pair(2, 1);
+}
+
 Geometry TileBufType::getGeometry() const {
   TileSpec spec = getSpec();
+  spec.rows = llvm::divideCeilSigned(spec.rows, getPacking().first);
+  spec.cols = llvm::divideCeilSigned(spec.cols, getPacking().second);
   int64_t bytes = elementBytes(spec.elementType);
   auto [boxRows, boxCols] = boxShape(spec);
   bool rowMajor = spec.blockLayout == BlockLayout::RowMajor;
@@ -338,7 +356,7 @@ MultiTileBufType::verify(function_ref<InFlightDiagnostic()> emitError,
 
 int64_t MultiTileBufType::getSlotStride() const {
   return llvm::alignTo(getSlotType().getGeometry().footprint(),
-                       hw::tileAlignment(toHardware(getSlotType().getSpace())));
+                       hw::tileAlignment(getSlotType().getMemory()));
 }
 
 Geometry MultiTileBufType::getGeometry() const {

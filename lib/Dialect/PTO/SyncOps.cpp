@@ -36,6 +36,46 @@ void printNumber(OpAsmPrinter &printer, Operation *, IntegerAttr literal,
     printer << value << " : " << type;
 }
 
+ParseResult parseLock(OpAsmParser &parser, Attribute &work,
+                      IntegerAttr &literal,
+                      std::optional<OpAsmParser::UnresolvedOperand> &value,
+                      Type &type, IntegerAttr &mode) {
+  bool hasBrackets = succeeded(parser.parseOptionalLSquare());
+  PipeAttr pipe;
+  if ((hasBrackets ? parseWork(parser, work) : parseCase(parser, pipe)) ||
+      parser.parseComma() || parseNumber(parser, literal, value, type))
+    return failure();
+  work = hasBrackets ? work : pipe;
+  if (int32_t number = 0; succeeded(parser.parseOptionalComma())) {
+    if (parser.parseInteger(number))
+      return failure();
+    mode = parser.getBuilder().getI32IntegerAttr(number);
+  }
+  return failure(hasBrackets && parser.parseRSquare());
+}
+
+void printLock(OpAsmPrinter &printer, Operation *op, Attribute work,
+               IntegerAttr literal, Value value, Type type, IntegerAttr mode) {
+  printer << '[' << work << ", ";
+  printNumber(printer, op, literal, value, type);
+  if (mode)
+    printer << ", " << mode.getValue();
+  printer << ']';
+}
+
+/// A pointer's type may be without its name, as in `<i64, gm>`.
+ParseResult parseAddress(OpAsmParser &parser, Type &type) {
+  if (OptionalParseResult full = parser.parseOptionalType(type);
+      full.has_value())
+    return *full;
+  type = PtrType::parse(parser);
+  return success(type != nullptr);
+}
+
+void printAddress(OpAsmPrinter &printer, Operation *, Type type) {
+  printer << type;
+}
+
 LogicalResult verifyNumbered(Operation *op, Pipe pipe, OpFoldResult number,
                              int64_t limit) {
   int64_t id = constantOf(number).value_or(0);

@@ -160,6 +160,18 @@ void printInsOuts(OpAsmPrinter &printer, Operation *op, bool attributesInside,
     printAttributes(printer, op);
 }
 
+ParseResult parseWork(OpAsmParser &parser, Attribute &work) {
+  if (OptionalParseResult full = parser.parseOptionalAttribute(work);
+      full.has_value())
+    return *full;
+  work = SyncOpTypeAttr::parse(parser, {});
+  return success(work != nullptr);
+}
+
+void printWork(OpAsmPrinter &printer, Operation *, Attribute work) {
+  printer << work;
+}
+
 ParseResult parseKeys(OpAsmParser &parser, ArrayRef<Key> keys,
                       NamedAttrList &attributes) {
   auto parseEntry = [&]() -> ParseResult {

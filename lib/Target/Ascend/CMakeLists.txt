@@ -1,7 +1,8 @@
 tilewright_library(Ascend
   Arithmetic.cpp Branches.cpp Communication.cpp ControlFlow.cpp Emit.cpp Expr.cpp
   Fifos.cpp Function.cpp Global.cpp Handles.cpp Helpers.cpp Indexing.cpp
-  Instructions.cpp Lowering.cpp Moves.cpp NameTable.cpp ScalarState.cpp
-  Spelling.cpp Synchronisation.cpp
-  LINK TilewrightPTODialect MLIRControlFlowDialect MLIREmitCDialect MLIRPass
-       MLIRSCFDialect MLIRTargetCpp)
+  Instructions.cpp
+  Lowering.cpp Moves.cpp NameTable.cpp Products.cpp Quantisation.cpp ScalarState.cpp
+  Spelling.cpp Synchronisation.cpp TileView.cpp
+  LINK TilewrightAnalysis TilewrightPTODialect MLIRControlFlowDialect MLIREmitCDialect
+       MLIRPass MLIRSCFDialect MLIRTargetCpp)

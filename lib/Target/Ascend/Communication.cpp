@@ -30,7 +30,8 @@ template <typename Op>
 void addStaging(Lowering &to, Op op, Call &call) {
   call.arguments.push_back(to.expr(op.getPing()));
   if (op.getPong())
-    call.arguments.push_back(to.retyped(op.getPong(), op.getPing()));
+    call.arguments.push_back(
+        to.object(to.view(op.getPong()).like(to.view(op.getPing()))));
 }
 
 template <typename Op>
@@ -108,8 +109,10 @@ bool lowerCommunication(Lowering &to, Operation *op) {
           [&](auto given) { to.call(collective(to, given)); })
       .Case([&](TReduceOp reduce) {
         Call call = collective(to, reduce);
-        call.arguments.insert(&call.arguments[2],
-                              to.retyped(reduce.getAcc(), reduce.getPing()));
+        call.arguments.insert(
+            &call.arguments[2],
+            to.object(
+                to.view(reduce.getAcc()).like(to.view(reduce.getPing()))));
         call.arguments.push_back(enumerator("pto::comm::ReduceOp",
                                             reduce.getReduceOp(),
                                             {"Sum", "Max", "Min"}));

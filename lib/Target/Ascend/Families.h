@@ -29,6 +29,8 @@ void expectDense(Lowering &to, Value tile, StringRef what);
 bool lowerCommunication(Lowering &to, Operation *op);
 bool lowerIndexing(Lowering &to, Operation *op);
 bool lowerMove(Lowering &to, Operation *op);
+bool lowerProduct(Lowering &to, Operation *op);
+bool lowerQuantisation(Lowering &to, Operation *op);
 bool lowerScalarState(Lowering &to, Operation *op);
 bool lowerSynchronisation(Lowering &to, Operation *op);
 /// Comes last, since it takes any op that the rule fits.

@@ -206,17 +206,17 @@ void Lowering::lowerTransfer(FifoOpInterface op) {
   if (auto type = entry ? dyn_cast<TileBufType>(entry.getType()) : nullptr) {
     if (isNew)
       declareTile(entry, {type.getSpec(), type.getGeometry(), {}});
-    lowered.arguments.push_back(expr(entry));
-    lowered.templateArguments.push_back(tileAlias(entry));
+    lowered.arguments.push_back(object(view(entry)));
+    lowered.templateArguments.push_back(tileAlias(view(entry)));
   } else if (entry) {
     if (isNew)
       declareSlot(entry, init.getGlobalSlots());
-    Expr object = values.contains(entry) ? expr(entry) : globalTensor(entry);
+    Expr tensor = values.contains(entry) ? expr(entry) : globalTensor(entry);
     if (!values.contains(entry) && (op.getAction() == FifoAction::Alloc ||
                                     op.getAction() == FifoAction::Pop))
       fail() << "can redirect only a view that declare_global made";
-    lowered.arguments.push_back(object);
-    lowered.templateArguments.push_back(callOf("decltype", object));
+    lowered.arguments.push_back(tensor);
+    lowered.templateArguments.push_back(callOf("decltype", tensor));
   }
   if (op.getSubBlock())
     lowered.arguments.push_back(castTo("int32_t", expr(op.getSubBlock())));

@@ -12,6 +12,9 @@ namespace {
 
 using namespace pto;
 
+/// How deep the loops nest that one op may become.
+constexpr unsigned kMostOwnLoops = 1;
+
 /// PyPTO turns `AICORE void` into `static __aicore__ void`, and finds kernels
 /// by it, so a private function has `inline` between the two.
 SmallVector<StringRef, 3> specifiersOf(func::FuncOp function) {
@@ -79,7 +82,7 @@ void Lowering::survey() {
   });
   if (mixesCores)
     core.reset();
-  names = NameTable(deepest);
+  names = NameTable(deepest + kMostOwnLoops);
   for (const auto &entry : file.functionNames)
     names.reserve(entry.second);
 }

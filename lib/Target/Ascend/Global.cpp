@@ -267,6 +267,9 @@ bool Lowering::lowerGlobal(Operation *op) {
                 "get_subblockdim()"};
             declare(get, getters[static_cast<size_t>(*getIdentity(get))]);
           })
+      .Case([&](GetL2CacheOffsetOp get) {
+        declare(get, "get_l2_cache_offset()");
+      })
       .Default([&](Operation *) { known = false; });
   return known;
 }

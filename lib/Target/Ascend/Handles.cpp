@@ -9,58 +9,17 @@
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/LoweredPipeOps.h"
 #include "tilewright/Dialect/PTO/MatmulOps.h"
+#include "tilewright/Dialect/PTO/Storage.h"
 #include "tilewright/Support/Values.h"
-
-#include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace tilewright::ascend {
 namespace {
 
 using namespace pto;
 
-/// The smallest tile that has `parent`'s strides and holds `window`. The
-/// library treats some of a tile's bytes beyond the valid ones as its own.
-TileSpec windowSpec(const TileSpec &parent, const TileSpec &window) {
-  TileSpec spec = parent;
-  spec.elementType = window.elementType;
-  spec.validRows = window.validRows;
-  spec.validCols = window.validCols;
-  spec.pad = window.pad;
-  bool rowMajor = parent.blockLayout == BlockLayout::RowMajor;
-  int64_t &major = rowMajor ? spec.rows : spec.cols;
-  int64_t &minor = rowMajor ? spec.cols : spec.rows;
-  major = rowMajor ? window.rows : window.cols;
-  // A single line has no pitch to keep.
-  if (major == 1 && parent.boxLayout == BoxLayout::None) {
-    int64_t unit =
-        hw::tileAlignment(hw::Space::Vec) / elementBytes(spec.elementType);
-    minor = std::min<int64_t>(
-        minor, llvm::alignTo(rowMajor ? window.cols : window.rows, unit));
-  }
-  return spec;
-}
-
-/// `Axis::offset`, at run time.
-Expr offsetAlong(const Axis &axis, const Expr &index) {
-  if (axis.outerStride == axis.box * axis.innerStride)
-    return index * integer(axis.innerStride);
-  return index / axis.box * integer(axis.outerStride) +
-         index % axis.box * integer(axis.innerStride);
-}
-
 bool isMovedLater(Value handle) {
   return llvm::any_of(handle.getUsers(),
                       llvm::IsaPred<TAssignOp, TGetScaleAddrOp, TPopOp>);
-}
-
-bool isNonNegative(Value value, int depth = 4) {
-  Operation *op = value.getDefiningOp();
-  auto holds = [&](Value operand) { return isNonNegative(operand, depth - 1); };
-  if (depth > 0 && isa_and_nonnull<arith::MaxSIOp>(op))
-    return llvm::any_of(op->getOperands(), holds);
-  if (depth > 0 && isa_and_nonnull<arith::MinSIOp>(op))
-    return llvm::all_of(op->getOperands(), holds);
-  return constantOf(value) >= 0;
 }
 
 } // namespace
@@ -71,7 +30,7 @@ Expr Lowering::validExtent(Value extent) {
   Expr given = expr(extent);
   if (given.constant)
     return integer(std::max<int64_t>(*given.constant, 0));
-  return isNonNegative(extent)
+  return (Term::of(extent) >= 0).isCertain()
              ? given
              : helper(Helper::Max, "int64_t", {given, integer(0)});
 }
@@ -82,27 +41,37 @@ Expr Lowering::addressOf(Value handle) {
   return castTo("uint64_t", member(expr(handle), "data"));
 }
 
+Expr Lowering::readValid(Value handle, unsigned dimension) {
+  return member(expr(handle), dimension ? "GetValidCol" : "GetValidRow") /
+         valuesPerElement(tiles[handle].spec, dimension);
+}
+
+std::string Lowering::constructTile(const TileSpec &spec, Value handle,
+                                    function_ref<Expr(unsigned)> extent) {
+  SmallVector<Expr, 2> extents;
+  for (unsigned dimension : {0, 1})
+    if ((dimension ? spec.validCols : spec.validRows) == TileSpec::kDynamic)
+      extents.push_back(extent(dimension) *
+                        integer(valuesPerElement(spec, dimension)));
+  return construct(aliasOf(spec), nameFor(handle, "tile"), extents);
+}
+
 void Lowering::declareTile(Value handle, TileObject object) {
   object.spec = declarable(object.spec);
-  TileSpec spec = tileType(handle).getSpec();
+  TileSpec own = tileType(handle).getSpec();
   auto maker = handle.getDefiningOp<HandleOpInterface>();
-  Value model = maker ? maker.getValidSource() : Value();
-  SmallVector<Expr, 2> extents;
-  auto addExtent = [&](int64_t inType, Value operand, StringRef getter,
-                       int64_t whole) {
-    if (inType == 0)
-      extents.push_back(integer(0));
-    else if (inType == TileSpec::kDynamic)
-      extents.push_back(operand ? validExtent(operand)
-                        : model ? member(expr(model), getter)
-                                : integer(whole));
-  };
-  addExtent(spec.validRows, maker ? maker.getValidRowOperand() : Value(),
-            "GetValidRow", spec.rows);
-  addExtent(spec.validCols, maker ? maker.getValidColOperand() : Value(),
-            "GetValidCol", spec.cols);
-  std::string name =
-      construct(aliasOf(object.spec), nameFor(handle, "tile"), extents);
+  std::string name = constructTile(object.spec, handle, [&](unsigned columns) {
+    if (int64_t inType = columns ? own.validCols : own.validRows;
+        inType != TileSpec::kDynamic)
+      return integer(inType);
+    if (Value model = maker ? maker.getValidSource() : Value())
+      return readValid(model, columns);
+    Value operand = !maker    ? Value()
+                    : columns ? maker.getValidColOperand()
+                              : maker.getValidRowOperand();
+    return operand ? validExtent(operand)
+                   : integer(columns ? own.cols : own.rows);
+  });
   if (object.address) {
     call({"TASSIGN", {name, *object.address}});
     // Anything else would be repeated in each window, and its windows.
@@ -113,22 +82,25 @@ void Lowering::declareTile(Value handle, TileObject object) {
   tiles[handle] = std::move(object);
 }
 
-Expr Lowering::retyped(Value handle, Value model) {
-  TileObject own = tiles[handle], wanted = tiles[model];
-  Geometry part = own.geometry.window(wanted.geometry.rows.extent,
-                                      wanted.geometry.cols.extent);
-  if (own.spec == wanted.spec ||
-      own.spec.elementType != wanted.spec.elementType ||
-      !part.sameAs(wanted.geometry))
-    return expr(handle);
-  SmallVector<Expr, 2> extents;
-  if (wanted.spec.validRows == TileSpec::kDynamic)
-    extents.push_back(member(expr(model), "GetValidRow"));
-  if (wanted.spec.validCols == TileSpec::kDynamic)
-    extents.push_back(member(expr(model), "GetValidCol"));
+TileView Lowering::view(Value handle) const {
+  return {handle, tiles.lookup(handle).spec, Term::validRows(handle, current),
+          Term::validCols(handle, current)};
+}
+
+Expr Lowering::object(const TileView &wanted) {
+  TileView own = view(wanted.handle);
+  auto agrees = [](int64_t inType, const Term &a, const Term &b) {
+    return inType != TileSpec::kDynamic || (a == b).isCertain();
+  };
+  if (wanted.spec == own.spec && wanted.offset.is(0) &&
+      agrees(own.spec.validRows, wanted.rows, own.rows) &&
+      agrees(own.spec.validCols, wanted.cols, own.cols))
+    return expr(wanted.handle);
   std::string name =
-      construct(tileAlias(model), nameFor(handle, "tile"), extents);
-  call({"TASSIGN", {name, addressOf(handle)}});
+      constructTile(wanted.spec, wanted.handle, [&](unsigned columns) {
+        return expr(columns ? wanted.cols : wanted.rows);
+      });
+  call({"TASSIGN", {name, addressOf(wanted.handle) + wanted.offset}});
   return name;
 }
 
@@ -144,23 +116,28 @@ void Lowering::declareWindow(Operation *op) {
   }
   TileObject whole = tiles[parent];
   object.address = addressOf(parent);
-  if (auto view = dyn_cast<SubViewOp>(op))
-    object.address = *object.address +
-                     offsetAlong(whole.geometry.rows, expr(view.getRow())) +
-                     offsetAlong(whole.geometry.cols, expr(view.getCol()));
+  if (auto part = dyn_cast<SubViewOp>(op))
+    object.address =
+        *object.address +
+        expr(byteOffset(type, whole.geometry, Term::of(part.getRow()),
+                        Term::of(part.getCol())));
   if (isa<SubViewOp>(op) ||
       (isa<pto::BitcastOp>(op) &&
        whole.geometry.elementBytes == object.geometry.elementBytes)) {
     object.spec = windowSpec(whole.spec, object.spec);
-    object.geometry = whole.geometry.window(type.getRows(), type.getCols());
+    object.geometry = whole.geometry.window(object.geometry.rows.extent,
+                                            object.geometry.cols.extent);
   }
   declareTile(handle, std::move(object));
 }
 
 bool Lowering::lowerHandle(Operation *op) {
   if (auto set = dyn_cast<SetValidShapeOp>(op)) {
-    line(member(expr(set.getTile()), "SetValidShape",
-                {validExtent(set.getRows()), validExtent(set.getCols())})
+    TileSpec spec = tiles[set.getTile()].spec;
+    line(member(
+             expr(set.getTile()), "SetValidShape",
+             {validExtent(set.getRows()) * integer(valuesPerElement(spec, 0)),
+              validExtent(set.getCols()) * integer(valuesPerElement(spec, 1))})
              .text +
          ";");
     return true;
@@ -177,10 +154,8 @@ bool Lowering::lowerHandle(Operation *op) {
   if (isa<GetValidShapeOp, TileValidRowsOp, TileValidColsOp>(op)) {
     for (OpResult result : op->getResults())
       declare(result,
-              member(expr(op->getOperand(0)),
-                     result.getResultNumber() || isa<TileValidColsOp>(op)
-                         ? "GetValidCol"
-                         : "GetValidRow"));
+              readValid(op->getOperand(0),
+                        result.getResultNumber() || isa<TileValidColsOp>(op)));
     return true;
   }
   // Kernels that were written for upstream may go on using the operand.

@@ -30,6 +30,10 @@ const Definition &definitionOf(Helper helper) {
       {"bit_cast",
        "T to;\n  __builtin_memcpy(&to, &from, sizeof(T));\n  return to;",
        "From from", ", typename From"},
+      {"require",
+       "if (!holds)\n#if defined(__CPU_SIM)\n    __builtin_trap();\n#else\n"
+       "    trap();\n#endif\n  return holds;",
+       "T holds"},
   }};
   return definitions[static_cast<size_t>(helper)];
 }

@@ -9,7 +9,7 @@
 
 namespace tilewright::ascend {
 
-/// Each is a template over one type, which its calls spell out.
+/// Each is a template over one type, which most calls spell out.
 enum class Helper : uint8_t {
   Max,
   Min,
@@ -20,6 +20,7 @@ enum class Helper : uint8_t {
   MaxNum,
   MinNum,
   BitCast,
+  Require,
   Count
 };
 using HelperSet = std::bitset<static_cast<size_t>(Helper::Count)>;

@@ -2,7 +2,6 @@
 
 #include "Families.h"
 #include "tilewright/Dialect/PTO/ElementwiseOps.h"
-#include "tilewright/Dialect/PTO/QuantOps.h"
 #include "tilewright/Dialect/PTO/ReductionOps.h"
 #include "tilewright/Dialect/PTO/SelectOps.h"
 
@@ -43,17 +42,6 @@ Expr scalarFor(Lowering &to, Value scalar, Value tile) {
              : castTo(to.typeName(element), to.expr(scalar));
 }
 
-Call product(Lowering &to, MatmulOpInterface op) {
-  Call call = instruction(to, op);
-  // The microscaled forms are overloads of one routine.
-  if (op.getLhsScale())
-    call.callee.resize(call.callee.find("_MX") + StringRef("_MX").size());
-  if (auto phase = op->getAttrOfType<AccPhaseAttr>("accPhase");
-      phase && phase.getValue() != Phase::Unspecified)
-    call.templateArguments = {enumerator("AccPhase", phase.getValue())};
-  return call;
-}
-
 void lowerConvert(Lowering &to, TCvtOp op) {
   Call with = instruction(to, op);
   with.arguments.push_back(
@@ -66,45 +54,6 @@ void lowerConvert(Lowering &to, TCvtOp op) {
   if (op.getTmp())
     without.arguments.erase(&without.arguments[2]);
   callWithOptionalScratch(to, op.getTmp(), without, with);
-}
-
-void lowerQuant(Lowering &to, TQuantOp op) {
-  Call without = {"TQUANT",
-                  to.exprs({op.getDst(), op.getSrc(), op.getScale()}),
-                  {("QuantType::" + stringifyEnum(op.getQuantType())).str()}};
-  Call with = without;
-  if (op.getTmp())
-    with.arguments.push_back(to.expr(op.getTmp()));
-  if (op.getOffset()) {
-    Expr offset = unary("&", to.retyped(op.getOffset(), op.getScale()));
-    with.arguments.push_back(offset);
-    without.arguments.push_back(offset);
-  }
-  callWithOptionalScratch(to, op.getTmp(), without, with);
-}
-
-Call quantMx(Lowering &to, TQuantMxOp op) {
-  Call call = {"TQUANT", to.exprs({op.getDst(), op.getSrc()})};
-  for (Value output : op->getOperands().drop_front(2))
-    call.arguments.push_back(unary("&", to.expr(output)));
-  bool isNV = op.getQuantScaleAlg() == ScaleRule::NV;
-  if (op.getBoxedExponents()) {
-    if (isNV)
-      to.fail()
-          << "has boxed exponents, which the library gives by OCP's rule only";
-    call.templateArguments = {
-        ("QuantType::" + stringifyEnum(op.getQuantType())).str(),
-        enumerator("VecStoreMode", op.getStoreMode().value_or(VecStoreMode::NZ),
-                   {"ND", "NZ"})};
-    return call;
-  }
-  call.templateArguments = {
-      integer(op.getGrpAxis() != GroupAxis::Axis0),
-      std::string("MxQuantAlg::") + (isNV ? "Nv" : "Ocp") +
-          (op.getQuantType() == QuantKind::MxFp4 ? "MxFp4E2M1" : "MxFp8E4M3")};
-  if (op.getInterleave().value_or(false))
-    call.templateArguments.push_back(boolean(true));
-  return call;
 }
 
 } // namespace
@@ -143,7 +92,7 @@ Call ofOneType(Lowering &to, Operation *op) {
   for (auto [index, operand] : llvm::enumerate(op->getOperands().drop_back()))
     if (isa<TileBufType>(operand.getType()))
       result.arguments[index + 1] =
-          to.retyped(operand, op->getOperands().back());
+          to.object(to.view(operand).like(to.view(op->getOperands().back())));
   return result;
 }
 
@@ -151,11 +100,7 @@ void callWithOptionalScratch(Lowering &to, Value tmp, const Call &without,
                              const Call &with) {
   if (!tmp || to.isA5())
     return to.call(without);
-  to.line("#if defined(__CPU_SIM)");
-  to.call(without);
-  to.line("#else");
-  to.call(with);
-  to.line("#endif");
+  to.onSimulator([&] { to.call(without); }, [&] { to.call(with); });
 }
 
 void expectDense(Lowering &to, Value tile, StringRef what) {
@@ -170,14 +115,6 @@ bool lowerCompute(Lowering &to, Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](TCvtOp convert) { lowerConvert(to, convert); })
-      .Case([&](TQuantOp quant) { lowerQuant(to, quant); })
-      .Case([&](TQuantMxOp quant) { to.call(quantMx(to, quant)); })
-      .Case([&](TDequantOp dequant) {
-        Call call = instruction(to, op);
-        call.arguments.back() =
-            to.retyped(dequant.getOffset(), dequant.getScale());
-        to.call(call);
-      })
       .Case<TCmpOp, TCmpSOp>([&](auto compare) {
         Call call = instruction(to, op);
         if (isa<TCmpSOp>(op))
@@ -222,7 +159,6 @@ bool lowerCompute(Lowering &to, Operation *op) {
       // Only the simulator is strict about these.
       .Case<TAbsOp, TAddOp, TAddCOp, TAddSCOp, TSubCOp, TSubSCOp, TSelOp>(
           [&](auto) { to.call(ofOneType(to, op)); })
-      .Case([&](MatmulOpInterface matmul) { to.call(product(to, matmul)); })
       .Default([&](Operation *) {
         if (known = isRegular(op); known)
           to.call(withScratch(to, op));

@@ -54,12 +54,15 @@ void Lowering::lowerBlock(Block &block) {
 void Lowering::lower(Operation *op) {
   if (auto section = dyn_cast<SectionOpInterface>(op))
     return lowerSection(section);
+  if (auto target = dyn_cast<TargetOpInterface>(op))
+    checkGuards(target);
   bool lowered =
       isa<PTODialect>(op->getDialect())
           ? lowerHandle(op) || lowerGlobal(op) || lowerMove(*this, op) ||
                 lowerSynchronisation(*this, op) || lowerIndexing(*this, op) ||
                 lowerFifo(op) || lowerScalarState(*this, op) ||
-                lowerCommunication(*this, op) || lowerCompute(*this, op)
+                lowerCommunication(*this, op) || lowerProduct(*this, op) ||
+                lowerQuantisation(*this, op) || lowerCompute(*this, op)
           : lowerControlFlow(op) || lowerArithmetic(op);
   if (!lowered)
     fail() << "cannot be written as C++ for Ascend";
@@ -135,6 +138,55 @@ Expr Lowering::expr(Value value) {
     return found->second;
   fail() << "cannot take a value of " << value.getType() << " in C++";
   return "0";
+}
+
+Expr Lowering::expr(const Term &term) {
+  auto both = [&](StringRef sign) {
+    return binary(expr(term.getLhs()), sign, expr(term.getRhs()));
+  };
+  switch (term.getKind()) {
+  case Term::Constant:
+    return integer(*term.getConstant());
+  case Term::Scalar:
+    return expr(term.getSubject());
+  case Term::Valid:
+    return term.getKnownValue() && values.contains(term.getKnownValue())
+               ? validExtent(term.getKnownValue())
+               : readValid(term.getSubject(), term.getDimension());
+  case Term::Extent:
+    return views[term.getSubject()].shape[term.getDimension()];
+  case Term::Stride:
+    return views[term.getSubject()].strides[term.getDimension()];
+  case Term::Add:
+    return both("+");
+  case Term::Subtract:
+    return both("-");
+  case Term::Multiply:
+    return both("*");
+  case Term::Divide:
+    return both("/");
+  case Term::Remainder:
+    return both("%");
+  case Term::Minimum:
+    return helper(Helper::Min, "int64_t",
+                  {expr(term.getLhs()), expr(term.getRhs())});
+  case Term::Equal:
+    return both("==");
+  case Term::Less:
+    return both("<");
+  case Term::And:
+    return both("&&");
+  case Term::Or:
+    return both("||");
+  case Term::Not:
+    if (const Term &test = term.getLhs();
+        test.getKind() == Term::Equal || test.getKind() == Term::Less)
+      return binary(
+          expr(test.getLhs()),
+          test.getKind() == Term::Equal ? "!=" : ">=", expr(test.getRhs()));
+    return unary("!", expr(term.getLhs()));
+  }
+  llvm_unreachable("unknown kind of term");
 }
 
 SmallVector<Expr, 4> Lowering::exprs(ValueRange range) {
@@ -221,6 +273,63 @@ void Lowering::when(const Expr &condition, function_ref<void()> body) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(&branch.getThenRegion().front());
   body();
+}
+
+void Lowering::when(const Term &condition, function_ref<void()> body,
+                    function_ref<void()> otherwise) {
+  if (condition.getConstant()) {
+    if (function_ref<void()> taken = condition.isCertain() ? body : otherwise)
+      taken();
+    return;
+  }
+  emitc::IfOp branch = makeIf(expr(condition), bool(otherwise));
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&branch.getThenRegion().front());
+  body();
+  if (!otherwise)
+    return;
+  builder.setInsertionPointToStart(&branch.getElseRegion().front());
+  otherwise();
+}
+
+void Lowering::repeat(const Term &count, StringRef counter,
+                      function_ref<void(const Expr &)> body) {
+  auto bound = [&](const Expr &given) {
+    return literal(given.within(Level::Sum),
+                   builder.getType<emitc::OpaqueType>("int64_t"));
+  };
+  Value first = bound(integer(0)), end = bound(expr(count));
+  auto loop = emitc::ForOp::create(builder, current->getLoc(), first, end,
+                                   bound(integer(1)));
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(loop.getBody());
+  std::string name = names.variable(counter);
+  line("const int64_t " + name + " = {};", loop.getInductionVar());
+  body(name);
+}
+
+void Lowering::onSimulator(function_ref<void()> simulated,
+                           function_ref<void()> real) {
+  line(simulated ? "#if defined(__CPU_SIM)" : "#if !defined(__CPU_SIM)");
+  if (simulated) {
+    simulated();
+    line("#else");
+  }
+  real();
+  line("#endif");
+}
+
+/// What is known to fail has been refused, unless the pass was run alone.
+void Lowering::checkGuards(TargetOpInterface op) {
+  SmallVector<Guard, 0> guards;
+  op.getGuards(guards);
+  for (const Guard &guard : guards) {
+    if (!guard.holds.isPossible())
+      fail() << "expects " << guard.what;
+    file.helpers.set(static_cast<size_t>(Helper::Require));
+    line(callOf(helperName(Helper::Require), expr(guard.holds)).text +
+         "; // expects " + guard.what);
+  }
 }
 
 } // namespace tilewright::ascend

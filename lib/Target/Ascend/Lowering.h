@@ -14,6 +14,7 @@
 #include "Helpers.h"
 #include "NameTable.h"
 #include "Spelling.h"
+#include "TileView.h"
 
 #include "mlir/Dialect/EmitC/IR/EmitC.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -92,6 +93,7 @@ public:
   std::string freshName(StringRef stem) { return names.numbered(stem); }
 
   Expr expr(Value value);
+  Expr expr(const Term &term);
   SmallVector<Expr, 4> exprs(ValueRange range);
   /// As `expr`, but a view becomes a `GlobalTensor`.
   Expr argument(Value value);
@@ -105,13 +107,24 @@ public:
                         ArrayRef<Expr> arguments);
   void line(const Twine &text, ValueRange arguments = {});
   void call(const Call &call);
+  /// Each writes `body` once, under a condition or in a loop.
+  void when(const Expr &condition, function_ref<void()> body);
+  void when(const Term &condition, function_ref<void()> body,
+            function_ref<void()> otherwise = nullptr);
+  void repeat(const Term &count, StringRef counter,
+              function_ref<void(const Expr &)> body);
+  /// Writes the first body for the CPU simulator, if there is one, and the
+  /// second for the hardware.
+  void onSimulator(function_ref<void()> simulated, function_ref<void()> real);
 
   TileObject tile(Value handle) const { return tiles.lookup(handle); }
   std::string tileAlias(Value handle) { return aliasOf(tile(handle).spec); }
   Expr addressOf(Value handle);
-  /// The handle's bytes as an object of `model`'s type and valid shape, if
-  /// their strides allow that. Otherwise its own object.
-  Expr retyped(Value handle, Value model);
+  /// The handle as the present op sees it.
+  TileView view(Value handle) const;
+  /// The handle's own object if that will do, and otherwise a new one.
+  Expr object(const TileView &view);
+  std::string tileAlias(const TileView &view) { return aliasOf(view.spec); }
 
   /// A pointer, or where a view starts.
   Expr pointerOf(Value value);
@@ -137,7 +150,7 @@ private:
   Expr helper(Helper which, StringRef type, ArrayRef<Expr> arguments);
   Value literal(const Expr &expr, Type type);
   emitc::IfOp makeIf(const Expr &condition, bool withElse);
-  void when(const Expr &condition, function_ref<void()> body);
+  void checkGuards(pto::TargetOpInterface op);
 
   // Function.cpp: signatures, and what surrounds a body.
   void survey();
@@ -185,6 +198,11 @@ private:
   void declareTile(Value handle, TileObject object);
   void declareWindow(Operation *op);
   Expr validExtent(Value extent);
+  /// What a handle's object says its valid rows, or columns, are.
+  Expr readValid(Value handle, unsigned dimension);
+  /// `extent` gives each valid extent that the type leaves open.
+  std::string constructTile(const pto::TileSpec &spec, Value handle,
+                            function_ref<Expr(unsigned)> extent);
 
   // Global.cpp
   bool lowerGlobal(Operation *op);

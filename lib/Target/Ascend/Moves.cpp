@@ -12,8 +12,6 @@ namespace {
 
 using namespace pto;
 
-bool isTile(Value value) { return value && isa<TileBufType>(value.getType()); }
-
 /// A tile of factors, or the word that packs one.
 Expr scaleOf(Lowering &to, Value scale) {
   return isTile(scale) ? to.expr(scale) : castTo("uint64_t", to.expr(scale));

@@ -36,6 +36,7 @@ constexpr StringLiteral kReservedWords =
     "bfloat16x2_t cache_line_t cce comm dcci dsb event_t ffts_cross_core_sync "
     "float4_e1m2x2_t float4_e2m1x2_t float8_e4m3_t float8_e5m2_t float8_e8m0_t "
     "get_block_idx getFFTSMsg get_block_num get_buf get_subblockdim "
+    "get_ctrl get_l2_cache_offset sbitset0 sbitset1 set_ctrl "
     "get_subblockid half hifloat8_t hifloat8x2_t int8_t int16_t int32_t "
     "int64_t pipe_barrier pto rls_buf set_ffts_base_addr set_flag "
     "set_intra_block set_mask_norm set_vector_mask size_t std trap uint8_t "

@@ -29,8 +29,7 @@ StringRef integerName(IntegerType type) {
 
 StringRef spaceName(const TileSpec &spec) {
   // The scales of microscaled products have memories of their own.
-  if (spec.space == AddressSpace::Scaling && spec.fractal == 32 &&
-      spec.boxLayout != BoxLayout::None)
+  if (spec.space == AddressSpace::Scaling && holdsScales(spec))
     return spec.boxLayout == BoxLayout::RowMajor ? "ScaleLeft" : "ScaleRight";
   constexpr std::array names = {"Vec", "Mat",  "Left",   "Right",
                                 "Acc", "Bias", "Scaling"};
@@ -83,14 +82,26 @@ TileSpec declarable(TileSpec spec) {
   return spec;
 }
 
+int64_t valuesPerElement(const TileSpec &spec, unsigned dimension) {
+  return spec.space == AddressSpace::Vec && isPacked(spec.elementType) &&
+                 runsAlongRows(spec) == (dimension == 1)
+             ? 2
+             : 1;
+}
+
 std::string tileName(const TileSpec &spec) {
+  auto extent = [&](int64_t given, unsigned dimension) {
+    return integer(given == TileSpec::kDynamic
+                       ? given
+                       : given * valuesPerElement(spec, dimension));
+  };
   return "Tile<" +
          commaSeparated(
              {("TileType::" + spaceName(spec)).str(),
-              scalarName(spec.elementType).str(), integer(spec.rows),
-              integer(spec.cols),
+              scalarName(spec.elementType).str(), extent(spec.rows, 0),
+              extent(spec.cols, 1),
               enumerator("BLayout", spec.blockLayout, {"RowMajor", "ColMajor"}),
-              integer(spec.validRows), integer(spec.validCols),
+              extent(spec.validRows, 0), extent(spec.validCols, 1),
               enumerator("SLayout", spec.boxLayout,
                          {"NoneBox", "RowMajor", "ColMajor"}),
               integer(spec.fractal),
@@ -111,11 +122,12 @@ std::string tileNickname(const TileSpec &spec) {
 std::string viewName(Type elementType, ArrayRef<Expr> shape,
                      ArrayRef<Expr> strides, ViewLayout layout) {
   return "GlobalTensor<" +
-         commaSeparated(
-             {scalarName(elementType).str(), extentList("pto::Shape", shape),
-              extentList("pto::Stride", strides),
-              enumerator("pto::Layout", layout,
-                         {"ND", "DN", "NZ", "MX_A_ZZ", "MX_B_NN"})}) +
+         commaSeparated({scalarName(elementType).str(),
+                         extentList("pto::Shape", shape),
+                         extentList("pto::Stride", strides),
+                         enumerator("pto::Layout", layout,
+                                    {"ND", "DN", "NZ", "MX_A_ZZ", "MX_B_NN",
+                                     "MX_A_ND"})}) +
          ">";
 }
 

@@ -16,6 +16,9 @@ std::string pointerName(Type elementType,
 /// A handle's type as the library can declare it. That has no static valid
 /// extent of zero, so those become dynamic.
 pto::TileSpec declarable(pto::TileSpec spec);
+/// The library counts 4-bit floats by the value, where the format's `vec` tiles
+/// count them by the pair. This is the factor for rows, 0, or for columns.
+int64_t valuesPerElement(const pto::TileSpec &spec, unsigned dimension);
 /// `Tile<...>`, and a short name that suggests it.
 std::string tileName(const pto::TileSpec &spec);
 std::string tileNickname(const pto::TileSpec &spec);

@@ -33,11 +33,17 @@ SmallVector<std::pair<int64_t, size_t>> liveAt(const SpaceModel &model,
   return live;
 }
 
-void noteLiveTiles(InFlightDiagnostic &error, const SpaceModel &model,
-                   int64_t tick) {
+SmallVector<std::pair<int64_t, size_t>> liveTilesAt(const SpaceModel &model,
+                                                    int64_t tick) {
   auto tiles = liveAt(model, tick);
   llvm::erase_if(tiles,
                  [&](auto tile) { return model.isReserve(tile.second); });
+  return tiles;
+}
+
+void noteLiveTiles(InFlightDiagnostic &error, const SpaceModel &model,
+                   int64_t tick) {
+  auto tiles = liveTilesAt(model, tick);
   for (auto [size, index] : ArrayRef(tiles).take_front(kMaxNotes))
     error.attachNote(model.source(index).op->getLoc())
         << "'" << model.nameOf(index) << "' (" << size
@@ -179,43 +185,36 @@ void explainFailure(const SpaceModel &model, const SpacePlan &plan,
                "placement; the best one found needs "
             << plan.peak << " bytes";
   }
+  // PyPTO's summary of a failure is this first line alone.
+  if (auto tiles = liveTilesAt(model, pressure.time); !tiles.empty())
+    error << ". The largest tile is '" << model.nameOf(tiles[0].second) << "'";
   noteLiveTiles(error, model, pressure.time);
   noteSmallestChange(error, model, pressure.time,
                      std::max<int64_t>(pressure.bytes - capacity, 32), budget);
 }
 
-void warnAboutPlan(const SpaceModel &model, const SpacePlan &plan,
-                   const hw::Target &target) {
+LogicalResult checkGivenReserves(const SpaceModel &model) {
   const std::vector<packing::Buffer> &buffers = model.problem.exact.buffers;
-  auto warn = [&](size_t index) {
-    return emitWarning(model.source(index).op->getLoc())
-           << "'" << model.nameOf(index) << "' ";
-  };
-  SmallVector<size_t> reserves;
-  for (size_t index = 0; index < buffers.size(); ++index)
-    if (model.isReserve(index) && buffers[index].fixed)
-      reserves.push_back(index);
-  Interval scratch = {target.hiddenScratchOffset,
-                      target.hiddenScratchOffset + target.hiddenScratchSize};
-  int64_t limit = target.memory(model.space).libraryLimit;
-
-  for (auto [index, buffer] : llvm::enumerate(buffers)) {
-    Interval place = {plan.offsets[index], plan.offsets[index] + buffer.size()};
-    if (limit && place.end > limit)
-      warn(index) << "ends at byte " << place.end << " of " << spaceName(model)
-                  << ", beyond the " << limit << " that pto-isa allows";
-    if (!buffer.fixed)
+  for (size_t reserve = 0; reserve < buffers.size(); ++reserve) {
+    // Nothing writes into a reserve whose address nobody takes.
+    if (!model.isReserve(reserve) || !buffers[reserve].fixed ||
+        model.source(reserve).op->use_empty())
       continue;
-    if (model.problem.transient && place.overlaps(scratch) &&
-        planning::meet(buffer, *model.problem.transient))
-      warn(index)
-          << "is live in bytes " << scratch.begin << " to " << scratch.end - 1
-          << " of vec while a row broadcast without tmp overwrites them";
-    for (size_t reserve : reserves)
-      if ((!model.isReserve(index) || reserve < index) &&
-          place.overlaps(model.source(reserve).extent()))
-        warn(index) << "overlaps reserve '" << model.nameOf(reserve) << "'";
+    for (size_t index = 0; index < buffers.size(); ++index) {
+      if (index == reserve || !buffers[index].fixed ||
+          !model.source(index).extent().overlaps(
+              model.source(reserve).extent()))
+        continue;
+      InFlightDiagnostic error = errorAt(model.source(index).op);
+      error << "'" << model.nameOf(index) << "' overlaps reserve '"
+            << model.nameOf(reserve) << "', whose bytes may be written at any "
+            << "time; give it another address, or one made from the reserve's";
+      error.attachNote(model.source(reserve).op->getLoc())
+          << "the reserve is here";
+      return error;
+    }
   }
+  return success();
 }
 
 } // namespace tilewright

@@ -5,6 +5,7 @@
 #include "Scheduling.h"
 #include "tilewright/Analysis/PlanCheck.h"
 #include "tilewright/Planning/Overlap.h"
+#include "tilewright/Support/Names.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -122,8 +123,10 @@ private:
         return failure();
     DataFlow flow(trace);
     if (report)
-      report->functions.push_back(
-          {function.getName().str(), tickDuring(trace.steps().size()), {}});
+      report->functions.push_back({function.getName().str(),
+                                   sourceFile(function).str(),
+                                   tickDuring(trace.steps().size()),
+                                   {}});
 
     // On a GPU, speed means occupancy.
     planning::Goal aim =
@@ -148,7 +151,7 @@ private:
       if (report)
         report->functions.back().spaces.push_back(model.report(plan));
       if (isPlaced(plan))
-        warnAboutPlan(model, plan, target);
+        fits &= succeeded(checkGivenReserves(model));
       else
         explainFailure(model, plan, budget);
       for (auto [owner, offset] : llvm::zip(model.owners, plan.offsets))

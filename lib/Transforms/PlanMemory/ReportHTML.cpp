@@ -1,5 +1,6 @@
 //===- ReportHTML.cpp - The plan report, as a page ------------------------===//
 
+#include "Pages.h"
 #include "tilewright/Transforms/PlanPage.h"
 
 #include "llvm/ADT/Sequence.h"
@@ -14,6 +15,7 @@ namespace {
 using llvm::formatv;
 using llvm::raw_ostream;
 using llvm::StringRef;
+using pages::text;
 
 constexpr StringRef kStyle =
 #include "PlanMemory/ReportHTML.css.inc"
@@ -24,18 +26,6 @@ constexpr double kWidth = 1080, kLeft = 60, kRight = 930, kTop = 12;
 constexpr double kLineHeight = 13, kCharacterWidth = 6.1;
 /// A longer table starts folded, which also spares the browser its layout.
 constexpr size_t kMaxOpenRows = 32;
-
-/// Users' bytes, as text that is safe in an element or a quoted attribute.
-std::string text(StringRef bytes) {
-  std::string valid =
-      llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
-  std::ranges::replace_if(
-      valid, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
-  std::string escaped;
-  llvm::raw_string_ostream stream(escaped);
-  llvm::printHTMLEscaped(valid, stream);
-  return escaped;
-}
 
 bool fits(const SpaceReport &space) { return space.peak <= space.capacity; }
 
@@ -319,14 +309,32 @@ void writeSummary(const PlanReport &report, raw_ostream &stream) {
 
 } // namespace
 
-void writeHTML(const PlanReport &report, raw_ostream &stream) {
+std::string pages::printable(StringRef bytes) {
+  std::string valid =
+      llvm::json::isUTF8(bytes) ? bytes.str() : llvm::json::fixUTF8(bytes);
+  std::ranges::replace_if(
+      valid, [](unsigned char c) { return c < ' ' || c == 0x7F; }, ' ');
+  return valid;
+}
+
+std::string pages::text(StringRef bytes) {
+  std::string escaped;
+  llvm::raw_string_ostream stream(escaped);
+  llvm::printHTMLEscaped(printable(bytes), stream);
+  return escaped;
+}
+
+void pages::writeHead(StringRef title, raw_ostream &stream) {
   stream << "<!DOCTYPE html>\n<html lang='en'><meta charset='utf-8'>\n"
-            "<meta name='viewport' content='width=device-width'>\n"
-            "<title>Memory plan</title>\n<style>\n"
-         << kStyle
-         << "</style>\n<h1>Memory plan</h1>\n<p>Sizes are in bytes. Point at a "
-            "buffer for its name, type and source line, or click it for its "
-            "row.</p>\n";
+            "<meta name='viewport' content='width=device-width'>\n<title>"
+         << title << "</title>\n<style>\n"
+         << kStyle << "</style>\n<h1>" << title << "</h1>\n";
+}
+
+void writeHTML(const PlanReport &report, raw_ostream &stream) {
+  pages::writeHead("Memory plan", stream);
+  stream << "<p>Sizes are in bytes. Point at a buffer for its name, type and "
+            "source line, or click it for its row.</p>\n";
   writeSummary(report, stream);
   for (auto [index, function] : llvm::enumerate(report.functions)) {
     stream << "<h2>" << text(function.name) << "</h2>\n";

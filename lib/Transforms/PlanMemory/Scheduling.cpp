@@ -73,7 +73,7 @@ int64_t cyclesOf(const Step &step, hw::Pipe pipe) {
   // A destination is the last tile. Only a load has one and no other tile.
   std::optional<hw::Space> to;
   if (tiles.size() > 1 || pipe == hw::Pipe::MTE2)
-    to = pto::toHardware(pto::tileType(tiles.back()).getSpec().space);
+    to = pto::tileType(tiles.back()).getMemory();
   return hw::transferCycles(pipe, to, bytesTouched(step, tiles.back()));
 }
 

@@ -163,6 +163,15 @@ Value firstHandle(const TraceBuffer &buffer) {
   return value;
 }
 
+bool isWrite(OpOperand &use) {
+  SmallVector<Access, 4> accesses;
+  if (auto op = dyn_cast<AccessOpInterface>(use.getOwner()))
+    op.getAccesses(accesses);
+  return llvm::any_of(accesses, [&](const Access &access) {
+    return access.operand == &use && access.kind == Access::Write;
+  });
+}
+
 } // namespace
 
 SpaceModel::SpaceModel(const MemoryTrace &trace, const DataFlow &flow,
@@ -184,8 +193,14 @@ std::string SpaceModel::nameOf(size_t index) const {
   Operation *op = source(index).op;
   if (auto name = op->getAttrOfType<StringAttr>("name"))
     return name.str();
-  StringRef name = sourceName(op->getResult(0));
-  return name.empty() ? "tile" + std::to_string(owners[index]) : name.str();
+  if (StringRef name = userName(op->getResult(0)); !name.empty())
+    return name.str();
+  Operation *writer = nullptr;
+  for (OpOperand &use : firstHandle(source(index)).getUses())
+    if (isWrite(use))
+      writer = use.getOwner();
+  return writer ? ("result of " + writer->getName().stripDialect()).str()
+                : "unnamed tile";
 }
 
 Operation *SpaceModel::opAt(int64_t tick) const {

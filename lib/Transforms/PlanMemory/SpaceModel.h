@@ -21,7 +21,7 @@ struct SpaceModel {
   bool isReserve(size_t index) const {
     return source(index).allocation.kind == Allocation::Reserve;
   }
-  /// The name that the user gave a buffer, or one made from its position.
+  /// The name that the user gave a buffer, or else the op that writes it.
   std::string nameOf(size_t index) const;
   /// The op that runs at `tick`, or the nearest one before.
   Operation *opAt(int64_t tick) const;
@@ -40,9 +40,8 @@ struct SpaceModel {
 void explainFailure(const SpaceModel &model, const planning::SpacePlan &plan,
                     int64_t budget);
 
-/// Warns about given addresses that are legal, but probably wrong.
-void warnAboutPlan(const SpaceModel &model, const planning::SpacePlan &plan,
-                   const hw::Target &target);
+/// Refuses a given address in the bytes of a given reserve that is in use.
+LogicalResult checkGivenReserves(const SpaceModel &model);
 
 } // namespace tilewright
 

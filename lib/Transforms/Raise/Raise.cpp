@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "../Inliner.h"
 #include "Fifos.h"
-#include "Inline.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 #include "tilewright/Transforms/Passes.h"
@@ -305,6 +305,25 @@ OwningOpRef<func::FuncOp> raiseKernel(const pto::Kernel &kernel) {
   if (failed(KernelRaiser(kernel, *function).run()))
     return nullptr;
   return function;
+}
+
+/// Replaces each call and each section with its body. One block of threads does
+/// the work of every kind of core.
+LogicalResult inlineBodies(ModuleOp module) {
+  module.walk([](pto::SectionOpInterface section) {
+    IRRewriter rewriter(section);
+    rewriter.inlineBlockBefore(&section->getRegion(0).front(), section);
+    rewriter.eraseOp(section);
+  });
+  auto always = [](func::CallOp, func::FuncOp) { return true; };
+  if (failed(inlineCalls(module, always, unsupported)))
+    return failure();
+  WalkResult left = module.walk([](func::CallOp call) -> WalkResult {
+    bool hasBody = !cast<func::FuncOp>(call.resolveCallable()).isExternal();
+    return unsupported(call,
+                       hasBody ? "it is recursive" : "its callee has no body");
+  });
+  return failure(left.wasInterrupted());
 }
 
 struct RaisePass : impl::RaiseBase<RaisePass> {

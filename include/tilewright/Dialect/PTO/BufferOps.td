@@ -38,9 +38,26 @@ def AllocTileOp
 def AllocMultiTileOp : PTO_BufferOp<"alloc_multi_tile",
     [DeclareOpInterfaceMethods<TargetOpInterface>]> {
   let summary = "Makes a handle to several equal tiles";
-  let arguments = (ins Optional<I64>:$addr);
+  let description = [{
+    The valid operands are those of each slot. Without them, all of it is valid.
+
+    ```text
+    [[addr = %addr]] [[valid_row = %rows]] [[valid_col = %cols]] {...} : T
+    ```
+  }];
+  // One list, as version 1 of the bytecode has no sizes of segments for this op.
+  let arguments = (ins Variadic<AnyTypeOf<[I64, Index]>>:$given);
   let results = (outs PTO_MultiTileBuf:$result);
-  let assemblyFormat = "(`addr` `=` $addr^)? attr-dict `:` qualified(type($result))";
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    /// Each is null if it is omitted.
+    ::mlir::Value getAddr();
+    ::mlir::Value getValidRow();
+    ::mlir::Value getValidCol();
+    ::mlir::MutableOperandRange getAddrMutable() {
+      return {*this, 0, getAddr() ? 1U : 0U};
+    }
+  }];
 }
 
 def AllocBytesOp : PTO_BufferOp<"alloc_bytes"> {
@@ -131,6 +148,10 @@ def MultiTileGetOp : PTO_WindowOp<"multi_tile_get"> {
   let assemblyFormat = [{
     $source `[` $slot `]` attr-dict
     `:` qualified(type($source)) `->` qualified(type($result))
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::Value getValidRowOperand();
+    ::mlir::Value getValidColOperand();
   }];
 }
 

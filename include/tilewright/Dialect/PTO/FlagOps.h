@@ -8,7 +8,7 @@
 namespace tilewright::pto {
 /// The event's number, as an index.
 Attribute eventNumber(EventAttr event);
-/// The pipe that does a `PTO_AnyWorkAttr`'s kind of work.
+/// The pipe that does a `PTO_AnyWorkAttr`'s kind of work, or that is named.
 Pipe pipeOfWork(Attribute work);
 } // namespace tilewright::pto
 

@@ -27,7 +27,10 @@ defvar StaticEvent = "eventNumber(getEventIdAttr())";
 
 class StaticFlagOp<string mnemonic, bit sets>
     : FlagOp<mnemonic, sets, !con(Pipes, (ins PTO_EventAttr:$event_id)), StaticEvent> {
-  let assemblyFormat = "`[` $src_pipe `,` $dst_pipe `,` $event_id `]` attr-dict";
+  let assemblyFormat = [{
+    `[` custom<Case>($src_pipe) `,` custom<Case>($dst_pipe) `,`
+    custom<Case>($event_id) `]` attr-dict
+  }];
 }
 def SetFlagOp : StaticFlagOp<"set_flag", true>;
 def WaitFlagOp : StaticFlagOp<"wait_flag", false>;
@@ -35,7 +38,9 @@ def WaitFlagOp : StaticFlagOp<"wait_flag", false>;
 class DynamicFlagOp<string mnemonic, bit sets>
     : FlagOp<mnemonic, sets, !con(Pipes, (ins Index:$event_id)), "getEventId()"> {
   let description = "The event's number is a value.";
-  let assemblyFormat = "`[` $src_pipe `,` $dst_pipe `,` $event_id `]` attr-dict";
+  let assemblyFormat = [{
+    `[` custom<Case>($src_pipe) `,` custom<Case>($dst_pipe) `,` $event_id `]` attr-dict
+  }];
 }
 def SetFlagDynOp : DynamicFlagOp<"set_flag_dyn", true>;
 def WaitFlagDynOp : DynamicFlagOp<"wait_flag_dyn", false>;

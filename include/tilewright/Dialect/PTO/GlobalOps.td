@@ -96,7 +96,7 @@ def AddPtrOp : PTO_Op<"addptr", [Pure, AllTypesMatch<["ptr", "result"]>]> {
   let results = (outs PTO_Ptr:$result);
   let assemblyFormat = [{
     $ptr `,` $offset attr-dict
-    `:` custom<Pointer>(type($ptr)) `->` custom<Pointer>(type($result))
+    `:` custom<IndexedPointer>(type($ptr)) `->` custom<Pointer>(type($result))
   }];
 }
 
@@ -111,20 +111,23 @@ class PTO_ScalarPipeOp<string mnemonic, list<Trait> traits>
 
 def LoadScalarOp : PTO_ScalarPipeOp<"load_scalar", [PointsTo<"value">]> {
   let summary = "Reads one element of global memory";
+  let description = "`pto.load` is another name for it.";
   let arguments = (ins Arg<PTO_Ptr, "", [MemRead]>:$ptr, Index:$offset);
   let results = (outs PTO_Scalar:$value);
   let assemblyFormat = [{
-    $ptr `[` $offset `]` attr-dict `:` custom<Pointer>(type($ptr)) `->` type($value)
+    $ptr `[` $offset `]` attr-dict
+    `:` custom<IndexedPointer>(type($ptr)) `->` type($value)
   }];
 }
 
 def StoreScalarOp : PTO_ScalarPipeOp<"store_scalar", [PointsTo<"value">]> {
   let summary = "Writes one element of global memory";
+  let description = "`pto.store` is another name for it.";
   let arguments = (ins Arg<PTO_Ptr, "", [MemWrite]>:$ptr, Index:$offset,
                        PTO_Scalar:$value);
   let assemblyFormat = [{
     $value `,` $ptr `[` $offset `]` attr-dict
-    `:` custom<Pointer>(type($ptr)) `,` type($value)
+    `:` custom<Pointer>(type($ptr)) `,` custom<Stored>(type($value))
   }];
 }
 
@@ -139,6 +142,9 @@ def GetSubBlockIdxOp
     : PTO_IdentityOp<"get_subblock_idx", "This vector core's index in its block">;
 def GetSubBlockNumOp
     : PTO_IdentityOp<"get_subblock_num", "The number of vector cores in a block">;
+
+def GetL2CacheOffsetOp : PTO_IdentityOp<"get_l2_cache_offset",
+    "The bytes from an address to its uncached mapping, for `tload`'s `offset`">;
 
 def DeclareLocalArrayOp : PTO_Op<"declare_local_array"> {
   let summary = "An array of scalars on the stack";

@@ -34,6 +34,9 @@ struct Kernel {
   SmallVector<BlockArgument> parameters;
 };
 
+/// On a public function whose calls have been inlined. It is still no kernel.
+inline constexpr StringLiteral kInlinedAttrName = "pto.inlined";
+
 /// The module's kernels: its public functions that nothing calls.
 FailureOr<SmallVector<Kernel, 1>> findKernels(ModuleOp module);
 /// As above, for a module that must hold exactly one.

@@ -15,8 +15,10 @@ defvar ScaledFactors = !con(Lhs, (ins Reads<OwnValid>:$lhs_scale),
 class Matmul<string mnemonic, string text, dag inputs, bit oneRow>
     : PTO_TileOp<mnemonic, "Pipe::M",
                  !con(inputs, (ins Writes<Product>:$dst,
-                                   OptionalAttr<PTO_AccPhaseAttr>:$accPhase)),
+                                   OptionalAttr<PTO_AccPhaseAttr>:$accPhase,
+                                   OptionalAttr<PTO_Tf32ModeAttr>:$tf32_mode)),
                  [MatmulOpInterface]> {
+  let addedAttributes = ["tf32_mode"];
   let summary = text # !if(oneRow, ", where `lhs` is one row", "");
   let description = [{
     M and K are the valid shape of `lhs`, and N is the valid columns of `rhs`.

@@ -5,18 +5,35 @@
 
 include "tilewright/Dialect/PTO/OpBase.td"
 
-class Load<string mnemonic, string text>
-    : PTO_TileOp<mnemonic, "Pipe::MTE2",
-        (ins Arg<PTO_PartitionView, "", [MemRead]>:$src, Dst:$dst,
-             OptionalAttr<PTO_ViewLayoutAttr>:$layout),
+class Load<string mnemonic, string text, dag offset = (ins), dag hints = (ins)>
+    : PTO_FormsOp<mnemonic, "Load", "Pipe::MTE2",
+        !con((ins Arg<PTO_PartitionView, "", [MemRead]>:$src), offset,
+             (ins Dst:$dst, OptionalAttr<PTO_ViewLayoutAttr>:$layout), hints),
         [MemoryEffects<[MemWrite]>]> {
   let summary = text;
   let checks = "return verifyLoad(*this, getSrc(), getDst());";
+}
+def TLoadOp : Load<"tload", "Loads the destination's valid region from global memory",
+    (ins Optional<AnyTypeOf<[I64, Index]>>:$offset),
+    (ins OptionalAttr<PTO_CachePolicyAttr>:$cache_policy,
+         OptionalAttr<PTO_LoadHintAttr>:$l2_hint)> {
+  let description = [{
+    No hint changes a value. With `l2_bypass`, `offset` is added to the address,
+    in bytes, to reach a3's uncached mapping of the same data. `l2_hint` is a5's.
+
+    ```text
+    ins(%src : T) outs(%dst : T) {...} [[offset = %offset : T]]
+    ```
+  }];
+  let addedAttributes = ["cache_policy", "l2_hint"];
   let targetChecks = "return verifyTransferForTarget(*this, getDst());";
 }
-def TLoadOp : Load<"tload", "Loads the destination's valid region from global memory">;
 def TPrefetchOp : Load<"tprefetch", "Warms the cache, by loading through a tile"> {
-  let targetChecks = "return ::mlir::success();";
+  let description = [{
+    ```text
+    ins(%src : T) outs(%dst : T) {...}
+    ```
+  }];
 }
 
 // What an accumulator is multiplied by on its way out: a `scaling` tile with a
@@ -40,7 +57,9 @@ def TStoreOp : ScalingMove<"tstore", "Store", "storePipe(getSrc())",
          Arg<PTO_PartitionView, "", [MemWrite]>:$dst,
          OptionalAttr<PTO_AtomicTypeAttr>:$atomicType,
          OptionalAttr<PTO_StorePhaseAttr>:$stPhase,
-         OptionalAttr<PTO_ViewLayoutAttr>:$layout)> {
+         OptionalAttr<PTO_ViewLayoutAttr>:$layout,
+         OptionalAttr<PTO_StoreHintAttr>:$l2_hint)> {
+  let addedAttributes = ["l2_hint"];
   let summary = "Stores the source's valid region to global memory";
   let description = [{
     From `acc`, it converts to the view's element type. `scale` multiplies an
@@ -67,7 +86,16 @@ class LocalMove<string mnemonic, string name, string small, dag args>
 }
 
 def TMovOp : LocalMove<"tmov", "Move", "Value()",
-    (ins Reads<"movedRegion(a, *this)">:$src, Scale:$scale, Dst:$dst)> {
+    (ins Reads<"movedRegion(a, *this)">:$src, Scale:$scale, Dst:$dst,
+         OptionalAttr<PTO_GroupAxisAttr>:$grpAxis)> {
+  let addedAttributes = ["grpAxis"];
+  let more = [{
+    /// Whether this is the form whose second input is scratch, and no scale.
+    bool boxesExponents() {
+      return isTile(getScale()) &&
+             tileType(getScale()).getSpace() != AddressSpace::Scaling;
+    }
+  }];
   let summary = "Copies a tile, changing its layout or its space";
   let description = [{
     `scale` is as in `tstore`. The pipe is FIX from `acc` or to an unboxed

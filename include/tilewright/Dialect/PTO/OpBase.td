@@ -77,7 +77,8 @@ class PTO_AccessOp<string mnemonic, string pipe, dag args,
         DeclareOpInterfaceMethods<AccessOpInterface>,
         DeclareOpInterfaceMethods<PipeOpInterface,
                                   ["getLastPipe", "getLibraryFlags"]>,
-        DeclareOpInterfaceMethods<TargetOpInterface>])> {
+        DeclareOpInterfaceMethods<TargetOpInterface,
+            ["getGuards", "legalize", "toleratesOverlap"]>])> {
   let arguments = args;
   let hasVerifier = 1;
   // A family's further members.
@@ -89,13 +90,30 @@ class PTO_AccessOp<string mnemonic, string pipe, dag args,
   // The bodies of `verify` and `verifyForTarget`.
   code checks = "return ::mlir::success();";
   code targetChecks = "return ::mlir::success();";
+  // The bodies of `getGuards`, `legalize` and `toleratesOverlap`, whose
+  // parameters are `guards`, `rewriter` and `source`.
+  code guards = "";
+  code legalization = "";
+  code tolerance = "return false;";
+  // Its attributes that version 1 of the bytecode lacks. All must be optional.
+  list<string> addedAttributes = [];
+  let useCustomPropertiesEncoding = !not(!empty(addedAttributes));
+  defvar encoding = !if(!empty(addedAttributes), "", [{
+    ::llvm::LogicalResult $cppClass::readProperties(
+        ::mlir::DialectBytecodeReader &reader, ::mlir::OperationState &state) {
+      return readAttributes(reader, state, {"}] # !interleave(addedAttributes, "\", \"") # [{"});
+    }
+    void $cppClass::writeProperties(::mlir::DialectBytecodeWriter &writer) {
+      writeAttributes(writer, *this);
+    }
+  }]);
 
   defvar effects = !foreach(i,
       !filter(i, !range(!size(args)), !initialized(!getdagarg<Effect>(args, i))),
       "a." # !subst("$_", "getODSOperandIndexAndLength(" # i # ")",
                     !getdagarg<Effect>(args, i).effect) # ";");
   let extraClassDeclaration = declarations;
-  let extraClassDefinition = Needs<args>.definitions # definitions # [{
+  let extraClassDefinition = Needs<args>.definitions # definitions # encoding # [{
     void $cppClass::getAccesses(::llvm::SmallVectorImpl<Access> &accesses) {
       AccessList a(*this, accesses);
       }] # !interleave(effects, "\n") # moreAccesses # [{
@@ -106,6 +124,11 @@ class PTO_AccessOp<string mnemonic, string pipe, dag args,
       return Routine(}] # routine # [{).flags;
     }
     ::llvm::LogicalResult $cppClass::verifyForTarget() { }] # targetChecks # [{ }
+    void $cppClass::getGuards(::llvm::SmallVectorImpl<Guard> &guards) {
+      }] # guards # [{
+    }
+    void $cppClass::legalize(::mlir::RewriterBase &rewriter) { }] # legalization # [{ }
+    bool $cppClass::toleratesOverlap(::mlir::Value source) { }] # tolerance # [{ }
     ::llvm::LogicalResult $cppClass::verify() {
       if (::mlir::failed(verifyNoUnknownAttributes(*this)))
         return ::mlir::failure();

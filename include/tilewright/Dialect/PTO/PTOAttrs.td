@@ -39,7 +39,8 @@ def PTO_BoxLayout : PTO_Enum<"BoxLayout",
     ["None=none_box", "RowMajor=row_major", "ColMajor=col_major"]>;
 
 def PTO_ViewLayout : PTO_Enum<"ViewLayout",
-    ["ND=nd", "DN=dn", "NZ=nz", "MxAZZ=mx_a_zz", "MxBNN=mx_b_nn"]>;
+    ["ND=nd", "DN=dn", "NZ=nz", "MxAZZ=mx_a_zz", "MxBNN=mx_b_nn",
+     "MxAND=mx_a_nd"]>;
 def PTO_ViewLayoutAttr : PTO_AngledAttr<PTO_ViewLayout, "layout">;
 
 def PTO_KernelKind : PTO_Enum<"KernelKind", ["Cube=cube", "Vector=vector"]>;
@@ -81,9 +82,10 @@ def PTO_AtomicType : PTO_Enum<"AtomicType",
     ["None=atomic_none", "Add=atomic_add"]>;
 def PTO_AtomicTypeAttr : PTO_SpacedAttr<PTO_AtomicType, "atomic_type">;
 
-// The format gives each op's precision an attribute of its own.
+// The format gives each op's precision an attribute of its own. The last case is
+// a later name for a division's high precision.
 def PTO_Precision : PTO_Enum<"Precision",
-    ["Default=default", "High=high_precision"]>;
+    ["Default=default", "High=high_precision", "Compensated=diff_compensation"]>;
 class PTO_PrecisionAttr<string op>
     : PTO_SpacedAttr<PTO_Precision, !tolower(op) # "_precision"> {
   let cppClassName = op # "PrecisionAttr";
@@ -91,6 +93,22 @@ class PTO_PrecisionAttr<string op>
 }
 foreach op = ["Div", "Exp", "Fmod", "Log", "Pow", "Recip", "Rem", "Rsqrt", "Sqrt"] in
   def PTO_ # op # PrecisionAttr : PTO_PrecisionAttr<op>;
+
+def PTO_CachePolicy : PTO_Enum<"CachePolicy", ["Default=default", "Bypass=l2_bypass"]>;
+def PTO_CachePolicyAttr : PTO_AngledAttr<PTO_CachePolicy, "load_cache_policy">;
+
+// How long a5's L2 cache is to keep what a transfer moves.
+defvar KeptInL2 = ["NormalFirstVictim=normal_first_victim",
+    "NormalLastVictim=normal_last_victim", "NormalPersistent=normal_persistent",
+    "NotAllocClean=not_alloc_clean"];
+def PTO_LoadHint : PTO_Enum<"LoadHint", !listconcat(KeptInL2,
+    ["NotAllocKeep=not_alloc_keep", "NotAllocDrop=not_alloc_drop"])>;
+def PTO_LoadHintAttr : PTO_AngledAttr<PTO_LoadHint, "load_l2_hint">;
+def PTO_StoreHint : PTO_Enum<"StoreHint", KeptInL2>;
+def PTO_StoreHintAttr : PTO_AngledAttr<PTO_StoreHint, "store_l2_hint">;
+
+def PTO_Tf32Mode : PTO_Enum<"Tf32Mode", ["Even=round_even", "Away=round_away"]>;
+def PTO_Tf32ModeAttr : PTO_SpacedAttr<PTO_Tf32Mode, "tf32_mode">;
 
 def PTO_FenceScope : PTO_Enum<"FenceScope",
     ["LocalMemory=local_memory", "GM=gm", "All=all"]>;

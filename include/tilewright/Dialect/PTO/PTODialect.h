@@ -15,6 +15,7 @@
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
@@ -44,8 +45,29 @@ struct TileSpec {
 };
 llvm::hash_code hash_value(const TileSpec &spec); // NOLINT(*-naming): for LLVM
 
+/// The same tile, with all of it valid.
+inline TileSpec wholly(TileSpec spec) {
+  spec.validRows = spec.rows;
+  spec.validCols = spec.cols;
+  return spec;
+}
+
 /// The size of an element, or 0 if tiles cannot hold the type.
 int64_t elementBytes(Type type);
+
+/// Whether an element of the type is a pair of 4-bit numbers.
+bool isPacked(Type type);
+
+/// Whether the elements that lie side by side in memory are those of a row.
+inline bool runsAlongRows(const TileSpec &spec) {
+  return spec.boxLayout == BoxLayout::None
+             ? spec.blockLayout == BlockLayout::RowMajor
+             : spec.boxLayout == BoxLayout::RowMajor;
+}
+/// Whether the tile has the boxes of the scales of a microscaled product.
+inline bool holdsScales(const TileSpec &spec) {
+  return spec.fractal == 32 && spec.boxLayout != BoxLayout::None;
+}
 
 inline hw::Space toHardware(AddressSpace space) {
   return static_cast<hw::Space>(space);
@@ -58,6 +80,8 @@ struct Flag {
 
   auto operator<=>(const Flag &) const = default;
 };
+
+struct Guard;
 
 enum class Broadcast : uint8_t { None, PerRow, PerCol };
 /// `Alloc` takes a slot in global memory, for the producer to fill and push.
@@ -79,6 +103,8 @@ bool isEntry(Operation *function);
 Type elementTypeOf(Type type);
 /// The shape of a tensor view or a partition view.
 ArrayRef<int64_t> viewShape(Value view);
+/// The number of its strides. The type of a window may have fewer extents.
+size_t viewRank(Value view);
 
 /// Whether the op asks for `high_precision`.
 bool wantsHighPrecision(Operation *op);
@@ -93,6 +119,12 @@ ParseResult parseInsOuts(OpAsmParser &parser, OperationState &state,
 void printInsOuts(OpAsmPrinter &printer, Operation *op, bool attributesInside,
                   std::optional<size_t> numIns = {});
 
+/// The attributes of an op that has gained some since version 1 of the
+/// bytecode. `added` names those.
+LogicalResult readAttributes(DialectBytecodeReader &reader,
+                             OperationState &state, ArrayRef<StringRef> added);
+void writeAttributes(DialectBytecodeWriter &writer, Operation *op);
+
 } // namespace tilewright::pto
 
 #define GET_ATTRDEF_CLASSES
@@ -106,6 +138,9 @@ namespace tilewright::pto {
 
 inline TileBufType tileType(Value tile) {
   return cast<TileBufType>(tile.getType());
+}
+inline bool isTile(Value value) {
+  return value && isa<TileBufType>(value.getType());
 }
 
 } // namespace tilewright::pto

@@ -23,6 +23,7 @@ def PTO_Dialect : Dialect {
     // Each is defined beside what it registers, which splits the build.
     void registerAttributes();
     void registerTypes();
+    void registerBytecode();
     void registerAggregateOps();
     void registerAsyncOps();
     void registerBufferOps();

@@ -32,7 +32,22 @@ def TargetOpInterface : PTO_Interface<"TargetOpInterface"> {
     is known. `pto-verify-target` checks these.
   }];
   let methods = [
-    InterfaceMethod<"", "::llvm::LogicalResult", "verifyForTarget">
+    InterfaceMethod<"", "::llvm::LogicalResult", "verifyForTarget">,
+    InterfaceMethod<[{
+      What the routine demands of values that may be known only at run time. One
+      that is known to fail is an error, and the C++ tests those that may.
+    }], "void", "getGuards",
+    (ins "::llvm::SmallVectorImpl<::tilewright::pto::Guard> &":$guards), "",
+    "return;">,
+    InterfaceMethod<[{
+      Rewrites a form that the library lacks into ones that it has. The op is
+      changed, or erased, through the rewriter. `pto-legalize` calls this.
+    }], "void", "legalize", (ins "::mlir::RewriterBase &":$rewriter), "", "return;">,
+    InterfaceMethod<[{
+      Whether the routine is right if its destination starts where this source
+      does, though the planner would not choose that.
+    }], "bool", "toleratesOverlap", (ins "::mlir::Value":$source), "",
+    "return false;">
   ];
 }
 
@@ -109,6 +124,9 @@ def MatmulOpInterface : PTO_Interface<"MatmulOpInterface"> {
     InterfaceMethod<"", "::mlir::Value", "getRhsScale", (ins), "", "return {};">,
     InterfaceMethod<"Null if there is none.", "::mlir::Value", "getAddend",
                     (ins), "", "return {};">,
+    InterfaceMethod<"How f32 factors are first rounded to tf32, if they are.",
+                    "std::optional<::tilewright::pto::Tf32Mode>", "getTf32Rounding",
+                    (ins), "return $_op.getTf32Mode();">,
     InterfaceMethod<"", "::mlir::Value", "getLhs">,
     InterfaceMethod<"", "::mlir::Value", "getRhs">,
     InterfaceMethod<"", "::mlir::Value", "getDst">

@@ -35,6 +35,12 @@ def PTO_TileBuf : PTO_Type<"TileBuf", "tile_buf",
     int64_t getRows() const { return getSpec().rows; }
     int64_t getCols() const { return getSpec().cols; }
     bool isBoxed() const { return getSpec().boxLayout != BoxLayout::None; }
+    /// The memory that holds it. The scales of microscaled products are written
+    /// as tiles of `scaling`, but have memories of their own.
+    hw::Space getMemory() const;
+    /// How many of its rows, and of its columns, share one stored element. The
+    /// cube core's tiles of 4-bit floats count values, and store them in pairs.
+    std::pair<int64_t, int64_t> getPacking() const;
   }];
 }
 

@@ -13,6 +13,9 @@ def ScratchOpInterface : OpInterface<"ScratchOpInterface"> {
       A tile that is large enough, or null if this form of the op needs none on
       this target.
     }], "::tilewright::pto::TileBufType", "getNeededScratch">,
+    InterfaceMethod<"A `tmp` with which it leaves the hidden scratch alone.",
+                    "::tilewright::pto::TileBufType", "getScratchInsteadOfHidden",
+                    (ins), "", "return $_op.getNeededScratch();">,
     InterfaceMethod<"Null if it is omitted.", "::mlir::Value", "getTmp", (ins),
                     "return $_op.getTmp();">,
     InterfaceMethod<"", "::mlir::MutableOperandRange", "getTmpMutable", (ins),

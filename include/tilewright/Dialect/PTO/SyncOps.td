@@ -11,7 +11,7 @@ class PTO_SyncOp<string mnemonic, list<Trait> traits = []>
 def FenceOp : PTO_SyncOp<"fence.barrier_all", [BarrierOpInterface]> {
   let summary = "Drains the pipes, and makes their writes visible";
   let arguments = (ins PTO_FenceScopeAttr:$scope);
-  let assemblyFormat = "qualified($scope) attr-dict";
+  let assemblyFormat = "$scope attr-dict";
   let extraClassDeclaration = "Pipe getPipe() { return Pipe::All; }";
 }
 
@@ -81,10 +81,19 @@ def WaitIntraBlockOp
     : CrossCoreOp<"wait_intra_block", "Waits for this block's other cores", 32>;
 
 class BufferLockOp<string mnemonic, string text>
-    : NumberedOp<mnemonic, text, (ins PTO_AnyWorkAttr:$op_type), 32, [OnlyOrders],
-                 (ins OptionalAttr<APIntAttr>:$mode)> {
+    : NumberedOp<mnemonic, text,
+                 (ins AnyAttrOf<[PTO_AnyWorkAttr, PTO_PipeAttr]>:$op_type), 32,
+                 [OnlyOrders], (ins OptionalAttr<APIntAttr>:$mode)> {
+  let description = [{
+    The id is a number or a value. The pipe is named, or given by its work.
+
+    ```text
+    [$op_type, $id[[, $mode]]] {...}
+    "PIPE_NAME", $id[[, $mode]] {...}
+    ```
+  }];
   let assemblyFormat = [{
-    `[` $op_type `,` custom<Number>($id, $dynamic_id, type($dynamic_id)) `]` attr-dict
+    `` custom<Lock>($op_type, $id, $dynamic_id, type($dynamic_id), $mode) attr-dict
   }];
   let declarations = "Pipe getPipe() { return pipeOfWork(getOpType()); }";
 }
@@ -99,7 +108,7 @@ def RlsBuf # dynamic # Op : BufferLockOp<"rls_buf" # suffix,
 def SetFftsOp : PTO_SyncOp<"set_ffts"> {
   let summary = "Says where the control block for cross-core signals is";
   let arguments = (ins AnyTypeOf<[PTO_Ptr, AnyMemRef]>:$address);
-  let assemblyFormat = "$address attr-dict `:` type($address)";
+  let assemblyFormat = "$address attr-dict `:` custom<Address>(type($address))";
 }
 
 def SyncAllOp : PTO_Op<"syncall",
