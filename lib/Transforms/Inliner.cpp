@@ -27,7 +27,11 @@ Value copyHandle(OpBuilder &builder, Location loc, Value handle) {
   return pto::BitcastOp::create(builder, loc, handle.getType(), handle);
 }
 
-bool changesHandle(Operation *user) { return isa<pto::SetValidShapeOp>(user); }
+bool isReshaped(Value parameter) {
+  return pto::isTile(parameter) &&
+         llvm::any_of(parameter.getUsers(),
+                      llvm::IsaPred<pto::SetValidShapeOp>);
+}
 
 class Inliner {
 public:
