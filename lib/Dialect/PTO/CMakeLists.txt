@@ -1,6 +1,6 @@
 tilewright_library(PTODialect
   AggregateOps.cpp AsyncOps.cpp BufferOps.cpp Bytecode.cpp
-  CommunicationOps.cpp DebugOps.cpp
+  CommunicationOps.cpp Cores.cpp DebugOps.cpp
   ElementwiseOps.cpp
   FifoSupport.cpp FlagOps.cpp GlobalOps.cpp Handles.cpp
   IndexingOps.cpp

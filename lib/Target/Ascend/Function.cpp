@@ -1,8 +1,8 @@
 //===- Function.cpp - Signatures, and what surrounds a body ---------------===//
 
 #include "Families.h"
+#include "tilewright/Dialect/PTO/Cores.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
-#include "tilewright/Dialect/PTO/PipeOps.h"
 #include "tilewright/Support/Names.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -27,33 +27,6 @@ SmallVector<StringRef, 3> specifiersOf(func::FuncOp function) {
   if (function.isPrivate())
     return {"static", "AICORE", "inline"};
   return {"AICORE"};
-}
-
-/// The kind of core that alone has `pipe`, if one does.
-std::optional<KernelKind> coreOf(Pipe pipe) {
-  if (pipe == Pipe::M || pipe == Pipe::MTE1 || pipe == Pipe::FIX)
-    return KernelKind::Cube;
-  return pipe == Pipe::V ? std::optional(KernelKind::Vector) : std::nullopt;
-}
-
-/// The kind of core that alone can run the op, if one can.
-std::optional<KernelKind> coreOf(Operation *op) {
-  if (auto fifo = dyn_cast<FifoOpInterface>(op))
-    return fifo.getSide();
-  if (isa<AicInitializePipeOp, AivInitializePipeOp>(op))
-    return isa<AicInitializePipeOp>(op) ? KernelKind::Cube : KernelKind::Vector;
-  if (auto flag = dyn_cast<FlagOpInterface>(op))
-    return coreOf(coreOf(flag.getSrcPipe()) ? flag.getSrcPipe()
-                                            : flag.getDstPipe());
-  if (auto drain = dyn_cast<BarrierOpInterface>(op))
-    return coreOf(drain.getPipe());
-  // Of a move between the two, the source says who runs it.
-  if (isa<PipeOpInterface>(op))
-    for (Type type : op->getOperandTypes())
-      if (auto tile = dyn_cast<TileBufType>(type))
-        return tile.getSpace() == AddressSpace::Vec ? KernelKind::Vector
-                                                    : KernelKind::Cube;
-  return std::nullopt;
 }
 
 } // namespace
