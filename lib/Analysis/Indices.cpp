@@ -259,13 +259,17 @@ IndexRange Indices::rangeOfValue(Value value, int depth) {
     return {of(loop.getLowerBound()).low, of(loop.getUpperBound()).high};
   Operation *op = value.getDefiningOp();
   if (!isa_and_nonnull<MaxSIOp, MinSIOp, DivSIOp, DivUIOp, RemSIOp, RemUIOp,
-                       MulIOp>(op))
+                       MulIOp, AndIOp>(op))
     return {};
   IndexRange a = of(op->getOperand(0)), b = of(op->getOperand(1));
   if (isa<MaxSIOp>(op))
     return a.max(b);
   if (isa<MinSIOp>(op))
     return a.min(b);
+  if (isa<AndIOp>(op))
+    return b.low < 0 ? IndexRange() : IndexRange{0, b.high};
+  if (a.low < 0 && b.low > 0 && !isOpen(b.high) && isa<RemSIOp, RemUIOp>(op))
+    return {isa<RemUIOp>(op) ? 0 : 1 - b.high, b.high - 1};
   if (a.low < 0 || b.low < 0)
     return {};
   if (isa<RemSIOp, RemUIOp>(op))

@@ -4,7 +4,10 @@
 #include "Places.h"
 #include "tilewright/Analysis/ControlFlow.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/SyncOps.h"
 #include "tilewright/Support/Values.h"
+#include "tilewright/Sync/CorePairs.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -14,8 +17,6 @@ namespace tilewright::sync {
 namespace {
 
 using namespace pto;
-
-ByteSet everywhere() { return {0, IndexRange::kUnbounded}; }
 
 Value stripViews(Value value) {
   while (isView(value.getDefiningOp()))
@@ -142,14 +143,65 @@ void findForeignClaims(const Item &item, const PopCounts &pops,
         if (origin != stripViews(operand.get()))
           claims.back().turn.reset();
       } else if (!origin.getDefiningOp<BufferOpInterface>()) {
-        claims.push_back(
-            {&item, writes, toHardware(type.getSpace()), everywhere()});
+        claims.push_back({&item, writes, type.getMemory(), everywhere()});
       }
     }
   }
 }
 
+/// The set of the parameter that `origin` is, if it is one.
+std::optional<ByteSet> asParameter(Value origin) {
+  auto parameter = dyn_cast<BlockArgument>(origin);
+  if (!parameter ||
+      !isa<FunctionOpInterface>(parameter.getOwner()->getParentOp()))
+    return std::nullopt;
+  return ByteSet(0, 1).shifted(parameter.getArgNumber());
+}
+
+Route routeOf(const Item &item, Value operand, Value origin) {
+  // A view that no pointer gave is a FIFO's slot.
+  if (!isGlobalMemory(operand.getType()) ||
+      (origin.getDefiningOp() && !isa<PtrType>(origin.getType())))
+    return Route::None;
+  bool isScalar = item.first == Pipe::S && item.last == Pipe::S &&
+                  llvm::any_of(item.op->getOperandTypes(),
+                               llvm::IsaPred<PtrType, TileBufType>);
+  return isScalar ? Route::Cache : Route::Transfer;
+}
+
+/// Whether the first op with an effect, before or after a scalar load or store,
+/// invalidates the cache line of that access.
+bool invalidatesLine(Operation *access, bool before) {
+  if (!isa<LoadScalarOp, StoreScalarOp>(access))
+    return false;
+  Operation *op = access;
+  do
+    op = before ? op->getPrevNode() : op->getNextNode();
+  while (op && (isMemoryEffectFree(op) || isa<FlagOpInterface>(op)));
+  auto cache = dyn_cast_or_null<CacheInvalidOp>(op);
+  if (!cache || !cache.getAddress())
+    return false;
+  Value pointer = access->getOperand(0), offset = access->getOperand(1);
+  auto sum = cache.getAddress().getDefiningOp<AddPtrOp>();
+  return (cache.getAddress() == pointer && constantOf(offset) == 0) ||
+         (sum && sum.getPtr() == pointer &&
+          areEquivalent(sum.getOffset(), offset));
+}
+
 } // namespace
+
+bool isGlobalMemory(Type type) {
+  auto pointer = dyn_cast<PtrType>(type);
+  return pointer ? pointer.getSpace() == AddressSpace::GM
+                 : isa<TensorViewType, PartitionViewType>(type);
+}
+
+ByteSet parametersOf(Value operand) {
+  ByteSet parameters;
+  for (Value origin : originsOf(operand))
+    parameters = parameters | asParameter(origin).value_or(ByteSet());
+  return parameters;
+}
 
 PopCounts countPops(Operation *function) {
   PopCounts pops;
@@ -167,6 +219,7 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
     Claim claim = {&item, !touch.reads(),
                    trace.bufferOf(touch).allocation.space, touch.may};
     claim.buffer = trace.bufferOf(touch).op;
+    claim.broadcast = touch.access.broadcast;
     if (!touch.certain)
       claim.turn = findTurn(touch, trace, indices);
     if (!claim.bytes.empty() &&
@@ -180,12 +233,10 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
     for (Value origin : origins) {
       Claim &claim = claims.emplace_back(Claim{&item, touch.writes});
       claim.operand = touch.operand;
-      if (auto parameter = dyn_cast<BlockArgument>(origin);
-          parameter &&
-          isa<FunctionOpInterface>(parameter.getOwner()->getParentOp()))
-        claim.bytes = ByteSet(0, 1).shifted(parameter.getArgNumber());
-      else
-        claim.bytes = everywhere();
+      claim.bytes = asParameter(origin).value_or(everywhere());
+      claim.route = routeOf(item, touch.operand, origin);
+      claim.lineIsFresh = invalidatesLine(item.op, /*before=*/true);
+      claim.lineIsWrittenBack = invalidatesLine(item.op, /*before=*/false);
     }
   }
 
@@ -205,6 +256,19 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
     claims.push_back(slotClaim(fifo, item, true, pops));
     claims.back().onlySignals = direct;
   }
+}
+
+void findHandoverClaim(const Item &item, const ByteSet &shared,
+                       std::vector<Claim> &claims) {
+  Handover handover = handoverOf(item.op);
+  Claim claim = {&item, true, std::nullopt, shared};
+  claim.onlySignals = true;
+  claim.waits = handover.sends.has_value();
+  // On a3 the whole core waits for a signal.
+  claim.isAwaited =
+      handover.receives && getTarget(item.op).arch == hw::Arch::A5;
+  if (claim.waits || claim.isAwaited)
+    claims.push_back(std::move(claim));
 }
 
 } // namespace tilewright::sync

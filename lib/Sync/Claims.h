@@ -7,6 +7,15 @@
 
 namespace tilewright::sync {
 
+/// Every byte of a space, or every parameter.
+inline ByteSet everywhere() { return {0, IndexRange::kUnbounded}; }
+
+/// Whether the type is a view, or a pointer to global memory.
+bool isGlobalMemory(Type type);
+
+/// The numbers of the parameters that a pointer or a view may come from.
+ByteSet parametersOf(Value operand);
+
 /// By FIFO id, how many of a function's ops pop it.
 using PopCounts = DenseMap<int64_t, int>;
 PopCounts countPops(Operation *function);
@@ -15,6 +24,11 @@ PopCounts countPops(Operation *function);
 void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
                 const PopCounts &pops, Indices &indices,
                 std::vector<Claim> &claims);
+
+/// If the op hands the `shared` parameters' memory to the other core or takes
+/// it over, adds a claim on that. The op's signal covers its own pipe only.
+void findHandoverClaim(const Item &item, const ByteSet &shared,
+                       std::vector<Claim> &claims);
 
 } // namespace tilewright::sync
 

@@ -40,17 +40,18 @@ Lifetime lifetimeOf(const Link &link) {
 /// The links from one pipe to another.
 class Allocator {
 public:
-  Allocator(const PipeProgram &program, std::vector<Link> group, int count)
-      : count(count), reserved(count), holders(count) {
+  Allocator(const PipeProgram &program, std::vector<Link> group,
+            BitVector available)
+      : available(std::move(available)), reserved(count()), holders(count()) {
     Pipe from = group[0].from, to = group[0].to;
     for (Link &link : group)
       enqueue(links.emplace_back(std::move(link)));
     for (const Item &item : program.items()) {
-      if (item.kind == Item::Opaque)
+      if (item.isBoundary())
         for (std::vector<Point> &points : reserved)
           points.push_back(item.begin);
       for (pto::Flag flag : item.libraryFlags)
-        if (flag.from == from && flag.to == to && flag.id < count)
+        if (flag.from == from && flag.to == to && flag.id < count())
           reserved[flag.id].push_back(item.begin);
     }
   }
@@ -91,6 +92,7 @@ public:
   }
 
 private:
+  int count() const { return static_cast<int>(available.size()); }
   static bool isGone(const Link &link) { return link.waits.empty(); }
 
   void enqueue(Link &link) { queue.emplace(lifetimeOf(link).begin, &link); }
@@ -106,13 +108,13 @@ private:
   bool tryToPlace(Link &link) {
     Lifetime life = lifetimeOf(link);
     std::optional<Moment> best;
-    for (int first = 0; first + link.ids <= count; ++first) {
+    for (int first = 0; first + link.ids <= count(); ++first) {
       Moment freed = {0, -1};
       bool usable = true;
       for (int id = first; id < first + link.ids; ++id) {
         if (holders[id])
           freed = std::max(freed, lifetimeOf(*holders[id]).end);
-        usable &= !isReserved(id, life);
+        usable &= available[id] && !isReserved(id, life);
       }
       if (usable && freed <= life.begin && (!best || freed < *best)) {
         best = freed;
@@ -225,7 +227,8 @@ private:
   /// Those that are still to be placed, by the start of their lifetimes.
   std::multimap<Moment, Link *> queue;
   Moment now;
-  int count;
+  /// The ids that links may have.
+  BitVector available;
   /// For each id, the ops during which it must not be set.
   std::vector<std::vector<Point>> reserved;
   /// The link that had each id last.
@@ -235,7 +238,7 @@ private:
 } // namespace
 
 bool assignIds(const PipeProgram &program, std::vector<Link> &links,
-               int eventIds) {
+               int eventIds, const FlagSet &taken) {
   std::map<std::pair<Pipe, Pipe>, std::vector<Link>> byPipes;
   for (Link &link : std::exchange(links, {}))
     (link.kind == Link::Barrier ? links : byPipes[{link.from, link.to}])
@@ -246,9 +249,11 @@ bool assignIds(const PipeProgram &program, std::vector<Link> &links,
     // The library keeps the last id between these two for itself.
     bool shared = pipes == std::pair(Pipe::V, Pipe::S) ||
                   pipes == std::pair(Pipe::S, Pipe::V);
-    int count = std::min(eventIds, hw::kEventIds - shared);
-    if (count > 0) {
-      changed |= Allocator(program, std::move(group), count).run(links);
+    BitVector available(std::min(eventIds, hw::kEventIds - shared));
+    for (int id = 0; id < static_cast<int>(available.size()); ++id)
+      available[id] = !taken[keyOf({pipes.first, pipes.second, id})];
+    if (available.any()) {
+      changed |= Allocator(program, std::move(group), available).run(links);
       continue;
     }
     changed = true;

@@ -2,10 +2,13 @@
 
 #include "tilewright/Sync/PipeProgram.h"
 #include "Claims.h"
+#include "GlobalConflicts.h"
 #include "Places.h"
+#include "tilewright/Dialect/PTO/Cores.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
-#include "tilewright/Dialect/PTO/Kernel.h"
+#include "tilewright/Dialect/PTO/SyncOps.h"
 #include "tilewright/Support/Loops.h"
+#include "tilewright/Sync/Extents.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -17,8 +20,6 @@ namespace {
 constexpr ptrdiff_t kLookedAt = 256;
 /// A function that is more calls away than this is taken to use the pipes.
 constexpr int kDeepestCall = 8;
-
-bool isIdentity(Value value) { return pto::getIdentity(value).has_value(); }
 
 /// The claims on exactly the same bytes.
 struct Group {
@@ -32,8 +33,9 @@ struct Group {
 
 class ProgramBuilder {
 public:
-  ProgramBuilder(PipeProgram &program, const MemoryTrace &trace)
-      : program(program), trace(trace), indices(isIdentity) {
+  ProgramBuilder(PipeProgram &program, const MemoryTrace &trace,
+                 const ProgramOptions &options)
+      : program(program), trace(trace), options(options), indices(isIdentity) {
     steps.reserve(trace.steps().size());
     for (const Step &step : trace.steps())
       if (step.op)
@@ -41,10 +43,14 @@ public:
   }
 
   void build(Region &body) {
-    pops = countPops(body.getParentOfType<FunctionOpInterface>());
+    auto function = body.getParentOfType<FunctionOpInterface>();
+    pops = countPops(function);
     Scope &root = addScope(body, nullptr);
+    if (options.mayOverlap)
+      widenUnbounded(function);
     groupClaims();
     numberScope(root);
+    program.noBits.resize(program.allInstances.size());
     for (BitVector &bits : program.bitsByPipe)
       bits.resize(program.allInstances.size());
     for (const Claim &claim : program.claims)
@@ -52,30 +58,33 @@ public:
                                                        claim.endBit);
     for (Group &group : groups)
       for (Claim *claim : group.members)
-        claim->conflicts = conflictsOf(*claim, group);
+        claim->conflicts =
+            claim->waits ? conflictsOf(*claim, group) : &program.noBits;
+    findGlobalConflicts(program, indices, options.mayOverlap);
   }
 
 private:
   Scope &addScope(Region &region, Item *parent);
+  void addOps(Region &region, Scope &scope);
+  void addSection(Operation *section, Scope &scope);
+  void addOp(Operation *op, Item::Kind kind, Scope &scope);
+  void describeWork(Item &item);
+  Item &newItem(Operation *op, Item::Kind kind, const Scope &scope);
   std::optional<Item::Kind> classify(Operation *op) const;
+  void widenUnbounded(FunctionOpInterface function);
   void groupClaims();
   void numberScope(const Scope &scope);
   void numberClaim(Claim &claim);
   const BitVector *conflictsOf(const Claim &claim, Group &group);
 
-  /// The tree is const to its users only.
-  template <typename T>
-  static T &edit(const T &part) {
-    return const_cast<T &>(part);
-  }
-
   PipeProgram &program;
   const MemoryTrace &trace;
+  const ProgramOptions &options;
   Indices indices;
   PopCounts pops;
   DenseMap<Operation *, const Step *> steps;
   std::deque<Group> groups;
-  /// Reads of global memory that nothing writes.
+  /// Reads of global memory that nothing can write.
   DenseSet<const Claim *> uncontested;
   bool hasSignals = false;
   Point nextPoint = 0;
@@ -103,6 +112,9 @@ std::optional<Item::Kind> ProgramBuilder::classify(Operation *op) const {
     return Item::Barrier;
   if (isa<pto::PipeOpInterface>(op))
     return Item::Work;
+  if (auto cache = dyn_cast<pto::CacheInvalidOp>(op);
+      cache && !cache.getAddress())
+    return Item::Invalidate;
   if (step->touches.empty() && step->globals.empty())
     return std::nullopt;
   return Item::Opaque;
@@ -114,49 +126,112 @@ Scope &ProgramBuilder::addScope(Region &region, Item *parent) {
   scope.parent = parent;
   if (parent)
     scope.loop = parent->kind == Item::If ? parent->parent->loop : parent;
-  for (Operation &op : region.getOps()) {
-    std::optional<Item::Kind> kind = classify(&op);
-    if (!kind)
-      continue;
-    Item &item = program.allItems.emplace_back();
-    item.kind = *kind;
-    item.op = &op;
-    item.parent = &scope;
-    item.firstClaim = item.endClaim = program.claims.size();
-    auto work = dyn_cast<pto::PipeOpInterface>(op);
-    if (kind == Item::Work && !work) {
-      Step reads;
-      for (Value operand : op.getOperands())
-        if (isa<pto::PtrType>(operand.getType()))
-          reads.globals.push_back({operand, false});
-      item.pipes = 1U << number(Pipe::S);
-      findClaims(item, reads, trace, pops, indices, program.claims);
-      item.endClaim = program.claims.size();
-    } else if (kind == Item::Work) {
-      item.libraryFlags = work.getLibraryFlags();
-      item.first = work.getPipe();
-      item.last = work.getLastPipe();
-      item.pipes = 1U << number(item.first) | 1U << number(item.last);
-      findClaims(item, *steps.at(&op), trace, pops, indices, program.claims);
-      item.endClaim = program.claims.size();
-    } else if (kind == Item::Barrier) {
-      item.first = cast<pto::BarrierOpInterface>(op).getPipe();
-    } else if (kind >= Item::If) {
-      if (auto loop = dyn_cast<scf::ForOp>(op))
-        item.trips = constantTripCount(loop);
-      for (Region &inner : op.getRegions())
-        item.scopes.push_back(&addScope(inner, &item));
-      if (&program.allItems.back() == &item) {
-        program.scopes.resize(program.scopes.size() - item.scopes.size());
-        program.allItems.pop_back();
-        continue;
-      }
-    }
-    scope.items.push_back(&item);
-    if (parent)
-      parent->pipes |= item.pipes;
-  }
+  addOps(region, scope);
+  if (parent)
+    for (const Item *item : scope.items)
+      parent->pipes |= item->pipes;
   return scope;
+}
+
+Item &ProgramBuilder::newItem(Operation *op, Item::Kind kind,
+                              const Scope &scope) {
+  Item &item = program.allItems.emplace_back();
+  item.kind = kind;
+  item.op = op;
+  item.parent = &scope;
+  item.firstClaim = item.endClaim = program.claims.size();
+  return item;
+}
+
+void ProgramBuilder::addOps(Region &region, Scope &scope) {
+  for (Operation &op : region.getOps()) {
+    if (options.core &&
+        pto::coreOf(&op).value_or(*options.core) != *options.core) {
+      // Flags between pipes that both kinds of core have run on both, and so
+      // must stay clear of those that the other kind's routines use.
+      if (auto work = dyn_cast<pto::PipeOpInterface>(op);
+          work && !work.getLibraryFlags().empty()) {
+        Item &item = newItem(&op, Item::Work, scope);
+        item.libraryFlags = work.getLibraryFlags();
+        scope.items.push_back(&item);
+      }
+    } else if (isa<pto::SectionOpInterface>(op)) {
+      addSection(&op, scope);
+    } else if (std::optional<Item::Kind> kind = classify(&op)) {
+      addOp(&op, *kind, scope);
+    }
+  }
+}
+
+void ProgramBuilder::addSection(Operation *section, Scope &scope) {
+  scope.items.push_back(&newItem(section, Item::Enter, scope));
+  size_t count = scope.items.size();
+  addOps(section->getRegion(0), scope);
+  if (scope.items.size() > count) {
+    scope.items.push_back(&newItem(section, Item::Leave, scope));
+  } else {
+    scope.items.pop_back();
+    program.allItems.pop_back();
+  }
+}
+
+void ProgramBuilder::addOp(Operation *op, Item::Kind kind, Scope &scope) {
+  Item &item = newItem(op, kind, scope);
+  if (kind == Item::Work) {
+    describeWork(item);
+  } else if (kind == Item::Barrier) {
+    item.first = cast<pto::BarrierOpInterface>(op).getPipe();
+    auto fence = dyn_cast<pto::FenceOp>(op);
+    item.isFence = fence && fence.getScope() != pto::FenceScope::LocalMemory;
+  } else if (kind >= Item::If) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      item.trips = constantTripCount(loop);
+    item.ifOverlap = kind == Item::If && op->hasAttr(kIfOverlapAttrName);
+    for (Region &inner : op->getRegions())
+      item.scopes.push_back(&addScope(inner, &item));
+    if (&program.allItems.back() == &item) {
+      program.scopes.resize(program.scopes.size() - item.scopes.size());
+      program.allItems.pop_back();
+      return;
+    }
+  }
+  scope.items.push_back(&item);
+}
+
+void ProgramBuilder::describeWork(Item &item) {
+  auto work = dyn_cast<pto::PipeOpInterface>(item.op);
+  Step helperReads;
+  if (work) {
+    item.libraryFlags = work.getLibraryFlags();
+    item.first = work.getPipe();
+    item.last = work.getLastPipe();
+  } else {
+    for (Value operand : item.op->getOperands())
+      if (isa<pto::PtrType>(operand.getType()))
+        helperReads.globals.push_back({operand, false});
+  }
+  item.pipes = 1U << number(item.first) | 1U << number(item.last);
+  findClaims(item, work ? *steps.at(item.op) : helperReads, trace, pops,
+             indices, program.claims);
+  if (!options.sharedParameters.empty())
+    findHandoverClaim(item, options.sharedParameters, program.claims);
+  item.endClaim = program.claims.size();
+}
+
+void ProgramBuilder::widenUnbounded(FunctionOpInterface function) {
+  Extents extents(Extents::OneCore);
+  DenseMap<unsigned, bool> bounded;
+  for (Claim &claim : program.claims) {
+    std::optional<unsigned> parameter = claim.parameter();
+    if (!parameter)
+      continue;
+    auto [entry, isNew] = bounded.try_emplace(*parameter);
+    if (isNew)
+      entry->second =
+          extents.spansOf(function.getArgument(*parameter)).has_value();
+    if (!entry->second)
+      claim.bytes = everywhere();
+  }
 }
 
 void ProgramBuilder::groupClaims() {
@@ -194,24 +269,30 @@ void ProgramBuilder::groupClaims() {
     groups.back().members.push_back(claim);
   }
 
+  bool mayBeAliased = options.mayOverlap &&
+                      llvm::any_of(program.claims, [](const Claim &claim) {
+                        return claim.writes && claim.parameter();
+                      });
   for (Group &group : groups) {
     hasSignals |= llvm::any_of(group.members, std::mem_fn(&Claim::onlySignals));
     if (group.members.front()->space)
       continue;
-    if (llvm::none_of(group.overlapping, [](const Group *other) {
+    if (llvm::any_of(group.overlapping, [](const Group *other) {
           return llvm::any_of(other->members, std::mem_fn(&Claim::writes));
-        }))
-      uncontested.insert_range(group.members);
-    else
+        })) {
       for (Claim *claim : group.members)
-        findWindow(*claim, indices);
+        if (claim->operand)
+          findWindow(*claim, indices);
+    } else if (!mayBeAliased) {
+      uncontested.insert_range(group.members);
+    }
   }
 }
 
 void ProgramBuilder::numberClaim(Claim &claim) {
   std::vector<Instance> &instances = program.allInstances;
   claim.firstBit = instances.size();
-  if (!uncontested.contains(&claim))
+  if (claim.isAwaited && !uncontested.contains(&claim))
     instances.push_back({&claim});
   for (const Item *loop = claim.item->parent->loop; loop && claim.moves();
        loop = loop->parent->loop) {
@@ -219,7 +300,7 @@ void ProgramBuilder::numberClaim(Claim &claim) {
     unsigned youngest = instances.size();
     for (int age = 1; age <= ages; ++age)
       instances.push_back({&claim, loop, age, age == ages});
-    auto &ageing = edit(*loop).ageing;
+    auto &ageing = PipeProgram::edit(*loop).ageing;
     for (unsigned bit = instances.size() - 1; bit-- > claim.firstBit;)
       ageing.emplace_back(bit, std::max(bit + 1, youngest));
   }
@@ -228,18 +309,18 @@ void ProgramBuilder::numberClaim(Claim &claim) {
 
 void ProgramBuilder::numberScope(const Scope &scope) {
   auto enter = [&](const Extent &part) {
-    edit(part).begin = nextPoint++;
-    edit(part).firstBit = program.allInstances.size();
+    PipeProgram::edit(part).begin = nextPoint++;
+    PipeProgram::edit(part).firstBit = program.allInstances.size();
   };
   auto leave = [&](const Extent &part) {
-    edit(part).end = nextPoint++;
-    edit(part).endBit = program.allInstances.size();
+    PipeProgram::edit(part).end = nextPoint++;
+    PipeProgram::edit(part).endBit = program.allInstances.size();
   };
   enter(scope);
   for (const Item *item : scope.items) {
     enter(*item);
     for (const Claim &claim : program.claimsOf(*item))
-      numberClaim(edit(claim));
+      numberClaim(PipeProgram::edit(claim));
     for (const Scope *inner : item->scopes)
       numberScope(*inner);
     leave(*item);
@@ -270,7 +351,6 @@ const BitVector *ProgramBuilder::conflictsOf(const Claim &claim, Group &group) {
     exact->reset(bit);
   };
   for (const Group *other : group.overlapping) {
-
     auto near = std::ranges::lower_bound(other->members, &claim);
     for (const Claim *member : llvm::make_range(
              near - std::min(kLookedAt, near - other->members.begin()),
@@ -289,9 +369,23 @@ const BitVector *ProgramBuilder::conflictsOf(const Claim &claim, Group &group) {
   return exact ? exact : rough;
 }
 
-PipeProgram::PipeProgram(Region &body, const MemoryTrace &trace)
+PipeProgram::PipeProgram(Region &body, const MemoryTrace &trace,
+                         const ProgramOptions &options)
     : target(getTarget(body.getParentOp())) {
-  ProgramBuilder(*this, trace).build(body);
+  ProgramBuilder(*this, trace, options).build(body);
+}
+
+void PipeProgram::narrow(const Claim &claim, BitVector conflicts,
+                         BitVector aliases) {
+  auto keep = [&](BitVector &bits, const BitVector *ifNone) {
+    return bits.any() ? &conflictSets.emplace_back(std::move(bits)) : ifNone;
+  };
+  edit(claim).conflicts = keep(conflicts, &noBits);
+  edit(claim).aliases = keep(aliases, nullptr);
+}
+
+void PipeProgram::pair(const Item &set, const Item &wait) {
+  edit(set).pairedSet = edit(wait).pairedSet = &set;
 }
 
 bool PipeProgram::keepsOrder(Pipe pipe) const {
@@ -319,6 +413,11 @@ bool usesPipes(Operation *root) {
       if (caller->walk(visit).wasInterrupted())
         return true;
   return !callees.empty();
+}
+
+bool passesGlobalMemory(const Item &item) {
+  return item.kind == Item::Opaque && isa<CallOpInterface>(item.op) &&
+         llvm::any_of(item.op->getOperandTypes(), isGlobalMemory);
 }
 
 bool hasFlags(Operation *op) {

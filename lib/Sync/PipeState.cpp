@@ -6,6 +6,8 @@ namespace tilewright::sync {
 
 PipeState::PipeState(const PipeProgram &program) : program(&program) {
   pending.fill(BitVector(program.instances().size()));
+  if (program.usesCache())
+    unseen = dirty = pending[0];
 }
 
 std::optional<unsigned> PipeState::hazardOf(const Claim &claim) const {
@@ -21,10 +23,46 @@ void PipeState::start(const Claim &claim) {
     return;
   for (BitVector &bits : pending)
     bits.set(claim.firstBit);
-  if (Pipe own = claim.item->last; program->keepsOrder(own))
+  if (Pipe own = claim.item->last;
+      program->keepsOrder(own) && !(claim.broadcast && own == Pipe::V))
     pending[number(own)].reset(claim.firstBit);
   for (Raised &flag : raised)
     rows[flag.row].set(claim.firstBit);
+  if (!program->usesCache() || !claim.writes || claim.route == Route::None)
+    return;
+  unseen.set(claim.firstBit);
+  if (claim.route == Route::Cache && !claim.lineIsWrittenBack)
+    dirty.set(claim.firstBit);
+}
+
+void PipeState::pass(const Item &item) {
+  if (item.kind == Item::Invalidate)
+    invalidate();
+  else if (item.kind == Item::Opaque)
+    drain(Pipe::All);
+  else if (item.isFence)
+    fence();
+  // a5 has no barrier on its vector pipe, so the emitter drops one.
+  else if (item.kind == Item::Barrier && !program->keepsOrder(item.first))
+    drain(item.first);
+}
+
+void PipeState::invalidate() {
+  if (!program->usesCache())
+    return;
+  dirty.reset();
+  // A line may be loaded again before a transfer that is still running ends.
+  BitVector left = unfinished(Pipe::S);
+  left |= program->writesVia(Route::Cache);
+  unseen &= left;
+}
+
+void PipeState::fence() {
+  drain(Pipe::All);
+  if (!program->usesCache())
+    return;
+  unseen.reset(program->writesVia(Route::Cache));
+  unseen |= dirty;
 }
 
 void PipeState::drain(Pipe pipe) {
@@ -43,6 +81,10 @@ void PipeState::repeat(const Item &loop) {
         bits.reset(young).set(old);
   };
   llvm::for_each(pending, age);
+  if (program->usesCache()) {
+    age(unseen);
+    age(dirty);
+  }
   for (Raised &flag : raised)
     age(rows[flag.row]);
 }
@@ -85,13 +127,16 @@ bool PipeState::join(const PipeState &other) {
   };
   for (auto [own, more] : llvm::zip(pending, other.pending))
     unite(own, more);
+  unite(unseen, other.unseen);
+  unite(dirty, other.dirty);
   for (auto [own, more] : llvm::zip(raised, other.raised))
     unite(rows[own.row], other.rows[more.row]);
   return grew;
 }
 
 bool PipeState::operator==(const PipeState &other) const {
-  return pending == other.pending &&
+  return pending == other.pending && unseen == other.unseen &&
+         dirty == other.dirty &&
          std::ranges::equal(raised, other.raised,
                             [&](Raised own, Raised theirs) {
                               return own.key == theirs.key &&

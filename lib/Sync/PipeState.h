@@ -21,7 +21,19 @@ public:
   /// The accesses that a pipe's next op cannot count on.
   const BitVector &unfinished(Pipe pipe) const { return pending[number(pipe)]; }
 
+  /// The writes that an access by the other route cannot count on seeing, or
+  /// may undo. It is empty unless the program uses the cache.
+  const BitVector &incoherent() const { return unseen; }
+
   void start(const Claim &claim);
+  /// The effect of a barrier, of an invalidation or of an opaque op.
+  void pass(const Item &item);
+  /// Writes the data cache back, and empties it.
+  void invalidate();
+  /// Drains all pipes, and waits for what the cache is writing back.
+  void fence();
+  /// Takes an access to have finished, as far as one pipe is concerned.
+  void forget(unsigned bit, Pipe pipe) { pending[number(pipe)].reset(bit); }
   void drain(Pipe pipe);
   void repeat(const Item &loop);
 
@@ -45,6 +57,9 @@ private:
 
   const PipeProgram *program;
   std::array<BitVector, kPipes> pending;
+  /// What `incoherent` gives, and the scalar stores that are still in the
+  /// cache.
+  BitVector unseen, dirty;
   /// In order of key.
   std::vector<Raised> raised;
   /// What each flag leaves unfinished. Rows stay put, and are used again.

@@ -3,6 +3,7 @@
 #include "Places.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Support/Values.h"
 
@@ -112,6 +113,8 @@ bool areTurnsApart(const Turn &a, const Turn &b, const Instance &earlier) {
 
 } // namespace
 
+bool isIdentity(Value value) { return getIdentity(value).has_value(); }
+
 bool isView(Operation *op) {
   return isa_and_nonnull<MakeTensorViewOp, PartitionViewOp, AddPtrOp,
                          WindowOpInterface>(op);
@@ -143,6 +146,28 @@ void findWindow(Claim &claim, Indices &indices) {
   else if (!claim.item->libraryFlags.empty() ||
            llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TileBufType>))
     claim.window.reset();
+}
+
+std::optional<PointerRange> rangeOfWindow(const Claim &claim,
+                                          Indices &indices) {
+  if (!claim.window)
+    return std::nullopt;
+  const GlobalWindow &window = *claim.window;
+  auto view = window.view.getDefiningOp<MakeTensorViewOp>();
+  IndexRange elements = {0, 0};
+  for (auto [d, offset] : llvm::enumerate(window.offsets)) {
+    std::optional<int64_t> stride = view ? constantOf(view.getStrides()[d]) : 1;
+    if (!stride || window.extents[d] >= kUnbounded)
+      return std::nullopt;
+    elements = elements +
+               (indices.range(offset) + IndexRange{0, window.extents[d] - 1}) *
+                   *stride;
+  }
+  int64_t size = elementBytes(elementTypeOf(window.view.getType()));
+  if (size == 0)
+    return std::nullopt;
+  return PointerRange{view ? view.getPtr() : window.view,
+                      elements * size + IndexRange{0, size - 1}};
 }
 
 int slotPeriod(const Claim &claim, const Item &loop) {

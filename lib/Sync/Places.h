@@ -8,11 +8,21 @@
 
 namespace tilewright::sync {
 
+/// Whether the value is one that a launch gives each core, and so not negative.
+bool isIdentity(Value value);
+
 /// Whether the op, which may be null, gives a part of its first operand.
 bool isView(Operation *op);
 
 /// Gives a claim on global memory its window, if that can be worked out.
 void findWindow(Claim &claim, Indices &indices);
+
+/// The bytes that a claim's window may cover, from its pointer on.
+struct PointerRange {
+  Value pointer;
+  IndexRange bytes;
+};
+std::optional<PointerRange> rangeOfWindow(const Claim &claim, Indices &indices);
 
 /// After how many iterations of `loop` a claim is back at the same slot.
 int slotPeriod(const Claim &claim, const Item &loop);

@@ -8,7 +8,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "PipeState.h"
+#include "FlowWalk.h"
 #include "Stages.h"
 
 namespace tilewright::sync {
@@ -17,10 +17,10 @@ namespace {
 /// All trials together may cost this much, and so much more for each op.
 constexpr int64_t kTrialCost = 1'000'000, kTrialCostPerItem = 200;
 
-class Selector {
+class Selector final : FlowWalk {
 public:
   Selector(const PipeProgram &program, SyncPlan &plan)
-      : program(program), links(plan.links), steps(plan.steps),
+      : FlowWalk(program), links(plan.links), steps(plan.steps),
         cost(plan.cost) {}
 
   void run() {
@@ -28,9 +28,7 @@ public:
       status.push_back(isDirect(link) ? Off : On);
     actions = listActions(program, links);
     sweeping = true;
-    PipeState state = initialState();
-    for (const Item *item : program.root().items)
-      settle(*item, state);
+    walkAll();
     sweeping = false;
     dropUnused();
     runTrials();
@@ -63,32 +61,6 @@ private:
       }
     links.resize(kept);
     status.resize(kept);
-  }
-
-  PipeState initialState() {
-    PipeState state(program);
-    act(program.root().begin, state);
-    return state;
-  }
-
-  /// Goes over an outermost item until the states of its loops settle. Returns
-  /// whether it is free of races.
-  bool settle(const Item &item, PipeState &state) {
-    repeated.clear();
-    racy = false;
-    firstRound = true;
-    act(item.begin, state);
-    std::optional<PipeState> entry;
-    if (!item.scopes.empty())
-      entry = state;
-    for (grew = true; std::exchange(grew, false) && !racy; firstRound = false) {
-      if (!firstRound)
-        state = *entry;
-      visit(item, state);
-    }
-    if (!racy)
-      act(item.end, state);
-    return !racy;
   }
 
   void runTrials() {
@@ -146,19 +118,8 @@ private:
     return false;
   }
 
-  void visit(const Scope &scope, PipeState &state) {
-    act(scope.begin, state);
-    for (const Item *item : scope.items) {
-      act(item->begin, state);
-      visit(*item, state);
-      if (racy)
-        return;
-      act(item->end, state);
-    }
-    act(scope.end, state);
-  }
-
-  void visit(const Item &item, PipeState &state) {
+  /// A trial stops at its first race.
+  void visit(const Item &item, PipeState &state) override {
     // An op costs more with longer sets, and with more flags in flight.
     constexpr size_t kBitsPerStep = 2048, kFlagsPerStep = 32;
     ++steps;
@@ -166,68 +127,40 @@ private:
         1 + (sweeping ? 0
                       : program.instances().size() / kBitsPerStep +
                             state.numRaised() / kFlagsPerStep));
-    if (item.kind == Item::Work) {
-      for (const Claim &claim : program.claimsOf(item))
-        while (std::optional<unsigned> hazard = state.hazardOf(claim)) {
-          if (!sweeping) {
-            racy = true;
-            return;
-          }
-          addLocalLink(item, *hazard, state);
+    for (const Claim &claim : program.claimsOf(item))
+      while (std::optional<unsigned> hazard = state.hazardOf(claim)) {
+        if (!sweeping) {
+          stopped = true;
+          return;
         }
-      for (const Claim &claim : program.claimsOf(item))
-        state.start(claim);
-    } else if (item.kind == Item::Barrier || item.kind == Item::Opaque) {
-      state.drain(item.kind == Item::Opaque ? Pipe::All : item.first);
-    } else if (item.kind == Item::If) {
-      PipeState other = state;
-      visit(*item.scopes[0], state);
-      if (!racy)
-        visit(*item.scopes[1], other);
-      if (!racy)
-        state.join(other);
-    } else if (item.kind != Item::Flag && item.trips != 0) {
-      visitLoop(item, state);
-    }
+        addLocalLink(item, *hazard, state);
+      }
+    FlowWalk::visit(item, state);
   }
 
-  void visitLoop(const Item &loop, PipeState &state) {
-    std::optional<PipeState> exit;
-    if (loop.kind == Item::For && !loop.trips)
-      exit = state;
-    if (auto before = repeated.find(&loop); before != repeated.end())
-      state.join(before->second);
-    visit(*loop.scopes[0], state);
-    if (racy || loop.trips == 1)
-      return;
-    PipeState again = state;
-    if (loop.kind == Item::While)
-      visit(*loop.scopes[1], again);
-    if (racy)
-      return;
-    again.repeat(loop);
-    auto [saved, isNew] = repeated.try_emplace(&loop, again);
-    grew |= isNew || saved->second.join(again);
-    if (exit)
-      state.join(*exit);
-  }
-
-  /// For the rare conflict that no proposal orders.
+  /// For the rare conflict that no proposal orders. One on a pipe that keeps
+  /// its order is with a broadcast on a5, which only a barrier on all pipes
+  /// ends.
   void addLocalLink(const Item &target, unsigned hazard, PipeState &state) {
     Pipe from = program.instances()[hazard].claim->item->last;
     bool own = from == target.first;
+    bool isBroadcast = own && program.keepsOrder(from);
+    const Item &place = isBroadcast ? outermostWithout(target, hazard) : target;
     Action action = {own ? Action::Barrier : Action::Local,
                      static_cast<unsigned>(links.size())};
     links.push_back({own ? Link::Barrier : Link::Local,
                      from,
-                     target.first,
+                     isBroadcast ? Pipe::All : target.first,
                      {},
-                     {target.begin},
+                     {place.begin},
                      &target,
-                     target.parent});
+                     place.parent});
     status.push_back(On);
-    actions[target.begin].push_back(action);
-    act(action, state);
+    actions[place.begin].push_back(action);
+    if (&place == &target)
+      act(action, state);
+    else
+      state.forget(hazard, from);
   }
 
   /// Switches a link on if it would spare its op a race with its first pipe.
@@ -253,44 +186,25 @@ private:
     }
   }
 
-  void act(Point point, PipeState &state) {
+  void act(Point point, PipeState &state) override {
     for (Action action : actions[point])
       act(action, state);
   }
 
   void act(Action action, PipeState &state) {
-    unsigned index = action.link;
-    const Link &link = links[index];
-    if (sweeping && status[index] == Off && action.kind < Action::Set &&
+    if (sweeping && status[action.link] == Off && action.kind < Action::Set &&
         action.kind != Action::Drain)
-      consider(index, state);
-    std::optional<Pipe> to;
-    if (status[index] != Off)
-      to = link.to;
-    if (action.kind == Action::Barrier) {
-      if (to)
-        state.drain(*to);
-      return;
-    }
-    bool atHome = action.kind == Action::Prime || action.kind == Action::Drain;
-    for (int turn = 0; turn < (atHome ? link.distance : 1); ++turn) {
-      if (action.kind >= Action::Local)
-        state.set(index, link.from);
-      if (action.kind <= Action::Local)
-        state.wait(index, to);
-    }
+      consider(action.link, state);
+    perform(action, links[action.link], status[action.link] != Off, state);
   }
 
-  const PipeProgram &program;
   std::vector<Link> &links;
   int64_t &steps, &cost;
   std::vector<Status> status;
   Actions actions;
-  /// For each loop, the states in which it has gone round again.
-  DenseMap<const Item *, PipeState> repeated;
   /// Scratch for `consider`, kept so that it allocates nothing.
   BitVector cleared, hazards;
-  bool sweeping = false, firstRound = false, grew = false, racy = false;
+  bool sweeping = false;
 };
 
 } // namespace

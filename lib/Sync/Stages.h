@@ -19,7 +19,7 @@ void selectLinks(const PipeProgram &program, SyncPlan &plan);
 
 /// Returns whether any link had to be made stronger for want of ids.
 bool assignIds(const PipeProgram &program, std::vector<Link> &links,
-               int eventIds);
+               int eventIds, const FlagSet &taken);
 
 } // namespace tilewright::sync
 

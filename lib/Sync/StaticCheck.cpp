@@ -2,6 +2,7 @@
 
 #include "tilewright/Sync/StaticCheck.h"
 #include "PipeState.h"
+#include "Places.h"
 #include "Steering.h"
 #include "tilewright/Support/Values.h"
 
@@ -15,11 +16,6 @@ namespace {
 constexpr int64_t kMaxSteps = 5'000'000;
 /// Comparing a world with this many others costs as much as visiting an op.
 constexpr int64_t kWorldsPerStep = 8;
-
-unsigned keyOf(pto::Flag flag) {
-  return (number(flag.from) * kPipes + number(flag.to)) * hw::kEventIds +
-         flag.id;
-}
 
 /// The paths that agree on which flags are set, and on what steers.
 struct World {
@@ -71,9 +67,16 @@ bool merge(Worlds &worlds, World world) {
 
 class Checker {
 public:
-  Checker(const PipeProgram &program,
-          function_ref<bool(const Claim &, const Claim &)> isGuarded)
-      : program(program), steering(program), isGuarded(isGuarded) {}
+  explicit Checker(const PipeProgram &program)
+      : program(program), steering(program) {}
+
+  Coverage cover(const FlagSet &ignoredFlags, bool ifOverlapping) {
+    coverage.emplace();
+    ignored = ignoredFlags;
+    overlapping = ifOverlapping;
+    coverage->faults = run();
+    return std::move(*coverage);
+  }
 
   std::vector<Fault> run() {
     for (const World &world : visit(program.root(), {{PipeState(program), {}}}))
@@ -94,9 +97,7 @@ private:
   };
 
   void report(Fault fault) {
-    bool isBarrierAll = isGuarded && fault.kind == Fault::Race &&
-                        barrierFor(fault) == Pipe::All;
-    faults.try_emplace({fault.op, 2 * fault.kind + isBarrierAll}, fault);
+    faults.try_emplace({fault.op, fault.kind}, fault);
   }
 
   Worlds visit(const Scope &scope, Worlds worlds) {
@@ -121,6 +122,8 @@ private:
         report({Fault::Undecided, item.op});
       return {};
     }
+    if (item.ifOverlap && overlapping)
+      return visit(*item.scopes[0], {std::move(world)});
     if (item.kind == Item::If)
       return visitBranch(item, world);
     if (item.kind == Item::For && steering.steers(item))
@@ -130,7 +133,7 @@ private:
     if (item.kind == Item::Work)
       visitWork(item, world);
     else if (item.kind != Item::Flag)
-      world.state.drain(item.kind == Item::Opaque ? Pipe::All : item.first);
+      world.state.pass(item);
     else if (!visitFlag(cast<pto::FlagOpInterface>(item.op), world))
       return {};
     Worlds same;
@@ -149,28 +152,38 @@ private:
                      claim.turn->slot;
         });
     for (const Claim &claim : claims) {
-      if (!world.state.hazardOf(claim))
-        continue;
-      BitVector hazards = world.state.unfinished(item.first);
-      hazards &= *claim.conflicts;
-      for (int bit = hazards.find_last(); bit >= 0;
-           bit = hazards.find_prev(bit)) {
-        const Claim &earlier = *program.instances()[bit].claim;
-        Fault race = {Fault::Race, item.op,  earlier.item->op,
-                      {},          &earlier, &claim};
-        if (!isGuarded) {
-          report(race);
-          break;
-        }
-        if (isGuarded(earlier, claim) &&
-            world.state.unfinished(item.first).test(bit)) {
-          report(race);
-          world.state.drain(barrierFor(race));
-        }
+      const BitVector &unfinished = world.state.unfinished(item.first);
+      if (coverage) {
+        collect(claim, overlapping ? claim.aliases : claim.conflicts,
+                unfinished);
+      } else {
+        check(Fault::Race, claim, claim.conflicts, unfinished);
+        check(Fault::Stale, claim, claim.cacheConflicts,
+              world.state.incoherent());
       }
     }
     for (const Claim &claim : claims)
       world.state.start(claim);
+  }
+
+  /// Reports the last of `conflicts` that is also `open`.
+  void check(Fault::Kind kind, const Claim &claim, const BitVector *conflicts,
+             const BitVector &open) {
+    if (!conflicts || !conflicts->anyCommon(open))
+      return;
+    BitVector hazards = open;
+    hazards &= *conflicts;
+    const Claim *earlier = program.instances()[hazards.find_last()].claim;
+    report({kind, claim.item->op, earlier->item->op, {}, earlier, &claim});
+  }
+
+  void collect(const Claim &claim, const BitVector *conflicts,
+               const BitVector &open) {
+    if (!conflicts || !conflicts->anyCommon(open))
+      return;
+    BitVector hazards = open;
+    hazards &= *conflicts;
+    coverage->hazards[&claim] |= hazards;
   }
 
   /// Returns whether the path can be followed further.
@@ -180,21 +193,28 @@ private:
                                     ? world.evaluate(cast<Value>(event))
                                     : constantOf(event);
     if (!id || *id < 0 || *id >= hw::kEventIds) {
-      // With a guard to place, going on as if there were no flag errs safely.
+      if (coverage && (possibleFlags(op) & ~ignored).none())
+        return true;
       report({Fault::Undecided, op});
-      return static_cast<bool>(isGuarded);
+      return coverage.has_value();
     }
     pto::Flag flag = {op.getSrcPipe(), op.getDstPipe(), static_cast<int>(*id)};
     unsigned key = keyOf(flag);
+    if (ignored[key])
+      return true;
     if (op.sets() == (world.state.peek(key) != nullptr)) {
       report({op.sets() ? Fault::SetTwice : Fault::NeverSet, op,
               op.sets() ? setters[key].first : nullptr, flag});
-    } else if (op.sets()) {
+      return !coverage;
+    }
+    if (op.sets()) {
       world.state.set(key, flag.from);
       setters[key] = {op, flag};
     } else {
       world.state.wait(key, flag.to);
     }
+    if (coverage)
+      coverage->passed.insert(op);
     return true;
   }
 
@@ -336,7 +356,10 @@ private:
 
   const PipeProgram &program;
   Steering steering;
-  function_ref<bool(const Claim &, const Claim &)> isGuarded;
+  /// If there is one, races go here and are not reported.
+  std::optional<Coverage> coverage;
+  FlagSet ignored;
+  bool overlapping = false;
   llvm::MapVector<std::pair<Operation *, int>, Fault> faults;
   /// By key, the op that set each flag last.
   DenseMap<unsigned, std::pair<Operation *, pto::Flag>> setters;
@@ -349,10 +372,25 @@ private:
 
 } // namespace
 
-std::vector<Fault>
-findFaults(const PipeProgram &program,
-           function_ref<bool(const Claim &, const Claim &)> isGuarded) {
-  return Checker(program, isGuarded).run();
+std::vector<Fault> findFaults(const PipeProgram &program) {
+  return Checker(program).run();
+}
+
+Coverage findCoverage(const PipeProgram &program, const FlagSet &ignored,
+                      bool overlapping) {
+  return Checker(program).cover(ignored, overlapping);
+}
+
+FlagSet possibleFlags(pto::FlagOpInterface op) {
+  Indices indices(isIdentity);
+  auto value = dyn_cast<Value>(op.getEvent());
+  IndexRange ids = indices.range(value ? indices.linear(value)
+                                       : Linear{*constantOf(op.getEvent())});
+  FlagSet flags;
+  for (int id = 0; id < hw::kEventIds; ++id)
+    flags[keyOf({op.getSrcPipe(), op.getDstPipe(), id})] =
+        ids.low <= id && id <= ids.high;
+  return flags;
 }
 
 } // namespace tilewright::sync

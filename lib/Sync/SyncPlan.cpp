@@ -52,12 +52,13 @@ std::optional<Extent> narrowerHome(const Link &link) {
   return inner;
 }
 
-SyncPlan planSync(const PipeProgram &program, int eventIds) {
+SyncPlan planSync(const PipeProgram &program, int eventIds,
+                  const FlagSet &taken) {
   SyncPlan plan = {proposeLinks(program)};
   // A stronger link may imply others. Each round leaves less that can give way.
   do
     selectLinks(program, plan);
-  while (assignIds(program, plan.links, eventIds));
+  while (assignIds(program, plan.links, eventIds, taken));
   return plan;
 }
 

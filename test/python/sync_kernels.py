@@ -113,11 +113,17 @@ def assert_clean(text, trips=range(4), patterns=(0,)):
         assert dynamic_faults(text, *scalars) == "", scalars
 
 
+def with_one_buffer(text):
+    """The printed kernel, as if its output had been passed for its source too."""
+    head, brace, body = text.partition(") {\n")
+    return head + brace + re.sub(r"%source\b", "%output", body)
+
+
 def flags_between(text, first, second):
     return len(re.findall(rf"set_flag\w*\[<PIPE_{first}>, <PIPE_{second}>", text))
 
 
-def random_pipeline(seed):
+def random_pipeline(seed, scalars=False):
     """Loads, stores and adds on tiles that overlap, ring slots, and windows of the output."""
     dice, kernel = random.Random(seed), Kernel()
     tiles = [kernel.tile(512 * dice.randrange(12)) for _ in range(dice.randint(2, 7))]
@@ -159,6 +165,12 @@ def random_pipeline(seed):
                 kernel.load(tile(counters), *place(counters), dice.choice(["source", "output"]))
             elif choice < 0.72:
                 kernel.store(tile(counters), *place(counters))
+            elif choice < 0.85 and scalars:
+                name = dice.choice(["source", "output"])
+                at = f"%{name}[{kernel.index((place(counters)[0], '*', 128))}] : !pto.ptr<f32>"
+                value = kernel.define(f"pto.load_scalar {at} -> f32")
+                if dice.random() < 0.5:
+                    kernel.lines.append(f"pto.store_scalar {value}, {at}, f32")
             elif choice < 0.77:
                 kernel.define(
                     f"pto.tgetval ins({tile(counters)}, {kernel.index(0)} : {TILE}, index) "

@@ -1,6 +1,7 @@
 """Inserted synchronisation is clean on every path, and no more than is needed."""
 
 import json
+import random
 import re
 
 import pytest
@@ -16,6 +17,7 @@ from sync_kernels import (
     random_pipeline,
     static_faults,
     synchronise,
+    with_one_buffer,
 )
 
 
@@ -32,7 +34,8 @@ def slowdown(text, tmp_path, *flags):
 
 
 def has_full_barrier_in_a_loop(text):
-    return re.search(r"^ {6,}pto.barrier <PIPE_ALL>", text, re.MULTILINE)
+    """Apart from those for pointers that overlap."""
+    return re.search(r"^ {6,}pto.barrier <PIPE_ALL>(?!\s*} {pto.if_overlap)", text, re.MULTILINE)
 
 
 @pytest.mark.parametrize(("address", "waits"), [(0, True), (992, True), (1024, False)])
@@ -106,7 +109,7 @@ def prefetch(slots, ahead=1, rings=1, address=None, step=1, reads=1):
     [{}, {"reads": 2}, {"rings": 2}, {"address": 4096}, {"step": 2}, {"ahead": 0}],
     ids=str,
 )
-@pytest.mark.parametrize("ids", [1, 2, 8])
+@pytest.mark.parametrize("ids", [1, 2, 6])
 def test_a_ring_of_slots(slots, variant, ids):
     assert_clean(synchronise(prefetch(slots, **variant), limit(ids)), range(2 * slots + 2))
 
@@ -216,9 +219,44 @@ def test_random_programs(seed):
 
 @pytest.mark.parametrize("seed", range(80))
 def test_random_pipelines(seed):
-    text = synchronise(random_pipeline(seed), limit([8, 8, 3, 1][seed % 4]))
+    text = synchronise(random_pipeline(seed), limit([8, 6, 3, 1][seed % 4]))
     assert not has_full_barrier_in_a_loop(text)
     assert_clean(text, (0, 1, 2, 7), (0, 5))
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_a_second_run_adds_nothing(seed):
+    text = synchronise(random_pipeline(seed, scalars=seed % 2))
+    assert run("pto-opt", "--pto-insert-sync", text=text).stdout == run("pto-opt", text=text).stdout
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_own_flags_with_gaps_are_completed(seed):
+    dice, text = random.Random(seed), synchronise(random_pipeline(seed))
+    for pipes in sorted(set(re.findall(r"_flag\w*\[(<\w+>, <\w+>)", text))):
+        if dice.random() < 0.5:
+            text = re.sub(rf"pto\.\w+_flag\w*\[{pipes}.*", "", text)
+    text = re.sub(r"scf.if .*\s*pto.barrier.*\s*} {pto.if_overlap}", "", text)
+    text = re.sub(r"pto.barrier.*", lambda match: dice.choice(["", match[0]]), text)
+    assert_clean(run("pto-opt", "--pto-insert-sync", text=text).stdout, (0, 2, 7), (0, 5))
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_two_pointers_to_one_buffer(seed):
+    text = synchronise(random_pipeline(seed, scalars=seed % 2))
+    assert static_faults(text) == ""
+    for scalars in [(1, 0), (3, 5), (7, 2)]:
+        assert dynamic_faults(with_one_buffer(text), *scalars) == "", scalars
+
+
+def test_the_guards_are_what_orders_one_buffer():
+    k = Kernel()
+    tile, result = k.tile(), k.tile()
+    with k.loop():
+        k.store(k.add(k.load(tile), tile, result))
+    text = with_one_buffer(synchronise(k.text()))
+    assert dynamic_faults(text, 2, 0) == ""
+    assert "error: race" in dynamic_faults(text.replace("cmpi slt", "cmpi sgt"), 2, 0)
 
 
 @pytest.mark.parametrize("arch", ["a3", "a5"])

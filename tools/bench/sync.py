@@ -44,6 +44,8 @@ def without_each_pair(text: str) -> Iterator[str]:
 
 
 def full_barriers_in_loops(text: str) -> int:
+    """Those that run only when pointer parameters overlap do not count."""
+    text = re.sub(r"pto\.barrier.*(?=\s*} {pto\.if_overlap)", "", text)
     count, loops = 0, list[int]()
     for line in text.splitlines():
         indent = len(line) - len(line.lstrip())

@@ -18,6 +18,7 @@
 
 #include "llvm/ADT/BitVector.h"
 
+#include <bitset>
 #include <deque>
 
 namespace tilewright::sync {
@@ -27,6 +28,19 @@ using pto::Pipe;
 
 inline constexpr unsigned kPipes = static_cast<unsigned>(Pipe::All);
 inline unsigned number(Pipe pipe) { return static_cast<unsigned>(pipe); }
+
+/// A set of flags, in which `keyOf` gives each its position.
+using FlagSet = std::bitset<size_t(kPipes) * kPipes * hw::kEventIds>;
+inline unsigned keyOf(pto::Flag flag) {
+  return (number(flag.from) * kPipes + number(flag.to)) * hw::kEventIds +
+         flag.id;
+}
+
+/// The size of a line of a core's data cache.
+inline constexpr int64_t kCacheLineBytes = 64;
+
+/// Marks an `scf.if` that is taken when pointer parameters overlap.
+inline constexpr StringLiteral kIfOverlapAttrName = "pto.if_overlap";
 
 struct Item;
 
@@ -53,6 +67,13 @@ struct Item : Extent {
     Work,
     Flag,
     Barrier,
+    /// Writes the whole data cache back, and empties it.
+    Invalidate,
+    /// The start and the end of a section. The items between them are in the
+    /// scope around it. No link may cross either, since the other kind of core
+    /// would run only one of its ends.
+    Enter,
+    Leave,
     /// May do anything on any pipe, as a call may.
     Opaque,
     If,
@@ -70,6 +91,13 @@ struct Item : Extent {
   Pipe first = Pipe::S, last = Pipe::S;
   unsigned firstClaim = 0, endClaim = 0;
   SmallVector<pto::Flag, 0> libraryFlags;
+  /// The barrier also waits until lines that are written back have arrived.
+  bool isFence = false;
+
+  /// If a set and its wait are plainly a pair, both name the set here.
+  const Item *pairedSet = nullptr;
+  /// The branch is taken when pointer parameters overlap.
+  bool ifOverlap = false;
 
   /// Of loops.
   std::optional<int64_t> trips;
@@ -77,6 +105,10 @@ struct Item : Extent {
   std::vector<std::pair<unsigned, unsigned>> ageing;
 
   bool uses(Pipe pipe) const { return pipes >> number(pipe) & 1; }
+  /// Whether the inserter has all pipes finish here.
+  bool isBoundary() const {
+    return kind == Enter || kind == Leave || kind == Opaque;
+  }
 };
 
 /// A claim holds only while `index` is congruent to `slot`.
@@ -96,6 +128,10 @@ struct GlobalWindow {
   SmallVector<int64_t, 4> extents;
 };
 
+/// How an access gets to a parameter's global memory. Scalar accesses go
+/// through the core's data cache, and transfers go past it.
+enum class Route : uint8_t { None, Cache, Transfer };
+
 /// An op's read or write of one piece of memory.
 struct Claim {
   const Item *item;
@@ -107,6 +143,15 @@ struct Claim {
   Value operand = {};
   /// It keeps its order with its own pipe's work, with no barrier.
   bool onlySignals = false;
+  /// An op that hands memory to the other core waits for earlier accesses, but
+  /// no later one need wait for it. Taking memory over is the reverse.
+  bool waits = true, isAwaited = true;
+  /// It reads a row or a column again and again, and a5's vector pipe does not
+  /// hold its later writes back for that.
+  bool broadcast = false;
+  Route route = Route::None;
+  /// The op before it invalidates its cache line, or the op after it does.
+  bool lineIsFresh = false, lineIsWrittenBack = false;
   std::optional<Turn> turn = {};
   std::optional<GlobalWindow> window = {};
 
@@ -115,7 +160,18 @@ struct Claim {
   /// The past accesses that must have finished before this one starts.
   const BitVector *conflicts = nullptr;
 
+  /// The further ones that must have, if pointer parameters overlap, or null.
+  const BitVector *aliases = nullptr;
+  /// The writes to its cache lines that take the other route, or null.
+  const BitVector *cacheConflicts = nullptr;
+
   bool moves() const { return turn || window; }
+  /// The number of the one parameter through which it reaches global memory.
+  std::optional<unsigned> parameter() const {
+    if (route == Route::None || bytes.hull().size() != 1)
+      return std::nullopt;
+    return bytes.hull().begin;
+  }
 };
 
 /// What a bit stands for: `claim`, made `distance` iterations of `loop` ago.
@@ -128,10 +184,21 @@ struct Instance {
   bool orMore = false;
 };
 
+struct ProgramOptions {
+  /// In a function for both kinds of core, the kind whose ops are wanted.
+  std::optional<pto::KernelKind> core = {};
+  /// The parameters through which data may pass to or from the other kind.
+  ByteSet sharedParameters = {};
+  /// Pointer parameters may overlap. Claims then have `aliases`, and one whose
+  /// extent cannot be computed at the function's entry may be anywhere.
+  bool mayOverlap = false;
+};
+
 class PipeProgram {
 public:
   /// Regions of opaque ops are left out: each is a program of its own.
-  PipeProgram(Region &body, const MemoryTrace &trace);
+  PipeProgram(Region &body, const MemoryTrace &trace,
+              const ProgramOptions &options = {});
   PipeProgram(const PipeProgram &) = delete;
 
   const Scope &root() const { return scopes.front(); }
@@ -144,12 +211,35 @@ public:
   ArrayRef<Instance> instances() const { return allInstances; }
   /// The bits of the ops that end on a pipe.
   const BitVector &bitsOn(Pipe pipe) const { return bitsByPipe[number(pipe)]; }
+  /// The bits of the writes to global memory that take a route.
+  const BitVector &writesVia(Route route) const {
+    return route == Route::Cache ? cachedWrites : transferredWrites;
+  }
+  /// The bits of the claims that have this `parameter`.
+  const BitVector &bitsOfParameter(unsigned parameter) const {
+    return bitsByParameter.at(parameter);
+  }
+  /// Whether what the data cache holds can matter.
+  bool usesCache() const { return cacheMatters; }
   /// Whether a pipe finishes each op before it starts the next.
   bool keepsOrder(Pipe pipe) const;
   Point numPoints() const { return root().end + 1; }
 
+  /// Leaves a claim with only these conflicts and aliases, since something else
+  /// orders the rest. An empty vector stands for none.
+  void narrow(const Claim &claim, BitVector conflicts, BitVector aliases);
+  /// Records that a wait always takes the flag of a set.
+  void pair(const Item &set, const Item &wait);
+
 private:
   friend class ProgramBuilder;
+  friend class GlobalConflictFinder;
+
+  /// The tree is const to its users only.
+  template <typename T>
+  static T &edit(const T &part) {
+    return const_cast<T &>(part);
+  }
 
   const hw::Target &target;
   std::deque<Scope> scopes;
@@ -158,11 +248,18 @@ private:
   std::vector<Instance> allInstances;
   std::array<BitVector, kPipes> bitsByPipe;
   std::deque<BitVector> conflictSets;
+  BitVector noBits, cachedWrites, transferredWrites;
+  DenseMap<unsigned, BitVector> bitsByParameter;
+  bool cacheMatters = false;
 };
 
 /// Whether the op, or a function that it calls, may do more than compute with
 /// scalars and load them.
 bool usesPipes(Operation *root);
+
+/// Whether the item is a call through which another function may reach global
+/// memory.
+bool passesGlobalMemory(const Item &item);
 
 /// Whether anything in the op sets or waits for a flag.
 bool hasFlags(Operation *op);

@@ -16,6 +16,8 @@ namespace tilewright::sync {
 struct Fault {
   enum Kind : uint8_t {
     Race,
+    /// A scalar access and a transfer may disagree, through the data cache.
+    Stale,
     NeverSet,
     SetTwice,
     LeftSet,
@@ -29,21 +31,31 @@ struct Fault {
   /// The earlier access, or the op that set the flag.
   Operation *other = nullptr;
   pto::Flag flag = {};
-  /// Of a race.
+  /// The two accesses of a race, or of a stale line.
   const Claim *earlier = nullptr, *later = nullptr;
 };
 
-/// Lists each op's first fault. A race that `isGuarded` accepts is listed too,
-/// but the check goes on as if a barrier had been put before the op.
-std::vector<Fault> findFaults(
-    const PipeProgram &program,
-    function_ref<bool(const Claim &, const Claim &)> isGuarded = nullptr);
+/// Lists each op's first fault of each kind.
+std::vector<Fault> findFaults(const PipeProgram &program);
 
-/// The pipe whose barrier would cure a race.
-inline Pipe barrierFor(const Fault &race) {
-  Pipe pipe = race.later->item->first;
-  return race.earlier->item->last == pipe ? pipe : Pipe::All;
-}
+/// What a program's flags and barriers leave unordered.
+struct Coverage {
+  /// For each claim that may race, the past accesses that it may race with.
+  DenseMap<const Claim *, BitVector> hazards;
+  /// The faults of flags. A path ends at its first, so if there are any, then
+  /// `hazards` is not complete.
+  std::vector<Fault> faults;
+  /// The flag ops that some path passes with no fault.
+  DenseSet<Operation *> passed;
+};
+
+/// Takes no notice of the `ignored` flags. With `overlapping`, it looks at a
+/// run in which parameters overlap, and at the claims' aliases.
+Coverage findCoverage(const PipeProgram &program, const FlagSet &ignored,
+                      bool overlapping);
+
+/// The flags that an op may set or wait for.
+FlagSet possibleFlags(pto::FlagOpInterface op);
 
 } // namespace tilewright::sync
 

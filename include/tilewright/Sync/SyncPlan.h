@@ -62,8 +62,9 @@ struct SyncPlan {
   int64_t cost = 0;
 };
 
-/// Uses at most `eventIds` ids between any two pipes.
-SyncPlan planSync(const PipeProgram &program, int eventIds);
+/// Uses the first `eventIds` ids between any two pipes, but no flag of `taken`.
+SyncPlan planSync(const PipeProgram &program, int eventIds,
+                  const FlagSet &taken = {});
 
 } // namespace tilewright::sync
 

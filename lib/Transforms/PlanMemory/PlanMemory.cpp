@@ -168,7 +168,7 @@ private:
             return reusesBytes(std::get<0>(space).problem,
                                std::get<1>(space).offsets);
           }))
-        guardReuse(function);
+        orderReuse(function);
     }
     if (report)
       report->functions.back().modelledCycles = cycles;

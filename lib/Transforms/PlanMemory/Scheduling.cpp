@@ -11,6 +11,7 @@
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
+#include "tilewright/Sync/PipeProgram.h"
 
 namespace tilewright {
 namespace {
@@ -240,6 +241,9 @@ void ScheduleBuilder::addOp(const PipeOp &op) {
 /// An arm that does nothing is taken to be the exception. Otherwise the arms
 /// take turns, the longer first.
 void ScheduleBuilder::addIf(scf::IfOp branch) {
+  // In a typical run, pointer parameters do not overlap.
+  if (branch->hasAttr(sync::kIfOverlapAttrName))
+    return;
   int64_t thenCycles = extents.lookup(&branch.getThenRegion()).cycles;
   int64_t elseCycles = extents.lookup(&branch.getElseRegion()).cycles;
   unsigned arm = elseCycles > thenCycles;

@@ -1,1 +1,2 @@
-target_sources(TilewrightTransforms PRIVATE CheckHazards.cpp InsertSync.cpp)
+target_sources(TilewrightTransforms PRIVATE
+  CheckHazards.cpp InsertSync.cpp OverlapTest.cpp Programs.cpp Reports.cpp Writer.cpp)

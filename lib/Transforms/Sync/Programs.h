@@ -3,33 +3,30 @@
 #ifndef TILEWRIGHT_TRANSFORMS_SYNC_PROGRAMS_H
 #define TILEWRIGHT_TRANSFORMS_SYNC_PROGRAMS_H
 
-#include "tilewright/Sync/PipeProgram.h"
-
-#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "tilewright/Sync/CorePairs.h"
+#include "tilewright/Sync/StaticCheck.h"
 
 namespace tilewright {
 
-/// Visits the function's body, and the regions of the opaque ops in it. The
-/// visitor may add ops.
-inline void
-forEachProgram(FunctionOpInterface function,
-               function_ref<void(const sync::PipeProgram &)> visit) {
-  MemoryTrace trace(function);
-  SmallVector<Region *> regions = {&function.getFunctionBody()};
-  while (!regions.empty()) {
-    sync::PipeProgram program(*regions.pop_back_val(), trace);
-    for (const sync::Item &item : program.items())
-      if (item.kind == sync::Item::Opaque)
-        llvm::append_range(regions,
-                           llvm::make_pointer_range(item.op->getRegions()));
-    if (!program.items().empty())
-      visit(program);
-  }
-}
+/// What a visitor of programs wants next.
+enum class Visit : uint8_t {
+  Next,
+  /// The same region's program, with the ops that the visitor has added.
+  Again
+};
 
-/// After planning a function that has its own flags: puts a barrier wherever
-/// two buffers that share bytes would otherwise race, and warns of it.
-void guardReuse(FunctionOpInterface function);
+/// Visits the function's body, and the regions of the opaque ops in it, for
+/// each kind of core that runs them. The visitor may add ops.
+void forEachProgram(FunctionOpInterface function, sync::ProgramOptions options,
+                    function_ref<Visit(sync::PipeProgram &)> visit);
+
+/// The parameters through which the function may pass data between cores.
+ByteSet sharedParametersOf(FunctionOpInterface function,
+                           ArrayRef<sync::CorePair> pairs);
+
+/// After planning a function that has its own flags: orders the buffers that
+/// share bytes, wherever those flags do not.
+void orderReuse(FunctionOpInterface function);
 
 } // namespace tilewright
 
