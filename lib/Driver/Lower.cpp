@@ -1,24 +1,49 @@
 //===- Lower.cpp - From a module as given to code -------------------------===//
 
 #include "tilewright/Driver/Lower.h"
+#include "OverlapVariants.h"
 #include "tilewright/Dialect/Graph/GraphDialect.h"
 #include "tilewright/Interfaces/MemoryInterfaces.h"
 #include "tilewright/Target/Ascend/Emit.h"
 #include "tilewright/Target/CUDA/Emit.h"
+#include "tilewright/Transforms/OverlapTest.h"
 
 namespace tilewright {
 namespace {
 
 using Run = function_ref<LogicalResult(PassManager &)>;
 
+LogicalResult lowerForGPU(ModuleOp module, const hw::Target &target,
+                          const CompileOptions &options, PlanReport *report,
+                          Run run) {
+  MLIRContext *context = module.getContext();
+  dropOverlapGuards(module);
+  // Raise leaves no views, and those say how far each pointer reaches.
+  OwningOpRef<ModuleOp> original = module.clone();
+  PassManager raise(context), prepare(context);
+  buildRaisePipeline(raise, options.level);
+  prepare.addPass(createFlattenModules());
+  prepare.addPass(createInlineCalls());
+  if (failed(run(raise)) || failed(prepare.run(*original)))
+    return failure();
+
+  OverlapVariants overlapping(*original, module);
+  PassManager kernels(context), variants(context);
+  buildGPUPipeline(kernels, options, target, report);
+  buildGPUPipeline(variants, options, target, nullptr);
+  if (failed(run(kernels)) || failed(variants.run(overlapping.variants())))
+    return failure();
+  overlapping.addTo(module);
+  return success();
+}
+
 LogicalResult lowerKernels(ModuleOp module, const hw::Target &target,
                            const CompileOptions &options, PlanReport *report,
                            Run run) {
-  PassManager passes(module.getContext());
   if (target.isGPU())
-    buildGPUPipeline(passes, options, target, report);
-  else
-    buildAscendPipeline(passes, options, report);
+    return lowerForGPU(module, target, options, report, run);
+  PassManager passes(module.getContext());
+  buildAscendPipeline(passes, options, report);
   return run(passes);
 }
 

@@ -54,7 +54,6 @@ void buildRaisePipeline(OpPassManager &passes, unsigned level) {
 
 void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
                       const hw::Target &target, PlanReport *report) {
-  buildRaisePipeline(passes, options.level);
   passes.addPass(createResolveTarget({std::string(target.name)}));
   passes.addNestedPass<func::FuncOp>(tile::createMergeHalves());
   passes.addNestedPass<func::FuncOp>(tile::createFitSteps());

@@ -18,6 +18,7 @@ from support import (
     relative_error,
     run,
 )
+from sync_kernels import Kernel
 
 ATTENTION = EXAMPLES / "attention.pto"
 BEFORE_HOPPER = ["cp.async.cg", "ldmatrix", "mma.sync.aligned.m16n8k16"]
@@ -191,18 +192,57 @@ def test_the_large_examples_do_not_spill(case, is_recorded, tmp_path):
         source = plan_of(recorded(lambda t: record_case(case, t))).grids[0].code.source
     else:
         source = run("ptoas", EXAMPLES / f"{case.name}.pto", "--pto-arch=sm_90").stdout
+        # The kernel for pointers that overlap need not be fast.
+        source = re.sub(r"(?s)static TW_FN void \w+_overlapping_block.*?#endif\n", "", source)
+        source = re.sub(r"\w+_overlapping_launch.*", "cudaErrorNotSupported;", source)
     assert nvcc_complaints(source, tmp_path) == []
+
+
+def build_launcher(path, name, tmp_path):
+    source, library = tmp_path / "kernel.cu", tmp_path / "kernel.so"
+    run("ptoas", path, "--pto-arch=sm_90", "-o", source)
+    flags = [f"-gencode={GENCODE['sm_90']}", "-shared", "-Xcompiler=-fPIC", "-Werror=all-warnings"]
+    run("nvcc", *flags, source, "-o", library)
+    return getattr(ctypes.CDLL(str(library)), f"{name}_launch")
+
+
+def build_count_up(tmp_path):
+    """Each trip stores twice the source's next 8 rows in the same rows of the output."""
+    k = Kernel()
+    tile, result = k.tile(), k.tile()
+    with k.loop() as i:
+        k.store(k.add(k.load(tile, (i, "*", 8)), tile, result), (i, "*", 8))
+    (tmp_path / "kernel.pto").write_text(k.text())
+    return build_launcher(tmp_path / "kernel.pto", "kernel", tmp_path)
+
+
+@pytest.mark.nvcc
+def test_a_launcher_that_tests_for_overlap_builds(tmp_path):
+    assert build_count_up(tmp_path)(0, None, None, ctypes.c_int64(0), ctypes.c_int64(0), None) == 0
+    assert "kernel_overlapping_launch" in (tmp_path / "kernel.cu").read_text()
+
+
+@pytest.mark.nvcc
+@pytest.mark.gpu
+def test_the_launcher_takes_pointers_that_overlap(tmp_path):
+    import torch
+
+    launcher, trips = build_count_up(tmp_path), 64
+    # With 8, each trip reads what the one before wrote. With 4096, the views are apart.
+    for shift in (0, 8, 24, 4096):
+        memory, want = torch.ones(8192, 128, device="cuda"), torch.ones(8192, 128)
+        for row in range(0, 8 * trips, 8):
+            want[row + shift : row + shift + 8, :32] = 2 * want[row : row + 8, :32]
+        pointers = (ctypes.c_void_p(each.data_ptr()) for each in (memory, memory[shift:]))
+        assert launcher(1, *pointers, ctypes.c_int64(trips), ctypes.c_int64(0), None) == 0
+        assert torch.equal(memory.cpu(), want), shift
 
 
 @pytest.mark.nvcc
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["matmul", "flash_attention"])
 def test_the_launcher_works_from_a_shared_library(name, tmp_path):
-    source, library = tmp_path / "kernel.cu", tmp_path / "kernel.so"
-    run("ptoas", EXAMPLES / f"{name}.pto", "--pto-arch=sm_90", "-o", source)
-    flags = [f"-gencode={GENCODE['sm_90']}", "-shared", "-Xcompiler=-fPIC", "-Werror=all-warnings"]
-    run("nvcc", *flags, source, "-o", library)
-    launcher = getattr(ctypes.CDLL(str(library)), f"{name}_launch")
+    launcher = build_launcher(EXAMPLES / f"{name}.pto", name, tmp_path)
     for case in (case for case in CASES if case.name == name):
         t = Tensors("cuda")
         blocks, *arguments = case.arguments(t)

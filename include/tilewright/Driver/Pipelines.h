@@ -59,7 +59,7 @@ void buildKernelPipeline(OpPassManager &passes, hw::Arch arch,
                          const tile::PipelineOptions &pipeline,
                          const PlanMemoryOptions &plan, PlanReport *report);
 
-/// From `pto` as given to a tile dialect that is ready to be written as CUDA.
+/// From raised kernels to planned ones, which can be written as CUDA.
 void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
                       const hw::Target &target, PlanReport *report);
 

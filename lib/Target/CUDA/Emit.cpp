@@ -124,19 +124,26 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
 LogicalResult emit(ModuleOp module, raw_ostream &stream) {
   writeHeading(module, true, stream);
   llvm::StringSet<> symbols;
-  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+  auto write = [&](func::FuncOp function, bool isPublic,
+                   std::optional<Fallback> fallback) -> LogicalResult {
     if (!symbols.insert(identifier(function.getName())).second)
       return function.emitError("has the same name in C++ as another kernel");
-    if (graph::isGraph(function)) {
-      if (failed(writeGraphLauncher(function, stream)))
-        return failure();
-      continue;
-    }
+    if (graph::isGraph(function))
+      return writeGraphLauncher(function, stream);
     FailureOr<KernelInfo> info =
         writeKernel(function, function.getName(), stream);
-    if (failed(info))
+    if (succeeded(info))
+      writeLauncher(function, *info, isPublic, fallback, stream);
+    return info;
+  };
+  for (func::FuncOp function : module.getOps<func::FuncOp>()) {
+    std::optional<Fallback> fallback;
+    if (auto holder = dyn_cast_or_null<ModuleOp>(function->getPrevNode()))
+      fallback = {cast<func::FuncOp>(holder.getBody()->front()),
+                  cast<func::FuncOp>(holder.getBody()->back())};
+    if ((fallback && failed(write(fallback->kernel, false, std::nullopt))) ||
+        failed(write(function, function.isPublic(), fallback)))
       return failure();
-    writeLauncher(function, *info, function.isPublic(), stream);
   }
   return success();
 }

@@ -4,6 +4,7 @@
 #include "Expressions.h"
 #include "KernelWriter.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tilewright::cuda {
@@ -11,8 +12,47 @@ namespace tilewright::cuda {
 /// A kernel may use this much shared memory without asking.
 constexpr int64_t kDefaultSharedBytes = int64_t(48) * 1024;
 
+/// The prelude's `minimum` and `maximum` are for the device alone.
+static std::string hostExpression(Operation *op,
+                                  ArrayRef<std::string> operands) {
+  if (!isa<arith::MinSIOp, arith::MaxSIOp>(op))
+    return *expression(op, operands);
+  return llvm::formatv("{0} {2} {1} ? {0} : {1}", operands[0], operands[1],
+                       isa<arith::MinSIOp>(op) ? "<" : ">");
+}
+
+static void writeFallback(func::FuncOp function, Fallback fallback,
+                          raw_ostream &stream) {
+  DenseMap<Value, std::string> texts;
+  texts[fallback.test.getArgument(0)] = "tw::i64(blocks)";
+  std::string arguments;
+  for (auto [position, given] : llvm::enumerate(function.getArguments())) {
+    std::string name = nameFor(given, position);
+    arguments += name + ", ";
+    Value own = fallback.test.getArgument(position + 1);
+    texts[own] = typeName(own.getType()) + "(" + name + ")";
+  }
+  int count = 0;
+  for (Operation &op : fallback.test.front().without_terminator()) {
+    std::string text = hostExpression(
+        &op, llvm::map_to_vector(op.getOperands(),
+                                 [&](Value value) { return texts.at(value); }));
+    if (!isa<arith::ConstantOp>(op)) {
+      std::string name = "test" + std::to_string(count++);
+      stream << llvm::formatv("  const {0} {1} = {2};\n",
+                              typeName(op.getResult(0).getType()), name, text);
+      text = name;
+    }
+    texts[op.getResult(0)] = text;
+  }
+  stream << llvm::formatv(
+      "  if ({0})\n    return {1}_launch(blocks, {2}stream);\n",
+      texts.at(fallback.test.front().back().getOperand(0)),
+      identifier(fallback.kernel.getName()), arguments);
+}
+
 void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
-                   raw_ostream &stream) {
+                   std::optional<Fallback> fallback, raw_ostream &stream) {
   auto nameOf = [&](unsigned position) {
     return nameFor(function.getArgument(position), position);
   };
@@ -29,6 +69,8 @@ void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
       "    return blocks ? cudaErrorInvalidValue : cudaSuccess;\n",
       identifier(function.getName()), parameters,
       isPublic ? "extern \"C\"" : "static");
+  if (fallback)
+    writeFallback(function, *fallback, stream);
   if (info.sharedBytes > kDefaultSharedBytes)
     stream << llvm::formatv(
         "  if (cudaError_t error = cudaFuncSetAttribute(\n"

@@ -7,9 +7,14 @@
 
 namespace tilewright::cuda {
 
-/// One that is not `isPublic` is only for a graph's launcher.
+/// The kernel that a launcher falls back on, and the host's test for when.
+struct Fallback {
+  func::FuncOp test, kernel;
+};
+
+/// One that is not `isPublic` is only for another launcher.
 void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
-                   raw_ostream &stream);
+                   std::optional<Fallback> fallback, raw_ostream &stream);
 
 /// Writes what is left of a graph, after the launchers of its kernels.
 LogicalResult writeGraphLauncher(func::FuncOp host, raw_ostream &stream);

@@ -37,6 +37,10 @@ struct KernelInfo {
 
 /// Writes one self-contained source file for a module of planned tile-dialect
 /// functions. It defines `<name>_launch` for each.
+///
+/// A nested module before a kernel holds two functions. The first takes the
+/// blocks and the kernel's arguments, with addresses for pointers, and returns
+/// whether they overlap. If they do, the launcher runs the second instead.
 LogicalResult emit(ModuleOp module, raw_ostream &stream);
 
 /// Writes a source file for NVRTC with one kernel, whose blocks run each of the

@@ -3,6 +3,7 @@
 namespace tw {
 
 #define TW_FN __device__ __forceinline__
+#define TW_HOST_FN __host__ __device__ __forceinline__
 #define TW_UNROLL _Pragma("unroll")
 
 using i8 = signed char;
@@ -104,19 +105,19 @@ TW_FN float fastSqrt(float a) {
 
 // Unused lanes may hold anything, so no divisor may be undefined behaviour.
 template <class T>
-TW_FN T divide(T a, T b) {
+TW_HOST_FN T divide(T a, T b) {
   return b == 0 ? T(0) : T(-1) < 0 && b == T(-1) ? T(0 - u64(a)) : T(a / b);
 }
 template <class T>
-TW_FN T remainder(T a, T b) {
+TW_HOST_FN T remainder(T a, T b) {
   return T(u64(a) - u64(divide(a, b)) * u64(b));
 }
 template <class T>
-TW_FN T floorDivide(T a, T b) {
+TW_HOST_FN T floorDivide(T a, T b) {
   return divide(a, b) - (remainder(a, b) != 0 && (a < 0) != (b < 0));
 }
 template <class T>
-TW_FN T ceilDivide(T a, T b) {
+TW_HOST_FN T ceilDivide(T a, T b) {
   return divide(a, b) + (remainder(a, b) != 0 && (a < 0) == (b < 0));
 }
 
