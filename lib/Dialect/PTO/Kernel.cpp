@@ -3,6 +3,7 @@
 #include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/SyncOps.h"
 #include "tilewright/Support/Names.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -24,6 +25,32 @@ bool usesFifo(FuncOp function) {
   return contains(function, llvm::IsaPred<FifoInitOpInterface>);
 }
 
+/// Whether the function may signal the other kind of core, or wait for it.
+bool usesSignals(FuncOp function) {
+  return contains(function, [](Operation *op) {
+    auto all = dyn_cast<SyncAllOp>(op);
+    return isa<SyncSetOp, SyncWaitOp, SetIntraBlockOp, WaitIntraBlockOp>(op) ||
+           (all && all.getCoreType() == SyncCores::Both);
+  });
+}
+
+/// If the entries are just a cube function and a vector function that meet
+/// through signals, drops the second from them and returns it.
+FuncOp takeSignallingPeer(SmallVectorImpl<FuncOp> &entries) {
+  if (entries.size() != 2 || llvm::any_of(entries, usesFifo) ||
+      !llvm::all_of(entries, usesSignals))
+    return {};
+  auto *vector = llvm::find_if(entries, [](FuncOp function) {
+    return getKernelKind(function) == KernelKind::Vector;
+  });
+  if (vector == entries.end() ||
+      getKernelKind(entries[vector == entries.begin()]) != KernelKind::Cube)
+    return {};
+  FuncOp peer = *vector;
+  entries.erase(vector);
+  return peer;
+}
+
 bool imports(FuncOp function, FuncOp peer) {
   return contains(function, [&](Operation *op) {
     auto import = dyn_cast<ImportReservedBufferOp>(op);
@@ -31,7 +58,7 @@ bool imports(FuncOp function, FuncOp peer) {
   });
 }
 
-/// On a5, one vector core does the work unless the kernel divides it.
+/// On a5, a FIFO reaches one vector core unless the kernel divides its work.
 int countVectorCores(FuncOp vector) {
   bool divides =
       llvm::any_of(
@@ -41,7 +68,7 @@ int countVectorCores(FuncOp vector) {
         auto transfer = dyn_cast<FifoOpInterface>(op);
         return isa<GetSubBlockIdxOp>(op) || (transfer && transfer.getSplit());
       });
-  return divides || getTarget(vector).arch != hw::Arch::A5
+  return divides || !usesFifo(vector) || getTarget(vector).arch != hw::Arch::A5
              ? hw::kVectorCoresPerCube
              : 1;
 }
@@ -114,14 +141,18 @@ FailureOr<SmallVector<Kernel, 1>> findKernels(ModuleOp module) {
         entries.push_back(function);
     }
 
+  FuncOp signalling = takeSignallingPeer(entries);
+  if (signalling)
+    vectors.push_back(signalling);
+
   SmallVector<Kernel, 1> kernels;
   for (FuncOp function : entries) {
     Kernel &kernel = kernels.emplace_back(
         Kernel{function.getName().str(), {{function}}, {}});
-    if (usesFifo(function)) {
+    if (signalling || usesFifo(function)) {
       FuncOp *peer = llvm::find_if(vectors, [&](FuncOp vector) {
-        return cubes.size() == 1 || imports(function, vector) ||
-               imports(vector, function);
+        return vector == signalling || cubes.size() == 1 ||
+               imports(function, vector) || imports(vector, function);
       });
       if (peer == vectors.end())
         return function.emitError("no vector function is at the other end of "
