@@ -23,9 +23,15 @@ using namespace exec;
 
 /// The elements of a made-up buffer that no view bounds, and of the largest.
 constexpr int64_t kUnboundedElements = 1 << 22, kMaxElements = int64_t(1) << 31;
-constexpr int64_t kPeerTableElements = 1024;
+constexpr int64_t kZeroedElements = 1024;
 /// Made-up lengths could keep a loop going for hours.
 constexpr int64_t kMaxMadeUpOps = 20'000'000;
+
+/// A pointer into the buffer of an earlier parameter.
+struct Alias {
+  size_t owner;
+  int64_t offsetBytes;
+};
 
 struct Parameter {
   std::string name;
@@ -35,12 +41,37 @@ struct Parameter {
   Role role;
   std::optional<Number> scalar = {};
   std::optional<NpyArray> array = {};
+  std::optional<Alias> alias = {};
 
-  bool isMadeUp() const { return !scalar && !array; }
+  bool isMadeUp() const { return !scalar && !array && !alias; }
 };
 
-LogicalResult readArgument(Parameter &parameter, StringRef text,
-                           Compiler &compiler) {
+/// Reads the `POSITION` or `POSITION+ELEMENTS` that follows `alias:`.
+LogicalResult readAlias(Parameter &parameter, StringRef text,
+                        ArrayRef<Parameter> earlier, Compiler &compiler) {
+  auto [first, second] = text.split('+');
+  size_t position = 0;
+  uint32_t elements = 0;
+  if (first.getAsInteger(10, position) || position >= earlier.size() ||
+      !earlier[position].isPointer ||
+      (text.contains('+') && second.getAsInteger(10, elements)))
+    return compiler.error()
+           << "argument '" << parameter.name
+           << "' must be alias:POSITION or alias:POSITION+ELEMENTS, with the "
+              "position of an earlier pointer, but is 'alias:"
+           << text << "'";
+  parameter.alias = earlier[position].alias.value_or(Alias{position, 0});
+  parameter.alias->offsetBytes +=
+      elements * pto::elementBytes(earlier[position].type);
+  return success();
+}
+
+/// Reads the argument of the last of `parameters`.
+LogicalResult readArgument(MutableArrayRef<Parameter> parameters,
+                           StringRef text, Compiler &compiler) {
+  Parameter &parameter = parameters.back();
+  if (parameter.isPointer && text.consume_front("alias:"))
+    return readAlias(parameter, text, parameters.drop_back(), compiler);
   if (parameter.isPointer) {
     auto file = llvm::MemoryBuffer::getFile(text);
     llvm::Expected<NpyArray> array =
@@ -64,6 +95,17 @@ LogicalResult readArgument(Parameter &parameter, StringRef text,
   return success();
 }
 
+/// The size of a made-up buffer.
+int64_t bytesNeeded(const Parameter &parameter, const Footprint &footprint) {
+  // A view says how large the caller's tensor is, so that is the bound.
+  int64_t elements = footprint.viewed ? footprint.viewed : footprint.reach;
+  if (footprint.unbounded)
+    elements = std::max(elements, kUnboundedElements);
+  if (parameter.role == Role::Zeroed)
+    elements = std::max(elements, kZeroedElements);
+  return std::min(elements, kMaxElements) * pto::elementBytes(parameter.type);
+}
+
 /// One run of the kernel, on its own copy of the arguments.
 class Trial {
 public:
@@ -84,9 +126,19 @@ public:
            0,
            {}});
     std::vector<Footprint> footprints = measureFootprints(kernel, launch);
-    for (size_t i = 0; i < parameters.size(); ++i)
-      if (parameters[i].isPointer)
-        bind(i, footprints[i], options.seed * parameters.size() + i);
+    // A made-up buffer must be large enough for each pointer into it.
+    std::vector<int64_t> bytes(parameters.size());
+    for (auto [i, parameter] : llvm::enumerate(parameters)) {
+      auto [owner, offset] = parameter.alias.value_or(Alias{i, 0});
+      if (parameter.isPointer)
+        bytes[owner] = std::max(bytes[owner],
+                                offset + bytesNeeded(parameter, footprints[i]));
+    }
+    for (auto [i, parameter] : llvm::enumerate(parameters))
+      if (parameter.alias)
+        bindAlias(i, *parameter.alias);
+      else if (parameter.isPointer)
+        bind(i, bytes[i], options.seed * parameters.size() + i);
   }
 
   /// Returns how good the outputs are as a test, or nothing after a fault.
@@ -162,7 +214,7 @@ private:
             static_cast<size_t>(launch.arguments[i].bytes)};
   }
 
-  void bind(size_t i, const Footprint &footprint, uint64_t seed) {
+  void bind(size_t i, int64_t bytes, uint64_t seed) {
     Buffer &buffer = buffers[i];
     Argument &argument = launch.arguments[i];
     if (const std::optional<NpyArray> &array = parameters[i].array) {
@@ -170,23 +222,34 @@ private:
       argument.data = reinterpret_cast<std::byte *>(buffer.given.data());
       argument.bytes = std::ssize(buffer.given);
     } else {
-      // A view says how large the caller's tensor is, so that is the bound.
-      int64_t elements = footprint.viewed ? footprint.viewed : footprint.reach;
-      if (footprint.unbounded)
-        elements = std::max(elements, kUnboundedElements);
       Recipe own = recipe;
-      if (parameters[i].role == Role::PeerTable) {
+      if (parameters[i].role == Role::Zeroed)
         own.lowIndex = own.highIndex = 0;
-        elements = std::max(elements, kPeerTableElements);
-      }
+      Type type = parameters[i].type;
       MadeUpBuffer &made = buffer.madeUp.emplace(
-          parameters[i].type, std::min(elements, kMaxElements), own, seed);
+          type, llvm::divideCeilSigned(bytes, pto::elementBytes(type)), own,
+          seed);
       argument.data = made.data();
       argument.bytes = made.data() ? made.size() : 0;
     }
     argument.observer = [&buffer](Interval range, bool writes) {
       if (buffer.madeUp)
         buffer.madeUp->prepare(range);
+      if (writes)
+        buffer.writes.push_back(range);
+    };
+  }
+
+  void bindAlias(size_t i, Alias alias) {
+    const Argument &owner = launch.arguments[alias.owner];
+    int64_t offset = std::min(alias.offsetBytes, owner.bytes);
+    Argument &argument = launch.arguments[i];
+    argument.data = owner.data + offset;
+    argument.bytes = owner.bytes - offset;
+    argument.bytes -= argument.bytes % pto::elementBytes(parameters[i].type);
+    argument.observer = [&owner, offset, &buffer = buffers[i]](Interval range,
+                                                               bool writes) {
+      owner.observer({range.begin + offset, range.end + offset}, false);
       if (writes)
         buffer.writes.push_back(range);
     };
@@ -263,7 +326,7 @@ LogicalResult runKernel(const RunnerOptions &options) {
                           pointer ? pointer.getElementType() : value.getType(),
                           pointer != nullptr, usage[i].writes, roles[i]});
     if (i < options.arguments.size() && options.arguments[i] != "_" &&
-        failed(readArgument(parameters.back(), options.arguments[i], compiler)))
+        failed(readArgument(parameters, options.arguments[i], compiler)))
       return failure();
   }
   std::unique_ptr<Trial> trial = runBest(*kernel, parameters, *target, options);

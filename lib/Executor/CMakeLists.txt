@@ -1,6 +1,7 @@
 tilewright_library(Executor
-  Compute.cpp Elements.cpp Environment.cpp Executor.cpp Fifo.cpp Footprint.cpp
-  Communication.cpp Limits.cpp Scalars.cpp Selection.cpp Shuffles.cpp
-  Global.cpp Issue.cpp MadeUp.cpp Matrix.cpp Memory.cpp Moves.cpp Npy.cpp
-  PipeQueues.cpp
+  Addresses.cpp Communication.cpp Compute.cpp Core.cpp Crew.cpp Elements.cpp
+  Environment.cpp Executor.cpp Fifo.cpp Fixpipe.cpp Footprint.cpp Global.cpp
+  History.cpp Issue.cpp Limits.cpp MadeUp.cpp Matrix.cpp Memory.cpp
+  Microscaling.cpp Moves.cpp Npy.cpp PipeQueues.cpp Scalars.cpp Selection.cpp
+  Shuffles.cpp Signals.cpp SmallFloat.cpp
   LINK TilewrightPTODialect TilewrightSystem)

@@ -14,8 +14,6 @@ using namespace pto;
 /// A view is staged whole, and a stride of zero lets it outgrow its buffer.
 constexpr int64_t kMaxStagedElements = int64_t(1) << 28;
 
-Element elementOf(Value view) { return Element(elementTypeOf(view.getType())); }
-
 bool holds(WaitCondition condition, int64_t signal, int64_t value) {
   std::array results = {signal == value, signal != value, signal > value,
                         signal >= value, signal < value,  signal <= value};
@@ -118,7 +116,7 @@ Progress Core::runCollective(Operation *op, ValueRange group) {
 /// starts.
 Progress Core::runCommunication(Operation *op) {
   auto test = [&](auto wait) -> std::optional<bool> {
-    if (block.launch.singleRank)
+    if (block.run.launch.singleRank)
       return true;
     std::optional<Dense> signal = loadView(wait.getSignal());
     if (!signal)

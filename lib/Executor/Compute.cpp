@@ -3,6 +3,8 @@
 #include "Core.h"
 #include "tilewright/Dialect/PTO/ElementwiseOps.h"
 
+#include <cmath>
+
 namespace tilewright::exec {
 namespace {
 
@@ -29,14 +31,64 @@ std::vector<T> unpack(const Matrix &tile, int64_t rows, int64_t cols) {
   return values;
 }
 
+/// Keeps ten bits of the fraction of each f32.
+Dense roundToTf32(const Matrix &tile, int64_t rows, int64_t cols,
+                  pto::Tf32Mode mode) {
+  constexpr int kFractionBits = 10, kLeastExponent = -126;
+  Rounding rounding = mode == pto::Tf32Mode::Even ? Rounding::NearestEven
+                                                  : Rounding::NearestAway;
+  Dense rounded(rows, cols, tile.element);
+  forEach({0, 0, rows, cols}, [&](int64_t i, int64_t j) {
+    double value = tile.get(i, j).real;
+    if (std::isnormal(value)) {
+      int unit = std::max(std::ilogb(value), kLeastExponent) - kFractionBits;
+      value = std::scalbn(roundToInteger(std::scalbn(value, -unit), rounding),
+                          unit);
+    }
+    rounded.matrix().set(i, j, {0, value});
+  });
+  return rounded;
+}
+
+/// A matmul's operand, with the scales of its groups along K if it has any.
+struct Operand {
+  Matrix values;
+  std::optional<Matrix> scales;
+};
+
+/// `sums` += the product over `k`, with each group's sum scaled as a whole.
+void multiplyScaled(const Operand &lhs, const Operand &rhs, float *sums,
+                    int64_t m, int64_t k, int64_t n) {
+  int64_t groups = llvm::divideCeilSigned(k, kScaleGroup);
+  std::vector<float> a = unpack<float>(lhs.values, m, k),
+                     b = unpack<float>(rhs.values, k, n),
+                     aScales = unpack<float>(*lhs.scales, m, groups),
+                     bScales = unpack<float>(*rhs.scales, groups, n);
+  for (int64_t i = 0; i < m; ++i)
+    for (int64_t group = 0; group < groups; ++group) {
+      int64_t first = group * kScaleGroup;
+      std::vector<float> part(n);
+      multiplyAdd(a.data() + i * k + first, b.data() + first * n, part.data(),
+                  1, std::min(kScaleGroup, k - first), n);
+      // One scale may be too large for a float until the other has shrunk it.
+      for (int64_t j = 0; j < n; ++j)
+        sums[i * n + j] += static_cast<float>(static_cast<double>(part[j]) *
+                                              aScales[i * groups + group] *
+                                              bScales[group * n + j]);
+    }
+}
+
 template <typename T>
-void multiply(const Matrix &lhs, const Matrix &rhs,
+void multiply(const Operand &lhs, const Operand &rhs,
               const std::optional<Matrix> &addend, const Matrix &dst, int64_t m,
               int64_t k, int64_t n) {
   std::vector<T> sums =
       addend ? unpack<T>(*addend, m, n) : std::vector<T>(m * n);
-  multiplyAdd(unpack<T>(lhs, m, k).data(), unpack<T>(rhs, k, n).data(),
-              sums.data(), m, k, n);
+  if (!lhs.scales)
+    multiplyAdd(unpack<T>(lhs.values, m, k).data(),
+                unpack<T>(rhs.values, k, n).data(), sums.data(), m, k, n);
+  else if constexpr (std::is_floating_point_v<T>)
+    multiplyScaled(lhs, rhs, sums.data(), m, k, n);
   copy({reinterpret_cast<std::byte *>(sums.data()),
         Geometry::rowMajor(m, n, sizeof(T), n), dst.element},
        {0, 0, m, n}, dst);
@@ -55,9 +107,7 @@ Progress Core::runElementwise(pto::ElementwiseOpInterface op) {
   for (auto [index, input] : llvm::enumerate(inputs)) {
     if (!isa<pto::TileBufType>(input.getType())) {
       sources.push_back({&scalars[index * sizeof(int64_t)], {}, dst.element});
-      sources.back().set(0, 0,
-                         dst.element.convertFrom(Element(input.getType()),
-                                                 env.get<Number>(input)));
+      sources.back().set(0, 0, scalarAs(input, dst.element));
       continue;
     }
     Matrix &source = sources.emplace_back(matrix(input));
@@ -133,12 +183,52 @@ Progress Core::runMatmul(pto::MatmulOpInterface op) {
             {op.getAddend(), {0, 0, m, n}},
             {op.getBias(), {0, 0, 1, n}}}))
     return Progress::Failed;
+  Operand lhs = {matrix(op.getLhs()), {}}, rhs = {matrix(op.getRhs()), {}};
+  if (op.getLhsScale()) {
+    int64_t groups = llvm::divideCeilSigned(k, kScaleGroup);
+    if (!fit({{op.getLhsScale(), {0, 0, m, groups}},
+              {op.getRhsScale(), {0, 0, groups, n}}}))
+      return Progress::Failed;
+    lhs.scales = matrix(op.getLhsScale());
+    rhs.scales = matrix(op.getRhsScale());
+    // Whatever the tiles' type says, the hardware reads exponents.
+    lhs.scales->element = rhs.scales->element =
+        Element(pto::F8E8M0Type::get(op.getContext()));
+  }
+  std::optional<Dense> shortLhs, shortRhs;
+  if (std::optional<pto::Tf32Mode> mode = op.getTf32Rounding();
+      mode && lhs.values.element.bytes() == sizeof(float)) {
+    lhs.values =
+        shortLhs.emplace(roundToTf32(lhs.values, m, k, *mode)).matrix();
+    rhs.values =
+        shortRhs.emplace(roundToTf32(rhs.values, k, n, *mode)).matrix();
+  }
   Matrix dst = matrix(op.getDst());
   (dst.element.isInteger() ? multiply<uint32_t>
-                           : multiply<float>)(matrix(op.getLhs()),
-                                              matrix(op.getRhs()), addend, dst,
-                                              m, k, n);
+                           : multiply<float>)(lhs, rhs, addend, dst, m, k, n);
   return Progress::Done;
+}
+
+Progress Core::runConvert(Operation *op) {
+  auto convert = cast<pto::TCvtOp>(op);
+  Matrix src = matrix(convert.getSrc()).singly(),
+         dst = matrix(convert.getDst()).singly();
+  Rect rect = valid(convert.getDst());
+  rect.rows *= dst.packing.first;
+  rect.cols *= dst.packing.second;
+  if (checkWithin(src.whole(), rect) != Progress::Done)
+    return Progress::Failed;
+  Rounding rounding = convert.getRounding();
+  bool saturate = convert.saturates();
+  // From f32 to f32, the hardware rounds to an integer.
+  bool roundsOnly = pto::tileType(convert.getSrc()).getElementType().isF32() &&
+                    pto::tileType(convert.getDst()).getElementType().isF32();
+  return forEach(rect, [&](int64_t i, int64_t j) {
+    dst.set(i, j,
+            roundsOnly ? Number{0, roundToInteger(src.get(i, j).real, rounding)}
+                       : dst.element.convertFrom(src.element, src.get(i, j),
+                                                 rounding, saturate));
+  });
 }
 
 Progress Core::runCompute(Operation *op) {
@@ -152,23 +242,7 @@ Progress Core::runCompute(Operation *op) {
     return runReduction(reduction);
   if (auto matmul = dyn_cast<pto::MatmulOpInterface>(op))
     return runMatmul(matmul);
-  auto convert = dyn_cast<pto::TCvtOp>(op);
-  if (!convert)
-    return runMove(op);
-
-  TileRef valid = ref(convert.getDst());
-  if (checkFits(convert.getSrc(), {0, 0, valid.rows, valid.cols}) !=
-      Progress::Done)
-    return Progress::Failed;
-  Matrix src = matrix(convert.getSrc()), dst = matrix(convert.getDst());
-  Rounding rounding = convert.getRounding();
-  bool saturate = convert.saturates();
-  for (int64_t i = 0; i < valid.rows; ++i)
-    for (int64_t j = 0; j < valid.cols; ++j)
-      dst.set(i, j,
-              dst.element.convertFrom(src.element, src.get(i, j), rounding,
-                                      saturate));
-  return Progress::Done;
+  return isa<pto::TCvtOp>(op) ? runConvert(op) : runMicroscaling(op);
 }
 
 } // namespace tilewright::exec

@@ -1,6 +1,7 @@
 //===- Elements.cpp - Numbers, and their bytes in memory ------------------===//
 
 #include "tilewright/Executor/Elements.h"
+#include "SmallFloat.h"
 #include "tilewright/System/Unaligned.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -18,25 +19,6 @@ float widenBF16(uint16_t bits) {
   return std::bit_cast<float>(static_cast<uint32_t>(bits) << 16);
 }
 
-double roundToInteger(double value, Rounding rounding) {
-  switch (rounding) {
-  case Rounding::NearestEven:
-    return std::nearbyint(value);
-  case Rounding::NearestAway:
-    return std::round(value);
-  case Rounding::Down:
-    return std::floor(value);
-  case Rounding::Up:
-    return std::ceil(value);
-  case Rounding::TowardZero:
-    return std::trunc(value);
-  case Rounding::Odd:
-    double below = std::floor(value);
-    return below == value || std::fmod(below, 2) != 0 ? below : below + 1;
-  }
-  llvm_unreachable("unknown rounding");
-}
-
 /// A negative power is the exact one, rounded toward zero.
 int64_t power(int64_t base, int64_t exponent, bool isSigned) {
   if (isSigned && exponent < 0 && base != 1 && base != -1)
@@ -51,8 +33,6 @@ double applyToReals(ScalarFunction function, double a, double b) {
   bool unordered = std::isunordered(a, b);
   switch (function) {
     using enum ScalarFunction;
-  case Copy:
-    return a;
   case Abs:
     return std::fabs(a);
   case Neg:
@@ -100,6 +80,25 @@ double applyToReals(ScalarFunction function, double a, double b) {
 
 } // namespace
 
+double roundToInteger(double value, Rounding rounding) {
+  switch (rounding) {
+  case Rounding::NearestEven:
+    return std::nearbyint(value);
+  case Rounding::NearestAway:
+    return std::round(value);
+  case Rounding::Down:
+    return std::floor(value);
+  case Rounding::Up:
+    return std::ceil(value);
+  case Rounding::TowardZero:
+    return std::trunc(value);
+  case Rounding::Odd:
+    double below = std::floor(value);
+    return below == value || std::fmod(below, 2) != 0 ? below : below + 1;
+  }
+  llvm_unreachable("unknown rounding");
+}
+
 Element::Element(Type type)
     : kind(type.isUnsignedInteger() || type.isInteger(1) ? Unsigned
            : type.isIntOrIndex()                         ? Signed
@@ -110,10 +109,13 @@ Element::Element(Type type)
                                                          : Opaque),
       bits(type.isIndex()        ? 64
            : type.isIntOrFloat() ? type.getIntOrFloatBitWidth()
-                                 : 8) {
+                                 : 8),
+      format(kind == Opaque ? SmallFloat::of(type) : nullptr) {
   if (bits == 0 || bits > 64)
     kind = Opaque;
 }
+
+bool Element::isPair() const { return format && format->comesInPairs(); }
 
 Number Element::load(const std::byte *address) const {
   switch (kind) {
@@ -158,6 +160,10 @@ void Element::loadFloats(const std::byte *address, int64_t count,
   } else if (kind == BF16) {
     for (int64_t i = 0; i < count; ++i)
       out[i] = widenBF16(readUnaligned<uint16_t>(address + 2 * i));
+  } else if (format) {
+    for (int64_t i = 0; i < count; ++i)
+      out[i] = static_cast<float>(
+          format->decode(std::to_integer<uint8_t>(address[i])));
   } else {
     for (int64_t i = 0; i < count; ++i)
       out[i] = static_cast<float>(load(address + i * bytes()).real);
@@ -191,6 +197,14 @@ Number Element::fit(Number number) const {
                         : Number{0, round(number.real, Rounding::NearestEven)};
 }
 
+Number Element::saturated(double value) const {
+  if (format)
+    return {format->encode(value, Rounding::NearestEven, true)};
+  double largest =
+      round(std::numeric_limits<double>::max(), Rounding::TowardZero);
+  return fit({0, std::clamp(value, -largest, largest)});
+}
+
 std::partial_ordering Element::compare(Number a, Number b) const {
   if (kind == Unsigned)
     return static_cast<uint64_t>(a.integer) <=>
@@ -211,12 +225,17 @@ Number Element::highest() const {
 
 Number Element::convertFrom(Element source, Number number, Rounding rounding,
                             bool saturate) const {
+  if (source.format && source.format == format)
+    return number;
+  if (source.format)
+    number = {0, source.format->decode(number.integer)};
   if (!isInteger()) {
     double value = !source.isInteger() ? number.real
                    : source.kind == Signed
                        ? static_cast<double>(number.integer)
                        : static_cast<double>(uint64_t(number.integer));
-    return {0, round(value, rounding)};
+    return format ? Number{format->encode(value, rounding, saturate)}
+                  : Number{0, round(value, rounding)};
   }
   if (!source.isInteger()) {
     Element wide = *this;
@@ -299,6 +318,8 @@ int64_t Element::applyToIntegers(ScalarFunction function, int64_t a,
 Number Element::apply(ScalarFunction function, Number a, Number b,
                       Number c) const {
   using enum ScalarFunction;
+  if (function == Copy)
+    return fit(a);
   // The library takes two steps, and rounds after each.
   if (function == AddRelu)
     return apply(Relu, apply(Add, a, b), {});

@@ -2,6 +2,7 @@
 
 #include "Environment.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -175,6 +176,74 @@ Interval GlobalRef::span() const {
   return result;
 }
 
+int64_t GlobalRef::boxedOffset(int64_t row, int64_t col, pto::ViewLayout boxes,
+                               int64_t perBlock) const {
+  constexpr int64_t kBoxRows = 16, kScalesPerBoxRow = 2;
+  bool isNZ = boxes == pto::ViewLayout::NZ;
+  int64_t width = isNZ ? perBlock : kScalesPerBoxRow;
+  // A view of five dimensions spells its boxes out. Any other has the shape of
+  // the matrix, and its strides say only where that starts.
+  bool isSpelled = shape.size() == 5;
+  Rect view = isSpelled ? Rect() : inView;
+  int64_t start = advance(offset, -view.col, colStride());
+  if (shape.size() > 1)
+    start = advance(start, -view.row, strides.end()[-2]);
+  row += view.row;
+  col += view.col;
+  // The scales of a right operand are those of a left one, transposed.
+  if (boxes == pto::ViewLayout::MxBNN) {
+    std::swap(row, col);
+    std::swap(view.rows, view.cols);
+  }
+  std::array<int64_t, 4> steps = {
+      advance(0,
+              isNZ ? llvm::divideCeilSigned(view.rows, kBoxRows)
+                   : llvm::divideCeilSigned(view.cols, width),
+              kBoxRows * width),
+      kBoxRows * width, width, 1};
+  if (isSpelled)
+    llvm::copy(ArrayRef(strides).drop_front(), steps.begin());
+  std::array indices = {row / kBoxRows, col / width, row % kBoxRows,
+                        col % width};
+  if (isNZ)
+    std::swap(indices[0], indices[1]);
+  for (auto [index, step] : llvm::zip(indices, steps))
+    start = advance(start, index, step);
+  return start;
+}
+
+Rect GlobalRef::moved(pto::TileBufType tile, int64_t rows, int64_t cols) const {
+  auto [rowsPacked, colsPacked] = tile.getPacking();
+  Rect rect = {0, 0, llvm::divideCeilSigned(rows, rowsPacked),
+               llvm::divideCeilSigned(cols, colsPacked)};
+  if (shape.size() == 2 && pto::runsAlongRows(tile.getSpec()))
+    rect.rows = std::min(rect.rows, std::max<int64_t>(shape[0], 0));
+  else if (shape.size() == 2)
+    rect.cols = std::min(rect.cols, std::max<int64_t>(shape[1], 0));
+  return rect;
+}
+
+std::optional<pto::ViewLayout> findBoxes(Operation *op,
+                                         const GlobalRef &window) {
+  using enum pto::ViewLayout;
+  auto store = dyn_cast<pto::TStoreOp>(op);
+  auto load = dyn_cast<pto::TLoadOp>(op);
+  if (!store && !load)
+    return std::nullopt;
+  pto::ViewLayout layout = (load ? load.getLayout() : store.getLayout())
+                               .value_or(window.layout.value_or(ND));
+  if (layout == MxAND)
+    return std::nullopt;
+  // Other scales are in boxes, whatever the view says, unless they are one row.
+  if (pto::TileBufType tile = load ? pto::tileType(load.getDst()) : nullptr;
+      tile && pto::holdsScales(tile.getSpec())) {
+    if (!pto::runsAlongRows(tile.getSpec()))
+      return MxBNN;
+    return tile.getRows() > 1 ? std::optional(MxAZZ) : std::nullopt;
+  }
+  return layout > DN ? std::optional(layout) : std::nullopt;
+}
+
 Environment::Environment(const pto::KernelCore &core, const Launch &launch,
                          int64_t block)
     : core(core), block(block), blocks(launch.blocks) {
@@ -223,14 +292,25 @@ Environment::Status Environment::evaluate(Operation *op) {
                                           [&](Value v) { return integer(v); });
     ArrayRef<int64_t> first = ArrayRef(numbers).take_front(numbers.size() / 2);
     ArrayRef<int64_t> second = ArrayRef(numbers).drop_front(first.size());
+    // The last two of `all`, as a row and a column.
+    auto lastTwo = [](ArrayRef<int64_t> all, int64_t otherwise) {
+      return std::pair(all.size() > 1 ? advance(0, all.end()[-2], 1)
+                                      : otherwise,
+                       all.empty() ? otherwise : advance(0, all.back(), 1));
+    };
     if (isa<pto::AddPtrOp>(op)) {
       ref.offset = advance(ref.offset, numbers[0], 1);
-    } else if (isa<pto::MakeTensorViewOp>(op)) {
+    } else if (auto make = dyn_cast<pto::MakeTensorViewOp>(op)) {
+      ref.layout = make.getLayout();
+      std::tie(ref.inView.rows, ref.inView.cols) = lastTwo(first, 1);
       ref.shape.assign(first);
       ref.strides.assign(second);
     } else {
       for (auto [offset, stride] : llvm::zip(first, ref.strides))
         ref.offset = advance(ref.offset, offset, stride);
+      auto [row, col] = lastTwo(first, 0);
+      ref.inView.row = advance(ref.inView.row, row, 1);
+      ref.inView.col = advance(ref.inView.col, col, 1);
       ref.shape.assign(second);
     }
     values[result] = std::move(ref);

@@ -16,6 +16,10 @@ struct GlobalRef {
   /// These count elements.
   int64_t offset = 0;
   SmallVector<int64_t, 2> shape, strides;
+  std::optional<pto::ViewLayout> layout = {};
+  /// In the last two dimensions: where a window starts in its view, and how
+  /// large that view is.
+  Rect inView = {};
 
   /// A window as a matrix: its last dimension gives the columns, and all the
   /// others the rows. `column` asks for a vector to be stood on end.
@@ -25,10 +29,32 @@ struct GlobalRef {
   Interval span(int64_t rows, int64_t cols, bool column) const;
   /// The same for all of its shape.
   Interval span() const;
+  /// The offset of an element of a window whose memory holds whole boxes, as
+  /// `boxes` has them. `perBlock` elements take 32 bytes.
+  int64_t boxedOffset(int64_t row, int64_t col, pto::ViewLayout boxes,
+                      int64_t perBlock) const;
+  /// The stored elements that a transfer of `rows` by `cols` of a tile moves.
+  /// The hardware counts the rows of a window, or the columns that lie apart.
+  Rect moved(pto::TileBufType tile, int64_t rows, int64_t cols) const;
+};
+
+/// The layout of the boxes that a `tload` or `tstore` finds in `window`. It is
+/// empty if strides alone say where the elements are.
+std::optional<pto::ViewLayout> findBoxes(Operation *op,
+                                         const GlobalRef &window);
+
+/// One on-chip memory of one block.
+struct MemoryId {
+  int64_t block = 0;
+  hw::Space space = hw::Space::Vec;
+  /// The vector core that a `vec` belongs to.
+  int subBlock = 0;
+
+  auto operator<=>(const MemoryId &) const = default;
 };
 
 struct TileRef {
-  hw::Space space = hw::Space::Vec;
+  MemoryId memory;
   int64_t address = 0;
   Geometry geometry;
   int64_t rows = 0, cols = 0;

@@ -1,219 +1,81 @@
-//===- Executor.cpp - Blocks, cores and control flow ----------------------===//
+//===- Executor.cpp - Runs the blocks of a launch -------------------------===//
 
 #include "Core.h"
-#include "tilewright/Dialect/PTO/BufferOps.h"
-
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright::exec {
-
 namespace {
 
-/// The op that follows `op`. A section has no terminator to leave it by.
-Operation *after(Operation *op) {
-  while (!op->getNextNode() && op->getParentOp()->hasTrait<RunsRegionOnce>())
-    op = op->getParentOp();
-  return op->getNextNode();
-}
+/// This is more than any chip has cores, and so more than it can run at once.
+constexpr int64_t kMaxBlocksAtOnce = 256;
 
-} // namespace
-
-Core::Core(const pto::KernelCore &core, BlockState &block)
-    : block(block), subBlock(core.subBlock),
-      env(core, block.launch, block.index),
-      next(&func::FuncOp(core.function).front().front()) {
-  if (block.launch.checkSync)
-    pipes.emplace(block.target);
-}
-
-Progress Core::fail(const Twine &message) const {
-  emitError(current->getLoc())
-      << "'" << current->getName() << "' op " << message << " (in block "
-      << block.index << ")";
-  return Progress::Failed;
-}
-
-Progress Core::run() {
-  while (next) {
-    current = std::exchange(next, after(next));
-    if (++block.opsRun == block.launch.maxOps)
-      return fail("is past the limit of " + Twine(block.opsRun) + " ops");
-    if (Progress progress = step(current); progress != Progress::Done) {
-      --block.opsRun;
-      next = current;
-      return progress;
-    }
-    if (pipes && failed(issue(current)))
-      return Progress::Failed;
-  }
-  return Progress::Done;
-}
-
-Progress Core::step(Operation *op) {
-  if (op->getNumSuccessors() > 0)
-    return branch(op);
-  if (op->hasTrait<OpTrait::IsTerminator>())
-    return leave(op);
-  if (op->getNumRegions() > 0 || isa<func::CallOp>(op))
-    return enter(op);
-  if (isa_and_nonnull<pto::PTODialect>(op->getDialect()))
-    if (StringRef limit = findLimit(op); !limit.empty())
-      return fail(limit + " that the CPU executor lacks");
-  switch (env.evaluate(op)) {
-  case Environment::Status::Done:
-    return Progress::Done;
-  case Environment::Status::DividesByZero:
-    return fail("divides by zero");
-  case Environment::Status::NotPure:
-    break;
-  }
-  if (auto fifo = dyn_cast<pto::FifoOpInterface>(op))
-    return runFifo(fifo);
-  if (auto init = dyn_cast<pto::FifoInitOpInterface>(op)) {
-    fifos[init.getId()] = init;
-    return Progress::Done;
-  }
-  if (isa<BufferOpInterface, WindowOpInterface, pto::ImportReservedBufferOp,
-          pto::SetValidShapeOp, pto::DeclareTileOp>(op))
-    return makeHandle(op);
-  if (op->hasTrait<pto::OnlyOrders>())
-    return Progress::Done;
-  // Each family passes on the ops that are not its own.
-  Progress progress = runCompute(op);
-  if (progress == Progress::Done)
-    clobberScratch(op);
-  return progress;
-}
-
-Progress Core::iterate(Operation *op, int64_t index, ValueRange carried) {
-  auto loop = cast<scf::ForOp>(op);
-  if (index >= env.integer(loop.getUpperBound())) {
-    env.assign(loop.getResults(), carried);
-    next = after(loop);
-  } else {
-    env.assign(loop.getRegionIterArgs(), carried);
-    env[loop.getInductionVar()] = Number{index};
-    next = &loop.getBody()->front();
-  }
-  return Progress::Done;
-}
-
-Progress Core::enter(Operation *op) {
-  if (auto loop = dyn_cast<scf::ForOp>(op); loop && !loop.getUnsignedCmp()) {
-    if (int64_t step = env.integer(loop.getStep()); step <= 0)
-      return fail("has a step of " + Twine(step));
-    return iterate(loop, env.integer(loop.getLowerBound()), loop.getInitArgs());
-  }
-  Region *region = nullptr;
-  if (auto branch = dyn_cast<scf::IfOp>(op)) {
-    region = &op->getRegion(env.integer(branch.getCondition()) ? 0 : 1);
-  } else if (isa<scf::WhileOp>(op) || op->hasTrait<RunsRegionOnce>()) {
-    region = &op->getRegion(0);
-  } else if (auto call = dyn_cast<func::CallOp>(op)) {
-    auto callee = cast<func::FuncOp>(call.resolveCallable());
-    if (callee.isExternal())
-      return fail("calls a function with no body");
-    callers.push_back(op);
-    if (llvm::any_of(callers,
-                     [&](Operation *c) { return callee->isAncestor(c); }))
-      return fail("is recursive");
-    region = &callee.getBody();
-  } else {
-    return fail("cannot run on the CPU");
-  }
-  if (!region->empty() && !region->front().empty()) {
-    env.assign(region->getArguments(), op->getOperands());
-    next = &region->front().front();
-  }
-  return Progress::Done;
-}
-
-Progress Core::branch(Operation *terminator) {
-  auto jump = cast<BranchOpInterface>(terminator);
-  SmallVector<Attribute> operands(terminator->getNumOperands());
-  if (terminator->getNumSuccessors() > 1) {
-    Value flag = terminator->getOperand(0);
-    operands[0] = IntegerAttr::get(flag.getType(), env.integer(flag));
-  }
-  Block *target = jump.getSuccessorForOperands(operands);
-  // A block that is named twice may be given different values each time.
-  if (llvm::count(terminator->getSuccessors(), target) != 1)
-    return fail("cannot run on the CPU");
-  auto index = llvm::find(terminator->getSuccessors(), target) -
-               terminator->getSuccessors().begin();
-  env.assign(target->getArguments(),
-             jump.getSuccessorOperands(index).getForwardedOperands());
-  next = &target->front();
-  return Progress::Done;
-}
-
-Progress Core::leave(Operation *terminator) {
-  Operation *parent = terminator->getParentOp();
-  ValueRange values = terminator->getOperands();
-  if (auto loop = dyn_cast<scf::ForOp>(parent)) {
-    int64_t index = 0;
-    if (llvm::AddOverflow(env.integer(loop.getInductionVar()),
-                          env.integer(loop.getStep()), index))
-      index = std::numeric_limits<int64_t>::max();
-    return iterate(loop, index, values);
-  }
-  if (isa<scf::WhileOp>(parent)) {
-    bool isTest = isa<scf::ConditionOp>(terminator);
-    bool goesOn = !isTest || env.integer(values[0]);
-    values = values.drop_front(isTest);
-    if (goesOn) {
-      Block &target = parent->getRegion(isTest).front();
-      env.assign(target.getArguments(), values);
-      next = &target.front();
-      return Progress::Done;
+LogicalResult reportDeadlock(const std::deque<Core> &cores) {
+  std::optional<InFlightDiagnostic> deadlock;
+  // Each block is likely to wait where the first does.
+  DenseSet<Operation *> reported;
+  int64_t firstBlock = 0;
+  for (const Core &core : cores) {
+    Operation *op = core.blockedAt();
+    if (!op)
+      continue;
+    bool isNew = reported.insert(op).second;
+    if (!deadlock) {
+      firstBlock = core.id.block;
+      deadlock.emplace(emitError(op->getLoc(), "deadlock: '")
+                       << op->getName() << "' waits for ever (in block "
+                       << firstBlock << ")");
+    } else if (isNew || core.id.block == firstBlock) {
+      deadlock->attachNote(op->getLoc()) << "another core waits here";
     }
   }
-  if (isa<func::FuncOp>(parent)) {
-    if (callers.empty())
-      return Progress::Done;
-    parent = callers.pop_back_val();
-  }
-  env.assign(parent->getResults(), values);
-  next = after(parent);
-  return Progress::Done;
+  return failure(deadlock.has_value());
 }
 
-namespace {
-
-LogicalResult runBlock(const pto::Kernel &kernel, BlockState state) {
+/// Lets the cores of `count` blocks take turns, until none gets any further.
+LogicalResult runBlocks(RunState state, int64_t first, int64_t count) {
+  std::deque<BlockState> blocks;
   std::deque<Core> cores;
-  for (const pto::KernelCore &core : kernel.cores)
-    cores.emplace_back(core, state);
+  for (int64_t index = first; index < first + count; ++index) {
+    blocks.push_back({state, index});
+    for (const Crew::Member &member : state.crew.members)
+      cores.emplace_back(member, blocks.back());
+  }
   for (int64_t before = -1;
        std::exchange(before, state.opsRun) != state.opsRun;)
     for (Core &core : cores)
       if (core.run() == Progress::Failed)
         return failure();
+  return reportDeadlock(cores);
+}
 
-  std::optional<InFlightDiagnostic> deadlock;
-  for (Core &core : cores)
-    if (core.nextOp() && deadlock)
-      deadlock->attachNote(core.nextOp()->getLoc())
-          << "another core waits here";
-    else if (core.nextOp())
-      deadlock.emplace(emitError(core.nextOp()->getLoc(), "deadlock: '")
-                       << core.nextOp()->getName()
-                       << "' waits for ever (in block " << state.index << ")");
-  return failure(deadlock.has_value());
+/// Whether the kernel writes each argument's bytes, through any argument.
+SmallVector<bool> findWritten(const pto::Kernel &kernel,
+                              const Addresses &addresses) {
+  std::vector<Usage> usage = findUsage(kernel);
+  SmallVector<bool> isWritten(usage.size());
+  for (size_t i = 0; i < usage.size(); ++i)
+    for (size_t j = 0; j < usage.size(); ++j)
+      isWritten[i] |=
+          usage[j].writes && addresses.of(i).overlaps(addresses.of(j));
+  return isWritten;
 }
 
 } // namespace
 
 LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
                       const hw::Target &target) {
-  int64_t opsRun = 0;
-  std::vector<Usage> usage;
+  Crew crew(kernel);
+  if (crew.spansBlocks && launch.blocks > kMaxBlocksAtOnce)
+    return emitError(kernel.cores[0].function->getLoc(), "the blocks of '")
+           << kernel.name << "' wait for each other, so all " << launch.blocks
+           << " must run at once, but at most " << kMaxBlocksAtOnce << " can";
+  Addresses addresses(launch.arguments);
+  SmallVector<bool> isWritten;
   if (launch.checkSync)
-    usage = findUsage(kernel);
-  for (int64_t block = 0; block < launch.blocks; ++block)
-    if (failed(
-            runBlock(kernel, {launch, target, block,
-                              kernel.cores.back().subBlocks, opsRun, usage})))
+    isWritten = findWritten(kernel, addresses);
+  int64_t opsRun = 0, atOnce = crew.spansBlocks ? launch.blocks : 1;
+  for (int64_t first = 0; first < launch.blocks; first += atOnce)
+    if (failed(runBlocks({launch, target, crew, addresses, isWritten, opsRun},
+                         first, atOnce)))
       return failure();
   return success();
 }

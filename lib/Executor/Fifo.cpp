@@ -9,6 +9,8 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <bit>
+
 namespace tilewright::exec {
 namespace {
 
@@ -19,32 +21,62 @@ std::pair<int64_t, int64_t> partOrigin(unsigned split, int64_t index,
           split && split % 2 == 0 ? index * part.cols : 0};
 }
 
+pto::Pipe pipeOf(pto::FifoOpInterface op) {
+  return cast<pto::PipeOpInterface>(*op).getPipe();
+}
+
 } // namespace
 
 Progress Core::push(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
-  for (Channel *channel : channels)
-    if (std::ssize(channel->waiting) + std::ssize(channel->held) >=
-        fifos[op.getId()].getDepth())
-      return Progress::Blocked;
+  pto::FifoInitOpInterface init = fifos[op.getId()];
+  bool reusesSlot = channels[0]->pushed >= init.getDepth();
+  if (reusesSlot && llvm::any_of(channels, [](Channel *channel) {
+        return channel->freed.empty() || !haveArrived(channel->freed.front());
+      }))
+    return Progress::Blocked;
   Value tile = op.getEntry();
   if (checkOperand(tile) != Progress::Done)
     return Progress::Failed;
-  Rect valid = {0, 0, ref(tile).rows, ref(tile).cols};
   Matrix source = matrix(tile);
   Dense sent(source.geometry.rows.extent, source.geometry.cols.extent,
              source.element);
-  pto::PushEpilogueAttr epilogue = fifos[op.getId()].getEpilogue();
-  if (epilogue && epilogue.getRelu() == pto::ReluMode::Normal)
-    copy(clampedAtZero(source, valid).matrix(), valid, sent.matrix());
-  else
-    copy(source, valid, sent.matrix());
-  for (Channel *channel : channels)
-    channel->waiting.push_back(sent);
+  copy(source, valid(tile), sent.matrix());
+
+  pto::PushEpilogueAttr epilogue = init.getEpilogue();
+  RuntimeValue scale;
+  if (epilogue && (epilogue.scalesByScalar() || epilogue.scalesByVector())) {
+    scale = quantScales.lookup(op.getId());
+    if (std::holds_alternative<std::monostate>(scale))
+      return fail("scales its tile, but no factor has been set");
+  }
+  auto *factor = std::get_if<Number>(&scale);
+  if (factor)
+    factor->integer = std::bit_cast<uint32_t>(static_cast<float>(factor->real));
+  std::optional<Fixpipe> fixpipe =
+      readFixpipe(scale, ref(tile).cols,
+                  epilogue && epilogue.getRelu() == pto::ReluMode::Normal);
+  if (!fixpipe)
+    return Progress::Failed;
+  fixpipe->takesSignFromType = factor != nullptr;
+
+  Token token = announce(pipeOf(op));
+  for (Channel *channel : channels) {
+    if (reusesSlot) {
+      if (failed(hear(stalledBy(pipeOf(op)), channel->freed.front())))
+        return Progress::Failed;
+      channel->freed.pop_front();
+    }
+    channel->waiting.push_back({sent, valid(tile), *fixpipe, token});
+    ++channel->pushed;
+  }
   return Progress::Done;
 }
 
 Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
-  if (llvm::any_of(channels, [](Channel *c) { return c->waiting.empty(); }))
+  if (llvm::any_of(channels, [](Channel *channel) {
+        return channel->waiting.empty() ||
+               !haveArrived(channel->waiting.front().token);
+      }))
     return Progress::Blocked;
   pto::FifoInitOpInterface init = fifos[op.getId()];
   Value result = op.getEntry();
@@ -53,7 +85,7 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
   int64_t slots = init.getLocalSlotNum().value_or(init.getDepth());
   int64_t base = env.integer(toVector ? init.getC2vConsumerBuf()
                                       : init.getV2cConsumerBuf());
-  TileRef slot = {pto::toHardware(type.getSpace()),
+  TileRef slot = {memoryOf(type.getMemory()),
                   base + channels[0]->popped % slots * init.getSlotSize(),
                   type.getGeometry()};
   if (slot.geometry.footprint() > init.getSlotSize())
@@ -79,15 +111,22 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
 
   // Without a split, what sub-block 0 sent is written last, and so counts.
   Matrix target = matrix(result);
-  Rect whole = target.geometry.whole();
+  Rect whole = target.whole();
   poison(slot);
-  if (pipes)
-    touch(slot, whole, true);
+  if (isChecked())
+    touch(slot, slot.geometry.whole(), true);
   for (int64_t index = std::ssize(channels); index-- > 0;) {
     Channel &channel = *channels[index];
-    Matrix sent = channel.waiting.front().matrix();
-    Rect all = sent.geometry.whole();
-    auto [row, col] = toVector ? partOrigin(op.getSplit(), subBlock, whole)
+    Channel::Sent &entry = channel.waiting.front();
+    if (failed(hear(stalledBy(pipeOf(op)), entry.token)))
+      return Progress::Failed;
+    if (entry.fixpipe.changesValues())
+      entry.tile =
+          entry.fixpipe.apply(entry.tile.matrix(), entry.valid, target.element);
+    Matrix sent = entry.tile.matrix();
+    sent = target.isPacked() ? sent.singly() : sent;
+    Rect all = sent.whole();
+    auto [row, col] = toVector ? partOrigin(op.getSplit(), id.subBlock, whole)
                                : partOrigin(op.getSplit(), index, all);
     if (toVector)
       copy(sent,
@@ -109,27 +148,31 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
 Progress Core::runFifo(pto::FifoOpInterface op) {
   if (!fifos.contains(op.getId()))
     return fail("runs before its FIFO is initialised");
-  if (op.getSubBlock() && env.integer(op.getSubBlock()) != subBlock)
+  if (op.getSubBlock() && env.integer(op.getSubBlock()) != id.subBlock)
     return fail(
         "names a sub-block other than its own, which the CPU executor lacks");
   SmallVector<Channel *, 2> channels;
-  for (int index = 0; index < block.vectorCores; ++index)
-    if (op.getSide() == pto::KernelKind::Cube || index == subBlock)
+  for (int index = 0; index < block.run.crew.vectorCores; ++index)
+    if (op.getSide() == pto::KernelKind::Cube || index == id.subBlock)
       channels.push_back(
           &block.channels[{op.getId(), op.isCubeToVector(), index}]);
   if (op.getAction() == pto::FifoAction::Push)
     return push(op, channels);
   if (op.getAction() == pto::FifoAction::Pop)
     return pop(op, channels);
+  // A slot that was copied from global memory is free once that copy is done.
+  bool isDirect = pipeOf(op) != pto::Pipe::S;
+  Token token = announce(isDirect ? pipeOf(op) : pto::Pipe::MTE2);
   for (Channel *channel : channels) {
     if (channel->held.empty())
       return fail("has no popped slot to free");
     const TileRef &slot = channel->held.front();
     poison(slot);
-    // Off the scalar pipe, it lets the other core write straight into the slot.
-    if (pipes && cast<pto::PipeOpInterface>(*op).getPipe() != pto::Pipe::S)
+    // The other core may now write straight into the slot.
+    if (isChecked() && isDirect)
       touch(slot, slot.geometry.whole(), true);
     channel->held.pop_front();
+    channel->freed.push_back(token);
   }
   return Progress::Done;
 }

@@ -1,6 +1,7 @@
 //===- Footprint.cpp - How far a launch reaches into its buffers ----------===//
 
 #include "Environment.h"
+#include "Matrix.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Support/Values.h"
@@ -124,7 +125,8 @@ private:
     }
     if (!isa<pto::TLoadOp, pto::TStoreOp>(op))
       return ref.span();
-    Value tile = op->getOperand(isa<pto::TLoadOp>(op));
+    Value tile =
+        isa<pto::TLoadOp>(op) ? op->getOperands().back() : op->getOperand(0);
     Region2D valid = pto::getValidShape(tile, op);
     auto extent = [&](OpFoldResult part,
                       int64_t limit) -> std::optional<int64_t> {
@@ -138,7 +140,19 @@ private:
     std::optional<int64_t> cols = extent(valid.cols, type.getCols());
     if (!rows || !cols)
       return std::nullopt;
-    return ref.span(*rows, *cols, type.getCols() == 1);
+    Rect rect = ref.moved(type, *rows, *cols);
+    if (std::optional<pto::ViewLayout> boxes = findBoxes(op, ref);
+        boxes && rect.rows > 0 && rect.cols > 0) {
+      int64_t perBlock = elementsPerBlock(elementOf(operand));
+      Interval span = {
+          ref.boxedOffset(0, 0, *boxes, perBlock),
+          ref.boxedOffset(rect.rows - 1, rect.cols - 1, *boxes, perBlock) + 1};
+      // The last boxes are whole, even where the view ends inside them.
+      int64_t &viewed = footprints[ref.argument].viewed;
+      viewed = std::max(viewed, span.end);
+      return span;
+    }
+    return ref.span(rect.rows, rect.cols, type.getCols() == 1);
   }
 
   void access(Operation *op, Value operand, bool sure) {

@@ -6,18 +6,11 @@
 
 #include "llvm/ADT/TypeSwitch.h"
 
-#include <numeric>
+#include <cstring>
 
 namespace tilewright::exec {
-namespace {
 
 using namespace pto;
-
-Element elementOf(Value window) {
-  return Element(elementTypeOf(window.getType()));
-}
-
-} // namespace
 
 Progress Core::transfer(Value handle, const Matrix &tile, int64_t rows,
                         int64_t cols, bool stores, bool accumulates) {
@@ -34,7 +27,8 @@ Progress Core::transfer(Value handle, const Matrix &tile, int64_t rows,
         {window.rowOffset(1, column) - window.offset, window.colStride()}};
     // An observer hears of the rows alone, and not of what lies between them.
     std::byte *base = nullptr;
-    bool observed = pipes || block.launch.arguments[window.argument].observer;
+    bool observed =
+        isChecked() || block.run.launch.arguments[window.argument].observer;
     bool byColumn = std::abs(part.strides[0]) < std::abs(part.strides[1]);
     GlobalRef line = part;
     line.shape[byColumn] = observed ? 1 : line.shape[byColumn];
@@ -61,6 +55,33 @@ Progress Core::transfer(Value handle, const Matrix &tile, int64_t rows,
                                                      tile.get(first + i, j))));
   }
   return Progress::Done;
+}
+
+Progress Core::transferTile(Value handle, Value tile, Matrix elements,
+                            bool stores, bool accumulates) {
+  GlobalRef window = env.get<GlobalRef>(handle);
+  Rect rect = window.moved(tileType(tile), ref(tile).rows, ref(tile).cols);
+  // Pairs of 4-bit values move whole.
+  elements.packing = {1, 1};
+  std::optional<ViewLayout> boxes = findBoxes(current, window);
+  if (!boxes)
+    return transfer(handle, elements, rect.rows, rect.cols, stores,
+                    accumulates);
+  Element element = elementOf(handle);
+  return forEach(rect, [&](int64_t i, int64_t j) {
+    int64_t offset =
+        window.boxedOffset(i, j, *boxes, elementsPerBlock(element));
+    std::byte *base = global(handle, {offset, offset + 1}, stores);
+    if (!base)
+      return Progress::Failed;
+    std::byte *far = base + offset * element.bytes(), *near = elements.at(i, j);
+    if (accumulates)
+      element.store(far, element.apply(ScalarFunction::Add, element.load(far),
+                                       element.load(near)));
+    else
+      std::memcpy(stores ? far : near, stores ? near : far, element.bytes());
+    return Progress::Done;
+  });
 }
 
 Progress Core::runGlobal(Operation *op) {
@@ -91,19 +112,23 @@ Progress Core::runGlobal(Operation *op) {
   };
   return llvm::TypeSwitch<Operation *, Progress>(op)
       .Case<TLoadOp, TPrefetchOp>([&](auto load) {
-        TileRef tile = ref(load.getDst());
-        return transfer(load.getSrc(), matrix(load.getDst()), tile.rows,
-                        tile.cols, false, false);
+        return transferTile(load.getSrc(), load.getDst(), matrix(load.getDst()),
+                            false, false);
       })
       .Case([&](TStoreOp store) {
-        TileRef tile = ref(store.getSrc());
-        std::optional<Dense> clamped;
-        if (store.clampsAtZero())
-          clamped =
-              clampedAtZero(matrix(store.getSrc()), valid(store.getSrc()));
-        return transfer(store.getDst(),
-                        clamped ? clamped->matrix() : matrix(store.getSrc()),
-                        tile.rows, tile.cols, true, store.accumulates());
+        Value tile = store.getSrc(), window = store.getDst();
+        std::optional<Dense> converted;
+        if (tileType(tile).getSpace() == AddressSpace::Acc) {
+          std::optional<Fixpipe> fixpipe = readFixpipe(
+              env[store.getScale()], ref(tile).cols, store.clampsAtZero());
+          if (!fixpipe)
+            return Progress::Failed;
+          converted =
+              fixpipe->apply(matrix(tile), valid(tile), elementOf(window));
+        }
+        return transferTile(window, tile,
+                            converted ? converted->matrix() : matrix(tile),
+                            true, store.accumulates());
       })
       .Case([&](LoadScalarOp load) {
         std::byte *address = scalarAt(load.getPtr(), load.getOffset(), false);
@@ -113,9 +138,12 @@ Progress Core::runGlobal(Operation *op) {
       })
       .Case([&](StoreScalarOp store) {
         std::byte *address = scalarAt(store.getPtr(), store.getOffset(), true);
+        Element element(store.getValue().getType());
         if (address)
-          Element(store.getValue().getType())
-              .store(address, env.get<Number>(store.getValue()));
+          element.store(address, env.get<Number>(store.getValue()));
+        if (address && !touched.empty())
+          std::memcpy(&touched.back().stored.emplace(), address,
+                      element.bytes());
         return doneIf(address);
       })
       .Case([&](DeclareLocalArrayOp declare) {

@@ -2,6 +2,7 @@
 
 #include "tilewright/Executor/MadeUp.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/SyncOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/SetVector.h"
@@ -24,8 +25,20 @@ Role both(Role a, Role b) {
                                                      : high;
 }
 
+/// Whether a `syncall` counts in this pointer, or in a view of it.
+bool isCounter(Value memory) {
+  return llvm::any_of(memory.getUsers(), [](Operation *user) {
+    return isa<pto::SyncAllOp>(user) ||
+           (isa<pto::AddPtrOp, pto::MakeTensorViewOp, pto::PartitionViewOp>(
+                user) &&
+            isCounter(user->getResult(0)));
+  });
+}
+
 Role roleOf(Value parameter) {
   bool isPointer = isa<pto::PtrType>(parameter.getType());
+  if (isPointer && isCounter(parameter))
+    return Role::Zeroed;
   Role role = Role::Other;
   llvm::SmallSetVector<Value, 8> derived;
   derived.insert(parameter);
@@ -36,7 +49,7 @@ Role roleOf(Value parameter) {
            !isa<arith::CmpIOp>(user)))
         derived.insert_range(user->getResults());
       else if (isPointer && i > 0 && isa<pto::AddPtrOp>(user))
-        return Role::PeerTable;
+        return Role::Zeroed;
       else if (!isPointer && isa<pto::MakeTensorViewOp>(user))
         role = both(role, Role::Extent);
       else if (!isPointer &&
@@ -88,8 +101,10 @@ ArrayRef<Recipe> recipes() {
 
 MadeUpBuffer::MadeUpBuffer(Type elementType, int64_t elements,
                            const Recipe &recipe, uint64_t seed)
-    : element(elementType), recipe(recipe), seed(scramble(seed + 1)),
-      bytes(elements * element.bytes()), ready(bytes / kPageBytes + 1) {
+    : element(elementType), real(Float64Type::get(elementType.getContext())),
+      isScale(isa<pto::F8E8M0Type>(elementType)), recipe(recipe),
+      seed(scramble(seed + 1)), bytes(elements * element.bytes()),
+      ready(bytes / kPageBytes + 1) {
   using llvm::sys::Memory;
   std::error_code ignored;
   memory = llvm::sys::OwningMemoryBlock(Memory::allocateMappedMemory(
@@ -113,9 +128,13 @@ void MadeUpBuffer::prepare(Interval range) {
               ? random
               : recipe.lowIndex +
                     random % (recipe.highIndex - recipe.lowIndex + 1));
-      element.store(data() + at,
-                    {integer, recipe.lowReal + fraction * (recipe.highReal -
-                                                           recipe.lowReal)});
+      Number number = {integer, recipe.lowReal + fraction * (recipe.highReal -
+                                                             recipe.lowReal)};
+      // Random bits would often be NaN, or scales that overflow every sum.
+      if (element.isSmallFloat() && !element.isPair())
+        number = element.convertFrom(
+            real, {0, isScale ? 0.25 + fraction : number.real});
+      element.store(data() + at, number);
     }
   }
 }

@@ -6,13 +6,34 @@
 
 namespace tilewright::exec {
 
+Matrix Matrix::singly() const {
+  if (!element.isPair() || isPacked())
+    return *this;
+  bool alongRows = geometry.cols.offset(1) == 1;
+  return {base, geometry, element, {alongRows ? 1 : 2, alongRows ? 2 : 1}};
+}
+
+Number Matrix::getHalf(int64_t row, int64_t col) const {
+  int shift = (packing.first == 2 ? row : col) % 2 ? 4 : 0;
+  std::byte pair = *at(row / packing.first, col / packing.second);
+  return {std::to_integer<int64_t>(pair >> shift) & 0xf};
+}
+
+void Matrix::setHalf(int64_t row, int64_t col, Number number) const {
+  int shift = (packing.first == 2 ? row : col) % 2 ? 4 : 0;
+  std::byte &pair = *at(row / packing.first, col / packing.second);
+  std::byte mask = std::byte{0xf} << shift;
+  pair =
+      (pair & ~mask) | (static_cast<std::byte>(number.integer) << shift & mask);
+}
+
 void copy(const Matrix &from, Rect rect, const Matrix &to, int64_t row,
           int64_t col) {
   // Nothing checks where an empty rectangle lies.
   if (rect.rows <= 0 || rect.cols <= 0)
     return;
   int64_t bytes = to.element.bytes();
-  if (from.element.bytes() != bytes) {
+  if (from.element.bytes() != bytes || from.isPacked() || to.isPacked()) {
     for (int64_t i = 0; i < rect.rows; ++i)
       for (int64_t j = 0; j < rect.cols; ++j)
         to.set(row + i, col + j,
@@ -56,16 +77,5 @@ void copy(const Matrix &from, Rect rect, const Matrix &to, int64_t row,
 Dense::Dense(int64_t rows, int64_t cols, Element element)
     : geometry(Geometry::rowMajor(rows, cols, element.bytes(), cols)),
       element(element), bytes(rows * cols * element.bytes(), kPoison) {}
-
-Dense clampedAtZero(const Matrix &from, Rect rect) {
-  Dense dense(rect.rows, rect.cols, from.element);
-  for (int64_t i = 0; i < rect.rows; ++i)
-    for (int64_t j = 0; j < rect.cols; ++j)
-      dense.matrix().set(
-          i, j,
-          from.element.apply(ScalarFunction::Relu,
-                             from.get(rect.row + i, rect.col + j), {}));
-  return dense;
-}
 
 } // namespace tilewright::exec

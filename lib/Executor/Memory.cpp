@@ -2,28 +2,68 @@
 
 #include "Core.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/CommunicationOps.h"
+#include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/MoveOps.h"
+#include "tilewright/Dialect/PTO/TableOps.h"
 
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace tilewright::exec {
+namespace {
 
-std::vector<std::byte> &Core::arena(hw::Space space) {
-  std::vector<std::byte> &bytes = arenas[static_cast<unsigned>(space)];
-  bytes.resize(block.target.memory(space).capacity, kPoison);
-  return bytes;
+Touched::Way wayOf(Operation *op, bool writes) {
+  using namespace pto;
+  if (isa<LoadScalarOp, StoreScalarOp>(op))
+    return Touched::Cached;
+  if (isa<TNotifyOp, TWaitOp, TTestOp>(op))
+    return Touched::Polled;
+  bool isAtomic =
+      llvm::TypeSwitch<Operation *, bool>(op)
+          .Case<TStoreOp, TPutOp>([](auto store) {
+            return store.getAtomicType() == AtomicType::Add;
+          })
+          .Case([](MScatterOp scatter) {
+            return scatter.getScatterAtomicOp() > ScatterAtomic::None;
+          })
+          .Default(false);
+  return isAtomic && writes ? Touched::Atomic : Touched::Plain;
+}
+
+} // namespace
+
+MemoryId Core::memoryOf(hw::Space space) const {
+  return {id.block, space, space == hw::Space::Vec ? id.subBlock : 0};
+}
+
+std::byte *Core::bytesOf(const TileRef &tile) {
+  std::vector<std::byte> &arena = block.arenas[tile.memory];
+  if (arena.empty())
+    arena.resize(block.run.target.memory(tile.memory.space).capacity, kPoison);
+  return arena.data() + tile.address;
 }
 
 Matrix Core::matrix(Value tile) {
   const TileRef &handle = ref(tile);
-  return {arena(handle.space).data() + handle.address, handle.geometry,
-          Element(pto::tileType(tile).getElementType())};
+  return {bytesOf(handle), handle.geometry, elementOf(tile),
+          pto::tileType(tile).getPacking()};
+}
+
+std::byte *Core::leadingBytes(const TileRef &tile, int64_t count) {
+  int64_t size = tile.geometry.footprint();
+  if (count <= size)
+    return bytesOf(tile);
+  fail(llvm::formatv(
+      "is out of bounds: it needs {0} bytes of a tile that has {1}", count,
+      size));
+  return nullptr;
 }
 
 void Core::poison(const TileRef &tile) {
   ByteSet bytes = tile.geometry.bytesOf(tile.geometry.whole());
   for (Interval run : bytes.intervals())
-    std::fill_n(arena(tile.space).data() + tile.address + run.begin, run.size(),
-                kPoison);
+    std::fill_n(bytesOf(tile) + run.begin, run.size(), kPoison);
 }
 
 void Core::clobberScratch(Operation *op) {
@@ -35,17 +75,23 @@ void Core::clobberScratch(Operation *op) {
   for (const Access &access : accesses)
     if (access.kind == Access::Scratch)
       poison(ref(access.operand->get()));
-  const hw::Target &target = block.target;
+  const hw::Target &target = block.run.target;
   int64_t size = std::min(target.hiddenScratchSize,
                           target.memory(hw::Space::Vec).capacity -
                               target.hiddenScratchOffset);
   if (described.usesHiddenScratch() && size > 0)
-    poison({hw::Space::Vec, target.hiddenScratchOffset,
+    poison({memoryOf(hw::Space::Vec), target.hiddenScratchOffset,
             Geometry::rowMajor(1, size, 1, size)});
 }
 
-Progress Core::checkFits(Value tile, Rect rect) {
-  Rect whole = ref(tile).geometry.whole();
+Rect Core::whole(Value tile) {
+  auto [rowsPacked, colsPacked] = pto::tileType(tile).getPacking();
+  const Geometry &stored = ref(tile).geometry;
+  return {0, 0, stored.rows.extent * rowsPacked,
+          stored.cols.extent * colsPacked};
+}
+
+Progress Core::checkWithin(Rect whole, Rect rect) {
   if (rect.rows == 0 || rect.cols == 0 ||
       (rect.row >= 0 && rect.col >= 0 && rect.row <= whole.rows - rect.rows &&
        rect.col <= whole.cols - rect.cols))
@@ -76,17 +122,17 @@ Progress Core::checkOperand(Value handle) {
   TileRef &tile = ref(handle);
   tile.rows = std::max<int64_t>(tile.rows, 0);
   tile.cols = std::max<int64_t>(tile.cols, 0);
-  Rect whole = tile.geometry.whole();
-  if (tile.rows > whole.rows || tile.cols > whole.cols)
+  Rect all = whole(handle);
+  if (tile.rows > all.rows || tile.cols > all.cols)
     return fail(llvm::formatv("is out of bounds: a {0}x{1} tile has a valid "
                               "shape of {2}x{3}",
-                              whole.rows, whole.cols, tile.rows, tile.cols));
+                              all.rows, all.cols, tile.rows, tile.cols));
   return Progress::Done;
 }
 
 std::byte *Core::global(Value handle, Interval elements, bool writes) {
   const GlobalRef &window = env.get<GlobalRef>(handle);
-  const Argument &argument = block.launch.arguments[window.argument];
+  const Argument &argument = block.run.launch.arguments[window.argument];
   int64_t size = pto::elementBytes(pto::elementTypeOf(handle.getType()));
   if (elements.begin < 0 || elements.end > argument.bytes / size) {
     fail(llvm::formatv("is out of bounds: it {0} elements {1} to {2} of "
@@ -98,22 +144,35 @@ std::byte *Core::global(Value handle, Interval elements, bool writes) {
   }
   if (argument.observer)
     argument.observer({elements.begin * size, elements.end * size}, writes);
-  if (pipes && block.usage[window.argument].writes && elements.size() > 0)
-    touched.push_back({hw::kNumSpaces + window.argument,
-                       {elements.begin * size, elements.end * size},
-                       writes});
+  if (isChecked() && block.run.isWritten[window.argument] &&
+      elements.size() > 0) {
+    int64_t base = block.run.addresses.of(window.argument).begin;
+    touched.push_back(
+        {std::nullopt,
+         {base + elements.begin * size, base + elements.end * size},
+         writes,
+         wayOf(current, writes),
+         window.argument,
+         base});
+  }
   return argument.data;
+}
+
+int64_t Core::addressOf(Value handle) {
+  const GlobalRef &place = env.get<GlobalRef>(handle);
+  return block.run.addresses.of(place.argument).begin +
+         place.offset * pto::elementBytes(pto::elementTypeOf(handle.getType()));
 }
 
 /// Gives a new handle its valid shape, after checking its place.
 Progress Core::bind(Value handle, TileRef tile) {
-  int64_t capacity = block.target.memory(tile.space).capacity;
+  int64_t capacity = block.run.target.memory(tile.memory.space).capacity;
   if (tile.address < 0 || tile.address > capacity - tile.geometry.footprint())
     return fail(
         llvm::formatv("is out of bounds: {0} bytes at {1} are not within "
                       "the {2} of {3}",
                       tile.geometry.footprint(), tile.address, capacity,
-                      hw::spaceName(tile.space)));
+                      hw::spaceName(tile.memory.space)));
   if (auto maker = handle.getDefiningOp<pto::HandleOpInterface>()) {
     pto::TileSpec spec = pto::tileType(handle).getSpec();
     Value source = maker.getValidSource();
@@ -143,7 +202,7 @@ Progress Core::makeHandle(Operation *op) {
   if (auto declared = dyn_cast<pto::DeclareTileOp>(op)) {
     pto::TileBufType type = declared.getType();
     Progress bound =
-        bind(result, {pto::toHardware(type.getSpace()), 0, type.getGeometry()});
+        bind(result, {memoryOf(type.getMemory()), 0, type.getGeometry()});
     if (bound == Progress::Done)
       ref(result).address = -1;
     return bound;
@@ -157,7 +216,8 @@ Progress Core::makeHandle(Operation *op) {
     int64_t address = env.integerOf(allocation.address);
     auto type = dyn_cast<LocalMemoryType>(result.getType());
     if (type)
-      return bind(result, {allocation.space, address, type.getGeometry()});
+      return bind(result,
+                  {memoryOf(allocation.space), address, type.getGeometry()});
     env[result] = Number{address};
     return Progress::Done;
   }
@@ -172,16 +232,19 @@ Progress Core::makeHandle(Operation *op) {
     // Rows that are not valid may hang over the end, as when PyPTO gathers.
     if (view.getValidRow() && rect.row >= 0)
       rect.rows =
-          std::clamp<int64_t>(std::max(tile.geometry.rows.extent - rect.row,
+          std::clamp<int64_t>(std::max(whole(view.getSource()).rows - rect.row,
                                        env.integer(view.getValidRow())),
                               1, rect.rows);
     if (checkFits(view.getSource(), rect) != Progress::Done)
       return Progress::Failed;
-    if (rect.row % tile.geometry.rows.normalized().box ||
-        rect.col % tile.geometry.cols.normalized().box)
+    auto [down, across] = type.getPacking();
+    if (rect.row % (tile.geometry.rows.normalized().box * down) ||
+        rect.col % (tile.geometry.cols.normalized().box * across))
       return fail("does not start at a box");
-    tile.address += tile.geometry.offset(rect.row, rect.col);
-    tile.geometry = tile.geometry.window(rect.rows, rect.cols);
+    tile.address += tile.geometry.offset(rect.row / down, rect.col / across);
+    tile.geometry =
+        tile.geometry.window(llvm::divideCeilSigned(rect.rows, down),
+                             llvm::divideCeilSigned(rect.cols, across));
   } else if (auto get = dyn_cast<pto::MultiTileGetOp>(op)) {
     int64_t slot = env.integer(get.getSlot());
     if (slot < 0 || slot >= tile.geometry.rows.extent)

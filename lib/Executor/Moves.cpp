@@ -31,8 +31,8 @@ void fillPad(const Matrix &src, int64_t rows, int64_t cols, const Matrix &dst,
   Number value = pad == Pad::Max   ? dst.element.highest()
                  : pad == Pad::Min ? dst.element.lowest()
                                    : Number{};
-  for (int64_t i = 0; i < dst.geometry.rows.extent; ++i)
-    for (int64_t j = i < rows ? cols : 0; j < dst.geometry.cols.extent; ++j)
+  for (int64_t i = 0; i < dst.whole().rows; ++i)
+    for (int64_t j = i < rows ? cols : 0; j < dst.whole().cols; ++j)
       dst.set(i, j, value);
   copy(kept.matrix(), {0, 0, rows, cols}, dst);
 }
@@ -55,43 +55,81 @@ void sortRuns(MutableArrayRef<Pair> pairs, int64_t run, const Matrix &dst,
 
 } // namespace
 
-Progress Core::runMove(Operation *op) {
-  auto move = [&](Value src, Rect rect, Value dst, bool clamps = false,
-                  int64_t row = 0, int64_t col = 0) {
-    if (!fit({{src, rect}, {dst, {row, col, rect.rows, rect.cols}}}))
+template <typename Op>
+Progress Core::moveLocal(Op op, Rect rect, int64_t row, int64_t col) {
+  Value src = op.getSrc(), dst = op.getDst();
+  // `rect` has the destination's shape, except in a `tinsert`.
+  constexpr bool kSourceDecides = std::is_same_v<Op, TInsertOp>;
+  Matrix from = matrix(src);
+  // A vector tile counts in pairs what the cube core's tiles count singly.
+  if (matrix(dst).isPacked() && !from.isPacked()) {
+    if (checkFits(src, {rect.row, rect.col, 1, 1}) != Progress::Done)
       return Progress::Failed;
-    if (clamps)
-      copy(clampedAtZero(matrix(src), rect).matrix(),
-           {0, 0, rect.rows, rect.cols}, matrix(dst), row, col);
-    else
-      copy(matrix(src), rect, matrix(dst), row, col);
-    return Progress::Done;
-  };
+    from = from.singly();
+    auto [down, across] = from.packing;
+    rect = {rect.row * down, rect.col * across,
+            rect.rows * (kSourceDecides ? down : 1),
+            rect.cols * (kSourceDecides ? across : 1)};
+  }
+
+  // Each vector core gets all of it, or its half.
+  bool halvesRows = op.getAccToVecMode() == AccToVecMode::SplitM,
+       halvesCols = op.getAccToVecMode() == AccToVecMode::SplitN;
+  if (kSourceDecides) {
+    rect.rows /= halvesRows ? 2 : 1;
+    rect.cols /= halvesCols ? 2 : 1;
+  }
+  TileRef target = ref(dst);
+  for (int subBlock : receiversOf(op, target.memory.subBlock)) {
+    if (subBlock > 0 && subBlock >= block.run.crew.vectorCores)
+      return fail("moves to a second vector core, but the block has only one");
+    if (checkWithin(from.whole(), rect) != Progress::Done ||
+        !fit({{dst, {row, col, rect.rows, rect.cols}}}))
+      return Progress::Failed;
+    target.memory.subBlock = subBlock;
+    Matrix to = matrix(dst);
+    to.base = bytesOf(target);
+    if (tileType(src).getSpace() != AddressSpace::Acc) {
+      copy(from, rect, to, row, col);
+      continue;
+    }
+    std::optional<Fixpipe> fixpipe =
+        readFixpipe(env[op.getScale()], rect.cols, op.clampsAtZero());
+    if (!fixpipe)
+      return Progress::Failed;
+    copy(fixpipe->apply(from, rect, to.element).matrix(),
+         {0, 0, rect.rows, rect.cols}, to, row, col);
+    rect.row += halvesRows ? rect.rows : 0;
+    rect.col += halvesCols ? rect.cols : 0;
+  }
+  return Progress::Done;
+}
+
+Progress Core::runMove(Operation *op) {
   return llvm::TypeSwitch<Operation *, Progress>(op)
-      .Case([&](TMovOp mov) {
-        return move(mov.getSrc(), valid(mov.getDst()), mov.getDst(),
-                    mov.clampsAtZero());
-      })
+      .Case([&](TMovOp mov) { return moveLocal(mov, valid(mov.getDst())); })
       .Case([&](TExtractOp extract) {
         Rect rect = valid(extract.getDst());
         rect.row = env.integer(extract.getRow());
         rect.col = env.integer(extract.getCol());
-        return move(extract.getSrc(), rect, extract.getDst(),
-                    extract.clampsAtZero());
+        return moveLocal(extract, rect);
       })
       .Case([&](TInsertOp insert) {
-        return move(insert.getSrc(), valid(insert.getSrc()), insert.getDst(),
-                    insert.clampsAtZero(), env.integer(insert.getRow()),
-                    env.integer(insert.getCol()));
+        return moveLocal(insert, valid(insert.getSrc()),
+                         env.integer(insert.getRow()),
+                         env.integer(insert.getCol()));
       })
       .Case([&](TConcatOp concat) {
         Rect lhs = valid(concat.getLhs()), rhs = valid(concat.getRhs());
         lhs.rows = rhs.rows = ref(concat.getDst()).rows;
-        Progress first = move(concat.getLhs(), lhs, concat.getDst());
-        return first == Progress::Done
-                   ? move(concat.getRhs(), rhs, concat.getDst(), false, 0,
-                          lhs.cols)
-                   : first;
+        Value dst = concat.getDst();
+        if (!fit({{concat.getLhs(), lhs},
+                  {concat.getRhs(), rhs},
+                  {dst, {0, 0, lhs.rows, lhs.cols + rhs.cols}}}))
+          return Progress::Failed;
+        copy(matrix(concat.getLhs()), lhs, matrix(dst));
+        copy(matrix(concat.getRhs()), rhs, matrix(dst), 0, lhs.cols);
+        return Progress::Done;
       })
       .Case([&](TTransOp trans) {
         Rect rect = valid(trans.getSrc());
@@ -159,7 +197,8 @@ Progress Core::runIndexing(Operation *op) {
       .Case([&](TSetValOp set) {
         return atElement(set.getDst(), set.getOffset(),
                          [&](const Matrix &tile, int64_t row, int64_t col) {
-                           tile.set(row, col, env.get<Number>(set.getValue()));
+                           tile.set(row, col,
+                                    scalarAs(set.getValue(), tile.element));
                          });
       })
       .Case([&](TCIOp sequence) {

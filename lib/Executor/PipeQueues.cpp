@@ -11,33 +11,15 @@ using pto::Pipe;
 
 unsigned number(Pipe pipe) { return static_cast<unsigned>(pipe); }
 
-StringRef nameOf(unsigned pipe) {
-  return stringifyEnum(static_cast<Pipe>(pipe));
-}
-
 std::string describe(pto::Flag flag) {
   return llvm::formatv("event {0} from {1} to {2}", flag.id,
                        stringifyEnum(flag.from), stringifyEnum(flag.to));
 }
 
-template <typename Clock>
-void learn(Clock &clock, const Clock &other) {
-  for (auto [own, given] : llvm::zip(clock, other))
-    own = std::max(own, given);
-}
-
-/// Such an op moves no data. It takes a slot from the other core, or gives it
-/// back, in order with its pipe's work.
-bool onlySignals(Operation *op) {
-  auto fifo = dyn_cast<pto::FifoOpInterface>(op);
-  return fifo && !fifo.isProducer() &&
-         cast<pto::PipeOpInterface>(op).getPipe() != Pipe::MTE2;
-}
-
 } // namespace
 
 LogicalResult PipeQueues::issue(pto::PipeOpInterface op,
-                                std::vector<Touched> touched) {
+                                std::vector<Touched> touched, bool isCommon) {
   for (pto::Flag flag : op.getLibraryFlags())
     if (auto found = raised.find(flag); found != raised.end()) {
       InFlightDiagnostic error = emitError(op.getLoc(), "flag clash: '")
@@ -47,7 +29,7 @@ LogicalResult PipeQueues::issue(pto::PipeOpInterface op,
       return error;
     }
   return enqueue(op.getPipe(),
-                 {Entry::Work, op, ++issued, {}, std::move(touched)});
+                 {Entry::Work, op, {}, std::move(touched), isCommon});
 }
 
 LogicalResult PipeQueues::issue(pto::FlagOpInterface op, int64_t event) {
@@ -55,14 +37,57 @@ LogicalResult PipeQueues::issue(pto::FlagOpInterface op, int64_t event) {
     return emitError(op.getLoc(), "there is no event ") << event;
   pto::Flag flag = {op.getSrcPipe(), op.getDstPipe(), static_cast<int>(event)};
   return enqueue(op.sets() ? flag.from : flag.to,
-                 {op.sets() ? Entry::Set : Entry::Wait, op, ++issued, flag});
+                 {op.sets() ? Entry::Set : Entry::Wait, op, flag});
 }
 
 LogicalResult PipeQueues::issue(pto::BarrierOpInterface op) {
-  if (op.getPipe() != Pipe::All)
-    return enqueue(op.getPipe(), {Entry::Barrier, op, ++issued});
-  known.fill(started);
+  return op.getPipe() == Pipe::All
+             ? drain(op)
+             : enqueue(op.getPipe(), {Entry::Barrier, op});
+}
+
+void PipeQueues::invalidate(Operation *op, std::optional<int64_t> address) {
+  unsigned scalar = number(Pipe::S);
+  history.invalidate({op, core, Pipe::S, firstLane + scalar, ++started[scalar],
+                      history.nextOrder()},
+                     address);
+}
+
+LogicalResult PipeQueues::announce(Operation *op, Pipe pipe, Token token) {
+  if (pipe == Pipe::All && failed(drain(op)))
+    return failure();
+  // The scalar pipe issues the signal, and so has done its own earlier work.
+  return enqueue(pipe == Pipe::All ? Pipe::S : pipe,
+                 {.kind = Entry::Announce,
+                  .op = op,
+                  .clock = finishedWith(number(Pipe::S)),
+                  .token = std::move(token)});
+}
+
+LogicalResult PipeQueues::hear(Operation *op, Pipe pipe,
+                               ArrayRef<Token> tokens) {
+  Entry entry = {Entry::Hear, op};
+  for (const Token &token : tokens)
+    entry.clock.learn(**token);
+  for (unsigned each = 0; each < kPipes; ++each)
+    if ((pipe == Pipe::All || each == number(pipe)) &&
+        failed(enqueue(static_cast<Pipe>(each), entry)))
+      return failure();
+  return success();
+}
+
+LogicalResult PipeQueues::drain(Operation *op) {
+  Clock all;
+  for (unsigned pipe = 0; pipe < kPipes; ++pipe)
+    all.learn(finishedWith(pipe));
+  known.fill(all);
   return checkNotBlocked(op);
+}
+
+Clock PipeQueues::finishedWith(unsigned pipe) const {
+  Clock clock = known[pipe];
+  clock.learn(firstLane + pipe, started[pipe]);
+  return clock;
 }
 
 LogicalResult PipeQueues::finish() const {
@@ -96,110 +121,72 @@ LogicalResult PipeQueues::checkNotBlocked(Operation *at) const {
   return error;
 }
 
-LogicalResult PipeQueues::enqueue(Pipe to, Entry issuedEntry) {
-  Operation *op = issuedEntry.op;
-  queues[number(to)].push_back(std::move(issuedEntry));
+LogicalResult PipeQueues::enqueue(Pipe to, Entry entry) {
+  Operation *op = entry.op;
+  entry.order = history.nextOrder();
+  queues[number(to)].push_back(std::move(entry));
+  auto canRun = [&](const std::deque<Entry> &queue) {
+    return !queue.empty() && (queue.front().kind != Entry::Wait ||
+                              raised.contains(queue.front().flag));
+  };
   for (bool moved = true; std::exchange(moved, false);)
     for (auto [pipe, queue] : llvm::enumerate(queues))
-      for (; !queue.empty(); queue.pop_front(), moved = true) {
-        const Entry &entry = queue.front();
-        auto flag = raised.find(entry.flag);
-        if (entry.kind == Entry::Work) {
-          if (failed(runWork(entry, pipe)))
-            return failure();
-        } else if (entry.kind == Entry::Barrier) {
-          known[pipe][pipe] = started[pipe];
-        } else if (entry.kind == Entry::Wait) {
-          if (flag == raised.end())
-            break;
-          learn(known[pipe], flag->second.clock);
-          raised.erase(flag);
-        } else if (flag == raised.end()) {
-          Raised &fresh = raised[entry.flag] = {entry.op, known[pipe]};
-          fresh.clock[pipe] = started[pipe];
-        } else {
-          InFlightDiagnostic error =
-              emitError(entry.op->getLoc(), "flag set twice: ")
-              << describe(entry.flag) << " has not been waited for";
-          error.attachNote(flag->second.op->getLoc()) << "first set here";
-          return error;
-        }
-      }
+      for (; canRun(queue); queue.pop_front(), moved = true)
+        if (failed(run(queue.front(), pipe)))
+          return failure();
   // The scalar pipe issues the ops, so nothing comes to its rescue.
   return queues[number(Pipe::S)].empty() ? success() : checkNotBlocked(op);
 }
 
-auto PipeQueues::cellsOf(const Touched &touched)
-    -> std::pair<Cells::iterator, Cells::iterator> {
-  Cells &cells = memories[touched.memory];
-  auto cutAt = [&](int64_t address) {
-    auto after = cells.upper_bound(address);
-    if (after == cells.begin())
-      return cells.emplace_hint(after, address, Cell());
-    return cells.try_emplace(after, address, std::prev(after)->second);
-  };
-  return {cutAt(touched.bytes.begin), cutAt(touched.bytes.end)};
-}
-
-LogicalResult PipeQueues::runWork(const Entry &entry, unsigned first) {
-  // The scalar pipe, and a5's vector pipe, keep their own ops in order.
-  known[number(Pipe::S)][number(Pipe::S)] = started[number(Pipe::S)];
-  if (target.arch == hw::Arch::A5)
-    known[number(Pipe::V)][number(Pipe::V)] = started[number(Pipe::V)];
-
-  for (const Touched &touched : entry.touched)
-    for (auto [cell, end] = cellsOf(touched); cell != end; ++cell) {
-      if (failed(check(cell->second.write, true, entry, first, touched,
-                       cell->first)))
-        return failure();
-      // Two pipes cannot read an accumulator at once.
-      bool isAcc = touched.memory == static_cast<size_t>(hw::Space::Acc);
-      for (const Use &read : cell->second.reads)
-        if ((touched.writes || (isAcc && read.pipe != first)) &&
-            failed(check(read, false, entry, first, touched, cell->first)))
-          return failure();
+LogicalResult PipeQueues::run(const Entry &entry, unsigned pipe) {
+  switch (entry.kind) {
+  case Entry::Work:
+    return runWork(entry, pipe);
+  case Entry::Set:
+    if (auto [first, isNew] =
+            raised.insert({entry.flag, {entry.op, finishedWith(pipe)}});
+        !isNew) {
+      InFlightDiagnostic error =
+          emitError(entry.op->getLoc(), "flag set twice: ")
+          << describe(entry.flag) << " has not been waited for";
+      error.attachNote(first->second.op->getLoc()) << "first set here";
+      return error;
     }
-
-  unsigned last = number(cast<pto::PipeOpInterface>(entry.op).getLastPipe());
-  learn(known[last], known[first]);
-  Use use = {entry.op, last, ++started[last], entry.order};
-  for (const Touched &touched : entry.touched)
-    for (auto [cell, end] = cellsOf(touched); cell != end; ++cell) {
-      auto &[write, reads] = cell->second;
-      llvm::erase_if(reads, [&](const Use &read) {
-        return touched.writes || read.pipe == last;
-      });
-      (touched.writes ? write : reads.emplace_back()) = use;
-    }
+    break;
+  case Entry::Wait:
+    known[pipe].learn(raised.extract(entry.flag).mapped().clock);
+    break;
+  case Entry::Barrier:
+    known[pipe].learn(firstLane + pipe, started[pipe]);
+    break;
+  case Entry::Announce:
+    entry.token->emplace(finishedWith(pipe)).learn(entry.clock);
+    break;
+  case Entry::Hear:
+    known[pipe].learn(entry.clock);
+    break;
+  }
   return success();
 }
 
-LogicalResult PipeQueues::check(const Use &earlier, bool wrote,
-                                const Entry &entry, unsigned pipe,
-                                const Touched &touched, int64_t address) const {
-  if (!earlier.op)
-    return success();
-  bool ordered = known[pipe][earlier.pipe] >= earlier.count ||
-                 (earlier.pipe == pipe &&
-                  (onlySignals(earlier.op) || onlySignals(entry.op)));
-  if (ordered && earlier.order < entry.order)
-    return success();
+LogicalResult PipeQueues::runWork(const Entry &entry, unsigned first) {
+  auto useOn = [&](unsigned pipe) {
+    return Use{entry.op,         core,          static_cast<Pipe>(pipe),
+               firstLane + pipe, started[pipe], entry.order,
+               entry.isCommon};
+  };
+  for (const Touched &touched : entry.touched)
+    if (failed(history.check(useOn(first), known[first], touched)))
+      return failure();
 
-  std::string memory =
-      touched.memory < hw::kNumSpaces
-          ? std::string(hw::spaceName(static_cast<hw::Space>(touched.memory)))
-          : "argument " + std::to_string(touched.memory - hw::kNumSpaces);
-  InFlightDiagnostic error = emitError(entry.op->getLoc(), "race: '")
-                             << entry.op->getName() << "' on " << nameOf(pipe)
-                             << (touched.writes ? " writes" : " reads")
-                             << " byte " << address << " of " << memory;
-  error << (earlier.order < entry.order ? " without waiting for an earlier "
-                                        : " after a later ")
-        << (wrote ? "write" : "read") << " on " << nameOf(earlier.pipe);
-  error.attachNote(earlier.op->getLoc())
-      << "'" << earlier.op->getName() << (wrote ? "' writes" : "' reads")
-      << " it here";
-  return error;
+  unsigned last = number(cast<pto::PipeOpInterface>(entry.op).getLastPipe());
+  // A routine that goes on to another pipe sets a flag on its first.
+  if (last != first)
+    known[last].learn(finishedWith(first));
+  ++started[last];
+  for (const Touched &touched : entry.touched)
+    history.record(useOn(last), touched);
+  return success();
 }
 
 } // namespace tilewright::exec

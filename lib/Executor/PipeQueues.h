@@ -11,78 +11,71 @@
 #ifndef TILEWRIGHT_EXECUTOR_PIPEQUEUES_H
 #define TILEWRIGHT_EXECUTOR_PIPEQUEUES_H
 
-#include "tilewright/Dialect/PTO/PTODialect.h"
+#include "History.h"
 
 #include <deque>
-#include <map>
 
 namespace tilewright::exec {
-
-/// Bytes that an op has read or written.
-struct Touched {
-  /// A `hw::Space`, or `hw::kNumSpaces` plus the position of an argument.
-  size_t memory;
-  Interval bytes;
-  bool writes;
-};
 
 /// Each method reports the first fault, with both places.
 class PipeQueues {
 public:
-  explicit PipeQueues(const hw::Target &target) : target(target) {}
+  /// `index` numbers the cores that share the history.
+  PipeQueues(History &history, CoreId core, size_t index)
+      : core(core), history(history), firstLane(index * kPipes) {}
 
-  LogicalResult issue(pto::PipeOpInterface op, std::vector<Touched> touched);
+  /// `isCommon` says that the other kind of core runs the op too.
+  LogicalResult issue(pto::PipeOpInterface op, std::vector<Touched> touched,
+                      bool isCommon);
   LogicalResult issue(pto::FlagOpInterface op, int64_t event);
   LogicalResult issue(pto::BarrierOpInterface op);
+  /// Invalidates the data cache's line at `address`, or else all of it.
+  void invalidate(Operation *op, std::optional<int64_t> address);
+  /// Fills `token` once the pipe, or all of them, have done their earlier work.
+  LogicalResult announce(Operation *op, pto::Pipe pipe, Token token);
+  /// Lets the later work of the pipe, or of all, count on what `tokens` say.
+  LogicalResult hear(Operation *op, pto::Pipe pipe, ArrayRef<Token> tokens);
   /// At the function's return.
   LogicalResult finish() const;
 
+  const CoreId core;
+
 private:
   static constexpr unsigned kPipes = static_cast<unsigned>(pto::Pipe::All);
-  /// For each pipe, how many of its ops have finished.
-  using Clock = std::array<int64_t, kPipes>;
 
   struct Entry {
-    enum Kind : uint8_t { Work, Set, Wait, Barrier } kind;
+    enum Kind : uint8_t { Work, Set, Wait, Barrier, Announce, Hear } kind;
     Operation *op;
-    /// Its place in program order.
-    int64_t order;
     pto::Flag flag = {};
     std::vector<Touched> touched = {};
+    bool isCommon = false;
+    /// What a signal between cores brings, or takes along from the scalar pipe.
+    Clock clock = {};
+    Token token = {};
+    /// Its place in program order.
+    int64_t order = 0;
   };
-  struct Use {
-    Operation *op = nullptr;
-    unsigned pipe = 0;
-    int64_t count = 0, order = 0;
-  };
-  /// The history of the bytes from its key up to the next cell's.
-  struct Cell {
-    Use write;
-    /// The latest on each pipe.
-    SmallVector<Use, 2> reads;
-  };
-  using Cells = std::map<int64_t, Cell>;
   struct Raised {
     Operation *op;
     Clock clock;
   };
 
   LogicalResult enqueue(pto::Pipe pipe, Entry entry);
+  /// Runs the entry at the front of a queue, which must not be blocked.
+  LogicalResult run(const Entry &entry, unsigned pipe);
   LogicalResult runWork(const Entry &entry, unsigned first);
-  LogicalResult check(const Use &earlier, bool wrote, const Entry &entry,
-                      unsigned pipe, const Touched &touched,
-                      int64_t address) const;
+  LogicalResult drain(Operation *op);
+  /// What has finished once the pipe has done all that it has started.
+  Clock finishedWith(unsigned pipe) const;
   LogicalResult checkNotBlocked(Operation *at) const;
-  std::pair<Cells::iterator, Cells::iterator> cellsOf(const Touched &touched);
 
-  const hw::Target &target;
+  History &history;
+  size_t firstLane;
   std::array<std::deque<Entry>, kPipes> queues;
   /// What each pipe's next op can count on.
-  std::array<Clock, kPipes> known = {};
-  Clock started = {};
+  std::array<Clock, kPipes> known;
+  std::array<int64_t, kPipes> started = {};
   std::map<pto::Flag, Raised> raised;
-  std::map<size_t, Cells> memories;
-  int64_t issued = 0;
 };
 
 } // namespace tilewright::exec

@@ -6,7 +6,6 @@
 #include "tilewright/Dialect/PTO/DebugOps.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/PipeOps.h"
-#include "tilewright/Dialect/PTO/SyncOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -15,9 +14,6 @@ namespace tilewright::exec {
 namespace {
 
 using namespace pto;
-
-/// An address is the number of its argument, from 1, above a byte offset.
-constexpr int kOffsetBits = 44;
 
 int64_t countScalars(Type type) {
   auto aggregate = dyn_cast<StructType>(type);
@@ -44,32 +40,21 @@ int64_t positionOf(Type type, ArrayRef<int64_t> path) {
 } // namespace
 
 Progress Core::castAddress(Value from, Value to) {
-  auto sizeOf = [](Value pointer) {
-    return elementBytes(elementTypeOf(pointer.getType()));
-  };
-  int64_t address = 0;
-  if (isa<PtrType>(from.getType())) {
-    const GlobalRef &pointer = env.get<GlobalRef>(from);
-    if (pointer.offset < 0 || pointer.offset >> (kOffsetBits - 3))
-      return fail("has a pointer that is outside its argument");
-    address = (static_cast<int64_t>(pointer.argument + 1) << kOffsetBits) +
-              pointer.offset * sizeOf(from);
-  } else {
-    address = env.integer(from);
-  }
+  int64_t address =
+      isa<PtrType>(from.getType()) ? addressOf(from) : env.integer(from);
   auto type = dyn_cast<PtrType>(to.getType());
   if (!type) {
     env[to] = Element(to.getType()).fit({address});
     return Progress::Done;
   }
-  auto argument = static_cast<size_t>((address >> kOffsetBits) - 1);
-  int64_t offset = address & ((int64_t(1) << kOffsetBits) - 1);
-  if (type.getSpace() != AddressSpace::GM ||
-      argument >= block.launch.arguments.size())
+  std::optional<size_t> argument = block.run.addresses.find(address);
+  if (type.getSpace() != AddressSpace::GM || !argument)
     return fail("has an address that does not come from a pointer argument");
-  if (!sizeOf(to) || offset % sizeOf(to))
+  int64_t offset = address - block.run.addresses.of(*argument).begin;
+  int64_t size = elementBytes(type.getElementType());
+  if (!size || offset % size)
     return fail("has an address that is not aligned to its elements");
-  env[to] = GlobalRef{argument, offset / sizeOf(to), {}, {}};
+  env[to] = GlobalRef{*argument, offset / size, {}, {}};
   return Progress::Done;
 }
 
@@ -117,17 +102,14 @@ Progress Core::runScalar(Operation *op) {
       .Case<PtrToIntOp, IntToPtrOp, CastPtrOp>([&](auto) {
         return castAddress(op->getOperand(0), op->getResult(0));
       })
+      // There is no cache to get round.
+      .Case([&](GetL2CacheOffsetOp) { return give({0}); })
       .Case([&](TrapOp) { return fail("stops the kernel"); })
-      .Case([&](SyncAllOp all) {
-        if (block.launch.blocks > 1 || block.vectorCores > 1 ||
-            all.getCoreType() == SyncCores::Both)
-          return fail("waits for other cores, but the CPU executor runs blocks "
-                      "one after another");
+      .Case<SetQuantScalarOp, SetQuantVectorOp>([&](auto set) {
+        quantScales[set.getId()] = env[set.getScale()];
         return Progress::Done;
       })
-      // What these do matters only to printing, or to ops that are refused.
-      .Case<PrintOp, TPrintOp, SetQuantScalarOp, SetQuantVectorOp>(
-          [](auto) { return Progress::Done; })
+      .Case<PrintOp, TPrintOp>([](auto) { return Progress::Done; })
       .Case([&](arith::ConstantOp constant) {
         return isa<VectorType>(constant.getType()) ? Progress::Done
                                                    : runCommunication(op);

@@ -44,10 +44,17 @@ bool holds(Rect rect, int64_t row, int64_t col) {
 
 } // namespace
 
+Number Core::scalarAs(Value scalar, Element element) {
+  // As in C++, a float loses its fraction.
+  return element.convertFrom(Element(scalar.getType()), env.get<Number>(scalar),
+                             element.isInteger() ? Rounding::TowardZero
+                                                 : Rounding::NearestEven);
+}
+
 Number Core::elementAt(Value input, Element element, int64_t row, int64_t col) {
   if (isa<TileBufType>(input.getType()))
     return matrix(input).get(row, col);
-  return element.convertFrom(Element(input.getType()), env.get<Number>(input));
+  return scalarAs(input, element);
 }
 
 Progress Core::runSelection(Operation *op) {
@@ -157,7 +164,7 @@ Progress Core::runScaling(Operation *op) {
         Rect rect = valid(axpy.getDst());
         if (!fit({{axpy.getSrc(), rect}}))
           return Progress::Failed;
-        Number scalar = env.get<Number>(axpy.getScalar());
+        Number scalar = scalarAs(axpy.getScalar(), src.element);
         return forEach(rect, [&](int64_t i, int64_t j) {
           dst.set(
               i, j,

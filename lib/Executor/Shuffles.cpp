@@ -13,8 +13,6 @@ namespace {
 
 using namespace pto;
 
-constexpr int64_t kBlockBytes = 32;
-
 /// Where a pattern finds the elements that it takes, in the larger tile.
 struct Spread {
   template <typename Op>
@@ -155,17 +153,19 @@ Progress Core::scatterByIndex(Value source, Value list, Value result) {
   });
 }
 
+std::byte *Core::viewElement(Value handle, int64_t row, int64_t col,
+                             bool writes) {
+  const GlobalRef &view = env.get<GlobalRef>(handle);
+  GlobalRef line = {
+      view.argument, view.rowOffset(row, false), {1, 1}, {view.colStride(), 1}};
+  int64_t offset = line.rowOffset(col, false);
+  std::byte *base = global(handle, {offset, offset + 1}, writes);
+  return base ? base + offset * elementOf(handle).bytes() : nullptr;
+}
+
 std::byte *Core::tableElement(Value table, int64_t flat, bool writes) {
-  const GlobalRef &view = env.get<GlobalRef>(table);
-  int64_t width = std::max<int64_t>(view.shape.back(), 1);
-  GlobalRef row = {view.argument,
-                   view.rowOffset(flat / width, false),
-                   {1, 1},
-                   {view.colStride(), 1}};
-  int64_t offset = row.rowOffset(flat % width, false);
-  std::byte *base = global(table, {offset, offset + 1}, writes);
-  return base ? base + offset * elementBytes(elementTypeOf(table.getType()))
-              : nullptr;
+  int64_t width = std::max<int64_t>(env.get<GlobalRef>(table).shape.back(), 1);
+  return viewElement(table, flat / width, flat % width, writes);
 }
 
 template <typename Op, typename Mode, typename Action>
@@ -192,11 +192,16 @@ Progress Core::forEachIndexed(Op op, Value tile, Mode mode, bool writes,
                       rect.cols, width));
   size /= byRow ? std::max<int64_t>(width, 1) : 1;
 
+  // The indices of elements lie in the rows and columns of their view.
+  bool isMatrix =
+      !inTile && !byRow && env.get<GlobalRef>(list).shape.size() > 1;
+
   return forEach(rect, [&](int64_t i, int64_t j) {
     int64_t row = byRow && !inColumn ? 0 : i, col = byRow ? i - row : j;
     const std::byte *entry =
-        inTile ? matrix(list).at(row, col)
-               : tableElement(list, row * needed.cols + col, false);
+        inTile     ? matrix(list).at(row, col)
+        : isMatrix ? viewElement(list, row, col, false)
+                   : tableElement(list, row * needed.cols + col, false);
     if (!entry)
       return Progress::Failed;
     uint32_t given = 0;

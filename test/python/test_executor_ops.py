@@ -86,30 +86,70 @@ def test_structs_sections_blocks_and_addresses(tmp_path):
         assert out.tolist() == [a, 0, max(a, c)]
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_mgather_reads_a_view_of_indices_by_row_and_column(order, tmp_path):
+    b = Builder()
+    table = np.arange(256, dtype=np.float16)
+    indices = np.random.default_rng(0).integers(0, 256, (16, 24), np.int32).copy(order)[:, :16]
+    views = [b.view(table, "f16"), b.view(indices, "i32"), b.view(np.zeros_like(table), "f16")]
+    picked = b.op("mgather", views, b.tile((16, 16), "f16", (16, 5), "mat"))
+    b.lines[-1] += " {coalesce = #pto<coalesce elem>}"
+    np.testing.assert_array_equal(b.run(picked, "cpu", tmp_path), table[indices[:, :5]])
+
+
+def test_a_conversion_from_f32_to_f32_rounds_to_an_integer(tmp_path):
+    b, x = Builder(), np.linspace(-3, 3, 16, dtype=np.float32)[None]
+    floor = "{rmode = #pto<round_mode FLOOR>}"
+    rounded = b.op("tcvt", [b.load(x, x.shape, "f32")], b.tile(x.shape, "f32"), floor)
+    np.testing.assert_array_equal(b.run(rounded, "cpu", tmp_path), np.floor(x))
+
+
+def test_a_short_window_moves_only_its_own_rows(tmp_path):
+    b, out = Builder(), np.zeros((8, 8), np.float32)
+    b.store(b.op("texpands", [b.scalar(1, "f32")], b.tile(out.shape, "f32")), out[:3])
+    b.launch("cpu", tmp_path)
+    assert out.sum(1).tolist() == [8] * 3 + [0] * 5
+
+
+@pytest.mark.parametrize("shift", [0, 2, 8])
+def test_addresses_overlap_as_the_arguments_do(shift, tmp_path):
+    text = """
+    func.func @distance(%a: !pto.ptr<i64>, %b: !pto.ptr<i64>) {
+      %c0 = arith.constant 0 : index
+      %first = pto.ptrtoint %a : !pto.ptr<i64> -> i64
+      %second = pto.ptrtoint %b : !pto.ptr<i64> -> i64
+      %distance = arith.subi %second, %first : i64
+      %again = pto.inttoptr %second : i64 -> !pto.ptr<i64>
+      pto.store_scalar %distance, %again[%c0] : !pto.ptr<i64>, i64
+      return
+    }"""
+    words = np.zeros(16, np.int64)
+    load_text(text, tmp_path)[1](words[:8], words[shift:])
+    assert words[shift] == 8 * shift if shift < 8 else words[shift] >= 64
+
+
 VEC = "!pto.tile_buf<vec, 8x64xi32>"
-ACC = "!pto.tile_buf<acc, 16x16xf32, blayout=col_major, slayout=row_major, fractal=1024>"
-MAT = "!pto.tile_buf<mat, 16x16xf16, blayout=col_major, slayout=row_major>"
+F8 = "!pto.tile_buf<vec, 8x64xf8E5M2>"
 
 
 @pytest.mark.parametrize(
     ("op", "message"),
     [
         (f"pto.trandom ins({'%k, ' * 5}%k : {'i32, ' * 5}i32) outs(%v : {VEC})", "cannot run"),
-        (f"pto.tmov ins(%acc : {ACC}, %q : i64) outs(%mat : {MAT})", "has a scaling"),
+        (f"pto.tadd ins(%f8, %f8 : {F8}, {F8}) outs(%f8 : {F8})", "computes with a type"),
         (f"pto.tadd ins(%none, %v : {VEC}, {VEC}) outs(%v : {VEC})", "not been given any bytes"),
-        ("pto.sync.wait <PIPE_V>, 0", "cannot run"),
+        ("pto.sync.wait <PIPE_V>, 0", "waits for ever"),
         ("pto.trap", "stops the kernel"),
     ],
 )
 def test_what_cannot_run_is_a_located_error(op, message, tmp_path):
-    text = f"""func.func @lacking(%k: i32, %q: i64) {{
+    text = f"""func.func @lacking(%k: i32) {{
       %v = pto.alloc_tile : {VEC}
-      %acc = pto.alloc_tile : {ACC}
-      %mat = pto.alloc_tile : {MAT}
+      %f8 = pto.alloc_tile : {F8}
       %none = pto.declare_tile -> {VEC}
       {op}
       return
     }}"""
-    with pytest.raises(tw.Error, match=rf"kernel\.pto:6:.*{message}"):
-        load_text(text, tmp_path)[1](0, 0)
+    with pytest.raises(tw.Error, match=rf"kernel\.pto:5:.*{message}"):
+        load_text(text, tmp_path)[1](0)
     assert_refused_for_the_gpu(tmp_path)

@@ -11,8 +11,9 @@ int main(int argc, char **argv) {
   cl::OptionCategory category("Options");
   cl::opt<std::string> input(cl::Positional, cl::Required, cl::cat(category),
                              cl::desc("<input>"));
-  cl::list<std::string> arguments(cl::Positional, cl::cat(category),
-                                  cl::desc("[<number> | <file.npy> | _]..."));
+  cl::list<std::string> arguments(
+      cl::Positional, cl::cat(category),
+      cl::desc("[<number> | <file.npy> | alias:<n> | _]..."));
   cl::opt<unsigned> blocks("blocks", cl::init(1), cl::cat(category),
                            cl::desc("The number of blocks (default: 1)"));
   cl::opt<unsigned long long> seed("seed", cl::cat(category),

@@ -9,8 +9,9 @@ namespace tilewright {
 
 struct RunnerOptions {
   std::string input;
-  /// For each parameter in turn: a number, a `.npy` file, or `_` to make one
-  /// up. Those left over are made up too.
+  /// For each parameter in turn: a number, a `.npy` file, `alias:N` or
+  /// `alias:N+ELEMENTS` to point into the buffer of parameter N, or `_` to make
+  /// one up. Those left over are made up too.
   std::vector<std::string> arguments;
   int64_t blocks = 1;
   uint64_t seed = 0;

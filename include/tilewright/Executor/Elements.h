@@ -10,11 +10,16 @@
 
 namespace tilewright::exec {
 
-/// A scalar of any type. Its type says which member counts.
+class SmallFloat;
+
+/// A scalar of any type. Its type says which member counts: `integer` also
+/// holds the bits of a float of 8 or 4 bits.
 struct Number {
   int64_t integer = 0;
   double real = 0;
 };
+
+double roundToInteger(double value, Rounding rounding);
 
 /// A type's arithmetic. Results are exact in `double`, and then rounded once.
 class Element {
@@ -25,6 +30,10 @@ public:
   bool isInteger() const { return kind == Signed || kind == Unsigned; }
   /// Such elements can be moved, but not computed with.
   bool isOpaque() const { return kind == Opaque; }
+  /// Such elements are opaque, but can be converted. Of a pair of 4-bit floats,
+  /// a conversion sees only the first.
+  bool isSmallFloat() const { return format != nullptr; }
+  bool isPair() const;
 
   Number load(const std::byte *address) const;
   void store(std::byte *address, Number number) const;
@@ -33,7 +42,10 @@ public:
 
   /// The nearest value of this type; integers wrap.
   Number fit(Number number) const;
-  /// Without `saturate`, integers narrower than 32 bits wrap.
+  /// The nearest value of a floating-point type that is not infinite.
+  Number saturated(double value) const;
+  /// Without `saturate`, integers narrower than 32 bits wrap, and 8-bit floats
+  /// overflow to infinity, or to NaN if they have none.
   Number convertFrom(Element source, Number number,
                      Rounding rounding = Rounding::NearestEven,
                      bool saturate = false) const;
@@ -49,6 +61,7 @@ private:
 
   enum Kind : uint8_t { Signed, Unsigned, F16, BF16, F32, F64, Opaque } kind;
   unsigned bits;
+  const SmallFloat *format;
 };
 
 } // namespace tilewright::exec

@@ -15,7 +15,8 @@
 
 namespace tilewright::exec {
 
-/// The value of one of a kernel's parameters: a scalar, or a buffer.
+/// The value of one of a kernel's parameters: a scalar, or a buffer. Buffers
+/// may overlap.
 struct Argument {
   Number scalar;
   std::byte *data = nullptr;
@@ -37,7 +38,8 @@ struct Launch {
   bool checkSync = false;
 };
 
-/// Runs the blocks one after another. Reports a fault at its op, and stops.
+/// Runs the blocks one after another, or side by side if they wait for each
+/// other. Reports a fault at its op, and stops.
 LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
                       const hw::Target &target);
 

@@ -19,8 +19,9 @@ enum class Role : uint8_t {
   Length,
   /// Both, as a count of rows often is.
   ExtentAndLength,
-  /// It holds the addresses of other ranks, which must all be this one's.
-  PeerTable
+  /// It must hold zeros: it is the counter of a `syncall`, or has the offsets
+  /// of other ranks, which must all be this one.
+  Zeroed
 };
 std::vector<Role> findRoles(const pto::Kernel &kernel);
 
@@ -53,7 +54,8 @@ public:
   void prepare(Interval range);
 
 private:
-  Element element;
+  Element element, real;
+  bool isScale;
   Recipe recipe;
   uint64_t seed;
   int64_t bytes;
