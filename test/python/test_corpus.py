@@ -9,6 +9,7 @@ from sync_kernels import static_faults
 pytestmark = pytest.mark.shared
 
 KERNELS = sorted((SHARED / "corpus").rglob("*.pto"))
+AUTOMATIC = sorted((SHARED / "corpus-level2").glob("a[35]/*.pto"))
 INNER_BARRIER = re.compile(r"^ {6,}pto.barrier <PIPE_ALL>", re.MULTILINE)
 LEVEL = "--pto-level=level3"
 SMALLEST = ["--replan", "--plan-goal=size"]
@@ -31,3 +32,10 @@ def test_kernel(path, tmp_path):
         assert "AICORE void" in run("ptoas", *flags).stdout
         digests.add(run("pto-run", *flags, "--check-sync").stdout)
     assert len(digests) == 1
+
+
+@pytest.mark.parametrize("path", AUTOMATIC, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_kernel_without_addresses(path):
+    flags = [path, f"--pto-arch={path.parent.name}", "--enable-insert-sync", "--check-sync"]
+    speed, size = (run("pto-run", *flags, f"--plan-goal={goal}") for goal in ("speed", "size"))
+    assert speed.stdout == size.stdout
