@@ -35,7 +35,10 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
   if (options.replan)
     passes.addPass(createLiftAddresses());
   passes.addPass(createSupplyScratch());
-  passes.addPass(createPlanMemory(options.plan, report));
+  // InsertSync orders reuse with all else, and within its limit on event ids.
+  PlanMemoryOptions plan = options.plan;
+  plan.ordersReuse = !options.sync;
+  passes.addPass(createPlanMemory(plan, report));
   passes.addPass(createDropIdleCopies());
   if (options.sync)
     passes.addPass(createInsertSync(*options.sync));

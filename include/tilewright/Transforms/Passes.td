@@ -106,7 +106,9 @@ def PlanMemory : Pass<"pto-plan-memory", "::mlir::ModuleOp"> {
     Option<"budget", "budget", "int64_t", "::tilewright::packing::kDefaultBudget",
            "Search steps for each address space">,
     ListOption<"capacities", "capacity", "std::string",
-               "Other capacities, as SPACE=BYTES">
+               "Other capacities, as SPACE=BYTES">,
+    Option<"ordersReuse", "order-reuse", "bool", "true",
+           "Order reused bytes against a function's own flags">
   ];
 }
 

@@ -163,7 +163,7 @@ private:
       if (failed(checkPlan(trace, addresses, target)))
         return failure();
       writeAddresses(function, trace, addresses);
-      if (sync::hasFlags(function) &&
+      if (ordersReuse && sync::hasFlags(function) &&
           llvm::any_of(llvm::zip(models, plans), [](auto space) {
             return reusesBytes(std::get<0>(space).problem,
                                std::get<1>(space).offsets);
