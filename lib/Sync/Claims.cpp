@@ -258,9 +258,19 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
   }
 }
 
-void findHandoverClaim(const Item &item, const ByteSet &shared,
-                       std::vector<Claim> &claims) {
+void findHandoverClaims(const Item &item, const ByteSet &shared,
+                        std::vector<Claim> &claims) {
   Handover handover = handoverOf(item.op);
+  if (!handover.sends && !handover.receives)
+    return;
+  Claim others = {&item, handover.receives.has_value(), std::nullopt, shared};
+  others.route = Route::Transfer;
+  others.isOtherCores = true;
+  others.waits = false;
+  claims.push_back(std::move(others));
+  if (isa<BarrierOpInterface>(item.op))
+    return;
+
   Claim claim = {&item, true, std::nullopt, shared};
   claim.onlySignals = true;
   claim.waits = handover.sends.has_value();

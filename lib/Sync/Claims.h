@@ -26,9 +26,10 @@ void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
                 std::vector<Claim> &claims);
 
 /// If the op hands the `shared` parameters' memory to the other core or takes
-/// it over, adds a claim on that. The op's signal covers its own pipe only.
-void findHandoverClaim(const Item &item, const ByteSet &shared,
-                       std::vector<Claim> &claims);
+/// it over, adds claims on that. The op's signal covers its own pipe only,
+/// and nothing that is in the data cache.
+void findHandoverClaims(const Item &item, const ByteSet &shared,
+                        std::vector<Claim> &claims);
 
 } // namespace tilewright::sync
 

@@ -8,6 +8,7 @@
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/SyncOps.h"
 #include "tilewright/Support/Loops.h"
+#include "tilewright/Sync/CorePairs.h"
 #include "tilewright/Sync/Extents.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -196,6 +197,14 @@ void ProgramBuilder::addOp(Operation *op, Item::Kind kind, Scope &scope) {
     }
   }
   scope.items.push_back(&item);
+  // A barrier between cores hands memory over, once it has drained the pipes.
+  if (kind == Item::Barrier && !options.sharedParameters.empty() &&
+      handoverOf(op).sends) {
+    Item &handover = newItem(op, Item::Work, scope);
+    findHandoverClaims(handover, options.sharedParameters, program.claims);
+    handover.endClaim = program.claims.size();
+    scope.items.push_back(&handover);
+  }
 }
 
 void ProgramBuilder::describeWork(Item &item) {
@@ -214,7 +223,7 @@ void ProgramBuilder::describeWork(Item &item) {
   findClaims(item, work ? *steps.at(item.op) : helperReads, trace, pops,
              indices, program.claims);
   if (!options.sharedParameters.empty())
-    findHandoverClaim(item, options.sharedParameters, program.claims);
+    findHandoverClaims(item, options.sharedParameters, program.claims);
   item.endClaim = program.claims.size();
 }
 
@@ -337,7 +346,8 @@ const BitVector *ProgramBuilder::conflictsOf(const Claim &claim, Group &group) {
         program.conflictSets.emplace_back(program.allInstances.size());
     for (const Group *other : group.overlapping)
       for (const Claim *member : other->members)
-        if (claim.writes || member->writes || sharesAcc)
+        if ((claim.writes || member->writes || sharesAcc) &&
+            !member->isOtherCores)
           bits.set(member->firstBit, member->endBit);
     rough = &bits;
   }

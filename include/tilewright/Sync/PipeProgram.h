@@ -150,6 +150,8 @@ struct Claim {
   /// hold its later writes back for that.
   bool broadcast = false;
   Route route = Route::None;
+  /// It stands for the other core's accesses, which only the cache must heed.
+  bool isOtherCores = false;
   /// The op before it invalidates its cache line, or the op after it does.
   bool lineIsFresh = false, lineIsWrittenBack = false;
   std::optional<Turn> turn = {};
@@ -168,7 +170,7 @@ struct Claim {
   bool moves() const { return turn || window; }
   /// The number of the one parameter through which it reaches global memory.
   std::optional<unsigned> parameter() const {
-    if (route == Route::None || bytes.hull().size() != 1)
+    if (route == Route::None || isOtherCores || bytes.hull().size() != 1)
       return std::nullopt;
     return bytes.hull().begin;
   }
