@@ -73,7 +73,7 @@ LogicalResult verifyStorage(Operation *op, TileBufType type, Value address) {
              << " bytes, but it is " << bytes;
   } else if (spec.cols % geometry.cols.box ||
              (spec.rows % geometry.rows.box && spec.fractal != 32 &&
-              spec.space != AddressSpace::Vec)) {
+              spec.rows != 1 && spec.space != AddressSpace::Vec)) {
     return op->emitOpError("expects whole boxes of ")
            << geometry.rows.box << "x" << geometry.cols.box
            << ", but the tile is " << spec.rows << "x" << spec.cols;
@@ -152,8 +152,7 @@ LogicalResult AllocTileOp::verifyForTarget() {
 }
 
 Allocation AllocTileOp::getAllocation() {
-  return allocationOf(getType().getMemory(),
-                      getType().getGeometry().footprint(), getAddr());
+  return allocationOf(getType().getMemory(), storedBytes(getType()), getAddr());
 }
 
 void AllocTileOp::setPlace(int64_t offset,
@@ -459,8 +458,7 @@ LogicalResult TAssignOp::verify() {
 }
 
 Allocation TAssignOp::getAllocation() {
-  return allocationOf(getType().getMemory(),
-                      getType().getGeometry().footprint(), getAddr());
+  return allocationOf(getType().getMemory(), storedBytes(getType()), getAddr());
 }
 
 void TAssignOp::setPlace(int64_t offset,

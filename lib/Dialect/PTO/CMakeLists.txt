@@ -5,7 +5,8 @@ tilewright_library(PTODialect
   FifoSupport.cpp FlagOps.cpp GlobalOps.cpp Handles.cpp
   IndexingOps.cpp
   Kernel.cpp
-  LoweredPipeOps.cpp MatmulOps.cpp MoveOps.cpp OpSupport.cpp
+  LocalMoves.cpp LoweredPipeOps.cpp MatmulOps.cpp Microscaling.cpp MoveOps.cpp
+  OpSupport.cpp Reshuffles.cpp Transfers.cpp
   OtherNames.cpp PTODialect.cpp PTOTypes.cpp PipeOps.cpp QuantOps.cpp
   ReductionOps.cpp Rules.cpp Scratch.cpp SectionOps.cpp SelectOps.cpp Storage.cpp
   SyncOps.cpp Syntax.cpp TableOps.cpp Terms.cpp ValidShape.cpp

@@ -2,6 +2,7 @@
 
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/Terms.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -214,6 +215,20 @@ LogicalResult PartitionViewOp::verify() {
         value && ShapedType::isStatic(extent) && *value != extent)
       return emitOpError("has a size of ")
              << *value << " where its type says " << extent;
+  return success();
+}
+
+/// The library moves all of a window, wherever its view ends.
+LogicalResult PartitionViewOp::verifyForTarget() {
+  for (auto [dimension, size] : llvm::enumerate(getSizes())) {
+    std::optional<int64_t> count = constantOf(size),
+                           extent = Term::extent(getSource(), dimension)
+                                        .getConstant();
+    if (count && extent && *count > *extent)
+      return emitOpError("takes ")
+             << *count << " elements along dimension " << dimension
+             << ", but the view has " << *extent;
+  }
   return success();
 }
 

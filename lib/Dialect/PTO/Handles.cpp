@@ -4,6 +4,7 @@
 #include "OpSupport.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
+#include "tilewright/Dialect/PTO/Storage.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -82,6 +83,35 @@ Value copyOf(OpBuilder &builder, Location loc, Value tile) {
   TMovOp::create(builder, loc, TypeRange(),
                  {from, asWhole(builder, loc, copy)});
   return copy;
+}
+
+void shareStorage(RewriterBase &rewriter, Operation *op, Value dst, Value src) {
+  auto alloc = dst.getDefiningOp<AllocTileOp>();
+  auto source = src.getDefiningOp<HandleOpInterface>();
+  Value root = getStorage(src).root;
+  auto isAfter = [&](Operation *user) {
+    Operation *beside = op->getBlock()->findAncestorOpInBlock(*user);
+    return beside && op->isBeforeInBlock(beside);
+  };
+  auto isOver = [&](Operation *user) {
+    return !isAfter(user) && (!isa<WindowOpInterface>(user) || user == source);
+  };
+  // A source from outside the block may be needed again on its next run.
+  if (!alloc || alloc.getAddr() || dst == src ||
+      root.getParentBlock() != op->getBlock() ||
+      !root.getDefiningOp<AllocTileOp>() ||
+      !getStorage(src).geometry.sameAs(tileType(dst).getGeometry()) ||
+      !llvm::all_of(root.getUsers(), isOver) ||
+      !llvm::all_of(src.getUsers(), isOver) ||
+      !llvm::all_of(dst.getUsers(), [&](Operation *user) {
+        return user == op || isAfter(user);
+      }))
+    return;
+  Value whole = BitcastOp::create(rewriter, alloc.getLoc(),
+                                  wholeType(alloc.getType().getSpec()), src);
+  rewriter.replaceOp(alloc, withValidShape(rewriter, alloc.getLoc(), whole,
+                                           alloc.getType(), alloc.getValidRow(),
+                                           alloc.getValidCol()));
 }
 
 } // namespace tilewright::pto

@@ -1,14 +1,14 @@
 //===- MatmulOps.cpp - Matrix products ------------------------------------===//
 
 #include "tilewright/Dialect/PTO/MatmulOps.h"
+#include "Microscaling.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/Handles.h"
+#include "tilewright/Dialect/PTO/Storage.h"
 
 namespace tilewright::pto {
 namespace {
 
-/// The elements along K that share a scale, and the unit of K in such a
-/// product.
-constexpr int64_t kScaleGroup = 32, kScaledDepth = 64;
 constexpr int64_t kMaxExtent = 4095;
 
 bool canMultiply(Type lhs, Type rhs, Type dst, bool scaled) {
@@ -38,6 +38,8 @@ LogicalResult verifyMatmul(MatmulOpInterface op, bool oneRow) {
               "expects an addend of ", dst)
       .space(op.getBias(), "the bias", Bias)
       .sameElements(op.getBias(), "the bias", op.getDst(), "dst")
+      .expect(!op.getTf32Rounding() || lhs.isF32(),
+              "has a tf32_mode, but its factors are not f32")
       .regionsFit();
   if (oneRow)
     rules.validShape(op.getLhs(), "lhs", 1, validCols(op.getLhs()))
@@ -63,12 +65,39 @@ LogicalResult verifyMatmulForTarget(MatmulOpInterface op) {
   Rules rules(op);
   if (op.getLhsScale())
     rules.onlyOn(hw::Arch::A5);
-  TileSpec lhs = tileType(op.getLhs()).getSpec();
-  int64_t largest = std::max({lhs.validRows, lhs.validCols,
-                              tileType(op.getRhs()).getSpec().validCols});
+  TileSpec lhs = tileType(op.getLhs()).getSpec(),
+           rhs = tileType(op.getRhs()).getSpec();
+  int64_t largest = std::max({lhs.validRows, lhs.validCols, rhs.validCols});
   return rules.elements(op.getLhs(), "lhs", kReals | kBF16 | kI8, kStorable)
+      .expect(!lhs.elementType.isUnsignedInteger() &&
+                  !rhs.elementType.isUnsignedInteger(),
+              "expects signed factors, as the cube core multiplies")
       .expect(largest <= kMaxExtent, "expects M, K and N to be at most ",
-              kMaxExtent, ", but one is ", largest);
+              kMaxExtent, ", but one is ", largest)
+      .expect(!op.getLhsScale() || lhs.cols % kScaledDepth == 0,
+              "expects K to be a multiple of ", kScaledDepth, ", but it is ",
+              lhs.cols)
+      .expect(
+          isA3(op) || (lhs.boxLayout == BoxLayout::RowMajor && isZN(rhs) &&
+                       isNZ(tileType(op.getDst()).getSpec())),
+          "expects lhs with row_major boxes, rhs that is row_major with "
+          "col_major boxes, and dst that is col_major with row_major boxes");
+}
+
+void addMatmulGuards(MatmulOpInterface op, SmallVectorImpl<Guard> &guards) {
+  require(guards,
+          Term::validRows(op.getLhs(), op) <= kMaxExtent &&
+              Term::validCols(op.getLhs(), op) <= kMaxExtent &&
+              Term::validCols(op.getRhs(), op) <= kMaxExtent,
+          "M, K and N to be at most " + Twine(kMaxExtent));
+}
+
+void legalizeMatmul(RewriterBase &rewriter, MatmulOpInterface op) {
+  // The hardware adds to the destination, whatever the addend is.
+  if (op.getAddend())
+    shareStorage(rewriter, op, op.getDst(), op.getAddend());
+  if (op.getLhsScale())
+    zeroDepthTails(rewriter, op);
 }
 
 } // namespace

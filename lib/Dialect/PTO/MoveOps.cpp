@@ -1,7 +1,12 @@
 //===- MoveOps.cpp - Loads, stores and copies -----------------------------===//
 
 #include "tilewright/Dialect/PTO/MoveOps.h"
+#include "Microscaling.h"
+#include "Reshuffles.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/LocalMoves.h"
+#include "tilewright/Dialect/PTO/Storage.h"
+#include "tilewright/Dialect/PTO/Transfers.h"
 #include "tilewright/Support/Values.h"
 
 namespace tilewright::pto {
@@ -75,47 +80,54 @@ Pipe storePipe(Value src) {
   return spaceOf(src) == Acc ? Pipe::FIX : Pipe::MTE3;
 }
 
-/// `part` is the smaller tile of an extraction or an insertion.
-template <typename Op>
-Routine moveRoutine(Op op, Value part) {
-  AddressSpace from = spaceOf(op.getSrc()), to = spaceOf(op.getDst());
+Routine moveRoutine(const LocalMove &move) {
   // The boxed tiles of `scaling` are the scales of a product's factors.
-  if (from == Acc || (to == Scaling && !tileType(op.getDst()).isBoxed()))
+  if (move.from() == Acc ||
+      (move.to() == Scaling && !tileType(move.dst).isBoxed()))
     return Pipe::FIX;
-  if (from == Mat)
+  if (move.from() == Mat)
     return Pipe::MTE1;
-  if (to == Mat)
-    return Pipe::MTE3;
-  // The scalar pipe moves a single element, and the tails of new boxes.
-  return viaScalarIf(part && ((validRows(part) == 1 && validCols(part) == 1) ||
-                              tileType(op.getSrc()).isBoxed() !=
-                                  tileType(op.getDst()).isBoxed()));
+  return move.to() == Mat ? Pipe::MTE3 : viaScalarIf(move.isOneElement());
 }
 
-Routine padRoutine(TFillPadOp op) {
-  if (spaceOf(op.getDst()) == Mat)
-    return Pipe::MTE2;
-  if (isA3(op) && elementBytes(elementOf(op.getDst())) == 1)
-    return {Pipe::V, Pipe::V, {{Pipe::V, Pipe::S}}};
-  return Pipe::V;
+bool fillsScales(Operation *op) {
+  Value dst = op->getOperands().back();
+  return spaceOf(dst) == Scaling && holdsScales(tileType(dst).getSpec());
 }
 
-/// On a3 the scalar pipe copies `rhs`, unless it starts at a whole block.
-Routine concatRoutine(TConcatOp op) {
-  std::optional<int64_t> cols = constantOf(getValidShape(op.getLhs(), op).cols);
-  if (!isA3(op) ||
-      (cols && *cols % elementsPerBlock(elementOf(op.getDst())) == 0))
-    return Pipe::V;
-  return {Pipe::V,
-          cols ? Pipe::S : Pipe::V,
-          {{Pipe::V, Pipe::S}, {Pipe::MTE2, Pipe::S}}};
+/// The bytes that a move may write, beyond the valid region.
+template <typename Op>
+void addSpills(AccessList &list, Op op) {
+  TileBufType src = tileType(op.getSrc()), dst = tileType(op.getDst());
+  if (fillsScales(op)) {
+    // They lie at an address that goes with the factor's, so they stand for it.
+    if (OpOperand *factor = findBoundFactor(op))
+      list.mayWrite(*factor);
+    return;
+  }
+  if constexpr (std::is_same_v<Op, TMovOp>)
+    if (op.boxesExponents() && op.getGrpAxis() != GroupAxis::Axis0) {
+      list.mayWrite(op.getSrcMutable());
+      list.scratch(op.getScaleMutable()[0]);
+    }
+  bool fillsWhole =
+      dst.getSpace() == Bias || dst.getSpace() == Scaling ||
+      (std::is_same_v<Op, TMovOp> && src.getSpace() != Mat && dst.isBoxed() &&
+       (src.getSpace() == Acc || !src.isBoxed()));
+  if (fillsWhole && !(Term::validRows(op.getDst(), op) == dst.getRows() &&
+                      Term::validCols(op.getDst(), op) == dst.getCols())
+                         .isCertain())
+    list.mayWrite(op.getDstMutable());
 }
 
-Routine indexedConcatRoutine(TConcatIdxOp op) {
-  using enum Pipe;
-  if (!isA3(op))
-    return V;
-  return {S, V, {{MTE2, S}, {S, V}, {V, S}, {S, MTE3}}};
+/// Whether each element would be copied to where it is.
+bool copiesOntoItself(Operation *op) {
+  LocalMove move = LocalMove::of(op);
+  Storage src = getStorage(move.src), dst = getStorage(move.dst);
+  Geometry part =
+      src.geometry.window(dst.geometry.rows.extent, dst.geometry.cols.extent);
+  return !move.scale && part.sameAs(dst.geometry) && move.row.is(0) &&
+         move.col.is(0);
 }
 
 /// How many times an accumulator's rows and columns exceed one vector core's
@@ -139,37 +151,20 @@ Region2D insertedRegion(const AccessList &list, TInsertOp op) {
   return {list.scaled(region.rows, 1, rows), list.scaled(region.cols, 1, cols)};
 }
 
-TileBufType transposeScratch(TTransOp op) {
-  TileBufType src = tileType(op.getSrc());
-  Type type = src.getElementType();
-  return scratchTile(type, src.getCols(),
-                     roundUp(src.getRows(), elementBytes(type) == 1 ? 32 : 16));
-}
-
 //===--- Rules ------------------------------------------------------------===//
-
-LogicalResult verifySameWidth(Operation *op, Type from, Type to) {
-  if (elementBytes(from) != elementBytes(to))
-    return op->emitOpError("cannot convert ") << from << " to " << to;
-  return success();
-}
 
 LogicalResult verifyLoad(Operation *op, Value src, Value dst) {
   return failure(failed(verifySpace(op, dst, "the destination", {Vec, Mat})) ||
                  failed(verifySameWidth(op, elementOf(src), elementOf(dst))));
 }
 
-LogicalResult verifyTransferForTarget(Operation *op, Value tile) {
-  TileSpec spec = tileType(tile).getSpec();
-  bool isNZ = spec.blockLayout == BlockLayout::ColMajor &&
-              spec.boxLayout == BoxLayout::RowMajor;
+LogicalResult verifyPrefetchForTarget(TPrefetchOp op) {
   return Rules(op)
-      .elements(tile, "the tile", kNumbers, kStorable)
-      .expect(spec.space != Vec || !tileType(tile).isBoxed() || isNZ,
-              "expects a vec tile to be none_box, or col_major with row_major "
-              "boxes, but it is ",
-              stringifyEnum(spec.blockLayout), " with ",
-              stringifyEnum(spec.boxLayout), " boxes");
+      .space(op.getDst(), "the tile", Vec)
+      .elements(op.getDst(), "the tile", kNumbers, kStorable)
+      .expect(
+          !getStorage(op.getDst()).hasGaps(),
+          "expects a tile with no gaps, since the routine writes all of it");
 }
 
 /// Only an accumulator can be scaled or clamped.
@@ -195,20 +190,6 @@ LogicalResult verifyStore(TStoreOp op) {
   return verifySameWidth(op, from, to);
 }
 
-LogicalResult verifyStoreForTarget(TStoreOp op) {
-  if (failed(verifyTransferForTarget(op, op.getSrc())))
-    return failure();
-  Rules rules(op);
-  if (!isA3(op))
-    rules.space(op.getSrc(), "the source, on a5,", {Vec, Acc});
-  Type to = elementOf(op.getDst());
-  // Of the 8-bit floats, an accumulator becomes these two only.
-  if (op.getScale() && (isA3(op) || !isa<HiF8Type, Float8E4M3FNType>(to)))
-    rules.elements(op.getDst(), "a scaled destination", kI8 | kI16 | kF16,
-                   kNarrowNumbers);
-  return rules;
-}
-
 template <typename Op>
 LogicalResult verifyMove(Op op) {
   Value src = op.getSrc(), dst = op.getDst();
@@ -226,83 +207,60 @@ LogicalResult verifyMove(Op op) {
       .expect(!op.getAccToVecMode() || (from == Acc && to == Vec),
               "has an accToVecMode, but moves from ", stringifyEnum(from),
               " to ", stringifyEnum(to))
+      .expect(!op->hasAttr("grpAxis"),
+              "has a grpAxis, but no scratch in vec as its second input")
       .expect(!op.getScale() || rows * cols == 1,
               "cannot both scale a tile and split it between the vector cores")
       .regionsFit();
 }
 
-LogicalResult verifyMoveForTarget(Operation *op) {
-  Value src = op->getOperand(0), dst = op->getOperands().back();
-  Rules rules(op);
-  if (isA3(op) && spaceOf(src) == Vec)
-    rules.space(dst, "the destination of a move from vec, on a3,", Vec);
-  return rules.elements(dst, "the destination", kNumbers, kStorable);
-}
-
-LogicalResult verifyExtractForTarget(TExtractOp op) {
-  if (failed(verifyMoveForTarget(op)))
-    return failure();
-  // Between vector tiles, boxes can be made or kept, but not taken apart.
-  bool unboxes =
-      spaceOf(op.getDst()) == Vec && !tileType(op.getDst()).isBoxed();
-  return Rules(op).rowMajor(spaceOf(op.getSrc()) == Vec && unboxes ? op.getSrc()
-                                                                   : Value(),
-                            "the source of an unboxed vec tile");
-}
-
-LogicalResult verifyInsertForTarget(TInsertOp op) {
-  if (failed(verifyMoveForTarget(op)))
-    return failure();
-  Rules rules(op);
-  rules.space(op.getSrc(), "the source", {Vec, Acc});
-  if (spaceOf(op.getSrc()) == Acc && !op.getScale())
-    rules.elements(op.getDst(), "the destination of an unscaled accumulator",
-                   kF16 | kBF16, kReals | kBF16 | kI32);
-  return rules;
-}
-
-LogicalResult verifyFillPad(TFillPadOp op) {
-  TileBufType src = tileType(op.getSrc()), dst = tileType(op.getDst());
-  if (dst.getSpec().pad == static_cast<int64_t>(Pad::None))
-    return op.emitOpError("expects a destination whose pad is not 0");
-  if (dst.getRows() < src.getRows() || dst.getCols() < src.getCols())
-    return op.emitOpError("expects a destination no smaller than the source");
-  return failure(
-      failed(verifySpace(op, op.getSrc(), "the source", {Vec, Mat})) ||
-      failed(verifySpace(op, op.getDst(), "the destination", src.getSpace())) ||
-      failed(verifySameWidth(op, src.getElementType(), dst.getElementType())));
-}
-
-LogicalResult verifyConcat(TConcatOp op) {
-  return failure(
-      failed(verifyVectorTiles(op, {op.getLhs(), op.getRhs(), op.getDst()})) ||
-      failed(verifyRegionsFit(op)));
-}
-
-LogicalResult verifyTranspose(TTransOp op) {
-  return Rules(op).vectors({op.getSrc(), op.getDst()});
-}
-
-LogicalResult verifyTransposeForTarget(TTransOp op) {
-  // Upstream takes this, so it is no error.
-  Region2D valid = getValidShape(op.getSrc(), op);
-  int64_t rows = constantOf(valid.cols).value_or(0),
-          cols = constantOf(valid.rows).value_or(0);
-  if (TileBufType dst = tileType(op.getDst());
-      rows > dst.getRows() || cols > dst.getCols())
-    op.emitWarning("'pto.ttrans' op writes ")
-        << rows << "x" << cols << " elements, past the end of its "
-        << dst.getRows() << "x" << dst.getCols() << " destination";
-  return Rules(op).elements(op.getSrc(), "src", kNarrowNumbers,
-                            kNarrowNumbers | kF8);
-}
-
-LogicalResult verifyIndexedConcat(TConcatIdxOp op) {
+LogicalResult verifyBoxing(TMovOp op) {
+  TileSpec src = tileType(op.getSrc()).getSpec(),
+           dst = tileType(op.getDst()).getSpec();
   return Rules(op)
-      .vectors({op.getLhs(), op.getRhs(), op.getDst()})
-      .vectors({op.getLhsLengths(), op.getRhsLengths()})
-      .elements(op.getLhsLengths(), "the lengths", kI8 | kI16 | kI32)
-      .regionsFit();
+      .vectors({op.getScale(), op.getSrc(), op.getDst()})
+      .elements(op.getSrc(), "the exponents", kI8 | kF8)
+      .rowMajor(op.getSrc(), "the source")
+      .expect(dst.blockLayout == BlockLayout::RowMajor &&
+                  dst.boxLayout == BoxLayout::RowMajor,
+              "expects a destination that is row_major with row_major boxes")
+      .expect(!op.getAccToVecMode() && !op.clampsAtZero(),
+              "cannot split or clamp the exponents that it puts into boxes")
+      .expect(std::min({src.validRows, src.validCols, dst.validRows,
+                        dst.validCols}) > 0,
+              "expects static valid shapes for exponents")
+      .expect(src.validRows * src.validCols == dst.validRows * dst.validCols,
+              "expects as many valid exponents in the destination as in the "
+              "source");
+}
+
+LogicalResult verifyBoxingForTarget(TMovOp op) {
+  constexpr int64_t kIndexBytes = 64;
+  TileSpec src = getStorage(op.getSrc()).spec,
+           dst = getStorage(op.getDst()).spec;
+  Rules rules(op);
+  rules.onlyOn(hw::Arch::A5)
+      .expect(src.elementType.isUnsignedInteger(8) ||
+                  isa<HiF8Type, F8E8M0Type>(src.elementType),
+              "expects exponents of ui8, hif8 or f8E8M0, but has ",
+              src.elementType)
+      .expect(src.validRows == 1 || src.validCols == src.cols,
+              "expects the valid exponents to have no gaps between them");
+  if (op.getGrpAxis() == GroupAxis::Axis0)
+    return rules.expect(src.validRows % 2 == 0 && src.validCols % kBoxRows == 0,
+                        "expects an even number of valid rows, and a multiple "
+                        "of 16 valid columns, with axis0");
+  int64_t boxed = roundUp(dst.validRows, kBoxRows) * dst.validCols;
+  int64_t needed = kIndexBytes + boxed / kBoxRows;
+  int64_t given =
+      tileType(op.getScale()).getRows() * tileType(op.getScale()).getCols();
+  return rules
+      .expect(dst.validCols % 2 == 0, "expects an even number of valid columns")
+      .expect(std::min(src.rows * src.cols, dst.rows * dst.cols) >= boxed,
+              "expects both tiles to hold ", boxed,
+              " bytes, as the rows are padded to a multiple of 16")
+      .expect(given >= needed, "expects scratch of at least ", needed,
+              " bytes, but it has ", given);
 }
 
 } // namespace
@@ -318,12 +276,6 @@ void PTODialect::registerMoveOps() {
 #define GET_OP_LIST
 #include "tilewright/Dialect/PTO/MoveOps.cpp.inc"
       >();
-}
-
-/// a3 widens bytes in scratch, to put them into boxes.
-bool TExtractOp::usesHiddenScratch() {
-  return spaceOf(getSrc()) == Vec && isRowMajor(getSrc()) &&
-         tileType(getDst()).isBoxed() && elementBytes(elementOf(getSrc())) == 1;
 }
 
 } // namespace tilewright::pto

@@ -121,6 +121,12 @@ LogicalResult verifySpace(Operation *op, Value tile, StringRef role,
   return error << ", but it is in " << stringifyEnum(space);
 }
 
+LogicalResult verifySameWidth(Operation *op, Type from, Type to) {
+  if (elementBytes(from) != elementBytes(to))
+    return op->emitOpError("cannot convert ") << from << " to " << to;
+  return success();
+}
+
 LogicalResult verifyVectorTiles(Operation *op, ArrayRef<Value> tiles) {
   Type wanted = tileType(tiles.back()).getElementType();
   for (Value tile : tiles) {

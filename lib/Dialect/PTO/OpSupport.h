@@ -27,6 +27,9 @@ inline int64_t elementsPerBlock(Type type) {
 /// The rows and columns of one box, which may exceed those of a small tile.
 std::pair<int64_t, int64_t> boxShape(const TileSpec &spec);
 
+/// The bytes that a tile needs. An accumulator needs whole boxes.
+int64_t storedBytes(TileBufType type);
+
 /// A row-major `vec` tile of at least this shape.
 TileBufType scratchTile(Type elementType, int64_t rows, int64_t cols);
 TileBufType scratchLike(Value tile);
@@ -58,6 +61,16 @@ inline AddressSpace spaceOf(Value tile) { return tileType(tile).getSpace(); }
 inline bool isRowMajor(Value tile) {
   return !tileType(tile).isBoxed() &&
          tileType(tile).getSpec().blockLayout == BlockLayout::RowMajor;
+}
+
+/// Whether the tile is columns of row-major boxes, and whether the transpose.
+inline bool isNZ(const TileSpec &spec) {
+  return spec.blockLayout == BlockLayout::ColMajor &&
+         spec.boxLayout == BoxLayout::RowMajor;
+}
+inline bool isZN(const TileSpec &spec) {
+  return spec.blockLayout == BlockLayout::RowMajor &&
+         spec.boxLayout == BoxLayout::ColMajor;
 }
 
 /// Collects an op's accesses. The calls are generated from its operands'
@@ -131,6 +144,7 @@ LogicalResult verifyNoUnknownAttributes(Operation *op);
 /// Checks that `tile`, called `role` in the message, is in one of `spaces`.
 LogicalResult verifySpace(Operation *op, Value tile, StringRef role,
                           ArrayRef<AddressSpace> spaces);
+LogicalResult verifySameWidth(Operation *op, Type from, Type to);
 /// Checks that all are in `vec`, and have one element type.
 LogicalResult verifyVectorTiles(Operation *op, ArrayRef<Value> tiles);
 /// Checks that each region that the op touches, where static, is in its tile.

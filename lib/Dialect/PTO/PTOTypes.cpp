@@ -292,7 +292,10 @@ Geometry TileBufType::getGeometry() const {
   auto [boxRows, boxCols] = boxShape(spec);
   bool rowMajor = spec.blockLayout == BlockLayout::RowMajor;
   // A tile that is smaller than a box is not padded to one.
-  boxRows = std::min(boxRows, spec.rows);
+  // The cube core writes whole boxes of an accumulator, however few its rows.
+  int64_t storedRows =
+      spec.space == AddressSpace::Acc ? roundUp(spec.rows, boxRows) : spec.rows;
+  boxRows = std::min(boxRows, storedRows);
   boxCols = std::min(boxCols, spec.cols);
   Geometry geometry{{spec.rows, boxRows}, {spec.cols, boxCols}, bytes};
 
@@ -302,10 +305,18 @@ Geometry TileBufType::getGeometry() const {
 
   Axis &major = rowMajor ? geometry.rows : geometry.cols;
   Axis &minor = rowMajor ? geometry.cols : geometry.rows;
-  int64_t pitch = minor.extent + (spec.compact == TileSpec::kRowPlusOne);
+  int64_t pitch = (rowMajor ? spec.cols : storedRows) +
+                  (spec.compact == TileSpec::kRowPlusOne);
   minor.outerStride = boxRows * boxCols * bytes;
   major.outerStride = pitch * major.box * bytes;
   return geometry;
+}
+
+int64_t storedBytes(TileBufType type) {
+  Geometry geometry = type.getGeometry();
+  if (type.getSpace() == AddressSpace::Acc)
+    geometry.rows.extent = roundUp(geometry.rows.extent, geometry.rows.box);
+  return geometry.footprint();
 }
 
 Type MultiTileBufType::parse(AsmParser &parser) {
@@ -355,13 +366,13 @@ MultiTileBufType::verify(function_ref<InFlightDiagnostic()> emitError,
 }
 
 int64_t MultiTileBufType::getSlotStride() const {
-  return llvm::alignTo(getSlotType().getGeometry().footprint(),
+  return llvm::alignTo(storedBytes(getSlotType()),
                        hw::tileAlignment(getSlotType().getMemory()));
 }
 
 Geometry MultiTileBufType::getGeometry() const {
-  return Geometry::rowMajor(getCount(), getSlotType().getGeometry().footprint(),
-                            1, getSlotStride());
+  return Geometry::rowMajor(getCount(), storedBytes(getSlotType()), 1,
+                            getSlotStride());
 }
 
 LogicalResult StructType::verify(function_ref<InFlightDiagnostic()> emitError,

@@ -117,4 +117,19 @@ void requireAligned(SmallVectorImpl<Guard> &guards, Value tile,
                 " bytes, as the hardware does");
 }
 
+void requireWholeBlocks(SmallVectorImpl<Guard> &guards, Value tile,
+                        StringRef role) {
+  TileBufType type = tileType(tile);
+  if (type.getSpace() != AddressSpace::Vec || type.isBoxed() ||
+      tile.getDefiningOp<AllocTileOp>())
+    return;
+  int64_t line =
+      runsAlongRows(type.getSpec()) ? type.getCols() : type.getRows();
+  require(guards,
+          line % elementsPerBlock(type.getElementType()) == 0 ||
+              !getStorage(tile).isWindow,
+          role + " to be whole blocks of 32 bytes wide, since it is a subview "
+                 "and the routine overwrites the rest of each block");
+}
+
 } // namespace tilewright::pto

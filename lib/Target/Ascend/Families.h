@@ -26,11 +26,16 @@ void callWithOptionalScratch(Lowering &to, Value tmp, const Call &without,
 /// Reports a subview where a routine needs a whole tile.
 void expectDense(Lowering &to, Value tile, StringRef what);
 
+/// A tile of factors, or the word that packs one.
+Expr scaleOf(Lowering &to, Value scale);
+
 bool lowerCommunication(Lowering &to, Operation *op);
 bool lowerIndexing(Lowering &to, Operation *op);
+bool lowerLoadOrStore(Lowering &to, Operation *op);
 bool lowerMove(Lowering &to, Operation *op);
 bool lowerProduct(Lowering &to, Operation *op);
 bool lowerQuantisation(Lowering &to, Operation *op);
+bool lowerReshuffle(Lowering &to, Operation *op);
 bool lowerScalarState(Lowering &to, Operation *op);
 bool lowerSynchronisation(Lowering &to, Operation *op);
 /// Comes last, since it takes any op that the rule fits.

@@ -33,6 +33,10 @@ SmallVector<StringRef, 3> specifiersOf(func::FuncOp function) {
 
 emitc::FuncOp Lowering::run() {
   survey();
+  FailureOr<Pitches> chosen = Pitches::choose(source);
+  if (failed(chosen))
+    return nullptr;
+  pitches = std::move(*chosen);
   emitc::FuncOp function = declareFunction();
   if (!source.isExternal() && !hasFailed)
     lowerBody(function);

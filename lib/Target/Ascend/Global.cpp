@@ -49,26 +49,13 @@ bool isContiguous(const View &view, ViewLayout layout) {
   return view.strides[dim].is(1) || view.shape[dim].is(1);
 }
 
-bool holdsBoxes(const View &view, const TileSpec &tile) {
-  return tile.blockLayout == BlockLayout::ColMajor &&
-         tile.boxLayout == BoxLayout::RowMajor && view.shape[kRowDim].is(16) &&
-         view.shape[kColDim].constant &&
-         view.strides[kRowDim].constant == view.shape[kColDim].constant &&
-         *view.shape[kColDim].constant < tile.cols &&
-         !(view.shape[0].is(1) && view.shape[1].is(1));
-}
-
 /// The library moves a tile only to and from the layout that is like its own. A
 /// single row or column has both.
 ViewLayout chooseLayout(const View &view, const TileSpec &tile) {
   using enum ViewLayout;
   if (view.layout > DN)
     return *view.layout;
-  if (!view.layout && holdsBoxes(view, tile))
-    return NZ;
-  bool byRows = tile.boxLayout == BoxLayout::None
-                    ? tile.blockLayout == BlockLayout::RowMajor
-                    : tile.boxLayout == BoxLayout::RowMajor;
+  bool byRows = runsAlongRows(tile);
   ViewLayout like = byRows ? ND : DN, unlike = byRows ? DN : ND;
   if (isContiguous(view, like))
     return like;
@@ -113,19 +100,28 @@ Expr Lowering::globalTensor(View given, std::string name,
     given.strides.push_back(given.shape[0] * given.strides[0]);
     given.shape.push_back(integer(1));
   }
+  if (std::optional<View> view = atLibraryRank(given)) {
+    given.layout = chooseLayout(*view, spec);
+    if (size_t dim = given.layout == ViewLayout::ND ? kColDim : kRowDim;
+        given.layout <= ViewLayout::DN && !isContiguous(*view, *given.layout)) {
+      constexpr StringLiteral kWhat = "the elements of a view to be adjacent, "
+                                      "since the hardware ignores that stride";
+      if (view->strides[dim].constant && view->shape[dim].constant)
+        fail() << "expects " << kWhat;
+      require(binary(binary(view->shape[dim], "<=", integer(1)), "||",
+                     binary(view->strides[dim], "==", integer(1))),
+              kWhat);
+    }
+  }
+  return declareTensor(std::move(given), std::move(name));
+}
+
+Expr Lowering::declareTensor(View given, std::string name) {
   std::optional<View> view = atLibraryRank(std::move(given));
   if (!view) {
     fail() << "takes a view of more than " << kViewRank << " dimensions";
     return "0";
   }
-  ViewLayout layout = chooseLayout(*view, spec);
-  if (size_t dim = layout == ViewLayout::ND ? kColDim : kRowDim;
-      layout <= ViewLayout::DN && view->strides[dim].constant &&
-      !isContiguous(*view, layout))
-    emitWarning(current->getLoc())
-        << "the hardware moves adjacent elements, but those of this view are "
-        << view->strides[dim].text << " apart";
-
   SmallVector<Expr, 3> arguments = {view->data};
   if (!areStatic(view->shape) || !areStatic(view->strides))
     arguments.push_back(braced(view->shape));
@@ -133,7 +129,7 @@ Expr Lowering::globalTensor(View given, std::string name,
     arguments.push_back(braced(view->strides));
   typeName(view->elementType);
   return construct(
-      viewName(view->elementType, view->shape, view->strides, layout),
+      viewName(view->elementType, view->shape, view->strides, *view->layout),
       std::move(name), arguments);
 }
 

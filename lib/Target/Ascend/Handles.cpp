@@ -18,8 +18,10 @@ namespace {
 using namespace pto;
 
 bool isMovedLater(Value handle) {
-  return llvm::any_of(handle.getUsers(),
-                      llvm::IsaPred<TAssignOp, TGetScaleAddrOp, TPopOp>);
+  return llvm::any_of(handle.getUsers(), [&](Operation *user) {
+    auto binding = dyn_cast<TGetScaleAddrOp>(user);
+    return binding ? binding.getDst() == handle : isa<TAssignOp, TPopOp>(user);
+  });
 }
 
 } // namespace
@@ -57,7 +59,7 @@ std::string Lowering::constructTile(const TileSpec &spec, Value handle,
 }
 
 void Lowering::declareTile(Value handle, TileObject object) {
-  object.spec = declarable(object.spec);
+  object.spec = suitUsers(handle, declarable(object.spec));
   TileSpec own = tileType(handle).getSpec();
   auto maker = handle.getDefiningOp<HandleOpInterface>();
   std::string name = constructTile(object.spec, handle, [&](unsigned columns) {
@@ -82,13 +84,45 @@ void Lowering::declareTile(Value handle, TileObject object) {
   tiles[handle] = std::move(object);
 }
 
-TileView Lowering::view(Value handle) const {
-  return {handle, tiles.lookup(handle).spec, Term::validRows(handle, current),
-          Term::validCols(handle, current)};
+TileView Lowering::ownView(Value handle, Operation *user) const {
+  return {handle, tiles.lookup(handle).spec, Term::validRows(handle, user),
+          Term::validCols(handle, user)};
+}
+
+TileSpec Lowering::suitUsers(Value handle, const TileSpec &spec) const {
+  if (!llvm::is_contained(
+          {AddressSpace::Left, AddressSpace::Right, AddressSpace::Acc},
+          spec.space))
+    return spec;
+  std::optional<TileSpec> wanted;
+  for (Operation *user : handle.getUsers()) {
+    if (isa<TGetScaleAddrOp>(user))
+      continue;
+    TileView seen = ownView(handle, user);
+    seen.spec = spec;
+    seen = pitches.adjust(seen, user);
+    if (!isa<PipeOpInterface>(user) || wanted.value_or(seen.spec) != seen.spec)
+      return spec;
+    wanted = seen.spec;
+  }
+  return wanted.value_or(spec);
+}
+
+void Lowering::expectSameStart(Value first, Value second, StringRef why) {
+  Expr a = addressOf(first), b = addressOf(second);
+  if (a.text == b.text)
+    return;
+  if (a.constant && b.constant)
+    fail() << "expects its source and its destination at one address, since "
+           << why;
+  else
+    require(binary(castTo("uint64_t", member(expr(first), "data")),
+                   "==", castTo("uint64_t", member(expr(second), "data"))),
+            "one address, since " + why);
 }
 
 Expr Lowering::object(const TileView &wanted) {
-  TileView own = view(wanted.handle);
+  TileView own = ownView(wanted.handle, current);
   auto agrees = [](int64_t inType, const Term &a, const Term &b) {
     return inType != TileSpec::kDynamic || (a == b).isCertain();
   };

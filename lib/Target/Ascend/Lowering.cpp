@@ -58,7 +58,8 @@ void Lowering::lower(Operation *op) {
     checkGuards(target);
   bool lowered =
       isa<PTODialect>(op->getDialect())
-          ? lowerHandle(op) || lowerGlobal(op) || lowerMove(*this, op) ||
+          ? lowerHandle(op) || lowerGlobal(op) || lowerLoadOrStore(*this, op) ||
+                lowerMove(*this, op) || lowerReshuffle(*this, op) ||
                 lowerSynchronisation(*this, op) || lowerIndexing(*this, op) ||
                 lowerFifo(op) || lowerScalarState(*this, op) ||
                 lowerCommunication(*this, op) || lowerProduct(*this, op) ||
@@ -326,10 +327,14 @@ void Lowering::checkGuards(TargetOpInterface op) {
   for (const Guard &guard : guards) {
     if (!guard.holds.isPossible())
       fail() << "expects " << guard.what;
-    file.helpers.set(static_cast<size_t>(Helper::Require));
-    line(callOf(helperName(Helper::Require), expr(guard.holds)).text +
-         "; // expects " + guard.what);
+    require(expr(guard.holds), guard.what);
   }
+}
+
+void Lowering::require(const Expr &condition, const Twine &what) {
+  file.helpers.set(static_cast<size_t>(Helper::Require));
+  line(callOf(helperName(Helper::Require), condition).text + "; // expects " +
+       what);
 }
 
 } // namespace tilewright::ascend

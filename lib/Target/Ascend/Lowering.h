@@ -13,6 +13,7 @@
 #include "Expr.h"
 #include "Helpers.h"
 #include "NameTable.h"
+#include "Pitches.h"
 #include "Spelling.h"
 #include "TileView.h"
 
@@ -120,8 +121,13 @@ public:
   TileObject tile(Value handle) const { return tiles.lookup(handle); }
   std::string tileAlias(Value handle) { return aliasOf(tile(handle).spec); }
   Expr addressOf(Value handle);
-  /// The handle as the present op sees it.
-  TileView view(Value handle) const;
+  /// The handle as the present op is to see it.
+  TileView view(Value handle) const {
+    return pitches.adjust(ownView(handle, current), current);
+  }
+  const Pitches &getPitches() const { return pitches; }
+  /// Demands that two handles start at one address. `why` completes "since".
+  void expectSameStart(Value first, Value second, StringRef why);
   /// The handle's own object if that will do, and otherwise a new one.
   Expr object(const TileView &view);
   std::string tileAlias(const TileView &view) { return aliasOf(view.spec); }
@@ -134,6 +140,8 @@ public:
                     std::optional<pto::ViewLayout> layout = {});
   Expr globalTensor(View view, std::string name,
                     const pto::TileSpec &tile = {});
+  /// Declares the `GlobalTensor` of a view as it is, which has a layout.
+  Expr declareTensor(View view, std::string name);
   /// The view, as a `GlobalTensor` of `typeName(type)`.
   Expr packView(Value view, Type type);
 
@@ -151,6 +159,7 @@ private:
   Value literal(const Expr &expr, Type type);
   emitc::IfOp makeIf(const Expr &condition, bool withElse);
   void checkGuards(pto::TargetOpInterface op);
+  void require(const Expr &condition, const Twine &what);
 
   // Function.cpp: signatures, and what surrounds a body.
   void survey();
@@ -196,6 +205,9 @@ private:
   // Handles.cpp
   bool lowerHandle(Operation *op);
   void declareTile(Value handle, TileObject object);
+  /// The type that all users of a new handle want it to have, or else `spec`.
+  pto::TileSpec suitUsers(Value handle, const pto::TileSpec &spec) const;
+  TileView ownView(Value handle, Operation *user) const;
   void declareWindow(Operation *op);
   Expr validExtent(Value extent);
   /// What a handle's object says its valid rows, or columns, are.
@@ -239,6 +251,7 @@ private:
   /// The parameters through which several results go out.
   ValueRange resultReferences;
 
+  Pitches pitches;
   NameTable names;
   DenseMap<Value, Expr> values;
   DenseMap<Value, TileObject> tiles;

@@ -24,7 +24,8 @@ def MakeTensorViewOp : PTO_Op<"make_tensor_view", [
   let hasVerifier = 1;
 }
 
-def PartitionViewOp : PTO_Op<"partition_view", [Pure, AttrSizedOperandSegments]> {
+def PartitionViewOp : PTO_Op<"partition_view", [
+    Pure, AttrSizedOperandSegments, DeclareOpInterfaceMethods<TargetOpInterface>]> {
   let summary = "A window of a tensor view";
   let description = [{
     If the result's type is left out, the sizes give it.

@@ -27,6 +27,10 @@ Value allocateLike(OpBuilder &builder, Location loc, Value model);
 /// A new automatic tile that holds all the elements of one in `vec`.
 Value copyOf(OpBuilder &builder, Location loc, Value tile);
 
+/// For a routine that works only in place: makes `dst`, an operand of `op`, a
+/// view of `src`. That is done only where no other op can tell the difference.
+void shareStorage(RewriterBase &rewriter, Operation *op, Value dst, Value src);
+
 } // namespace tilewright::pto
 
 #endif // TILEWRIGHT_DIALECT_PTO_HANDLES_H

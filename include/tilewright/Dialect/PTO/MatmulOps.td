@@ -25,6 +25,8 @@ class Matmul<string mnemonic, string text, dag inputs, bit oneRow>
   }];
   let checks = "return verifyMatmul(*this, " # !if(oneRow, "true", "false") # ");";
   let targetChecks = "return verifyMatmulForTarget(*this);";
+  let guards = "addMatmulGuards(*this, guards);";
+  let legalization = "legalizeMatmul(rewriter, *this);";
 }
 
 multiclass Matmuls<string mnemonic, string text, dag factors, bit oneRow> {

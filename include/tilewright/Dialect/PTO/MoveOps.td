@@ -5,16 +5,16 @@
 
 include "tilewright/Dialect/PTO/OpBase.td"
 
-class Load<string mnemonic, string text, dag offset = (ins), dag hints = (ins)>
+class Load<string mnemonic, string text, dag tile, dag hints = (ins)>
     : PTO_FormsOp<mnemonic, "Load", "Pipe::MTE2",
-        !con((ins Arg<PTO_PartitionView, "", [MemRead]>:$src), offset,
-             (ins Dst:$dst, OptionalAttr<PTO_ViewLayoutAttr>:$layout), hints),
+        !con((ins Arg<PTO_PartitionView, "", [MemRead]>:$src), tile,
+             (ins OptionalAttr<PTO_ViewLayoutAttr>:$layout), hints),
         [MemoryEffects<[MemWrite]>]> {
   let summary = text;
   let checks = "return verifyLoad(*this, getSrc(), getDst());";
 }
 def TLoadOp : Load<"tload", "Loads the destination's valid region from global memory",
-    (ins Optional<AnyTypeOf<[I64, Index]>>:$offset),
+    (ins Optional<AnyTypeOf<[I64, Index]>>:$offset, Dst:$dst),
     (ins OptionalAttr<PTO_CachePolicyAttr>:$cache_policy,
          OptionalAttr<PTO_LoadHintAttr>:$l2_hint)> {
   let description = [{
@@ -26,10 +26,16 @@ def TLoadOp : Load<"tload", "Loads the destination's valid region from global me
     ```
   }];
   let addedAttributes = ["cache_policy", "l2_hint"];
-  let targetChecks = "return verifyTransferForTarget(*this, getDst());";
+  let targetChecks = "return pto::verifyForTarget(Transfer::of(*this));";
+  let guards = "addGuards(Transfer::of(*this), guards);";
 }
-def TPrefetchOp : Load<"tprefetch", "Warms the cache, by loading through a tile"> {
+def TPrefetchOp : Load<"tprefetch", "Warms the cache, by loading through a tile",
+                       (ins Dst:$dst)> {
+  let moreAccesses = "a.scratch(getDstMutable());";
+  let targetChecks = "return verifyPrefetchForTarget(*this);";
   let description = [{
+    It leaves rubbish in all of the tile.
+
     ```text
     ins(%src : T) outs(%dst : T) {...}
     ```
@@ -73,22 +79,35 @@ def TStoreOp : ScalingMove<"tstore", "Store", "storePipe(getSrc())",
     ```
   }];
   let checks = "return verifyStore(*this);";
-  let targetChecks = "return verifyStoreForTarget(*this);";
+  let targetChecks = "return pto::verifyForTarget(Transfer::of(*this));";
+  let guards = "addGuards(Transfer::of(*this), guards);";
   let more = "bool accumulates() { return getAtomicType() == AtomicType::Add; }";
 }
 
-// `small` is the operand whose valid region moves.
-class LocalMove<string mnemonic, string name, string small, dag args>
-    : ScalingMove<mnemonic, name, "moveRoutine(*this, " # small # ")",
+class LocalMove<string mnemonic, string name, dag args>
+    : ScalingMove<mnemonic, name, "moveRoutine(LocalMove::of(*this))",
         !con(args, (ins OptionalAttr<PTO_AccToVecModeAttr>:$accToVecMode))> {
+  let moreAccesses = "addSpills(a, *this);";
   let checks = "return verifyMove(*this);";
-  let targetChecks = "return verify" # name # "ForTarget(*this);";
+  let targetChecks = "return pto::verifyForTarget(LocalMove::of(*this));";
+  let guards = "addGuards(LocalMove::of(*this), guards);";
+  let legalization = [{
+    if (fillsScales(*this))
+      bindScales(rewriter, *this);
+  }];
 }
 
-def TMovOp : LocalMove<"tmov", "Move", "Value()",
-    (ins Reads<"movedRegion(a, *this)">:$src, Scale:$scale, Dst:$dst,
+def TMovOp : LocalMove<"tmov", "Move",
+    (ins Reads<"boxesExponents() ? a.valid(getSrc()) : movedRegion(a, *this)">:$src, Scale:$scale, Dst:$dst,
          OptionalAttr<PTO_GroupAxisAttr>:$grpAxis)> {
   let addedAttributes = ["grpAxis"];
+  let checks = "return boxesExponents() ? verifyBoxing(*this) : verifyMove(*this);";
+  let targetChecks = [{
+    return boxesExponents() ? verifyBoxingForTarget(*this)
+                            : pto::verifyForTarget(LocalMove::of(*this));
+  }];
+  let guards = "if (!boxesExponents()) addGuards(LocalMove::of(*this), guards);";
+  let tolerance = "return copiesOntoItself(*this);";
   let more = [{
     /// Whether this is the form whose second input is scratch, and no scale.
     bool boxesExponents() {
@@ -100,7 +119,8 @@ def TMovOp : LocalMove<"tmov", "Move", "Value()",
   let description = [{
     `scale` is as in `tstore`. The pipe is FIX from `acc` or to an unboxed
     `scaling` tile. Otherwise it is MTE1 from `mat`, MTE3 to `mat`, and V within
-    `vec`.
+    `vec`. If the second input is in `vec`, it is scratch, and the op puts the
+    exponents of `tquant.mx`, grouped along `grpAxis`, into the boxes of scales.
 
     ```text
     ins(%src : T[[, %scale : T]]) outs(%dst : T) {...}
@@ -108,7 +128,7 @@ def TMovOp : LocalMove<"tmov", "Move", "Value()",
   }];
 }
 
-def TExtractOp : LocalMove<"textract", "Extract", "getDst()",
+def TExtractOp : LocalMove<"textract", "Extract",
     (ins Reads<"a.at(getRow(), getCol(), movedRegion(a, *this))">:$src,
          Index:$row, Index:$col, Scale:$scale, Dst:$dst)> {
   let summary = "`dst[i, j] = src[row + i, col + j]`";
@@ -121,10 +141,10 @@ def TExtractOp : LocalMove<"textract", "Extract", "getDst()",
     ins(%src, %row, %col, %scale : T..., i64) outs(%dst : T) {...}
     ```
   }];
-  let more = "bool usesHiddenScratch();";
+  let tolerance = "return copiesOntoItself(*this);";
 }
 
-def TInsertOp : LocalMove<"tinsert", "Insert", "getSrc()",
+def TInsertOp : LocalMove<"tinsert", "Insert",
     (ins Reads<OwnValid>:$src, Index:$row, Index:$col, Scale:$scale,
          Writes<"a.at(getRow(), getCol(), insertedRegion(a, *this))">:$dst,
          OptionalAttr<PTO_InsertModeAttr>:$tinsertMode)> {
@@ -143,10 +163,13 @@ def TFillPadOp : PTO_TileOp<"tfillpad", "padRoutine(*this)",
     (ins ReadsInPlace<OwnValid>:$src, Writes<Whole>:$dst)> {
   let summary = "Copies the source's valid region, and pads all the rest";
   let description = [{
-    The destination's `pad` gives the value. The pipe is MTE2 in `mat`, and
-    otherwise V.
+    The destination's `pad` gives the value. The pipe is MTE2 in `mat`, where the
+    hardware pads only in place, and otherwise V.
   }];
   let checks = "return verifyFillPad(*this);";
+  let targetChecks = "return verifyFillPadForTarget(*this);";
+  let guards = "addFillPadGuards(*this, guards);";
+  let legalization = "legalizeFillPad(rewriter, *this);";
 }
 
 def TTransOp : PTO_TileOp<"ttrans", "viaScalarIf(isA3(*this))",
@@ -155,6 +178,7 @@ def TTransOp : PTO_TileOp<"ttrans", "viaScalarIf(isA3(*this))",
   let summary = "Transposes the source's valid region";
   let checks = "return verifyTranspose(*this);";
   let targetChecks = "return verifyTransposeForTarget(*this);";
+  let guards = "addTransposeGuards(*this, guards);";
 }
 
 def TConcatOp : PTO_TileOp<"tconcat", "concatRoutine(*this)",
@@ -162,6 +186,9 @@ def TConcatOp : PTO_TileOp<"tconcat", "concatRoutine(*this)",
          Writes<"{a.rows(getDst()), a.sum(a.cols(getLhs()), a.cols(getRhs()))}">:$dst)> {
   let summary = "Joins the valid columns of two tiles side by side";
   let checks = "return verifyConcat(*this);";
+  let targetChecks = "return verifyConcatForTarget(*this);";
+  let guards = "addBlockGuards(*this, guards);";
+  let legalization = "legalizeConcat(rewriter, *this);";
 }
 
 def TConcatIdxOp : PTO_TileOp<"tconcatidx", "indexedConcatRoutine(*this)",
@@ -171,6 +198,8 @@ def TConcatIdxOp : PTO_TileOp<"tconcatidx", "indexedConcatRoutine(*this)",
   let summary = "Joins two tiles side by side, with lengths given for each row";
   let description = "A length is a number of elements times the size of a length.";
   let checks = "return verifyIndexedConcat(*this);";
+  let targetChecks = "return verifyConcatForTarget(*this);";
+  let guards = "addBlockGuards(*this, guards);";
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_MOVEOPS_TD

@@ -7,6 +7,9 @@
 
 namespace tilewright::pto {
 
+/// The lines in one of the cube core's boxes, and the bytes in each.
+inline constexpr int64_t kBoxRows = 16, kBoxLineBytes = 32;
+
 struct Storage {
   /// The handle that the views on the way to this one start from.
   Value root;
@@ -41,6 +44,11 @@ Term byteOffset(TileBufType type, const Geometry &geometry, const Term &row,
 /// Demands that a `vec` tile starts on a 32-byte block, as every routine does
 /// but those of the scalar pipe.
 void requireAligned(SmallVectorImpl<Guard> &guards, Value tile, StringRef role);
+
+/// Demands that a routine which writes whole blocks leaves the rest of a
+/// window's parent alone.
+void requireWholeBlocks(SmallVectorImpl<Guard> &guards, Value tile,
+                        StringRef role);
 
 } // namespace tilewright::pto
 
