@@ -57,9 +57,13 @@ UpstreamFlags::UpstreamFlags(cl::OptionCategory &category)
               cl::desc("Has no effect"),
               cl::values(clEnumValN(EmitC, "emitc", "C++ for pto-isa"))) {
   for (StringRef name :
-       {"plan-memory-order-by-size", "disable-infer-layout",
-        "check-sync-self-coverage", "emit-addptr-trace", "enable-op-fusion"})
+       {"check-sync-self-coverage", "disable-infer-layout", "emit-addptr-trace",
+        "enable-bufid-sync-debug", "enable-op-fusion", "enable-shape-inference",
+        "plan-memory-order-by-size", "pto-print-seam-ir"})
     switches.emplace_back(name, cl::cat(category), cl::Hidden,
+                          cl::desc("Has no effect"));
+  for (StringRef name : {"cann-output-version", "pto-insert-sync-debug"})
+    settings.emplace_back(name, cl::cat(category), cl::Hidden,
                           cl::desc("Has no effect"));
 }
 

@@ -1,6 +1,7 @@
 //===- Compiler.cpp - One source file, and its diagnostics ----------------===//
 
 #include "tilewright/Driver/Compiler.h"
+#include "tilewright/Driver/GenericForm.h"
 #include "tilewright/Driver/Limits.h"
 #include "tilewright/Driver/Tilewright.h"
 #include "tilewright/Driver/Verify.h"
@@ -18,6 +19,7 @@ namespace {
 DialectRegistry allDialects() {
   DialectRegistry registry;
   registerDialects(registry);
+  registerGenericForm(registry);
   return registry;
 }
 
@@ -45,9 +47,18 @@ void keepNames(const AsmParserState &state) {
 OwningOpRef<ModuleOp> parseWithNames(const llvm::SourceMgr &sources,
                                      const ParserConfig &config,
                                      Location start) {
+  // Diagnostics quote the text as it was given.
+  const llvm::MemoryBuffer *file =
+      sources.getMemoryBuffer(sources.getMainFileID());
+  std::optional<std::string> renamed = setGenericOpsAside(file->getBuffer());
+  llvm::SourceMgr read;
+  read.AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(
+                              renamed ? StringRef(*renamed) : file->getBuffer(),
+                              file->getBufferIdentifier()),
+                          SMLoc());
   Block block;
   AsmParserState state;
-  if (failed(parseAsmSourceFile(sources, &block, config, &state)))
+  if (failed(parseAsmSourceFile(read, &block, config, &state)))
     return nullptr;
   keepNames(state);
   return mlir::detail::constructContainerOpForParserIfNecessary<ModuleOp>(
@@ -102,7 +113,8 @@ Compiler::parse(std::unique_ptr<llvm::MemoryBuffer> file) {
   OwningOpRef<ModuleOp> module =
       isBinary ? parseSourceFile<ModuleOp>(sources, config)
                : parseWithNames(sources, config, start);
-  if (!module || failed(verifyInput(*module)))
+  if (!module || failed(convertGenericOps(*module)) ||
+      failed(verifyInput(*module)))
     return nullptr;
   return module;
 }

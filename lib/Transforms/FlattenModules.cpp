@@ -4,6 +4,7 @@
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright {
 #define GEN_PASS_DEF_FLATTENMODULES
@@ -59,11 +60,24 @@ LogicalResult mergeDeclarations(ModuleOp module) {
   return success();
 }
 
+bool dissolve(scf::ExecuteRegionOp op) {
+  if (!op.getRegion().hasOneBlock())
+    return false;
+  IRRewriter rewriter(op);
+  Operation *yield = op.getRegion().front().getTerminator();
+  rewriter.inlineBlockBefore(yield->getBlock(), op);
+  rewriter.replaceOp(op, yield->getOperands());
+  rewriter.eraseOp(yield);
+  return true;
+}
+
 struct FlattenModulesPass : impl::FlattenModulesBase<FlattenModulesPass> {
   void runOnOperation() override {
     ModuleOp outer = getOperation();
+    bool changed = false;
+    outer.walk([&](scf::ExecuteRegionOp op) { changed |= dissolve(op); });
     if (outer.getOps<ModuleOp>().empty())
-      return markAllAnalysesPreserved();
+      return changed ? void() : markAllAnalysesPreserved();
     WalkResult result = outer.walk([&](ModuleOp inner) -> WalkResult {
       return inner == outer ? mergeDeclarations(outer) : dissolve(inner, outer);
     });

@@ -1,5 +1,6 @@
 //===- main.cpp - Runs passes one by one ----------------------------------===//
 
+#include "tilewright/Driver/GenericForm.h"
 #include "tilewright/Driver/Limits.h"
 #include "tilewright/Driver/Tilewright.h"
 #include "tilewright/Driver/Verify.h"
@@ -18,15 +19,19 @@ using namespace tilewright;
 
 namespace {
 
-/// Takes the place of the verification that follows parsing.
-struct VerifyInput : PassWrapper<VerifyInput, OperationPass<>> {
-  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(VerifyInput)
+/// Finishes the parsing, and takes the place of the verification that follows.
+struct ReadInput : PassWrapper<ReadInput, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ReadInput)
+  explicit ReadInput(bool verifies) : verifies(verifies) {}
 
   void runOnOperation() override {
     markAllAnalysesPreserved();
-    if (failed(verifyInput(getOperation())))
+    if (failed(convertGenericOps(getOperation())) ||
+        (verifies && failed(verifyInput(getOperation()))))
       signalPassFailure();
   }
+
+  bool verifies;
 };
 
 /// The launch knows PyPTO's `%__pypto_spmd_*` parameters by name, and MLIR's
@@ -74,6 +79,7 @@ int main(int argc, char **argv) {
   InitTool init(argc, argv);
   DialectRegistry registry;
   registerDialects(registry);
+  registerGenericForm(registry);
   registerPasses();
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "Runs Tilewright's passes.\n", registry);
@@ -96,18 +102,20 @@ int main(int argc, char **argv) {
     return 1;
   config.verifyOnParsing(false);
   config.setPassPipelineSetupFn([&](PassManager &passes) {
-    if (given.shouldVerifyOnParsing())
-      passes.addPass(std::make_unique<VerifyInput>());
+    passes.addPass(std::make_unique<ReadInput>(given.shouldVerifyOnParsing()));
     passes.addPass(std::make_unique<KeepParameterNames>(source));
     return given.setupPassPipeline(passes);
   });
 
   std::string text;
   llvm::raw_string_ostream stream(text);
+  const llvm::MemoryBuffer *file = source.getMemoryBuffer(1);
+  std::optional<std::string> renamed = setGenericOpsAside(file->getBuffer());
   bool hasFailed =
       failed(MlirOptMain(stream,
                          llvm::MemoryBuffer::getMemBuffer(
-                             source.getMemoryBuffer(1)->getMemBufferRef()),
+                             renamed ? StringRef(*renamed) : file->getBuffer(),
+                             file->getBufferIdentifier()),
                          registry, config));
   // Standard output still gets the parts of a split file that did not fail.
   if (!hasFailed || outputPath == "-")

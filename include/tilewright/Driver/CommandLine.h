@@ -50,6 +50,7 @@ private:
   llvm::cl::opt<Planner> planner;
   llvm::cl::opt<Backend> backend;
   std::deque<llvm::cl::opt<bool>> switches;
+  std::deque<llvm::cl::opt<std::string>> settings;
 };
 
 /// Parses the command line. `--help` lists the flags of `category` alone.

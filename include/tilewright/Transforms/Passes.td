@@ -9,7 +9,8 @@ def FlattenModules : Pass<"pto-flatten-modules", "::mlir::ModuleOp"> {
   let summary = "Bring the functions of nested modules into the outermost";
   let description = [{
     Each keeps the `pto.kernel_kind` of its module. A declaration gives way to
-    the definition of the same name.
+    the definition of the same name. A region that runs once, such as upstream's
+    `fusion_region`, gives way to its ops.
   }];
 }
 

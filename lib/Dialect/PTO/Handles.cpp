@@ -61,6 +61,11 @@ Value withValidShape(OpBuilder &builder, Location loc, Value handle,
                            cols);
 }
 
+Value allocate(OpBuilder &builder, Location loc, const TileSpec &spec) {
+  return AllocTileOp::create(builder, NameLoc::get(builder.getStringAttr("tmp"), loc),
+                             wholeType(spec), /*addr=*/Value(), Value(), Value());
+}
+
 Value allocateLike(OpBuilder &builder, Location loc, Value model) {
   // The lines of a window need not be whole blocks, but those of a tile must.
   TileSpec spec = tileType(model).getSpec();
@@ -68,9 +73,7 @@ Value allocateLike(OpBuilder &builder, Location loc, Value model) {
     int64_t &line = runsAlongRows(spec) ? spec.cols : spec.rows;
     line = roundUp(line, elementsPerBlock(spec.elementType));
   }
-  Value tile = AllocTileOp::create(
-      builder, NameLoc::get(builder.getStringAttr("tmp"), loc), wholeType(spec),
-      /*addr=*/Value(), Value(), Value());
+  Value tile = allocate(builder, loc, spec);
   if (tile.getType() == model.getType())
     return tile;
   auto [rows, cols] = readValidShape(builder, loc, model);

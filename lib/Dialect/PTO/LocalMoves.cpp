@@ -7,6 +7,8 @@
 
 #include "tilewright/Dialect/PTO/LocalMoves.h"
 #include "Accumulators.h"
+#include "Microscaling.h"
+#include "tilewright/Dialect/PTO/Handles.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Dialect/PTO/Storage.h"
 
@@ -30,22 +32,31 @@ std::string layoutOf(const TileSpec &spec) {
       .str();
 }
 
+/// Only a `tmov` within `vec` makes boxes.
+bool needsBoxesFirst(const LocalMove &move) {
+  return move.from() == Vec && !isA3(move.op) && isRowMajor(move.src) &&
+         tileType(move.dst).isBoxed() &&
+         (move.kind != LocalMove::Copy || move.to() != Vec);
+}
+
 void addVectorRules(const LocalMove &move, Rules &rules) {
   TileSpec src = getStorage(move.src).spec, dst = getStorage(move.dst).spec;
   if (isA3(move.op))
     rules.space(move.dst, "the destination of a move from vec, on a3,", Vec);
-  bool makesBoxes = !isA3(move.op) && move.kind == LocalMove::Copy &&
-                    move.to() == Vec && isRowMajor(move.src) &&
-                    (isNZ(dst) || isZN(dst));
+  bool makesBoxes = !isA3(move.op) && isRowMajor(move.src) && (isNZ(dst) || isZN(dst));
   rules
       .expect(makesBoxes || haveOneLayout(src, dst),
               "expects one layout, but moves from ", layoutOf(src), " to ",
               layoutOf(dst),
-              "; the library makes boxes only in a tmov within a5's vec")
+              "; the library makes boxes only from row_major tiles on a5")
       .expect(dst.boxLayout == BoxLayout::None || isNZ(dst) || isZN(dst),
               "expects boxes that run across their order, but has ",
               layoutOf(dst));
-  if (makesBoxes && isNZ(dst))
+  TileBufType own = tileType(move.src);
+  if (auto [rows, cols] = boxShape(dst); needsBoxesFirst(move))
+    rules.expect(own.getRows() % rows == 0 && own.getCols() % cols == 0,
+                 "expects a source of whole boxes of ", rows, "x", cols);
+  else if (makesBoxes && isNZ(dst))
     rules.expect(src.rows >= dst.rows / kBoxRows * kBoxRows,
                  "expects a source with as many rows as the boxes it fills");
 }
@@ -161,7 +172,7 @@ void addVectorGuards(const LocalMove &move, SmallVectorImpl<Guard> &guards) {
   bool byRows = runsAlongRows(dst.getSpec());
   Term start = (byRows ? move.col : move.row) * bytes;
   Term length = (byRows ? move.cols() : move.rows()) * bytes;
-  if (!src.isBoxed() && isZN(dst.getSpec()))
+  if (!src.isBoxed() && isZN(dst.getSpec()) && !needsBoxesFirst(move))
     require(guards,
             move.cols() == dst.getCols() && move.rows() == dst.getRows(),
             "all of a tile to be valid, where it makes col_major boxes");
@@ -246,6 +257,27 @@ void addGuards(const LocalMove &move, SmallVectorImpl<Guard> &guards) {
     require(
         guards, move.col % kBoxRows == 0,
         "the part to start at a multiple of 16 columns, as its scales must");
+}
+
+void legalize(RewriterBase &rewriter, const LocalMove &move) {
+  TileSpec src = tileType(move.src).getSpec(), dst = tileType(move.dst).getSpec();
+  if (dst.space == Scaling && holdsScales(dst))
+    return bindScales(rewriter, move.op);
+  TileSpec boxed = src;
+  boxed.blockLayout = dst.blockLayout;
+  boxed.boxLayout = dst.boxLayout;
+  boxed.fractal = dst.fractal;
+  auto [rows, cols] = boxShape(boxed);
+  if (!needsBoxesFirst(move) || src.rows % rows || src.cols % cols)
+    return;
+  Location loc = move.op->getLoc();
+  Value tile = allocate(rewriter, loc, boxed);
+  Value whole = asWhole(rewriter, loc, move.src);
+  TMovOp::create(rewriter, loc, TypeRange(), {whole, tile});
+  auto [validRows, validCols] = readValidShape(rewriter, loc, move.src);
+  move.op->setOperand(0, withValidShape(rewriter, loc, tile,
+                                        rewriter.getType<TileBufType>(boxed),
+                                        validRows, validCols));
 }
 
 } // namespace tilewright::pto

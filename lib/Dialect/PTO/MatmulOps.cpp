@@ -94,8 +94,10 @@ void addMatmulGuards(MatmulOpInterface op, SmallVectorImpl<Guard> &guards) {
 
 void legalizeMatmul(RewriterBase &rewriter, MatmulOpInterface op) {
   // The hardware adds to the destination, whatever the addend is.
-  if (op.getAddend())
-    shareStorage(rewriter, op, op.getDst(), op.getAddend());
+  if (Value addend = op.getAddend(); addend && isNeverWritten(addend))
+    op->setOperand(0, op.getDst());
+  else if (addend)
+    shareStorage(rewriter, op, op.getDst(), addend);
   if (op.getLhsScale())
     zeroDepthTails(rewriter, op);
 }

@@ -90,16 +90,11 @@ Routine moveRoutine(const LocalMove &move) {
   return move.to() == Mat ? Pipe::MTE3 : viaScalarIf(move.isOneElement());
 }
 
-bool fillsScales(Operation *op) {
-  Value dst = op->getOperands().back();
-  return spaceOf(dst) == Scaling && holdsScales(tileType(dst).getSpec());
-}
-
 /// The bytes that a move may write, beyond the valid region.
 template <typename Op>
 void addSpills(AccessList &list, Op op) {
   TileBufType src = tileType(op.getSrc()), dst = tileType(op.getDst());
-  if (fillsScales(op)) {
+  if (dst.getSpace() == Scaling && holdsScales(dst.getSpec())) {
     // They lie at an address that goes with the factor's, so they stand for it.
     if (OpOperand *factor = findBoundFactor(op))
       list.mayWrite(*factor);

@@ -3,6 +3,7 @@
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringSwitch.h"
 
 namespace tilewright::pto {
@@ -13,6 +14,27 @@ template <typename Op>
 ParseResult parseAs(OpAsmParser &parser, OperationState &state) {
   state.name = OperationName(Op::getOperationName(), parser.getContext());
   return Op::parse(parser, state);
+}
+
+/// Upstream groups the ops that it fuses. The region runs once, where it stands.
+ParseResult parseFusionRegion(OpAsmParser &parser, OperationState &state) {
+  parser.getContext()->loadDialect<scf::SCFDialect>();
+  state.name = OperationName(scf::ExecuteRegionOp::getOperationName(),
+                             parser.getContext());
+  return failure(parser.parseRegion(*state.addRegion()) ||
+                 parser.parseOptionalAttrDict(state.attributes) ||
+                 parser.parseOptionalColonTypeList(state.types));
+}
+
+ParseResult parseYield(OpAsmParser &parser, OperationState &state) {
+  parser.getContext()->loadDialect<scf::SCFDialect>();
+  state.name = OperationName(scf::YieldOp::getOperationName(), parser.getContext());
+  SmallVector<OpAsmParser::UnresolvedOperand> operands;
+  FunctionType type;
+  return failure(parser.parseOperandList(operands, AsmParser::Delimiter::Paren) ||
+                 parser.parseColonType(type) ||
+                 parser.resolveOperands(operands, type.getInputs(),
+                                        parser.getNameLoc(), state.operands));
 }
 
 ParseResult refuseLowLevelOp(OpAsmParser &parser, OperationState &) {
@@ -83,6 +105,8 @@ PTODialect::getParseOperationHook(StringRef name) const {
       llvm::StringSwitch<ParseResult (*)(OpAsmParser &, OperationState &)>(name)
           .Cases({"tfillpad_expand", "tfillpad_inplace"}, parseAs<TFillPadOp>)
           .Cases({"tstore.fp", "tstore_fp"}, parseAs<TStoreOp>)
+          .Case("fusion_region", parseFusionRegion)
+          .Case("yield", parseYield)
           .Case("load", parseAs<LoadScalarOp>)
           .Case("store", parseAs<StoreScalarOp>)
           .Case("tmov.fp", parseAs<TMovOp>)

@@ -145,8 +145,7 @@ LogicalResult verifyTransposeForTarget(TTransOp op) {
   Type type = src.elementType;
   Rules rules(op);
   rules.elements(op.getSrc(), "src", kNarrowNumbers, kNarrowNumbers | kF8)
-      .rowMajor(op.getSrc(), "src")
-      .regionsFit();
+      .rowMajor(op.getSrc(), "src");
   if (!isA3(op))
     return rules.expect(elementBytes(type) == 4 ||
                             src.rows * src.cols <= UINT16_MAX + 1,
@@ -163,15 +162,6 @@ LogicalResult verifyTransposeForTarget(TTransOp op) {
                           elementsPerBlock(type)) *
                       roundUp(constantOf(valid.rows).value_or(own.getRows()),
                               transposedRows(type))));
-}
-
-void addTransposeGuards(TTransOp op, SmallVectorImpl<Guard> &guards) {
-  addBlockGuards(op, guards);
-  TileBufType dst = tileType(op.getDst());
-  require(guards,
-          Term::validCols(op.getSrc(), op) <= dst.getRows() &&
-              Term::validRows(op.getSrc(), op) <= dst.getCols(),
-          "the transposed valid region to fit in the destination");
 }
 
 LogicalResult verifyConcatForTarget(Operation *op) {

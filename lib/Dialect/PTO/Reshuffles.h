@@ -22,7 +22,6 @@ void legalizeFillPad(RewriterBase &rewriter, TFillPadOp op);
 TileBufType transposeScratch(TTransOp op);
 LogicalResult verifyTranspose(TTransOp op);
 LogicalResult verifyTransposeForTarget(TTransOp op);
-void addTransposeGuards(TTransOp op, SmallVectorImpl<Guard> &guards);
 
 Routine concatRoutine(TConcatOp op);
 Routine indexedConcatRoutine(TConcatIdxOp op);

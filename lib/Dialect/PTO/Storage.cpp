@@ -84,6 +84,27 @@ Storage getStorage(Value handle) {
   return storage;
 }
 
+bool isNeverWritten(Value handle) {
+  auto alloc = getStorage(handle).root.getDefiningOp<AllocTileOp>();
+  if (!alloc || alloc.getAddr())
+    return false;
+  for (SmallVector<Value> handles = {alloc}; !handles.empty();)
+    for (OpOperand &use : handles.pop_back_val().getUses()) {
+      SmallVector<Access, 4> accesses;
+      if (auto described = dyn_cast<AccessOpInterface>(use.getOwner()))
+        described.getAccesses(accesses);
+      else if (isa<WindowOpInterface>(use.getOwner()))
+        handles.push_back(use.getOwner()->getResult(0));
+      else
+        return false;
+      if (llvm::any_of(accesses, [&](const Access &access) {
+            return access.operand == &use && access.kind != Access::Read;
+          }))
+        return false;
+    }
+  return true;
+}
+
 TileSpec windowSpec(const TileSpec &parent, const TileSpec &window) {
   TileSpec spec = parent;
   spec.elementType = window.elementType;

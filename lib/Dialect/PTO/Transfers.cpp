@@ -101,30 +101,36 @@ void countValues(Transfer &transfer) {
     stride = dimension == packed ? stride : stride * 2;
 }
 
-/// Scales are stored in boxes of 16 rows, or columns, by 2 groups. A view of
-/// two dimensions counts them as if they were not.
-void splitIntoScaleBoxes(Transfer &transfer) {
-  bool areRight = transfer.layout == MxBNN;
-  Term lines = areRight ? transfer.cols : transfer.rows;
-  Term pairs = roundedUp(areRight ? transfer.rows : transfer.cols, 2) / 2;
+/// A view of two dimensions counts its elements as if they were not in boxes.
+void splitIntoBoxes(Transfer &transfer, TileBufType type) {
+  bool isTransposed = transfer.layout == MxBNN;
+  Term down = isTransposed ? transfer.cols : transfer.rows;
+  Term along = isTransposed ? transfer.rows : transfer.cols / type.getPacking().second;
+  int64_t width = transfer.layout == NZ ? elementsPerBlock(type.getElementType()) : 2;
+  Term boxesDown = roundedUp(down, kBoxRows) / kBoxRows;
+  Term boxesAlong = roundedUp(along, width) / width;
   if (transfer.layout == MxAND) {
-    transfer.shape = {lines, pairs, 2};
-    transfer.strides = {transfer.strides[0], 2, 1};
+    transfer.shape = {down, boxesAlong, width};
+    transfer.strides = {transfer.strides[0], width, 1};
     return;
   }
   auto part = transfer.view.getDefiningOp<PartitionViewOp>();
-  Term groups = transfer.strides[0];
-  if (areRight)
-    groups = Term::extent(part ? part.getSource() : transfer.view, 0);
+  // The elements from one row, or column, of boxes to the next.
+  Term pitch = transfer.layout == MxAZZ
+                   ? transfer.strides[0] * kBoxRows
+                   : Term::extent(part ? part.getSource() : transfer.view, 0) *
+                         (isTransposed ? kBoxRows : width);
   if (part) {
-    Term row = Term::of(part.getOffsets()[0]),
-         col = Term::of(part.getOffsets()[1]);
-    transfer.offset = (areRight ? col * groups + row * kBoxRows
-                                : row * groups + col * kBoxRows) -
-                      (row * transfer.strides[0] + col * transfer.strides[1]);
+    Term row = Term::of(part.getOffsets()[0]), col = Term::of(part.getOffsets()[1]);
+    Term start = transfer.layout == NZ ? col / width * pitch + row * width
+                 : isTransposed        ? col / kBoxRows * pitch + row * kBoxRows
+                                       : row / kBoxRows * pitch + col * kBoxRows;
+    transfer.offset = start - (row * transfer.strides[0] + col * transfer.strides[1]);
   }
-  transfer.shape = {roundedUp(lines, kBoxRows) / kBoxRows, pairs, kBoxRows, 2};
-  transfer.strides = {groups * kBoxRows, 2 * kBoxRows, 2, 1};
+  if (transfer.layout == NZ)
+    std::swap(boxesDown, boxesAlong);
+  transfer.shape = {boxesDown, boxesAlong, kBoxRows, width};
+  transfer.strides = {pitch, kBoxRows * width, width, 1};
 }
 
 void addLayoutRules(const Transfer &transfer, Rules &rules) {
@@ -202,8 +208,8 @@ Transfer Transfer::of(Operation *op) {
   else if (!stated && holdsBoxes(transfer, spec))
     transfer.layout = NZ;
 
-  if (transfer.layout > NZ && transfer.shape.size() == 2) {
-    splitIntoScaleBoxes(transfer);
+  if (transfer.layout > DN && transfer.shape.size() == 2) {
+    splitIntoBoxes(transfer, tileType(tile));
   } else if (transfer.layout <= DN) {
     squeeze(transfer, spec);
     transfer.layout = plainLayout(transfer, spec, stated);

@@ -267,6 +267,13 @@ bool Lowering::lowerArithmetic(Operation *op) {
   Type type = result.getType();
   if (result.use_empty())
     return true;
+  // Both are pointers in C++.
+  auto isPointer = llvm::IsaPred<pto::PtrType, MemRefType>;
+  if (isa<UnrealizedConversionCastOp>(op) && op->getNumOperands() == 1 &&
+      isPointer(type) && isPointer(op->getOperand(0).getType())) {
+    define(result, castTo(typeName(type), expr(op->getOperand(0))));
+    return true;
+  }
   if (scalarName(type).empty())
     typeName(type);
   if (hasFailed)

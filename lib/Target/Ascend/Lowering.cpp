@@ -320,15 +320,18 @@ void Lowering::onSimulator(function_ref<void()> simulated,
   line("#endif");
 }
 
-/// What is known to fail has been refused, unless the pass was run alone.
 void Lowering::checkGuards(TargetOpInterface op) {
   SmallVector<Guard, 0> guards;
   op.getGuards(guards);
-  for (const Guard &guard : guards) {
-    if (!guard.holds.isPossible())
-      fail() << "expects " << guard.what;
-    require(expr(guard.holds), guard.what);
-  }
+  for (const Guard &guard : guards)
+    require(guard.holds, guard.what);
+}
+
+void Lowering::require(const Term &condition, const Twine &what) {
+  if (!condition.isPossible())
+    fail() << "expects " << what;
+  else if (!condition.isCertain())
+    require(expr(condition), what);
 }
 
 void Lowering::require(const Expr &condition, const Twine &what) {

@@ -108,6 +108,9 @@ public:
                         ArrayRef<Expr> arguments);
   void line(const Twine &text, ValueRange arguments = {});
   void call(const Call &call);
+  /// An error if the condition is known to fail, and a test if it may. `what`
+  /// completes "expects".
+  void require(const Term &condition, const Twine &what);
   /// Each writes `body` once, under a condition or in a loop.
   void when(const Expr &condition, function_ref<void()> body);
   void when(const Term &condition, function_ref<void()> body,

@@ -176,7 +176,7 @@ private:
   LogicalResult settle(ArrayRef<const Site *> group) {
     auto products =
         llvm::filter_to_vector(group, std::mem_fn(&Site::isProduct));
-    if (products.empty())
+    if (products.empty() || (group.size() == 1 && isNeverWritten(group[0]->handle)))
       return success();
     const Site &first = *products.front();
     bool areWhole = llvm::all_of(products, std::mem_fn(&Site::isWhole));

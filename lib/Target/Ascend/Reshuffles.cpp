@@ -39,6 +39,15 @@ void pad(Lowering &to, TFillPadOp op) {
   to.call(call);
 }
 
+void transpose(Lowering &to, TTransOp op) {
+  TileView src = to.view(op.getSrc());
+  TileBufType dst = tileType(op.getDst());
+  to.require(src.cols <= dst.getRows() && src.rows <= dst.getCols(),
+             "the transposed valid region to fit in the destination");
+  // a5 would count its repeats down from 0.
+  to.when(!to.isA5() || !src.isEmpty(), [&] { to.call(withScratch(to, op)); });
+}
+
 void concatenate(Lowering &to, TConcatOp op) {
   to.call(instruction(to, op));
   // Where it may end on the scalar pipe, it does not hand back from there.
@@ -58,9 +67,7 @@ bool lowerReshuffle(Lowering &to, Operation *op) {
   else if (isa<TConcatIdxOp>(op))
     to.call({"TCONCAT", instruction(to, op).arguments});
   else if (auto turn = dyn_cast<TTransOp>(op))
-    // a5 would count its repeats down from 0.
-    to.when(!to.isA5() || !to.view(turn.getSrc()).isEmpty(),
-            [&] { to.call(withScratch(to, op)); });
+    transpose(to, turn);
   else
     return false;
   return true;

@@ -21,6 +21,9 @@ Value asWhole(OpBuilder &builder, Location loc, Value handle);
 Value withValidShape(OpBuilder &builder, Location loc, Value handle,
                      TileBufType type, Value rows, Value cols);
 
+/// A new automatic tile, all of it valid.
+Value allocate(OpBuilder &builder, Location loc, const TileSpec &spec);
+
 /// A new automatic tile with the type of `model`, and its present valid shape.
 Value allocateLike(OpBuilder &builder, Location loc, Value model);
 

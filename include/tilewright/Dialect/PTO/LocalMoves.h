@@ -36,6 +36,7 @@ struct LocalMove {
 
 LogicalResult verifyForTarget(const LocalMove &move);
 void addGuards(const LocalMove &move, SmallVectorImpl<Guard> &guards);
+void legalize(RewriterBase &rewriter, const LocalMove &move);
 
 } // namespace tilewright::pto
 

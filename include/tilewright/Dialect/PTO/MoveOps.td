@@ -91,10 +91,7 @@ class LocalMove<string mnemonic, string name, dag args>
   let checks = "return verifyMove(*this);";
   let targetChecks = "return pto::verifyForTarget(LocalMove::of(*this));";
   let guards = "addGuards(LocalMove::of(*this), guards);";
-  let legalization = [{
-    if (fillsScales(*this))
-      bindScales(rewriter, *this);
-  }];
+  let legalization = "pto::legalize(rewriter, LocalMove::of(*this));";
 }
 
 def TMovOp : LocalMove<"tmov", "Move",
@@ -178,7 +175,7 @@ def TTransOp : PTO_TileOp<"ttrans", "viaScalarIf(isA3(*this))",
   let summary = "Transposes the source's valid region";
   let checks = "return verifyTranspose(*this);";
   let targetChecks = "return verifyTransposeForTarget(*this);";
-  let guards = "addTransposeGuards(*this, guards);";
+  let guards = "addBlockGuards(*this, guards);";
 }
 
 def TConcatOp : PTO_TileOp<"tconcat", "concatRoutine(*this)",

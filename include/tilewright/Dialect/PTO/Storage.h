@@ -31,6 +31,10 @@ struct Storage {
 /// stand for, and is its own root.
 Storage getStorage(Value handle);
 
+/// Whether nothing writes the automatic tile behind a handle, whose contents are
+/// therefore undefined, however they are read.
+bool isNeverWritten(Value handle);
+
 /// The smallest tile that has `parent`'s strides and holds `window`. The
 /// library takes a tile's strides from its extents, and treats some of its
 /// bytes beyond the valid ones as its own.
