@@ -152,7 +152,7 @@ Progress Core::runFifo(pto::FifoOpInterface op) {
     return fail(
         "names a sub-block other than its own, which the CPU executor lacks");
   SmallVector<Channel *, 2> channels;
-  for (int index = 0; index < block.run.crew.vectorCores; ++index)
+  for (int index = 0; index < std::max(block.run.crew.vectorCores, 1); ++index)
     if (op.getSide() == pto::KernelKind::Cube || index == id.subBlock)
       channels.push_back(
           &block.channels[{op.getId(), op.isCubeToVector(), index}]);
