@@ -17,7 +17,6 @@ LogicalResult lowerForGPU(ModuleOp module, const hw::Target &target,
                           const CompileOptions &options, PlanReport *report,
                           Run run) {
   MLIRContext *context = module.getContext();
-  dropOverlapGuards(module);
   // Raise leaves no views, and those say how far each pointer reaches.
   OwningOpRef<ModuleOp> original = module.clone();
   PassManager raise(context), prepare(context);

@@ -1,5 +1,6 @@
 //===- RotateCarriedTiles.cpp - Gives each trip a tile of its own ---------===//
 
+#include "RotateCarriedTiles.h"
 #include "Structured.h"
 #include "tilewright/Analysis/ControlFlow.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
@@ -190,6 +191,7 @@ class Rotation {
 public:
   Rotation(pto::AllocTileOp alloc, const Handles &aliases, Operation *carrier)
       : alloc(alloc), aliases(aliases), carrier(carrier), loc(alloc.getLoc()),
+        place(isa<NameLoc>(loc) ? cast<NameLoc>(loc).getChildLoc() : loc),
         builder(carrier) {}
 
   void apply() {
@@ -204,7 +206,7 @@ public:
           held.push_back(alias);
       }
     array = pto::DeclareLocalArrayOp::create(
-        builder, builder.getUnknownLoc(),
+        builder, place,
         builder.getType<pto::LocalArrayType>(ArrayRef<int64_t>(cells.size()),
                                              builder.getI32Type()));
     SmallVector<Value> tiles = allocate(held.size() + 1);
@@ -219,8 +221,7 @@ public:
 
 private:
   Value number(int64_t value) {
-    return arith::ConstantIntOp::create(builder, builder.getUnknownLoc(), value,
-                                        32);
+    return arith::ConstantIntOp::create(builder, place, value, 32);
   }
   Value cellOf(Value handle) {
     return compute<arith::ConstantIndexOp>(llvm::find(cells, handle) -
@@ -228,7 +229,7 @@ private:
   }
   template <typename Op, typename... Args>
   Value compute(Args... args) {
-    return Op::create(builder, builder.getUnknownLoc(), args...);
+    return Op::create(builder, place, args...);
   }
 
   SmallVector<Value> allocate(size_t count) {
@@ -289,15 +290,16 @@ private:
         for (Value next : forwardedTo(use))
           if (cells.contains(next)) {
             Value passed = numberOf(use.get());
-            pto::LocalArraySetOp::create(builder, builder.getUnknownLoc(),
-                                         array, cellOf(next), passed);
+            pto::LocalArraySetOp::create(builder, place, array, cellOf(next),
+                                         passed);
           }
   }
 
   pto::AllocTileOp alloc;
   const Handles &aliases;
   Operation *carrier;
-  Location loc;
+  /// With the tile's name, and without.
+  Location loc, place;
   OpBuilder builder;
   Value array;
   /// The handles that have a cell of the array.
@@ -310,24 +312,29 @@ struct RotateCarriedTilesPass
   void runOnOperation() override {
     if (failed(checkStructured(getOperation())))
       return signalPassFailure();
-    SmallVector<pto::AllocTileOp> automatic;
-    getOperation().walk([&](pto::AllocTileOp alloc) {
-      if (!alloc.getAddr())
-        automatic.push_back(alloc);
-    });
-    bool changed = false;
-    for (pto::AllocTileOp alloc : automatic) {
-      Handles aliases = findAliases(alloc);
-      Operation *carrier = findCarrier(alloc, aliases);
-      if (carrier && ClobberAnalysis(alloc, aliases).findsClobber()) {
-        Rotation(alloc, aliases, carrier).apply();
-        changed = true;
-      }
-    }
-    if (!changed)
+    if (!rotateCarriedTiles(getOperation()))
       markAllAnalysesPreserved();
   }
 };
 
 } // namespace
+
+bool rotateCarriedTiles(Operation *root) {
+  SmallVector<pto::AllocTileOp> automatic;
+  root->walk([&](pto::AllocTileOp alloc) {
+    if (!alloc.getAddr())
+      automatic.push_back(alloc);
+  });
+  bool changed = false;
+  for (pto::AllocTileOp alloc : automatic) {
+    Handles aliases = findAliases(alloc);
+    Operation *carrier = findCarrier(alloc, aliases);
+    if (carrier && ClobberAnalysis(alloc, aliases).findsClobber()) {
+      Rotation(alloc, aliases, carrier).apply();
+      changed = true;
+    }
+  }
+  return changed;
+}
+
 } // namespace tilewright

@@ -120,8 +120,8 @@ def DropIdleCopies : Pass<"pto-drop-idle-copies", "::mlir::ModuleOp"> {
 def InsertSync : Pass<"pto-insert-sync", "::mlir::ModuleOp"> {
   let summary = "Order the pipes' conflicting accesses with flags and barriers";
   let description = [{
-    Works on the planned bytes, so it comes after PlanMemory. A function that
-    has flags of its own is left alone.
+    Works on the planned bytes, so it comes after PlanMemory. A function's own
+    flags are kept, and what they leave uncovered gets flags too.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect", "::tilewright::pto::PTODialect"

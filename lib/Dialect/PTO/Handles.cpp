@@ -62,18 +62,15 @@ Value withValidShape(OpBuilder &builder, Location loc, Value handle,
 }
 
 Value allocate(OpBuilder &builder, Location loc, const TileSpec &spec) {
-  return AllocTileOp::create(builder, NameLoc::get(builder.getStringAttr("tmp"), loc),
-                             wholeType(spec), /*addr=*/Value(), Value(), Value());
+  return AllocTileOp::create(
+      builder, NameLoc::get(builder.getStringAttr("tmp"), loc), wholeType(spec),
+      /*addr=*/Value(), Value(), Value());
 }
 
 Value allocateLike(OpBuilder &builder, Location loc, Value model) {
   // The lines of a window need not be whole blocks, but those of a tile must.
-  TileSpec spec = tileType(model).getSpec();
-  if (spec.boxLayout == BoxLayout::None) {
-    int64_t &line = runsAlongRows(spec) ? spec.cols : spec.rows;
-    line = roundUp(line, elementsPerBlock(spec.elementType));
-  }
-  Value tile = allocate(builder, loc, spec);
+  Value tile =
+      allocate(builder, loc, withWholeLines(tileType(model).getSpec()));
   if (tile.getType() == model.getType())
     return tile;
   auto [rows, cols] = readValidShape(builder, loc, model);

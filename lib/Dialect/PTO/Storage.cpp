@@ -77,8 +77,13 @@ Storage getStorage(Value handle) {
   while (Value source = sourceOf(chain.back()))
     chain.push_back(source);
   Value root = chain.pop_back_val();
-  Storage storage = {root, tileType(root).getSpec(),
-                     tileType(root).getGeometry(), 0};
+  TileBufType type = tileType(root);
+  if (isa<BlockArgument>(root))
+    type = TileBufType::get(type.getContext(), withWholeLines(type.getSpec()));
+  Geometry own = tileType(root).getGeometry();
+  Storage storage = {
+      root, type.getSpec(),
+      type.getGeometry().window(own.rows.extent, own.cols.extent), 0};
   for (Value next : llvm::reverse(chain))
     advance(storage, next);
   return storage;
@@ -119,6 +124,20 @@ TileSpec windowSpec(const TileSpec &parent, const TileSpec &window) {
   if (major == 1 && parent.boxLayout == BoxLayout::None)
     minor = std::min(minor, roundUp(rowMajor ? window.cols : window.rows,
                                     elementsPerBlock(spec.elementType)));
+  return spec;
+}
+
+TileSpec withWholeLines(TileSpec spec) {
+  if (spec.boxLayout != BoxLayout::None) {
+    spec.cols = roundUp(spec.cols, boxShape(spec).second);
+    return spec;
+  }
+  // The library counts each value of a pair as a byte.
+  int64_t unit =
+      elementsPerBlock(spec.elementType) /
+      (isPacked(spec.elementType) && spec.space == AddressSpace::Vec ? 2 : 1);
+  int64_t &line = runsAlongRows(spec) ? spec.cols : spec.rows;
+  line = roundUp(line, unit);
   return spec;
 }
 

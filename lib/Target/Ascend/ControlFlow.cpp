@@ -35,9 +35,7 @@ void Lowering::bind(Value value, const std::string &name, Value model) {
   }
   values[value] = name;
   if (auto tile = dyn_cast<TileBufType>(type)) {
-    TileObject object =
-        model ? tiles[model]
-              : TileObject{declarable(tile.getSpec()), tile.getGeometry(), {}};
+    TileObject object = model ? tiles[model] : asParameter(tile);
     object.address.reset();
     tiles[value] = std::move(object);
   }
@@ -58,7 +56,7 @@ Expr Lowering::passed(Value from, Value to) {
   }
   if (auto tile = dyn_cast<TileBufType>(from.getType())) {
     TileSpec given = tiles[from].spec;
-    TileSpec wanted = to ? tiles[to].spec : declarable(tile.getSpec());
+    TileSpec wanted = to ? tiles[to].spec : asParameter(tile).spec;
     if (given != wanted)
       fail() << "passes on a tile with the strides of " << given.rows << "x"
              << given.cols << " in place of one with those of " << wanted.rows

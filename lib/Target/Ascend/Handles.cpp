@@ -26,6 +26,16 @@ bool isMovedLater(Value handle) {
 
 } // namespace
 
+TileObject asParameter(TileBufType type) {
+  TileSpec spec = withWholeLines(type.getSpec());
+  Geometry own = type.getGeometry();
+  return {declarable(spec),
+          TileBufType::get(type.getContext(), spec)
+              .getGeometry()
+              .window(own.rows.extent, own.cols.extent),
+          {}};
+}
+
 /// A tail can make an extent negative, which means that nothing is valid. The
 /// library's extents are unsigned.
 Expr Lowering::validExtent(Value extent) {
@@ -59,6 +69,9 @@ std::string Lowering::constructTile(const TileSpec &spec, Value handle,
 }
 
 void Lowering::declareTile(Value handle, TileObject object) {
+  // A single line has no pitch, so it may as well be as long as it must.
+  if ((runsAlongRows(object.spec) ? object.spec.rows : object.spec.cols) == 1)
+    object.spec = withWholeLines(object.spec);
   object.spec = suitUsers(handle, declarable(object.spec));
   TileSpec own = tileType(handle).getSpec();
   auto maker = handle.getDefiningOp<HandleOpInterface>();

@@ -3,6 +3,7 @@
 #include "Lowering.h"
 #include "Families.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/Storage.h"
 #include "tilewright/Support/Names.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -89,7 +90,7 @@ std::string Lowering::typeName(Type type) {
           })
           .Case([&](TileBufType tile) {
             return ifScalar(tile.getElementType(),
-                            tileName(declarable(tile.getSpec())));
+                            tileName(asParameter(tile).spec));
           })
           .Case<TensorViewType, PartitionViewType>([&](auto view) {
             return ifScalar(view.getElementType(), anyViewName(view));
@@ -125,6 +126,10 @@ std::string Lowering::aliasOf(const TileSpec &spec) {
     if (known == spec)
       return name;
   typeName(spec.elementType);
+  if (TileSpec whole = withWholeLines(spec); whole != spec)
+    fail() << "has a tile of " << spec.rows << "x" << spec.cols
+           << ", but the library's must have whole blocks or boxes, as "
+           << whole.rows << "x" << whole.cols << " does";
   return aliases.emplace_back(spec, names.unique(tileNickname(spec))).second;
 }
 
@@ -144,6 +149,11 @@ Expr Lowering::expr(Value value) {
 Expr Lowering::expr(const Term &term) {
   auto both = [&](StringRef sign) {
     return binary(expr(term.getLhs()), sign, expr(term.getRhs()));
+  };
+  // A constant reads better on the right.
+  auto compare = [&](const Term &test, StringRef sign, StringRef mirrored) {
+    Expr lhs = expr(test.getLhs()), rhs = expr(test.getRhs());
+    return lhs.constant ? binary(rhs, mirrored, lhs) : binary(lhs, sign, rhs);
   };
   switch (term.getKind()) {
   case Term::Constant:
@@ -174,17 +184,16 @@ Expr Lowering::expr(const Term &term) {
   case Term::Equal:
     return both("==");
   case Term::Less:
-    return both("<");
+    return compare(term, "<", ">");
   case Term::And:
     return both("&&");
   case Term::Or:
     return both("||");
   case Term::Not:
-    if (const Term &test = term.getLhs();
-        test.getKind() == Term::Equal || test.getKind() == Term::Less)
-      return binary(
-          expr(test.getLhs()),
-          test.getKind() == Term::Equal ? "!=" : ">=", expr(test.getRhs()));
+    if (term.getLhs().getKind() == Term::Equal)
+      return compare(term.getLhs(), "!=", "!=");
+    if (term.getLhs().getKind() == Term::Less)
+      return compare(term.getLhs(), ">=", "<=");
     return unary("!", expr(term.getLhs()));
   }
   llvm_unreachable("unknown kind of term");

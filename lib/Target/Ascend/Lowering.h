@@ -41,6 +41,10 @@ struct TileObject {
   std::optional<Expr> address;
 };
 
+/// The object of a function's parameter or result, of which only the type is
+/// known.
+TileObject asParameter(pto::TileBufType type);
+
 /// A view of global memory. It becomes a `GlobalTensor` where it is used, since
 /// the layout that the library wants depends on the tile at the other end.
 struct View {

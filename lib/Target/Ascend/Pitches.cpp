@@ -6,6 +6,7 @@
 #include "tilewright/Dialect/PTO/MatmulOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Dialect/PTO/Storage.h"
+#include "tilewright/Dialect/PTO/Transfers.h"
 
 #include "mlir/IR/Dominance.h"
 #include "llvm/ADT/IntEqClasses.h"
@@ -70,6 +71,8 @@ std::optional<Site> findSite(Operation *op, Value handle) {
   Site site = {op, handle,
                byColumns ? Term::validCols(sized, op)
                          : Term::validRows(sized, op)};
+  if (isa<TStoreOp>(op))
+    site.extent = Transfer::of(op).rows;
   if (type.getSpace() == Left && byColumns)
     site.unit = kBoxLineBytes / elementBytes(type.getElementType());
   site.own = byColumns ? type.getCols() : type.getRows();
@@ -176,7 +179,8 @@ private:
   LogicalResult settle(ArrayRef<const Site *> group) {
     auto products =
         llvm::filter_to_vector(group, std::mem_fn(&Site::isProduct));
-    if (products.empty() || (group.size() == 1 && isNeverWritten(group[0]->handle)))
+    if (products.empty() ||
+        (group.size() == 1 && isNeverWritten(group[0]->handle)))
       return success();
     const Site &first = *products.front();
     bool areWhole = llvm::all_of(products, std::mem_fn(&Site::isWhole));

@@ -69,7 +69,10 @@ void writeAddresses(FunctionOpInterface function, const MemoryTrace &trace,
   };
   SmallVector<std::pair<BufferOpInterface, int64_t>> places;
   for (const TraceBuffer &buffer : trace.buffers())
-    if (!buffer.isGiven())
+    // A tile that is meant to lie in a reserve keeps the address that says so.
+    if (!buffer.isGiven() &&
+        (isAutomatic(buffer) ||
+         trace.buffers()[buffer.owner].allocation.kind != Allocation::Reserve))
       places.emplace_back(buffer.op, addresses[buffer.owner] + buffer.base);
   for (const Step &step : trace.steps())
     if (step.op)

@@ -200,7 +200,7 @@ std::string SpaceModel::nameOf(size_t index) const {
     if (isWrite(use))
       writer = use.getOwner();
   return writer ? ("result of " + writer->getName().stripDialect()).str()
-                : "unnamed tile";
+                : "unnamed";
 }
 
 Operation *SpaceModel::opAt(int64_t tick) const {

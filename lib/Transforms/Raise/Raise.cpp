@@ -8,9 +8,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "../Inliner.h"
+#include "../RotateCarriedTiles.h"
 #include "Fifos.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
+#include "tilewright/Transforms/OverlapTest.h"
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -328,6 +330,7 @@ LogicalResult inlineBodies(ModuleOp module) {
 
 struct RaisePass : impl::RaiseBase<RaisePass> {
   void runOnOperation() override {
+    dropOverlapGuards(getOperation());
     if (failed(checkLimits(getOperation())))
       return signalPassFailure();
     FailureOr<SmallVector<pto::Kernel, 1>> kernels =
@@ -335,6 +338,7 @@ struct RaisePass : impl::RaiseBase<RaisePass> {
     if (failed(kernels) || failed(inlineBodies(getOperation())) ||
         failed(checkRebinding(getOperation())))
       return signalPassFailure();
+    rotateCarriedTiles(getOperation());
     SmallVector<OwningOpRef<func::FuncOp>> raised;
     for (const pto::Kernel &kernel : *kernels)
       if (!raised.emplace_back(raiseKernel(kernel)))

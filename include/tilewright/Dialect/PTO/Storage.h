@@ -31,14 +31,19 @@ struct Storage {
 /// stand for, and is its own root.
 Storage getStorage(Value handle);
 
-/// Whether nothing writes the automatic tile behind a handle, whose contents are
-/// therefore undefined, however they are read.
+/// Whether nothing writes the automatic tile behind a handle, whose contents
+/// are therefore undefined, however they are read.
 bool isNeverWritten(Value handle);
 
 /// The smallest tile that has `parent`'s strides and holds `window`. The
 /// library takes a tile's strides from its extents, and treats some of its
 /// bytes beyond the valid ones as its own.
 TileSpec windowSpec(const TileSpec &parent, const TileSpec &window);
+
+/// The type with its lines as long as the library demands: whole blocks, or
+/// whole boxes. A function's parameter is laid out so, since a caller in C++
+/// can pass nothing else.
+TileSpec withWholeLines(TileSpec spec);
 
 /// The bytes from a tile's start to one of its elements. `geometry` is that of
 /// the handle, whose type says how its indices are packed.

@@ -17,6 +17,7 @@ enum mem_dsb_t { DSB_DDR };
 inline void pipe_barrier(pipe_t) {}
 inline void dcci(void *, cache_line_t) {}
 inline void dsb(mem_dsb_t) {}
+inline void trap() { __builtin_trap(); }
 inline void set_mask_norm() {}
 inline void set_vector_mask(int64_t, int64_t) {}
 
@@ -51,6 +52,8 @@ struct Tile {
     rows = newRows;
     cols = newCols;
   }
+  int GetValidRow() const { return rows; }
+  int GetValidCol() const { return cols; }
   T *data() { return reinterpret_cast<T *>(address); }
 
   unsigned rows = ValidRows, cols = ValidCols;
