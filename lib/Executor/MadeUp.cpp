@@ -35,6 +35,26 @@ bool isCounter(Value memory) {
   });
 }
 
+/// Whether a comparison decides only which barriers run. Those depend on the
+/// plan, and made-up arguments must not.
+bool onlyGuardsBarriers(Operation *comparison) {
+  llvm::SmallSetVector<Operation *, 8> reached;
+  reached.insert(comparison);
+  for (size_t i = 0; i < reached.size(); ++i) {
+    Operation *op = reached[i];
+    if (isa_and_nonnull<arith::ArithDialect>(op->getDialect()))
+      reached.insert_range(op->getUsers());
+    else if (op->getNumResults() > 0 || op->getNumRegions() == 0)
+      return false;
+    for (Region &region : op->getRegions())
+      for (Operation &inner : region.getOps())
+        if (!inner.hasTrait<pto::OnlyOrders>() &&
+            !inner.hasTrait<OpTrait::IsTerminator>())
+          return false;
+  }
+  return true;
+}
+
 Role roleOf(Value parameter) {
   bool isPointer = isa<pto::PtrType>(parameter.getType());
   if (isPointer && isCounter(parameter))
@@ -53,7 +73,8 @@ Role roleOf(Value parameter) {
       else if (!isPointer && isa<pto::MakeTensorViewOp>(user))
         role = both(role, Role::Extent);
       else if (!isPointer &&
-               (isa<arith::CmpIOp, pto::HandleOpInterface>(user) ||
+               ((isa<arith::CmpIOp>(user) && !onlyGuardsBarriers(user)) ||
+                isa<pto::HandleOpInterface>(user) ||
                 user->getNumRegions() > 0 || user->getNumResults() == 0))
         role = both(role, Role::Length);
   return role;
