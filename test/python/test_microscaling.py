@@ -293,6 +293,19 @@ def test_quantising_in_groups(wide, dtype, rule, form, tmp_path):
         np.testing.assert_array_equal(maxima.astype(float), largest.reshape(groups))
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_boxing_exponents(axis, tmp_path):
+    b = A5Builder()
+    exponents = np.random.default_rng(4).integers(0, 255, (32, 4), np.uint8)
+    given = exponents.reshape(1, 128) if axis else exponents.T.copy()
+    inputs = [fill(b, fixed(b, "vec", given.shape, "ui8"), given), fixed(b, "vec", (1, 128), "ui8")]
+    boxed = b.op("tmov", inputs, fixed(b, "vec", (32, 4), "ui8", BOXES["left"]))
+    b.lines[-1] += f" {{grpAxis = #pto<mx_group_axis axis{axis}>}}"
+    got = output(b, boxed)
+    b.launch("cpu", tmp_path)
+    np.testing.assert_array_equal(got, exponents)
+
+
 @pytest.mark.parametrize(("mode", "tie"), [("even", 1), ("away", 1 + 2**-10)])
 def test_tf32(mode, tie, tmp_path):
     b, x = A5Builder(), np.zeros((16, 16), np.float32)
