@@ -13,8 +13,11 @@ using namespace pto;
 Value CoreRaiser::readInput(Value input, Shape shape, Type element) {
   if (isHandle(input))
     return readAs(input, shape);
-  return make.splat(shape,
-                    make.convert(scalar(input), input.getType(), element));
+  // C++ truncates a float that it converts to an integer.
+  bool truncates = element.isInteger() && isa<FloatType>(input.getType());
+  return make.splat(shape, make.convert(scalar(input), input.getType(), element,
+                                        truncates ? Rounding::TowardZero
+                                                  : Rounding::NearestEven));
 }
 
 Value CoreRaiser::readVector(ElementwiseOpInterface op, Shape shape) {
@@ -50,10 +53,13 @@ bool CoreRaiser::raiseElementwise(Operation *op) {
               valid(each.getDst()));
       })
       .Case([&](TCvtOp cvt) {
+        Type from = elementOf(cvt.getSrc()), to = elementOf(cvt.getDst());
+        Value tile = read(cvt.getSrc());
         write(op,
-              make.convert(read(cvt.getSrc()), elementOf(cvt.getSrc()),
-                           elementOf(cvt.getDst()), cvt.getRounding(),
-                           cvt.saturates()),
+              from.isF32() && to.isF32()
+                  ? make.roundToInteger(tile, cvt.getRounding())
+                  : make.convert(tile, from, to, cvt.getRounding(),
+                                 cvt.saturates()),
               valid(cvt.getDst()));
       })
       .Case([&](TAxpyOp axpy) {

@@ -135,6 +135,23 @@ Value TileBuilder::convert(Value value, Type from, Type to, Rounding rounding,
                            isUnsigned, to.isUnsignedInteger());
 }
 
+Value TileBuilder::roundToInteger(Value value, Rounding rounding) const {
+  switch (rounding) {
+  case Rounding::NearestAway:
+    return fold<math::RoundOp>(value);
+  case Rounding::Down:
+    return fold<math::FloorOp>(value);
+  case Rounding::Up:
+    return fold<math::CeilOp>(value);
+  case Rounding::TowardZero:
+    return fold<math::TruncOp>(value);
+  case Rounding::NearestEven:
+  case Rounding::Odd: // The hardware has this mode only where it narrows.
+    return fold<math::RoundEvenOp>(value);
+  }
+  llvm_unreachable("unknown rounding");
+}
+
 Value TileBuilder::toInteger(Value value, Type type) const {
   Type from = getElementTypeOrSelf(value);
   if (from.isIndex() != type.isIndex())

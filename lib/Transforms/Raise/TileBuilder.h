@@ -62,6 +62,8 @@ struct TileBuilder : tile::IndexBuilder {
   Value convert(Value value, Type from, Type to,
                 Rounding rounding = Rounding::NearestEven,
                 bool saturate = false) const;
+  /// Floats stay floats, but lose their fractions.
+  Value roundToInteger(Value value, Rounding rounding) const;
   /// Between signless integers and indices, with the sign extended.
   Value toInteger(Value value, Type type) const;
   Value bitcast(Value value, Type element) const;
