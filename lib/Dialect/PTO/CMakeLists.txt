@@ -1,7 +1,7 @@
 tilewright_library(PTODialect
   AggregateOps.cpp AsyncOps.cpp BufferOps.cpp Bytecode.cpp
   CommunicationOps.cpp Cores.cpp DebugOps.cpp
-  ElementwiseOps.cpp
+  ConvertRules.cpp ElementwiseOps.cpp ElementwiseRules.cpp VectorRules.cpp
   FifoSupport.cpp FlagOps.cpp GlobalOps.cpp Handles.cpp
   IndexingOps.cpp
   Kernel.cpp

@@ -1,8 +1,7 @@
 //===- ElementwiseOps.cpp - Elementwise ops and broadcasts ----------------===//
 
 #include "tilewright/Dialect/PTO/ElementwiseOps.h"
-#include "Rules.h"
-#include "tilewright/Support/Values.h"
+#include "ElementwiseRules.h"
 
 namespace tilewright::pto {
 namespace {
@@ -11,40 +10,14 @@ Region2D rowVector(const AccessList &list, ElementwiseOpInterface op) {
   return {list.rows(op.getDst()), list.constant(op.getRepeatedColumns())};
 }
 
-/// Integers are divided on the scalar pipe, and a5 does not hand back from it.
-Routine divideRoutine(TDivSOp op) {
-  Type type = elementOf(op.getDst());
-  if (isA3(op) || !type.isInteger() || type.isInteger(64))
-    return viaScalarIf(isA3(op) && type.isInteger());
-  return {Pipe::V, Pipe::S, {{Pipe::V, Pipe::S}}};
-}
-
-TileBufType rowsOfScratch(Value dst, int64_t rows) {
-  return scratchTile(elementOf(dst), rows, tileType(dst).getCols());
-}
-
-/// A bit for each element, and a row for the mask's address.
-TileBufType maskScratch(Value dst) {
-  TileBufType type = tileType(dst);
-  return scratchTile(
-      IntegerType::get(dst.getContext(), 8, IntegerType::Unsigned),
-      type.getRows() + 1, llvm::divideCeilSigned(type.getCols(), 8));
-}
-
-TileBufType powerScratch(Value dst) {
-  return elementOf(dst).isInteger() ? nullptr : scratchLike(dst);
+/// In `mat`, the library fills the whole tile, whatever is valid.
+Region2D filledRegion(const AccessList &list, Value dst) {
+  return spaceOf(dst) == AddressSpace::Mat ? list.whole(dst) : list.valid(dst);
 }
 
 LogicalResult verifyElementwise(ElementwiseOpInterface op) {
   Type type = tileType(op.getDst()).getElementType();
-  SmallVector<Value, 4> tiles;
-  for (Value input : op.getInputs()) {
-    if (isa<TileBufType>(input.getType()))
-      tiles.push_back(input);
-    else if (isa<FloatType>(input.getType()) && type.isInteger())
-      return op.emitOpError("expects an integer scalar for a tile of ")
-             << type << ", but has " << input.getType();
-  }
+  auto tiles = llvm::filter_to_vector<4>(ValueRange(op.getInputs()), isTile);
   if (op.getInputs().size() > 1 && tiles.empty())
     return op.emitOpError("expects a tile among its inputs");
   if (needsFloat(op.getFunction()) && type.isInteger())
@@ -58,10 +31,6 @@ LogicalResult verifyElementwise(ElementwiseOpInterface op) {
                        {AddressSpace::Vec, AddressSpace::Mat});
   return failure(failed(verifyVectorTiles(op, tiles)) ||
                  failed(verifyRegionsFit(op)));
-}
-
-Rules elementwiseRules(ElementwiseOpInterface op, Kinds onA3, Kinds onA5) {
-  return Rules(op).elements(op.getDst(), "dst", onA3, onA5);
 }
 
 LogicalResult verifyPower(ElementwiseOpInterface op, Value tmp) {
@@ -87,39 +56,17 @@ LogicalResult verifyAxpy(TAxpyOp op) {
       .regionsFit();
 }
 
-/// The numbers in one element.
-int64_t lanesOf(Value tile) { return isPacked(elementOf(tile)) ? 2 : 1; }
+LogicalResult verifyAxpyForTarget(TAxpyOp op) {
+  Rules rules(op);
+  rules.elements(op.getDst(), "dst", kReals, kReals);
+  expectLayoutOf(rules, op.getDst(), op.getSrc());
+  return rules;
+}
 
 Region2D convertedRegion(const AccessList &list, TCvtOp op) {
   Region2D valid = list.valid(op.getDst());
   return {valid.rows,
           list.scaled(valid.cols, lanesOf(op.getDst()), lanesOf(op.getSrc()))};
-}
-
-/// a3 wraps three narrowing conversions round by way of 32-bit integers.
-TileBufType convertScratch(TCvtOp op) {
-  TileBufType src = tileType(op.getSrc()), dst = tileType(op.getDst());
-  Type from = src.getElementType(), to = dst.getElementType();
-  auto words = [&](int64_t count) {
-    return scratchTile(Builder(op).getI32Type(), 1, count);
-  };
-  constexpr int64_t kRepeat = kRepeatBytes / 4;
-  if (op.saturates() || to.isUnsignedInteger())
-    return {};
-  if (from.isF16() && (to.isInteger(16) || to.isInteger(8)))
-    return words(kRepeat);
-  if (!from.isF32() || !to.isInteger(16))
-    return {};
-  // Whole repeats go a row at a time; the rows' tails keep the source's pitch.
-  Region2D valid = getValidShape(op.getDst(), op);
-  std::optional<int64_t> cols = constantOf(valid.cols);
-  int64_t rows = constantOf(valid.rows).value_or(dst.getRows());
-  int64_t head =
-      std::min(cols.value_or(dst.getCols()) / kRepeat, kMaxRepeats) * kRepeat;
-  int64_t tail = cols ? *cols % kRepeat : std::min(dst.getCols(), kRepeat);
-  if (tail)
-    tail += (std::clamp<int64_t>(rows, 1, kMaxRepeats) - 1) * src.getCols();
-  return words(std::max(head, tail));
 }
 
 LogicalResult verifyConvert(TCvtOp op) {
@@ -130,16 +77,9 @@ LogicalResult verifyConvert(TCvtOp op) {
       .vectors(op.getDst())
       .expect(lanesOf(op.getSrc()) == lanesOf(op.getDst()) || from == to,
               "expects as many numbers in a row of dst as of src, counting a "
-              "packed "
-              "element as two, but has ",
+              "packed element as two, but has ",
               to, " and ", from)
       .regionsFit();
-}
-
-LogicalResult verifyConvertForTarget(TCvtOp op) {
-  return Rules(op)
-      .elements(op.getSrc(), "src", kNumbers, kStorable)
-      .elements(op.getDst(), "dst", kNumbers, kStorable);
 }
 
 } // namespace

@@ -1,7 +1,7 @@
 tilewright_library(Ascend
   Arithmetic.cpp Branches.cpp Communication.cpp ControlFlow.cpp Emit.cpp Expr.cpp
   Fifos.cpp Function.cpp Global.cpp Handles.cpp Helpers.cpp Indexing.cpp
-  Instructions.cpp
+  Elementwise.cpp Instructions.cpp Reductions.cpp Selection.cpp VectorCalls.cpp
   Lowering.cpp Moves.cpp NameTable.cpp Pitches.cpp Products.cpp Quantisation.cpp
   Reshuffles.cpp ScalarState.cpp Spelling.cpp Synchronisation.cpp TileView.cpp
   Transfers.cpp

@@ -17,8 +17,6 @@ Call instruction(Lowering &to, Operation *op);
 /// The same, for a routine that has a parameter for scratch even on a target
 /// that never touches it.
 Call withScratch(Lowering &to, Operation *op);
-/// The same, for a routine that takes tiles of one C++ type only.
-Call ofOneType(Lowering &to, Operation *op);
 /// For a routine whose form with scratch only a3's hardware library has or
 /// needs.
 void callWithOptionalScratch(Lowering &to, Value tmp, const Call &without,

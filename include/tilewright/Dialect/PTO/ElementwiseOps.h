@@ -4,6 +4,7 @@
 #define TILEWRIGHT_DIALECT_PTO_ELEMENTWISEOPS_H
 
 #include "tilewright/Dialect/PTO/Scratch.h"
+#include "tilewright/Dialect/PTO/Terms.h"
 
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/PTO/ElementwiseOps.h.inc"

@@ -8,27 +8,33 @@ include "tilewright/Dialect/PTO/OpBase.td"
 class Reduction<string mnemonic, string function, int axis, dag args>
     : PTO_TileOp<mnemonic, "Pipe::V", args, [ReductionOpInterface]> {
   let checks = "return verifyReduction(*this);";
-  let targetChecks = "return verifyReductionForTarget(*this);";
+  let targetChecks = "return reductionRules(*this);";
+  let guards = "guardReduction(guards, *this, getSrc(), getDst(), getAxis());";
   let declarations = [{
     ScalarFunction getFunction() { return ScalarFunction::}] # function # [{; }
     unsigned getAxis() { return }] # axis # [{; }
   }];
 }
 
+defvar DropShortScratch = "dropShortScratch(rewriter, *this);";
+
 class RowReduction<string mnemonic, string function, string text>
     : Reduction<mnemonic, function, 1,
-        (ins Reads<OwnValid>:$src, NeededOnA3<"scratchLike(getSrc())">:$tmp,
+        (ins Reads<OwnValid>:$src, NeededOnA3<"rowScratch(*this)">:$tmp,
              Writes<"{a.rows(getSrc()), a.one()}">:$dst)> {
   let summary = "The " # text # " of each valid row, into column 0";
   let routine = "rowRoutine(*this)";
+  let legalization = DropShortScratch;
 }
 
 def FirstRow : Writes<"{a.one(), a.cols(getSrc())}">;
 
 class ColReduction<string mnemonic, string function, string text,
                    dag rest = (ins FirstRow:$dst)>
-    : Reduction<mnemonic, function, 0, !con((ins Reads<OwnValid>:$src), rest)> {
+    : Reduction<mnemonic, function, 0, !con((ins ReadsInPlace<OwnValid>:$src), rest)> {
   let summary = "The " # text # " of each valid column, into row 0";
+  // The routine starts from a copy of the first row.
+  let tolerance = "return true;";
 }
 
 def TRowSumOp : RowReduction<"trowsum", "Add", "sum">;
@@ -41,6 +47,7 @@ def TColSumOp : ColReduction<"tcolsum", "Add", "sum",
          OptionalAttr<BoolAttr>:$isBinary)> {
   let attributesInside = true;
   let targetChecks = "return verifyColumnSumForTarget(*this);";
+  let legalization = DropShortScratch;
 }
 def TColMaxOp : ColReduction<"tcolmax", "Max", "maximum">;
 def TColMinOp : ColReduction<"tcolmin", "Min", "minimum">;
@@ -54,7 +61,9 @@ class ArgReduction<string mnemonic, string function, int axis, string scratch,
                 !if(axis, "valid row", "valid column");
   let checks = "return verifyArgReduction(*this, getSrc(), getDst());";
   let targetChecks =
-      "return verifyArgReductionForTarget(*this, getSrc(), getTmp(), getAxis());";
+      "return verifyArgReductionForTarget(*this, getSrc(), getDst(), getAxis());";
+  let guards = "guardArgReduction(guards, *this, getSrc(), getDst(), getAxis());";
+  let legalization = !if(axis, DropShortScratch, "legalizeColumnArg(rewriter, *this);");
   let declarations = [{
     ScalarFunction getFunction() { return ScalarFunction::}] # function # [{; }
     unsigned getAxis() { return }] # axis # [{; }
@@ -64,14 +73,14 @@ class ArgReduction<string mnemonic, string function, int axis, string scratch,
 foreach function = ["Max", "Min"] in {
 def TRowArg # function # Op
     : ArgReduction<"trowarg" # !tolower(function), function, 1,
-                   "scratchLike(getSrc())", "{a.rows(getSrc()), a.one()}">;
+                   "rowArgScratch(*this, getSrc())", "{a.rows(getSrc()), a.one()}">;
 def TColArg # function # Op
     : ArgReduction<"tcolarg" # !tolower(function), function, 0,
-                   "columnArgScratch(getSrc())", "{a.one(), a.cols(getSrc())}">;
+                   "columnArgScratch(*this, getSrc())", "{a.one(), a.cols(getSrc())}">;
 }
 
 def THistogramOp : PTO_TileOp<"thistogram", "Pipe::V",
-    (ins Reads<OwnValid>:$src, Reads<OwnValid>:$filter,
+    (ins Reads<OwnValid>:$src, Reads<Whole>:$filter,
          Writes<"{a.rows(getSrc()), a.constant(kBins)}">:$dst,
          OptionalAttr<I32Attr>:$byte, OptionalAttr<BoolAttr>:$isMSB)> {
   let summary = "Running counts of the values of one byte of each row's elements";
@@ -80,7 +89,8 @@ def THistogramOp : PTO_TileOp<"thistogram", "Pipe::V",
     an older way to say byte 1, or byte 0.
   }];
   let checks = "return verifyHistogram(*this);";
-  let targetChecks = "return Rules(*this).onlyOn(hw::Arch::A5);";
+  let targetChecks = "return verifyHistogramForTarget(*this);";
+  let guards = "guardHistogram(guards, *this);";
   let declarations = [{
     static constexpr int64_t kBins = 256;
     uint32_t getCountedByte() { return getByte().value_or(getIsMSB().value_or(true)); }

@@ -17,7 +17,9 @@ class Compare<string mnemonic, dag rhs>
   }];
   let attributesInside = true;
   let checks = "return verifyCompare(*this, getLhs(), getRhs(), getDst());";
-  let targetChecks = [{return Rules(*this).elements(getLhs(), "lhs", kBasic, kNumbers);}];
+  let targetChecks = "return verifyCompareForTarget(*this);";
+  let guards = "guardCompare(guards, *this);";
+  let legalization = "legalizeCompare(rewriter, *this);";
   let declarations = "CmpMode getMode() { return getCmpMode().value_or(CmpMode::EQ); }";
 }
 def TCmpOp : Compare<"tcmp", (ins Reads<"a.valid(getLhs())">:$rhs)>;
@@ -25,27 +27,34 @@ def TCmpSOp : Compare<"tcmps", (ins PTO_Scalar:$rhs)>;
 
 class Select<string mnemonic, string pipe, dag inputs>
     : PTO_TileOp<mnemonic, pipe,
-        !con((ins Reads<"maskRegion(a, getMask(), getDst())">:$mask, Src:$lhs), inputs,
-             (ins Dst:$dst))> {
+        !con((ins Reads<"maskRegion(a, getMask(), getDst())">:$mask, InPlaceSrc:$lhs),
+             inputs, (ins Dst:$dst))> {
   let summary = "`mask ? lhs : rhs`";
   let checks = "return verifySelect(*this, getMask(), getLhs(), getRhs(), getDst());";
-  let targetChecks = [{
-    return Rules(*this).elements(getDst(), "dst", kBasic | kBF16, kNumbers);
-  }];
+  let tolerance = "return readsInStep(*this, source, getDst());";
 }
 def TSelOp : Select<"tsel", "Pipe::V",
-    (ins Src:$rhs, NeededOnA3<"addressScratch(*this)">:$tmp)>;
+    (ins InPlaceSrc:$rhs, NeededOnA3<"addressScratch(*this)">:$tmp)> {
+  let targetChecks = "return verifySelectForTarget(*this);";
+  let guards = "guardSelect(guards, *this);";
+}
 def TSelSOp : Select<"tsels", "scalarSelectRoutine(*this)",
-    (ins NeededOnA3<"scalarScratch(*this)">:$tmp, PTO_Scalar:$rhs)>;
+    (ins NeededOnA3<"scalarScratch(*this)">:$tmp, PTO_Scalar:$rhs)> {
+  let targetChecks = [{
+    return selectRules(*this, kNumbers & ~kBF16)
+        .space(tmpOnA3(*this), "tmp", AddressSpace::Vec);
+  }];
+  let guards = "requireAllAligned(guards, *this);";
+}
 
 class Partial<string mnemonic, string function, dag args>
     : PTO_TileOp<mnemonic, "Pipe::V",
                  !con((ins Reads<OwnValid>:$lhs, Reads<OwnValid>:$rhs), args)> {
   let description = [{
-    Where only one source is valid, the result is that source's element.
+    Where only one source is valid, the result is that source's element. On
+    Ascend, one source has the valid shape of `dst`.
   }];
   let checks = "return verifyPartial(*this, getLhs(), getRhs(), getDst());";
-  let targetChecks = [{return Rules(*this).elements(getDst(), "dst", kBasic, kNumbers);}];
   let declarations = [{
     ScalarFunction getFunction() { return ScalarFunction::}] # function # [{; }
   }];
@@ -55,6 +64,9 @@ foreach function = ["Add", "Mul", "Max", "Min"] in
 def TPart # function # Op
     : Partial<"tpart" # !tolower(function), function, (ins Dst:$dst)> {
   let summary = "`t" # !tolower(function) # "` for sources with smaller valid regions";
+  let targetChecks = "return partialRules(*this, getDst(), getFunction());";
+  let guards = "guardPartial(guards, *this, getLhs(), getRhs(), getDst());";
+  let tolerance = "return combinesInPlace(*this, source, getDst());";
 }
 
 foreach function = ["Max", "Min"] in
@@ -66,6 +78,8 @@ def TPartArg # function # Op
   let summary = "`tpart" # !tolower(function) # "`, with the index of each winner";
   let numIns = "4";
   let checks = "return verifyPartialArg(*this);";
+  let targetChecks = "return verifyPartialArgForTarget(*this);";
+  let guards = "guardPartialArg(guards, *this);";
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_SELECTOPS_TD
