@@ -11,6 +11,7 @@ tilewright_library(Transforms
   FlattenModules.cpp InlineCalls.cpp Inliner.cpp Legalize.cpp
   FreeBytes.cpp RotateCarriedTiles.cpp
   PlanMemory/ReportFolder.cpp VerifyFifos.cpp VerifyTarget.cpp
+  VerifyFifoLinks.cpp
   LINK TilewrightAnalysis TilewrightPlanning TilewrightPTODialect
        TilewrightSync TilewrightSystem TilewrightTileDialect MLIRPass)
 add_subdirectory(Sync)

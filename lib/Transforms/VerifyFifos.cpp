@@ -1,22 +1,15 @@
 //===- VerifyFifos.cpp - The rules that span a FIFO's ops -----------------===//
 
 #include "VerifyFifos.h"
-#include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/FifoLinks.h"
 #include "tilewright/Dialect/PTO/PipeOps.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "llvm/ADT/MapVector.h"
 
 namespace tilewright {
 namespace {
 
 using namespace pto;
-
-/// One function's end of a FIFO.
-struct End {
-  FifoInitOpInterface init;
-  SmallVector<FifoOpInterface> uses;
-};
 
 /// Whether the epilogue turns an accumulator of `from` into a tile of `to`. A
 /// null type is any that would do.
@@ -86,7 +79,9 @@ LogicalResult verifyEpilogue(FifoOpInterface use, PushEpilogueAttr epilogue) {
     return use.emitOpError("sends a tile of ")
            << type << ", which " << quant << " does not take";
   if ((epilogue.scalesByScalar() || epilogue.scalesByVector()) &&
-      use->getNumOperands() == 1 && findQuantSetters(use).empty())
+      (use->getNumOperands() == 1 ||
+       use.findInit()->hasAttr(kFrontendIdAttrName)) &&
+      findQuantSetters(use).empty())
     return use.emitOpError("needs a 'pto.set_quant_")
            << (epilogue.scalesByScalar() ? "scalar" : "vector") << "' with id "
            << use.getId()
@@ -142,11 +137,9 @@ LogicalResult verifySplits(ArrayRef<FifoOpInterface> uses) {
   return success();
 }
 
-LogicalResult collectEnds(FunctionOpInterface function,
-                          SmallVectorImpl<End> &ends) {
-  llvm::MapVector<Operation *, End> own;
+LogicalResult verifyFunction(FunctionOpInterface function, bool &hasFifos) {
   DenseSet<int64_t> ids;
-  std::array<int, 2> flags = {};
+  std::array<int64_t, 2> flags = {};
   auto declare = [&](FifoInitOpInterface init) -> LogicalResult {
     std::optional<KernelKind> kind = getKernelKind(init);
     if (!kind && init->getNumResults() == 0)
@@ -155,11 +148,11 @@ LogicalResult collectEnds(FunctionOpInterface function,
     bool isCube = kind == KernelKind::Cube;
     if (!ids.insert(2 * int64_t(init.getId()) + isCube).second)
       return init.emitOpError("repeats the id ") << init.getId();
-    flags[isCube] += init.getDirMask() == 3 ? 4 : 2;
+    flags[isCube] += countFlags(init);
     if (flags[isCube] > hw::kCrossCoreFlags)
       return init.emitOpError("brings this core's FIFOs to ")
              << flags[isCube] << " flags, but it has " << hw::kCrossCoreFlags;
-    own[init].init = init;
+    hasFifos = true;
     return success();
   };
   WalkResult result = function.walk([&](Operation *op) -> WalkResult {
@@ -175,30 +168,20 @@ LogicalResult collectEnds(FunctionOpInterface function,
     if (!init)
       return op->emitOpError("uses FIFO ")
              << use.getId() << ", which this function has not initialised";
-    own[init].uses.push_back(use);
     return verifyUse(use, init);
   });
-  if (result.wasInterrupted())
-    return failure();
-  for (auto &[op, end] : own) {
+  return failure(result.wasInterrupted());
+}
+
+LogicalResult verifyLink(const FifoLink &link) {
+  for (const FifoEnd &end : link.ends)
     if (failed(verifySplits(end.uses)))
       return failure();
-    ends.push_back(std::move(end));
-  }
-  return success();
-}
-
-/// The reserve that holds the slots of the FIFO's first direction, or null.
-Operation *reserveOf(FifoInitOpInterface init) {
-  Value slots = init.getDirMask() & 1 ? init.getC2vConsumerBuf()
-                                      : init.getV2cConsumerBuf();
-  Operation *op = slots ? slots.getDefiningOp() : nullptr;
-  if (auto import = dyn_cast_or_null<ImportReservedBufferOp>(op))
-    return import.findReserve();
-  return isa_and_nonnull<ReserveBufferOp>(op) ? op : nullptr;
-}
-
-LogicalResult verifyPair(End &cube, End &vector) {
+  if (!link.isPair())
+    return success();
+  FifoEnd cube = link.ends[0], vector = link.ends[1];
+  if (vector.isCube())
+    std::swap(cube, vector);
   if (failed(verifySplits(llvm::to_vector(
           llvm::concat<FifoOpInterface>(cube.uses, vector.uses)))))
     return failure();
@@ -235,28 +218,14 @@ LogicalResult verifyPair(End &cube, End &vector) {
 } // namespace
 
 LogicalResult verifyFifos(ModuleOp module) {
-  SmallVector<End> ends;
-  bool valid = true;
+  bool valid = true, hasFifos = false;
   for (auto function : module.getOps<FunctionOpInterface>())
-    valid &= succeeded(collectEnds(function, ends));
-  if (!valid)
-    return failure();
-
-  // Two ends belong together if they name one reserve or, with none, one id.
-  llvm::MapVector<std::tuple<Operation *, int64_t, unsigned>,
-                  std::array<SmallVector<End *, 1>, 2>>
-      fifos;
-  for (End &end : ends) {
-    Operation *reserve = reserveOf(end.init);
-    if (!reserve && end.init->getNumResults())
-      continue; // Its id was not written, so it says nothing.
-    fifos[{reserve, reserve ? 0 : end.init.getId(), end.init.getDirMask()}]
-         [getKernelKind(end.init) != KernelKind::Cube]
-             .push_back(&end);
-  }
-  for (auto &[key, sides] : fifos)
-    if (sides[0].size() == 1 && sides[1].size() == 1)
-      valid &= succeeded(verifyPair(*sides[0][0], *sides[1][0]));
+    valid &= succeeded(verifyFunction(function, hasFifos));
+  if (!valid || !hasFifos)
+    return success(valid);
+  FifoLinks links(module);
+  for (const FifoLink &link : links.all())
+    valid &= succeeded(verifyLink(link));
   return success(valid);
 }
 

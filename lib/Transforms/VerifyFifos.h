@@ -13,6 +13,9 @@ namespace tilewright {
 /// the one at the other end.
 LogicalResult verifyFifos(ModuleOp module);
 
+/// Checks what the target's library demands of the two ends together.
+LogicalResult verifyFifoLinks(ModuleOp module);
+
 } // namespace tilewright
 
 #endif // TILEWRIGHT_TRANSFORMS_VERIFYFIFOS_H

@@ -1,5 +1,6 @@
 //===- VerifyTarget.cpp - The rules of the target's library ---------------===//
 
+#include "VerifyFifos.h"
 #include "tilewright/Dialect/PTO/Terms.h"
 #include "tilewright/Transforms/Passes.h"
 
@@ -21,10 +22,13 @@ LogicalResult verifyGuards(pto::TargetOpInterface op) {
 struct VerifyTargetPass : impl::VerifyTargetBase<VerifyTargetPass> {
   void runOnOperation() override {
     markAllAnalysesPreserved();
+    bool valid = true, hasFifos = false;
     getOperation().walk([&](pto::TargetOpInterface op) {
-      if (failed(op.verifyForTarget()) || failed(verifyGuards(op)))
-        signalPassFailure();
+      valid &= succeeded(op.verifyForTarget()) && succeeded(verifyGuards(op));
+      hasFifos |= isa<pto::FifoInitOpInterface>(*op);
     });
+    if (!valid || (hasFifos && failed(verifyFifoLinks(getOperation()))))
+      signalPassFailure();
   }
 };
 

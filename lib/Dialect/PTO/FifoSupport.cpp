@@ -2,6 +2,7 @@
 
 #include "FifoSupport.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/FifoLinks.h"
 #include "tilewright/Dialect/PTO/PipeOps.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
@@ -17,12 +18,8 @@ Pipe fifoPipe(FifoOpInterface op) {
   // The kernel's own loads empty a slot in global memory.
   if (op.getEntry() && !isTile(op.getEntry()))
     return Pipe::MTE2;
-  // a5 ignores a `gm_slot_buffer`, and writes straight into the consumer.
   FifoInitOpInterface init = isA3(op) ? nullptr : op.findInit();
-  Value slots = init ? init.getGlobalSlots() : nullptr;
-  bool loads = isA3(op) || (slots && (init->getNumResults() ||
-                                      isa<TensorViewType>(slots.getType())));
-  if (loads)
+  if (isA3(op) || (init && !isDirect(init)))
     return op.getAction() == FifoAction::Pop ? Pipe::MTE2 : Pipe::S;
   // The other core fills the slot. The library signals on the reader's pipe.
   return op.getSide() == KernelKind::Vector ? Pipe::V : Pipe::MTE1;

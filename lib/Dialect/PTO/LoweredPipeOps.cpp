@@ -2,7 +2,9 @@
 
 #include "tilewright/Dialect/PTO/LoweredPipeOps.h"
 #include "FifoSupport.h"
+#include "FifoTarget.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/FifoLinks.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -18,7 +20,8 @@ constexpr std::array<Key, 7> kInitKeys = {{{"dir_mask", 8},
                                            {"acc_push_epilogue"}}};
 constexpr Key kSplitKey = {"split", 8};
 
-/// `{keys}(%operand : type, ...) -> !pto.pipe`, with up to `limit` operands.
+/// `{keys}(%operand : type, ...) {attributes} -> !pto.pipe`, with up to `limit`
+/// operands.
 ParseResult parseInit(OpAsmParser &parser, OperationState &state,
                       size_t limit) {
   auto parseOperand = [&] {
@@ -31,6 +34,8 @@ ParseResult parseInit(OpAsmParser &parser, OperationState &state,
   if (parseKeys(parser, kInitKeys, state) ||
       parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
                                      parseOperand) ||
+      parser.parseOptionalAttrDict(state.attributes) ||
+      checkAttributeTypes(parser, state) ||
       parser.parseArrowTypeList(state.types))
     return failure();
   if (state.operands.empty() || state.operands.size() > limit)
@@ -48,7 +53,9 @@ void printInit(OpAsmPrinter &printer, Operation *op) {
   llvm::interleaveComma(op->getOperands(), printer, [&](Value operand) {
     printer << operand << " : " << operand.getType();
   });
-  printer << ") -> " << op->getResult(0).getType();
+  printer << ')';
+  printer.printOptionalAttrDict(op->getDiscardableAttrDictionary().getValue());
+  printer << " -> " << op->getResult(0).getType();
 }
 
 ParseResult parseSplit(OpAsmParser &parser, IntegerAttr &split) {
@@ -82,8 +89,10 @@ void printFreed(OpAsmPrinter &printer, Operation *op, Value, Value, Type) {
   printer << op->getOperands() << " : " << op->getOperandTypes();
 }
 
-/// Written ids are never negative, so these have the top bit set.
 uint32_t numberOf(Operation *init) {
+  if (auto id = init->getAttrOfType<IntegerAttr>(kFrontendIdAttrName))
+    return id.getValue().getLimitedValue(std::numeric_limits<int32_t>::max());
+  // Written ids are never negative, so these have the top bit set.
   uint32_t number = 1U << 31;
   if (auto function = init->getParentOfType<FunctionOpInterface>())
     function.walk([&](FifoInitOpInterface other) {
@@ -111,7 +120,8 @@ LogicalResult verifyInit(Op op) {
   if (base < 0 || base > last)
     return op.emitOpError("expects a flag_base from 0 to ")
            << last << ", but has " << base;
-  return verifyFifoShape(op);
+  return failure(failed(verifyNoUnknownAttributes(op)) ||
+                 failed(verifyFifoShape(op)));
 }
 
 } // namespace

@@ -2,6 +2,7 @@
 
 #include "tilewright/Dialect/PTO/PipeOps.h"
 #include "FifoSupport.h"
+#include "FifoTarget.h"
 #include "Rules.h"
 
 namespace tilewright::pto {
@@ -105,12 +106,6 @@ LogicalResult verifyFifoInit(Op op, KernelKind side) {
   if (auto id = static_cast<int32_t>(op.getId()); id < 0)
     return op.emitOpError("expects an id of 0 or more, but has ") << id;
   return failure(failed(verifyFifoShape(op)) || failed(verifySide(op, side)));
-}
-
-LogicalResult verifyFifoInitForTarget(FifoInitOpInterface op) {
-  return Rules(op).expect(isA3(op) || !op.getLocalSlotNum(),
-                          "cannot have a local_slot_num on a5, where the "
-                          "consumer holds every slot");
 }
 
 LogicalResult verifySetQuant(Operation *op, Value scale) {

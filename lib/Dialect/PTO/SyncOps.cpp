@@ -2,7 +2,11 @@
 
 #include "tilewright/Dialect/PTO/SyncOps.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/Terms.h"
 #include "tilewright/Support/Values.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright::pto {
 namespace {
@@ -87,6 +91,43 @@ LogicalResult verifyNumbered(Operation *op, Pipe pipe, OpFoldResult number,
               ", but has ", id);
 }
 
+/// The ids that a hard `syncall` takes: for the cube cores, from the vector
+/// cores to their cube core and back, and for the vector cores.
+constexpr uint32_t kCubesId = 1U << 11, kMixIds = 3U << 12,
+                   kVectorsId = 1U << 14;
+
+/// Whether the signal has one of a5's own ids, of which the upper 16 are those
+/// of the second vector core.
+bool staysInBlock(Operation *op) {
+  return isa<SetIntraBlockOp, WaitIntraBlockOp>(op) && !isA3(op);
+}
+
+LogicalResult verifySignalForTarget(Operation *op, Pipe pipe) {
+  SignalIds own = getSignalIds(op);
+  bool collides = false;
+  if (auto function = op->getParentOfType<FunctionOpInterface>();
+      function &&
+      ((own.scheduler | own.inBlock) & (kCubesId | kMixIds | kVectorsId)))
+    function.walk([&](SyncAllOp all) {
+      SignalIds ids = getSignalIds(all);
+      collides |=
+          (own.scheduler & ids.scheduler) || (own.inBlock & ids.inBlock);
+    });
+  return Rules(op)
+      .expect(!collides, "has an id that a hard 'pto.syncall' of this function "
+                         "uses too; those are among 11 to 14")
+      .expect(pipe != Pipe::S || !isA3(op) || !isa<SetIntraBlockOp>(op),
+              "cannot signal from PIPE_S on a3");
+}
+
+void guardSignal(Operation *op, OpFoldResult number,
+                 SmallVectorImpl<Guard> &guards) {
+  int64_t limit = int64_t(hw::kCrossCoreFlags) * (staysInBlock(op) ? 2 : 1);
+  auto value = dyn_cast<Value>(number);
+  Term id = value ? Term::of(value) : *constantOf(number);
+  require(guards, id >= 0 && id < limit, "an id from 0 to " + Twine(limit - 1));
+}
+
 } // namespace
 } // namespace tilewright::pto
 
@@ -100,6 +141,25 @@ void PTODialect::registerSyncOps() {
 #define GET_OP_LIST
 #include "tilewright/Dialect/PTO/SyncOps.cpp.inc"
       >();
+}
+
+SignalIds getSignalIds(Operation *op) {
+  return llvm::TypeSwitch<Operation *, SignalIds>(op)
+      .Case<SyncSetOp, SyncWaitOp, SetCrossBlockOp, WaitCrossBlockOp,
+            SetIntraBlockOp, WaitIntraBlockOp>([&](auto signal) {
+        std::optional<int64_t> id = constantOf(signal.getNumber());
+        uint32_t bit = id >= 0 ? 1U << *id % hw::kCrossCoreFlags : 0;
+        return staysInBlock(op) ? SignalIds{0, bit} : SignalIds{bit, 0};
+      })
+      .Case([&](SyncAllOp all) -> SignalIds {
+        if (all.getMode() != SyncAllMode::Hard)
+          return {};
+        if (all.getCoreType() != SyncCores::Both)
+          return {all.getCoreType() == SyncCores::Cube ? kCubesId : kVectorsId};
+        return isA3(op) ? SignalIds{kCubesId | kMixIds, 0}
+                        : SignalIds{kCubesId, kMixIds};
+      })
+      .Default(SignalIds());
 }
 
 LogicalResult CacheInvalidOp::verify() {

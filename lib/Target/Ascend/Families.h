@@ -41,6 +41,10 @@ bool lowerCompute(Lowering &to, Operation *op);
 
 /// Writes the data cache back, before `terminator`.
 void flushScalarStores(Lowering &to, Operation *terminator);
+/// Writes the scalar pipe's data cache back, and empties it.
+void flushDataCache(Lowering &to);
+/// The library takes signals and counters as `int32_t` only.
+View asSignedWords(View view);
 
 } // namespace tilewright::ascend
 

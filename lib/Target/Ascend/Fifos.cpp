@@ -6,62 +6,30 @@
 //===----------------------------------------------------------------------===//
 
 #include "Lowering.h"
-#include "tilewright/Dialect/PTO/BufferOps.h"
-#include "tilewright/Dialect/PTO/GlobalOps.h"
-#include "tilewright/Dialect/PTO/Kernel.h"
-#include "tilewright/Dialect/PTO/LoweredPipeOps.h"
+#include "tilewright/Dialect/PTO/FifoLinks.h"
 #include "tilewright/Dialect/PTO/PipeOps.h"
-
-#include "llvm/ADT/SetVector.h"
-
-#include <map>
 
 namespace tilewright::ascend {
 namespace {
 
 using namespace pto;
 
-struct FifoUse {
-  int64_t flags = 0;
-  bool splits = false;
-  /// The elements of the tiles that the vector core pops.
-  Type received;
-};
-
-/// The function, and those that its imports link it with, however indirectly.
-SetVector<Operation *> withPeers(func::FuncOp function) {
-  SmallVector<std::pair<Operation *, Operation *>> links;
-  function->getParentOp()->walk([&](ImportReservedBufferOp import) {
-    links.emplace_back(import->getParentOfType<func::FuncOp>(),
-                       import.findReserve()->getParentOfType<func::FuncOp>());
-  });
-  SetVector<Operation *> group;
-  group.insert(function);
-  for (size_t i = 0; i < group.size(); ++i)
-    for (auto [a, b] : links)
-      if (a == group[i] || b == group[i])
-        group.insert(a == group[i] ? b : a);
-  return group;
-}
-
-std::map<int64_t, FifoUse> surveyFifos(func::FuncOp function) {
-  std::map<int64_t, FifoUse> uses;
-  for (Operation *member : withPeers(function))
-    member->walk([&](Operation *op) {
-      if (auto init = dyn_cast<FifoInitOpInterface>(op)) {
-        FifoUse &use = uses[init.getId()];
-        use.flags =
-            std::max<int64_t>(use.flags, init.getDirMask() == 3 ? 4 : 2);
-        use.splits |= init.getNosplit() == false;
-      } else if (auto transfer = dyn_cast<FifoOpInterface>(op)) {
-        FifoUse &use = uses[transfer.getId()];
-        use.splits |= transfer.getSplit() != 0;
-        if (transfer.getAction() == FifoAction::Pop &&
-            transfer.isCubeToVector())
-          use.received = elementTypeOf(transfer.getEntry().getType());
-      }
-    });
-  return uses;
+/// The library tells the producer of free slots by the number of pops so far.
+/// That is right only if each pop is freed before the next.
+bool freesOutOfStep(FifoInitOpInterface init, const FifoLink &link) {
+  Block *popped = nullptr;
+  for (const FifoEnd &end : link.ends)
+    for (FifoOpInterface use : end.uses) {
+      // A pop that loads a tile from global memory frees the slot itself.
+      if (end.init != init || use.isProducer() ||
+          (!isDirect(init) && (!use.getEntry() || isTile(use.getEntry()))))
+        continue;
+      bool pops = use.getAction() == FifoAction::Pop;
+      if (popped != (pops ? nullptr : use->getBlock()))
+        return true;
+      popped = pops ? use->getBlock() : nullptr;
+    }
+  return false;
 }
 
 Expr epilogueType(PushEpilogueAttr epilogue) {
@@ -81,51 +49,31 @@ Expr epilogueType(PushEpilogueAttr epilogue) {
 
 } // namespace
 
-/// On a5, a FIFO that is not split reaches the first vector core only.
 bool Lowering::needsOneVectorCore() {
-  if (!isA5() || !usesFifos)
-    return false;
-  auto isSubBlock = [](Value v) {
-    return getIdentity(v) == Identity::SubBlock;
-  };
-  WalkResult divides = source.walk([](Operation *op) {
-    auto transfer = dyn_cast<FifoOpInterface>(op);
-    return WalkResult(failure(isa<GetSubBlockIdxOp>(op) ||
-                              (transfer && transfer.getSubBlock())));
-  });
-  return llvm::none_of(source.getArguments(), isSubBlock) &&
-         !divides.wasInterrupted() &&
-         llvm::none_of(surveyFifos(source),
-                       [](const auto &use) { return use.second.splits; });
+  return isA5() && usesFifos && FifoLinks(source).usesOneVectorCore(source);
 }
 
 void Lowering::declareFifo(FifoInitOpInterface op) {
-  std::map<int64_t, FifoUse> uses = surveyFifos(source);
-  FifoUse own = uses[op.getId()];
-  int64_t firstFlag = 0;
-  for (auto [id, use] : uses)
-    firstFlag += id < op.getId() ? use.flags : 0;
-  if (auto given = op->getAttrOfType<IntegerAttr>("flag_base"))
-    firstFlag = given.getInt();
-  if (firstFlag + own.flags > hw::kCrossCoreFlags)
-    fail() << "needs flags " << firstFlag << " to " << firstFlag + own.flags - 1
-           << " between the cores, but there are " << hw::kCrossCoreFlags;
+  FifoLinks links(op);
+  const FifoLink &link = links.of(op);
+  if (!link.firstFlag)
+    fail() << "finds too few free flags between the cores";
+  Type received;
+  for (FifoOpInterface pop : link.getTransfers(FifoAction::Pop))
+    if (pop.isCubeToVector())
+      received = elementTypeOf(pop.getEntry().getType());
 
-  // a5 goes through global memory only if it is told to.
-  Value slots = op.getGlobalSlots();
-  if (slots && isA5() && !isa<InitializeL2G2LPipeOp>(op) &&
-      !isa<TensorViewType>(slots.getType()))
-    slots = {};
+  Value slots = isDirect(op) ? Value() : op.getGlobalSlots();
   Expr direction = enumerator("Direction", op.getDirMask() - 1,
                               {"DIR_C2V", "DIR_V2C", "DIR_BOTH"});
   Fifo fifo = {names.numbered("Fifo"), names.numbered("fifo"), op->getBlock(),
-               own.received};
+               received};
   line("using " + fifo.type + " = TPipe<" +
-       commaSeparated({integer(firstFlag),
+       commaSeparated({integer(link.firstFlag.value_or(0)),
                        direction.text + (slots && isA5() ? "_GM" : ""),
                        integer(op.getSlotSize()), integer(op.getDepth()),
                        integer(op.getLocalSlotNum().value_or(op.getDepth())),
-                       boolean(!own.splits)}) +
+                       boolean(!link.splits())}) +
        ">;");
   auto base = [&](Value buffer) { return buffer ? expr(buffer) : integer(0); };
   onOwnCore([&] {
@@ -139,6 +87,10 @@ void Lowering::declareFifo(FifoInitOpInterface op) {
     fifo.scale = names.unique(fifo.name + "_scale");
     line((epilogue.scalesByScalar() ? "float " : "uint64_t ") + fifo.scale +
          " = 0;");
+  }
+  if (freesOutOfStep(op, link)) {
+    fifo.freed = names.unique(fifo.name + "_freed");
+    line("[[maybe_unused]] uint32_t " + fifo.freed + " = 0;");
   }
   fifos[op] = std::move(fifo);
 }
@@ -193,6 +145,25 @@ void Lowering::loadScale(const Fifo &fifo, PushEpilogueAttr epilogue) {
   call({"SET_QUANT_VECTOR", {factors}});
 }
 
+/// `plain` is the library's own call, which is always right on the simulator.
+void Lowering::lowerFree(FifoOpInterface op, const Fifo &fifo,
+                         const Call &plain) {
+  auto simulated = [&] { call(plain); };
+  // The pop of a tile from global memory has told the producer already. a3's
+  // call knows that, but a5's would tell it again.
+  if (!op.getEntry() && !isDirect(op.findInit()))
+    return isA5() ? onSimulator(simulated, [] {}) : simulated();
+  if (fifo.freed.empty())
+    return simulated();
+  Call free = {fifo.name + ".cons.free", {}};
+  if (isA5())
+    free.templateArguments = {plain.templateArguments.back()};
+  onSimulator(simulated, [&] {
+    when(callOf(fifo.type + "::shouldNotifyFree", Expr(fifo.freed + "++")),
+         [&] { call(free); });
+  });
+}
+
 void Lowering::lowerTransfer(FifoOpInterface op) {
   FifoInitOpInterface init = op.findInit();
   Fifo *fifo = findFifo(init);
@@ -232,6 +203,8 @@ void Lowering::lowerTransfer(FifoOpInterface op) {
                    {"TILE_NO_SPLIT", "TILE_UP_DOWN", "TILE_LEFT_RIGHT",
                     "TILE_UP_DOWN_ODD", "TILE_LEFT_RIGHT_ODD"}));
   }
+  if (op.getAction() == FifoAction::Free)
+    return lowerFree(op, *fifo, lowered);
   call(lowered);
 }
 

@@ -77,6 +77,8 @@ struct Fifo {
   /// type of the tile if that is a tile's address.
   std::string scale = {};
   std::optional<pto::TileSpec> scaleTile = {};
+  /// The variable that counts its frees, if the library's count would be wrong.
+  std::string freed = {};
 };
 
 /// An error sets a flag that ends the walk after the present op, so most
@@ -115,6 +117,7 @@ public:
   /// An error if the condition is known to fail, and a test if it may. `what`
   /// completes "expects".
   void require(const Term &condition, const Twine &what);
+  void require(const Expr &condition, const Twine &what);
   /// Each writes `body` once, under a condition or in a loop.
   void when(const Expr &condition, function_ref<void()> body);
   void when(const Term &condition, function_ref<void()> body,
@@ -124,6 +127,9 @@ public:
   /// Writes the first body for the CPU simulator, if there is one, and the
   /// second for the hardware.
   void onSimulator(function_ref<void()> simulated, function_ref<void()> real);
+  /// Guards the present op, unless all around it runs on one kind of core.
+  void onOwnCore(function_ref<void()> body);
+  void resetVectorMask();
 
   TileObject tile(Value handle) const { return tiles.lookup(handle); }
   std::string tileAlias(Value handle) { return aliasOf(tile(handle).spec); }
@@ -139,6 +145,7 @@ public:
   Expr object(const TileView &view);
   std::string tileAlias(const TileView &view) { return aliasOf(view.spec); }
 
+  View globalView(Value view) const { return views.lookup(view); }
   /// A pointer, or where a view starts.
   Expr pointerOf(Value value);
   /// Declares the `GlobalTensor` for moving data between a view and `tile`,
@@ -166,7 +173,6 @@ private:
   Value literal(const Expr &expr, Type type);
   emitc::IfOp makeIf(const Expr &condition, bool withElse);
   void checkGuards(pto::TargetOpInterface op);
-  void require(const Expr &condition, const Twine &what);
 
   // Function.cpp: signatures, and what surrounds a body.
   void survey();
@@ -179,10 +185,7 @@ private:
   void lowerCall(func::CallOp op);
   void lowerSection(pto::SectionOpInterface op);
   void onCore(std::optional<pto::KernelKind> core, function_ref<void()> body);
-  /// Guards the present op, unless all around it runs on one kind of core.
-  void onOwnCore(function_ref<void()> body);
   void onVectorCores(function_ref<void()> body);
-  void resetVectorMask();
 
   // ControlFlow.cpp
   bool lowerControlFlow(Operation *op);
@@ -237,6 +240,7 @@ private:
   void declareFifo(pto::FifoInitOpInterface op);
   Fifo *findFifo(pto::FifoInitOpInterface init);
   void lowerTransfer(pto::FifoOpInterface op);
+  void lowerFree(pto::FifoOpInterface op, const Fifo &fifo, const Call &plain);
   void setScale(Operation *op, uint32_t id);
   void loadScale(const Fifo &fifo, pto::PushEpilogueAttr epilogue);
   bool needsOneVectorCore();

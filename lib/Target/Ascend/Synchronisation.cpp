@@ -1,6 +1,7 @@
 //===- Synchronisation.cpp - Flags, barriers and fences -------------------===//
 
 #include "Families.h"
+#include "tilewright/Dialect/PTO/FifoLinks.h"
 #include "tilewright/Dialect/PTO/SyncOps.h"
 #include "tilewright/Support/Values.h"
 
@@ -58,17 +59,23 @@ Call syncAll(Lowering &to, SyncAllOp op) {
     return {"SYNCALL", {}, {cores}};
   Value workspace = op.getWorkspace();
   Call call = {"SYNCALL", {}, {"SyncAllMode::Soft", cores}};
+  View words = to.globalView(workspace);
   if (auto pointer = dyn_cast<PtrType>(workspace.getType()))
-    call.arguments.push_back(to.globalTensor({to.expr(workspace),
-                                              pointer.getElementType(),
-                                              {integer(kSoftSyncWords)},
-                                              {integer(1)},
-                                              {}},
-                                             to.freshName("view")));
-  else
-    call.arguments.push_back(to.globalTensor(workspace));
+    words = {to.expr(workspace),
+             pointer.getElementType(),
+             {integer(kSoftSyncWords)},
+             {integer(1)},
+             {}};
+  call.arguments.push_back(to.globalTensor(asSignedWords(std::move(words)),
+                                           to.nameFor(workspace, "view")));
   if (op.getUsedCores())
     call.arguments.push_back(to.expr(op.getUsedCores()));
+  // The library would count one vector core for each block.
+  else if (op.getCoreType() == SyncCores::Vector &&
+           !FifoLinks(op).usesOneVectorCore(
+               op->getParentOfType<func::FuncOp>()))
+    call.arguments.push_back(
+        castTo("int32_t", Expr("get_block_num()") * Expr("get_subblockdim()")));
   return call;
 }
 
@@ -135,8 +142,20 @@ void flushScalarStores(Lowering &to, Operation *terminator) {
   auto last = dyn_cast_or_null<BarrierOpInterface>(terminator->getPrevNode());
   if (!last || last.getPipe() != Pipe::All)
     to.call(barrier(Pipe::All));
+  flushDataCache(to);
+}
+
+void flushDataCache(Lowering &to) {
   to.call(invalidateAll());
   to.call({"dsb", {"DSB_DDR"}});
+}
+
+View asSignedWords(View view) {
+  if (view.elementType.isUnsignedInteger()) {
+    view.elementType = Builder(view.elementType.getContext()).getI32Type();
+    view.data = castTo(pointerName(view.elementType), view.data);
+  }
+  return view;
 }
 
 } // namespace tilewright::ascend

@@ -10,6 +10,18 @@ def SentEntry : Arg<PTO_Entry, "", [MemRead]>, Effect<!strconcat("read($_, ", Ow
 // The producer may overwrite a slot as soon as it is freed.
 def FreedEntry : Arg<Optional<PTO_TensorView>, "", [MemWrite]>;
 
+// What both forms of a FIFO's declaration have.
+defvar InitTraits = [AttrSizedOperandSegments, FifoInitOpInterface,
+                     DeclareOpInterfaceMethods<TargetOpInterface, ["legalize"]>];
+defvar InitForTarget = [{
+  ::llvm::LogicalResult $cppClass::verifyForTarget() {
+    return verifyFifoInitForTarget(*this);
+  }
+  void $cppClass::legalize(::mlir::RewriterBase &rewriter) {
+    legalizeFifoInit(*this, rewriter);
+  }
+}];
+
 class FifoOpBase<string mnemonic, string action, dag args, list<Trait> traits>
     : PTO_AccessOp<mnemonic, "fifoPipe(*this)", !con(args, (ins I8Attr:$split)),
                    !listconcat(traits, [FifoOpInterface, MemoryEffects<[MemWrite]>])> {
@@ -20,6 +32,10 @@ class FifoOpBase<string mnemonic, string action, dag args, list<Trait> traits>
     vector core.
   }];
   let checks = "return verifyFifoOp(*this);";
+  let targetChecks = "return verifyFifoOpForTarget(*this);";
+  defvar pushes = !eq(action, "Push");
+  let guards = !if(pushes, "guardPush(*this, guards);", "");
+  let legalization = !if(pushes, "legalizePush(*this, rewriter);", "");
   code members = "";
   let declarations = members # [{
     FifoAction getAction() { return FifoAction::}] # action # [{; }

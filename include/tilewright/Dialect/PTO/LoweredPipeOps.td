@@ -6,7 +6,7 @@
 include "tilewright/Dialect/PTO/FifoBase.td"
 
 class LoweredInit<string mnemonic, string text, dag global, bit hasGlobal>
-    : PTO_Op<mnemonic, [AttrSizedOperandSegments, FifoInitOpInterface]> {
+    : PTO_Op<mnemonic, InitTraits> {
   let summary = text;
   let description = [{
     `local_addr` is the consumer's buffer. If the FIFO goes both ways, it is the
@@ -27,8 +27,9 @@ class LoweredInit<string mnemonic, string text, dag global, bit hasGlobal>
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
   let extraClassDeclaration = [{
-    /// It is the same for the first of each function, and so on, and differs
-    /// from every id in use among the FIFOs that are not values.
+    /// The id that upstream lowered it from, if it says. Otherwise it is the same
+    /// for the first of each function, and so on, and differs from every id in use
+    /// among the FIFOs that are not values.
     uint32_t getId();
     ::mlir::Value getGlobalSlots() {
       return }] # !if(hasGlobal, "getGmAddr()", "{}") # [{;
@@ -40,7 +41,7 @@ class LoweredInit<string mnemonic, string text, dag global, bit hasGlobal>
       return getDirMask() == 2 ? getLocalAddr() : getPeerLocalAddr();
     }
   }];
-  let extraClassDefinition = [{
+  let extraClassDefinition = InitForTarget # [{
     uint32_t $cppClass::getId() { return numberOf(*this); }
     ::mlir::ParseResult $cppClass::parse(::mlir::OpAsmParser &parser,
                                          ::mlir::OperationState &state) {

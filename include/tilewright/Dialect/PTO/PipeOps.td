@@ -5,9 +5,7 @@
 
 include "tilewright/Dialect/PTO/FifoBase.td"
 
-class FifoInit<string mnemonic, string side>
-    : PTO_Op<mnemonic, [AttrSizedOperandSegments, FifoInitOpInterface,
-                        TargetOpInterface]> {
+class FifoInit<string mnemonic, string side> : PTO_Op<mnemonic, InitTraits> {
   let summary = "Declares the " # !tolower(side) # " end of a FIFO";
   let description = [{
     `dir_mask` is 1 for cube to vector, 2 for the reverse, and 3 for both. The
@@ -32,20 +30,16 @@ class FifoInit<string mnemonic, string side>
     ::mlir::Value getGlobalSlots() {
       return getGmSlotTensor() ? ::mlir::Value(getGmSlotTensor()) : getGmSlotBuffer();
     }
-    ::llvm::LogicalResult verifyForTarget();
   }];
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
-  let extraClassDefinition = [{
+  let extraClassDefinition = InitForTarget # [{
     ::mlir::ParseResult $cppClass::parse(::mlir::OpAsmParser &parser,
                                          ::mlir::OperationState &state) {
       return parseFifoInit(parser, state);
     }
     void $cppClass::print(::mlir::OpAsmPrinter &printer) {
       printFifoInit(printer, *this);
-    }
-    ::llvm::LogicalResult $cppClass::verifyForTarget() {
-      return verifyFifoInitForTarget(*this);
     }
     ::llvm::LogicalResult $cppClass::verify() {
       return verifyFifoInit(*this, KernelKind::}] # side # [{);
@@ -137,6 +131,10 @@ class SetQuant<string mnemonic, string text, dag operand>
 def SetQuantScalarOp : SetQuant<"set_quant_scalar", "The factor", (ins F32:$scale)>;
 // It only takes the tile's address. The pushes read the tile.
 def SetQuantVectorOp : SetQuant<"set_quant_vector", "The factors, one a column,",
-                                (ins PTO_TileBuf:$scale)>;
+                                (ins PTO_TileBuf:$scale)> {
+  let targetChecks = [{
+    return Rules(*this).elements(getScale(), "the factors", kI64, kReals | kBF16);
+  }];
+}
 
 #endif // TILEWRIGHT_DIALECT_PTO_PIPEOPS_TD

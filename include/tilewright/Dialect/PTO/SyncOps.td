@@ -53,7 +53,8 @@ class NumberedOp<string mnemonic, string text, dag before, int limit,
       return getDynamicId() ? ::mlir::OpFoldResult(getDynamicId()) : getIdAttr();
     }
   }];
-  let extraClassDefinition = [{
+  code definitions = "";
+  let extraClassDefinition = definitions # [{
     ::llvm::LogicalResult $cppClass::verify() {
       return verifyNumbered(*this, getPipe(), getNumber(), }] # limit # [{);
     }
@@ -62,7 +63,16 @@ class NumberedOp<string mnemonic, string text, dag before, int limit,
 
 class CrossCoreOp<string mnemonic, string text, int limit, dag after = (ins)>
     : NumberedOp<mnemonic, text, (ins PTO_PipeAttr:$pipe), limit,
-                 [PipeOpInterface], after> {
+                 [PipeOpInterface,
+                  DeclareOpInterfaceMethods<TargetOpInterface, ["getGuards"]>], after> {
+  let definitions = [{
+    ::llvm::LogicalResult $cppClass::verifyForTarget() {
+      return verifySignalForTarget(*this, getPipe());
+    }
+    void $cppClass::getGuards(::llvm::SmallVectorImpl<Guard> &guards) {
+      guardSignal(*this, getNumber(), guards);
+    }
+  }];
   let assemblyFormat = [{
     $pipe `,` custom<Number>($id, $dynamic_id, type($dynamic_id)) attr-dict
   }];
@@ -125,7 +135,15 @@ def SyncAllOp : PTO_Op<"syncall",
     `core_type` `=` qualified($core_type) attr-dict
   }];
   let hasVerifier = 1;
-  let extraClassDeclaration = "Pipe getPipe() { return Pipe::All; }";
+  let extraClassDeclaration = [{
+    Pipe getPipe() { return Pipe::All; }
+    /// Whether the library itself counts on both vector cores of each block.
+    bool countsBothVectorCores() {
+      return getMode() == SyncAllMode::Hard
+                 ? getCoreType() != SyncCores::Cube
+                 : getCoreType() == SyncCores::Both && !getUsedCores();
+    }
+  }];
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_SYNCOPS_TD
