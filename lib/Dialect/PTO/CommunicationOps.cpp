@@ -2,22 +2,25 @@
 
 #include "tilewright/Dialect/PTO/CommunicationOps.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/Storage.h"
+#include "tilewright/Dialect/PTO/ViewTerms.h"
 
 namespace tilewright::pto {
 namespace {
 
 using enum Pipe;
 
-/// Loads and stores in turn. Each staging tile has an event id of its own.
-Routine stagedRoutine(Value pong) {
+/// Loads and stores in turn. Each of two staging tiles has an event id of its
+/// own. A copy to or from a peer may also use the two halves of one tile so.
+Routine stagedRoutine(bool hasHalves) {
   Routine routine(MTE2, MTE3, {{MTE2, MTE3}, {MTE3, MTE2}});
-  if (pong)
+  if (hasHalves)
     routine.flags.append({{MTE2, MTE3, 1}, {MTE3, MTE2, 1}});
   return routine;
 }
 
 Routine reduceRoutine(Value pong) {
-  Routine routine = stagedRoutine({});
+  Routine routine = stagedRoutine(/*hasHalves=*/false);
   routine.flags.append({{MTE2, V}, {MTE2, V, 1}, {V, MTE2}, {V, MTE3}});
   if (pong)
     routine.flags.push_back({MTE2, V, 2});
@@ -33,6 +36,49 @@ Rules stagingRules(Operation *op, Value view) {
                 "expects a staging tile of ", elementOf(view),
                 ", but has one of ", elementOf(tile));
   return rules;
+}
+
+/// The routine takes one type for all its tiles, which is the smallest one's.
+Rules stagingRulesForTarget(Operation *op) {
+  Rules rules(op);
+  SmallVector<Value, 3> tiles =
+      llvm::filter_to_vector<3>(SmallVector<Value>(op->getOperands()), isTile);
+  for (Value tile : tiles)
+    rules
+        .expect(!tileType(tile).isBoxed(),
+                "expects staging tiles without boxes, but has ", tile.getType())
+        .expect(llvm::all_of(tiles,
+                             [&](Value other) {
+                               Storage own = getStorage(tile),
+                                       second = getStorage(other);
+                               return !own.hasGaps() ||
+                                      own.geometry.sameAs(second.geometry);
+                             }),
+                "expects its staging tiles to have one shape and one pitch, "
+                "since one is a subview with gaps");
+  return rules;
+}
+
+/// The routine steps through `view` by the valid shape of its staging tile.
+void guardStaging(Operation *op, Value view, SmallVectorImpl<Guard> &guards) {
+  for (Value tile : llvm::make_filter_range(op->getOperands(), isTile))
+    require(guards,
+            (Term::validRows(tile, op) > 0 && Term::validCols(tile, op) > 0) ||
+                countElements(view) == 0,
+            "each staging tile to have valid elements");
+}
+
+void guardCollective(Operation *op, ValueRange group,
+                     SmallVectorImpl<Guard> &guards) {
+  Value first = group.front();
+  guardStaging(op, first, guards);
+  Term alike = 1;
+  for (Value member : group.drop_front())
+    for (unsigned dim = 0; dim < std::min(viewRank(first), viewRank(member));
+         ++dim)
+      alike = alike && (Term::extent(first, dim) <= 1 ||
+                        Term::stride(member, dim) == Term::stride(first, dim));
+  require(guards, alike, "the same strides throughout the group");
 }
 
 LogicalResult verifyPeerCopy(Operation *op, Value src, Value dst) {

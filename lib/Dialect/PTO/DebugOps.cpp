@@ -2,6 +2,7 @@
 
 #include "tilewright/Dialect/PTO/DebugOps.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/ViewTerms.h"
 
 namespace tilewright::pto {
 namespace {
@@ -29,6 +30,21 @@ LogicalResult verifyPrint(TPrintOp op) {
   if (op.getStaging())
     return rules.space(op.getSrc(), "src", {Vec, Mat, Acc});
   return rules.space(op.getSrc(), "a tile with no staging view", Vec);
+}
+
+LogicalResult verifyPrintForTarget(TPrintOp op) {
+  return Rules(op).expect(isA3(op) || !op.getStaging() ||
+                              spaceOf(op.getSrc()) != AddressSpace::Mat,
+                          "cannot print a tile in mat on a5");
+}
+
+void guardPrint(TPrintOp op, SmallVectorImpl<Guard> &guards) {
+  if (!op.getStaging() || spaceOf(op.getSrc()) == AddressSpace::Vec)
+    return;
+  TileBufType tile = tileType(op.getSrc());
+  require(guards,
+          countElements(op.getStaging()) >= tile.getRows() * tile.getCols(),
+          "the staging view to hold all of the tile");
 }
 
 } // namespace

@@ -3,6 +3,7 @@
 #include "Families.h"
 #include "tilewright/Dialect/PTO/AsyncOps.h"
 #include "tilewright/Dialect/PTO/CommunicationOps.h"
+#include "tilewright/Dialect/PTO/ViewTerms.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -14,6 +15,8 @@ using namespace pto;
 constexpr StringLiteral kEngine = "pto::comm::DmaEngine::SDMA";
 /// The format's default for the size of one request to the engine.
 constexpr int64_t kBlockBytes = 32768;
+/// The size that the library chooses for its prefetches.
+constexpr int64_t kPrefetchBytes = int64_t(64) << 20;
 
 std::string routineOf(Operation *op) {
   StringRef name = op->getName().stripDialect();
@@ -22,25 +25,46 @@ std::string routineOf(Operation *op) {
 }
 
 /// The routines copy whatever the layout, as rows through a row-major tile.
-Expr rowsOf(Lowering &to, Value view, Value staging) {
-  return to.globalTensor(view, staging, ViewLayout::ND);
+Expr rowsOf(Lowering &to, Value view) {
+  return to.globalTensor(view, {}, ViewLayout::ND);
 }
 
-template <typename Op>
-void addStaging(Lowering &to, Op op, Call &call) {
-  call.arguments.push_back(to.expr(op.getPing()));
-  if (op.getPong())
-    call.arguments.push_back(
-        to.object(to.view(op.getPong()).like(to.view(op.getPing()))));
+/// Adds the op's tiles to the call, in order. The routine moves as many columns
+/// as they have valid, whatever `view` has, and can take a smaller last step
+/// only if their valid shape is dynamic. It leaves that step's shape in them.
+void addStaging(Lowering &to, Operation *op, Value view, Call &call) {
+  SmallVector<TileView, 3> tiles;
+  for (Value tile : llvm::make_filter_range(op->getOperands(), isTile)) {
+    TileView own = to.view(tile);
+    tiles.push_back(own.isRowMajor() ? own : own.transposed());
+  }
+  TileView model =
+      *llvm::min_element(tiles, [](const TileView &a, const TileView &b) {
+        return a.spec.rows * a.spec.cols < b.spec.rows * b.spec.cols;
+      });
+  Term rows = countRows(view), cols = countColumns(view);
+  bool isOneStep = (rows <= model.rows && cols <= model.cols).isCertain();
+  if (!isOneStep)
+    model = model.dynamic();
+  model = model.withValid(minimum(model.rows, rows), minimum(model.cols, cols));
+  for (const TileView &tile : tiles) {
+    model.handle = tile.handle;
+    Expr object = to.object(model);
+    if (!isOneStep && object.text == to.expr(tile.handle).text)
+      object =
+          to.construct(to.tileAlias(model), to.freshName("staging"), object);
+    call.arguments.push_back(object);
+  }
 }
 
-template <typename Op>
-Call peerCopy(Lowering &to, Op op) {
-  Call call = {routineOf(op),
-               {rowsOf(to, op.getDst(), op.getPing()),
-                rowsOf(to, op.getSrc(), op.getPing())}};
-  addStaging(to, op, call);
-  return call;
+void peerCopy(Lowering &to, Operation *op, Value src, Value dst,
+              ArrayRef<Expr> parameters = {}) {
+  to.when(countElements(src) != 0, [&] {
+    Call call = {routineOf(op), {rowsOf(to, dst), rowsOf(to, src)}};
+    call.templateArguments.assign(parameters.begin(), parameters.end());
+    addStaging(to, op, src, call);
+    to.call(call);
+  });
 }
 
 /// The group is an array, so its views must have one C++ type.
@@ -54,14 +78,22 @@ Call collective(Lowering &to, Op op) {
   std::string group = to.construct(
       "pto::comm::ParallelGroup<" + element + ">", to.freshName("group"),
       {array, integer(std::ssize(members)), integer(op.getRoot())});
-  // The simulator wants the root's own view to be of that type too.
+  // The format takes an own view that is too small, which the routine would
+  // overrun. So that stops the kernel, and is no error here.
   Value own = op->getOperand(0);
+  int64_t ranks =
+      isa<CommGatherOp, CommScatterOp>(op) ? std::ssize(members) : 1;
+  if (Term fits =
+          countElements(own) >= countElements(op.getGroup().front()) * ranks;
+      !fits.isCertain())
+    to.require(to.expr(fits), "its own view to hold all that the group has");
+  // The simulator wants the root's own view to be of that type too.
   Call call = {routineOf(op),
                {group, own.getType() == type
                            ? to.construct(element, to.nameFor(own, "view"),
                                           to.packView(own, type))
-                           : rowsOf(to, own, op.getPing())}};
-  addStaging(to, op, call);
+                           : rowsOf(to, own)}};
+  addStaging(to, op, op.getGroup().front(), call);
   return call;
 }
 
@@ -84,13 +116,32 @@ void buildSession(Lowering &to, BuildAsyncSessionOp op) {
   to.call(call);
 }
 
+/// Left to itself, the first prefetch would open the session with a scratch
+/// tile at address 0.
+void makeContext(Lowering &to, MakePrefetchContextOp op) {
+  Expr workspace = bytesAt(to, op.getWorkspace());
+  std::string context = to.declareObject(op, workspace);
+  if (!op.getTmp()) {
+    to.fail() << "requires explicit tmp";
+    return;
+  }
+  to.onSimulator(nullptr, [&] {
+    to.call({"pto::comm::BuildAsyncSession",
+             {to.expr(op.getTmp()), workspace, context + ".session", integer(0),
+              braced({integer(kPrefetchBytes), integer(0), integer(1)})},
+             {kEngine.str()}});
+  });
+}
+
 } // namespace
 
 bool lowerCommunication(Lowering &to, Operation *op) {
   auto signalArguments = [&](auto signal,
                              const Expr &how) -> SmallVector<Expr, 4> {
-    return {to.globalTensor(signal.getSignal()), to.expr(signal.getValue()),
-            how};
+    Value words = signal.getSignal();
+    return {to.globalTensor(asSignedWords(to.globalView(words)),
+                            to.nameFor(words, "view")),
+            to.expr(signal.getValue()), how};
   };
   auto comparison = [&](auto signal) {
     return signalArguments(signal, "pto::comm::WaitCmp::" +
@@ -99,20 +150,16 @@ bool lowerCommunication(Lowering &to, Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](TPutOp put) {
-        Call call = peerCopy(to, put);
+        SmallVector<Expr, 1> parameters;
         if (put.getAtomicType() == AtomicType::Add)
-          call.templateArguments = {enumerator(AtomicType::Add)};
-        to.call(call);
+          parameters.push_back(enumerator(AtomicType::Add));
+        peerCopy(to, op, put.getSrc(), put.getDst(), parameters);
       })
-      .Case([&](TGetOp get) { to.call(peerCopy(to, get)); })
+      .Case([&](TGetOp get) { peerCopy(to, op, get.getSrc(), get.getDst()); })
       .Case<TBroadcastOp, CommGatherOp, CommScatterOp>(
           [&](auto given) { to.call(collective(to, given)); })
       .Case([&](TReduceOp reduce) {
         Call call = collective(to, reduce);
-        call.arguments.insert(
-            &call.arguments[2],
-            to.object(
-                to.view(reduce.getAcc()).like(to.view(reduce.getPing()))));
         call.arguments.push_back(enumerator("pto::comm::ReduceOp",
                                             reduce.getReduceOp(),
                                             {"Sum", "Max", "Min"}));
@@ -142,10 +189,8 @@ bool lowerCommunication(Lowering &to, Operation *op) {
                                  isa<WaitAsyncEventOp>(op) ? "Wait" : "Test",
                                  to.expr(query.getSession())));
       })
-      .Case([&](MakePrefetchContextOp make) {
-        to.declareObject(make, bytesAt(to, make.getWorkspace()));
-      })
-      // The first prefetch opens the session, so this must not be a copy.
+      .Case([&](MakePrefetchContextOp make) { makeContext(to, make); })
+      // The prefetches change the session, so this must not be a copy.
       .Case([&](GetPrefetchSessionOp get) {
         to.alias(get, to.expr(get.getState()).text + ".session");
       })

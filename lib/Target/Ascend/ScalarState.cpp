@@ -69,7 +69,9 @@ Expr stringLiteral(StringRef value) {
 
 void printTile(Lowering &to, TPrintOp op) {
   Call call = {"TPRINT", {to.argument(op.getSrc())}};
-  if (op.getStaging())
+  // With staging, the routine would print that too, though it has not filled
+  // it.
+  if (op.getStaging() && tileType(op.getSrc()).getSpace() != AddressSpace::Vec)
     call.arguments.push_back(to.globalTensor(op.getStaging(), op.getSrc()));
   if (std::optional<PrintFormat> format = op.getPrintFormat())
     call.templateArguments = {enumerator(

@@ -25,6 +25,7 @@ def BuildAsyncSessionOp : SessionOp<"comm.build_async_session",
          OptionalAttr<I64Attr>:$channel_group_idx), "getSession()"> {
   let results = (outs PTO_AsyncSession:$session);
   let checks = "return verifySession(*this);";
+  let targetChecks = "return verifySessionForTarget(*this);";
 }
 
 class InSession<string mnemonic, string text, dag args>
@@ -38,8 +39,11 @@ class AsyncCopy<string mnemonic, string text>
                                      Arg<PTO_AnyView, "", [MemRead]>:$src)> {
   let results = (outs PTO_AsyncEvent:$event);
   let checks = "return verifyAsyncCopy(*this, getSrc(), getDst());";
+  let guards = "guardRun(getSrc(), guards); guardRun(getDst(), guards);";
 }
-def TPutAsyncOp : AsyncCopy<"comm.tput_async", "Starts a copy to a peer">;
+def TPutAsyncOp : AsyncCopy<"comm.tput_async", "Starts a copy to a peer"> {
+  let routine = "putRoutine(getSession())";
+}
 def TGetAsyncOp : AsyncCopy<"comm.tget_async", "Starts a copy from a peer">;
 
 class AsyncQuery<string mnemonic, string text>
@@ -49,14 +53,18 @@ class AsyncQuery<string mnemonic, string text>
 def WaitAsyncEventOp : AsyncQuery<"comm.wait_async_event", "Waits for a transfer">;
 def TestAsyncEventOp : AsyncQuery<"comm.test_async_event", "Whether a transfer is done">;
 
-def MakePrefetchContextOp : PTO_Op<"make_prefetch_async_context"> {
+def MakePrefetchContextOp : PTO_AccessOp<"make_prefetch_async_context",
+    "sessionRoutine(Value())",
+    (ins PTO_Ptr:$workspace,
+         NeededScratch<"scratchTile(Builder(*this).getI8Type(), 1, kBlockBytes)">:$tmp),
+    [MemoryEffects<[MemWrite]>]> {
   let summary = "What `tprefetch_async` keeps between calls";
-  let arguments = (ins PTO_Ptr:$workspace);
   let results = (outs PTO_PrefetchContext:$result);
   let assemblyFormat = [{
-    `(` $workspace `:` qualified(type($workspace)) `)` attr-dict
-    `->` qualified(type($result))
+    `(` $workspace (`,` $tmp^)? `:` qualified(type($workspace))
+    (`,` qualified(type($tmp))^)? `)` attr-dict `->` qualified(type($result))
   }];
+  let targetChecks = "return Rules(*this).holds(getTmp(), getNeededScratch());";
 }
 
 def GetPrefetchSessionOp : PTO_Op<"get_prefetch_async_session"> {
@@ -73,6 +81,7 @@ def TPrefetchAsyncOp : SessionOp<"tprefetch_async",
     (ins Arg<PTO_AnyView, "", [MemRead]>:$src, PTO_PrefetchContext:$state), "Value()"> {
   let results = (outs PTO_AsyncEvent:$event);
   let checks = "return verifyAsyncCopy(*this, getSrc(), getSrc());";
+  let moreAccesses = "clobberContextScratch(getState(), a);";
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_ASYNCOPS_TD

@@ -11,7 +11,7 @@ def Staging : Tile<"scratch($_)">;
 defvar PingPong = (ins Staging:$ping, Scratch:$pong);
 
 class PeerCopy<string mnemonic, string text, dag attributes = (ins)>
-    : PTO_AccessOp<mnemonic, "stagedRoutine(getPong())",
+    : PTO_AccessOp<mnemonic, "stagedRoutine(/*hasHalves=*/true)",
         !con((ins WrittenView:$dst, ReadView:$src), PingPong, attributes)> {
   let summary = text;
   let assemblyFormat = [{
@@ -20,6 +20,8 @@ class PeerCopy<string mnemonic, string text, dag attributes = (ins)>
     (`,` qualified(type($pong))^)? `)` attr-dict
   }];
   let checks = "return verifyPeerCopy(*this, getSrc(), getDst());";
+  let targetChecks = "return stagingRulesForTarget(*this);";
+  let guards = "guardStaging(*this, getSrc(), guards);";
 }
 
 def TPutOp : PeerCopy<"comm.tput",
@@ -30,7 +32,7 @@ def TGetOp : PeerCopy<"comm.tget",
 
 class Collective<string mnemonic, string text, dag first, SideEffect onGroup,
                  dag attributes = (ins)>
-    : PTO_FormsOp<mnemonic, "Collective", "stagedRoutine(getPong())",
+    : PTO_FormsOp<mnemonic, "Collective", "stagedRoutine(getPong() != nullptr)",
         !con(first, PingPong,
              (ins Arg<Variadic<PTO_AnyView>, "", [onGroup]>:$group, I32Attr:$root),
              attributes),
@@ -45,6 +47,8 @@ class Collective<string mnemonic, string text, dag first, SideEffect onGroup,
     ```
   }];
   let checks = "return collectiveRules(*this, getGroup(), getRoot());";
+  let targetChecks = "return stagingRulesForTarget(*this);";
+  let guards = "guardCollective(*this, getGroup(), guards);";
 }
 
 def TBroadcastOp : Collective<"comm.tbroadcast", "Copies a view to every rank",
@@ -59,6 +63,10 @@ def TReduceOp : Collective<"comm.treduce", "Combines the ranks' views elementwis
                            (ins WrittenView:$dst, Staging:$acc), MemRead,
                            (ins PTO_ReduceKindAttr:$reduceOp)> {
   let routine = "reduceRoutine(getPong())";
+  // The routine is built with its sum, its maximum and its minimum together.
+  let targetChecks = [{
+    return stagingRulesForTarget(*this).elements(getDst(), "dst", kBasic, kNarrowNumbers);
+  }];
 }
 
 class SignalOp<string mnemonic, SideEffect effect, dag attributes>

@@ -18,6 +18,8 @@ def TPrintOp : PTO_AccessOp<"tprint", "Pipe::S",
     `ins` `(` $src (`,` $staging^)? `:` type($src) (`,` type($staging)^)? `)` attr-dict
   }];
   let checks = "return verifyPrint(*this);";
+  let targetChecks = "return verifyPrintForTarget(*this);";
+  let guards = "guardPrint(*this, guards);";
 }
 
 def PrintOp : PTO_Op<"print", [MemoryEffects<[MemWrite]>]> {
