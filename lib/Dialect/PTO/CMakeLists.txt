@@ -3,7 +3,7 @@ tilewright_library(PTODialect
   CommunicationOps.cpp Cores.cpp DebugOps.cpp
   ConvertRules.cpp ElementwiseOps.cpp ElementwiseRules.cpp VectorRules.cpp
   FifoSupport.cpp FlagOps.cpp GlobalOps.cpp Handles.cpp
-  FifoLinks.cpp FifoTarget.cpp IndexingOps.cpp
+  FifoLinks.cpp FifoTarget.cpp GatherTarget.cpp IndexingOps.cpp SortTarget.cpp
   Kernel.cpp
   LocalMoves.cpp LoweredPipeOps.cpp MatmulOps.cpp Microscaling.cpp MoveOps.cpp
   OpSupport.cpp Reshuffles.cpp Transfers.cpp

@@ -1,40 +1,25 @@
 //===- IndexingOps.cpp - Single elements, generators, gathers and sorts ---===//
 
 #include "tilewright/Dialect/PTO/IndexingOps.h"
+#include "GatherTarget.h"
 #include "Rules.h"
-#include "tilewright/Support/Values.h"
+#include "SortTarget.h"
+#include "tilewright/Dialect/PTO/Storage.h"
 
 namespace tilewright::pto {
 namespace {
 
-/// With scratch, a3 builds the sequence with vector instructions.
+/// With scratch, a3 builds the sequence with vector instructions. That form
+/// negates an ascending sequence to descend, so it is not used for that.
 Pipe sequencePipe(TCIOp op) {
-  return op.getTmp() && getTarget(op).arch == hw::Arch::A3 ? Pipe::V : Pipe::S;
+  return op.getTmp() && op.getNeededScratch() ? Pipe::V : Pipe::S;
 }
 
 TileBufType sequenceScratch(TCIOp op) {
+  if (op.getDescending().value_or(false))
+    return {};
   bool wide = tileType(op.getDst()).getElementType().isInteger(32);
   return scratchTile(Builder(op).getF32Type(), 1, wide ? 192 : 448);
-}
-
-/// A row that ends in a partial run is padded in scratch.
-TileBufType sortScratch(TSort32Op op) {
-  constexpr int64_t kRun = 32, kLongestCopiedRow = 8160;
-  TileBufType src = tileType(op.getSrc());
-  std::optional<int64_t> cols = constantOf(getValidShape(op.getSrc(), op).cols);
-  if (cols && *cols % kRun == 0)
-    return {};
-  return scratchTile(
-      src.getElementType(), 1,
-      roundUp(std::min(cols.value_or(src.getCols()), kLongestCopiedRow), kRun));
-}
-
-Region2D sortedPairs(const AccessList &list, TSort32Op op) {
-  constexpr int64_t kPairBytes = 8;
-  int64_t growth =
-      kPairBytes / elementBytes(tileType(op.getSrc()).getElementType());
-  return {list.rows(op.getSrc()),
-          list.scaled(list.cols(op.getSrc()), growth, 1)};
 }
 
 LogicalResult verifyElement(Operation *op, Value tile, Value scalar) {
@@ -128,19 +113,8 @@ void printGather(OpAsmPrinter &printer, TGatherOp op) {
                op.getNumOperands() - (op.getCounts() ? 2 : 1));
 }
 
-/// a3 lists the positions in scratch, on the scalar pipe, before it compares.
-Routine gatherRoutine(TGatherOp op) {
-  Routine routine = viaScalarIf(isA3(op) && op.getCounts());
-  if (!routine.flags.empty())
-    routine.first = Pipe::S;
-  return routine;
-}
-
 TileBufType gatherScratch(TGatherOp op) {
-  if (op.getIndices())
-    return scratchLike(op.getIndices());
-  // The comparison's scratch is laid out by its own shape, so it must be given.
-  return {};
+  return op.getIndices() ? scratchLike(op.getIndices()) : nullptr;
 }
 
 LogicalResult verifyGather(TGatherOp op) {
@@ -176,24 +150,6 @@ LogicalResult verifyGather(TGatherOp op) {
       .rowMajor(op.getDst(), "dst")
       .expect(elementBytes(from) == elementBytes(to), "cannot convert ", from,
               " to ", to);
-}
-
-LogicalResult verifyGatherForTarget(TGatherOp op) {
-  Rules rules(op);
-  if (op.getCounts()) {
-    Kinds onA3 = op.getCmpMode() == CmpMode::GT ? kReals : kReals | kI32;
-    return rules.elements(op.getSrc(), "src", onA3, kBasic);
-  }
-  rules.elements(op.getSrc(), "src", kBasic | kBF16, kNumbers | kF8);
-  if (!isA3(op) || !op.getIndices())
-    return rules;
-  return rules
-      .expect(op.getTmp() != nullptr,
-              "requires explicit tmp on a3, shaped like its indices")
-      .elements(op.getIndices(), "the indices", kI32, kI32)
-      .sameElements(op.getTmp(), "tmp", op.getIndices(), "the indices' tile")
-      .covers(op.getTmp(), "tmp", validRows(op.getIndices()),
-              validCols(op.getIndices()));
 }
 
 LogicalResult verifyGatherBlocks(TGatherBOp op) {
@@ -256,15 +212,6 @@ Routine mergeRoutine(TMrgSortOp op) {
   return Pipe::V;
 }
 
-TileBufType mergeScratch(TMrgSortOp op) {
-  if (op.getBlockLength())
-    return {};
-  int64_t cols = 0;
-  for (Value list : op.getLists())
-    cols += tileType(list).getCols();
-  return scratchTile(elementOf(op.getDst()), 1, cols);
-}
-
 LogicalResult verifyMerge(TMrgSortOp op) {
   size_t lists = op.getLists().size();
   if (op.getBlockLength() ? lists != 1 || op.getTmp() || op.getExecuted()
@@ -291,6 +238,14 @@ void PTODialect::registerIndexingOps() {
 #define GET_OP_LIST
 #include "tilewright/Dialect/PTO/IndexingOps.cpp.inc"
       >();
+}
+
+int64_t getStep(MaskPattern pattern) {
+  return 4 / static_cast<int64_t>(stringifyEnum(pattern).count('1'));
+}
+
+int64_t getFirst(MaskPattern pattern) {
+  return 4 - static_cast<int64_t>(stringifyEnum(pattern).rfind('1'));
 }
 
 } // namespace tilewright::pto

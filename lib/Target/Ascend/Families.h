@@ -21,13 +21,12 @@ Call withScratch(Lowering &to, Operation *op);
 /// needs.
 void callWithOptionalScratch(Lowering &to, Value tmp, const Call &without,
                              const Call &with);
-/// Reports a subview where a routine needs a whole tile.
-void expectDense(Lowering &to, Value tile, StringRef what);
 
 /// A tile of factors, or the word that packs one.
 Expr scaleOf(Lowering &to, Value scale);
 
 bool lowerCommunication(Lowering &to, Operation *op);
+bool lowerGather(Lowering &to, Operation *op);
 bool lowerIndexing(Lowering &to, Operation *op);
 bool lowerLoadOrStore(Lowering &to, Operation *op);
 bool lowerMove(Lowering &to, Operation *op);
@@ -35,7 +34,9 @@ bool lowerProduct(Lowering &to, Operation *op);
 bool lowerQuantisation(Lowering &to, Operation *op);
 bool lowerReshuffle(Lowering &to, Operation *op);
 bool lowerScalarState(Lowering &to, Operation *op);
+bool lowerSort(Lowering &to, Operation *op);
 bool lowerSynchronisation(Lowering &to, Operation *op);
+bool lowerTable(Lowering &to, Operation *op);
 /// Comes last, since it takes any op that the rule fits.
 bool lowerCompute(Lowering &to, Operation *op);
 

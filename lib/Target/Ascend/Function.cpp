@@ -13,7 +13,7 @@ namespace {
 using namespace pto;
 
 /// How deep the loops nest that one op may become.
-constexpr unsigned kMostOwnLoops = 1;
+constexpr unsigned kMostOwnLoops = 2;
 
 /// PyPTO turns `AICORE void` into `static __aicore__ void`, and finds kernels
 /// by it, so a private function has `inline` between the two.

@@ -66,14 +66,6 @@ void callWithOptionalScratch(Lowering &to, Value tmp, const Call &without,
   to.onSimulator([&] { to.call(without); }, [&] { to.call(with); });
 }
 
-void expectDense(Lowering &to, Value tile, StringRef what) {
-  TileSpec own = tileType(tile).getSpec(), object = to.tile(tile).spec;
-  if (own.rows > 1 && own.cols > 1 && !fitsIn(object, own))
-    to.fail() << "needs its " << what << " to be contiguous, but it is a "
-              << own.rows << "x" << own.cols << " subview with the strides of "
-              << object.rows << "x" << object.cols;
-}
-
 bool lowerCompute(Lowering &to, Operation *op) {
   if (lowerElementwise(to, op) || lowerReduction(to, op) ||
       lowerSelection(to, op))

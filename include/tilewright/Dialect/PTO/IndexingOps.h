@@ -5,6 +5,14 @@
 
 #include "tilewright/Dialect/PTO/Scratch.h"
 
+namespace tilewright::pto {
+
+/// A pattern takes the element at `getFirst`, and each `getStep`-th after it.
+int64_t getStep(MaskPattern pattern);
+int64_t getFirst(MaskPattern pattern);
+
+} // namespace tilewright::pto
+
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/PTO/IndexingOps.h.inc"
 

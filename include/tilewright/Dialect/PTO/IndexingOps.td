@@ -29,7 +29,10 @@ def TCIOp : PTO_TileOp<"tci", "sequencePipe(*this)",
          OptionalAttr<BoolAttr>:$descending)> {
   let summary = "Fills one row with consecutive integers";
   let checks = "return verifySequence(*this);";
-  let targetChecks = "return Rules(*this).holds(tmpOnA3(*this), getNeededScratch());";
+  let targetChecks = [{
+    return Rules(*this).rowMajor(getDst(), "dst").holds(tmpOnA3(*this), getNeededScratch());
+  }];
+  let guards = [{if (getPipe() == Pipe::V) requireAligned(guards, getDst(), "dst");}];
 }
 
 def TTriOp : PTO_TileOp<"ttri", "Pipe::V",
@@ -41,6 +44,7 @@ def TTriOp : PTO_TileOp<"ttri", "Pipe::V",
   let attributesInside = true;
   let checks = "return verifyTriangle(*this);";
   let targetChecks = [{return Rules(*this).elements(getDst(), "dst", kBasic, kNumbers);}];
+  let guards = [{requireAligned(guards, getDst(), "dst");}];
   let declarations = "bool isUpper() { return getUpperOrLower() == 1U; }";
 }
 
@@ -51,12 +55,13 @@ def TRandomOp : PTO_TileOp<"trandom", "Pipe::V",
   let attributesInside = true;
   let checks = "return verifyRandom(*this);";
   let targetChecks = "return Rules(*this).onlyOn(hw::Arch::A5);";
+  let guards = [{requireAligned(guards, getDst(), "dst");}];
 }
 
 defvar Pattern = (ins OptionalAttr<PTO_MaskPatternAttr>:$maskPattern,
                       OptionalAttr<StrAttr>:$axis);
 
-def TGatherOp : PTO_FormsOp<"tgather", "Gather", "gatherRoutine(*this)",
+def TGatherOp : PTO_FormsOp<"tgather", "Gather", "gatherPipe(*this)",
     !con((ins Reads<"getIndices() ? a.whole(getSrc()) : a.valid(getSrc())">:$src,
               OptionalReads<DstValid>:$indices,
               Optional<PTO_Scalar>:$threshold,
@@ -82,12 +87,17 @@ def TGatherOp : PTO_FormsOp<"tgather", "Gather", "gatherRoutine(*this)",
   }];
   let checks = "return verifyGather(*this);";
   let targetChecks = "return verifyGatherForTarget(*this);";
+  let guards = "guardGather(*this, guards);";
+  let tolerance = "return gathersInPlace(*this, source);";
 }
 
-def TGatherBOp : PTO_TileOp<"tgatherb", "Pipe::V",
+def TGatherBOp : PTO_TileOp<"tgatherb", "gatherBlocksPipe(*this)",
     (ins Reads<Whole>:$src, Reads<Whole>:$offsets, Dst:$dst)> {
   let summary = "Each 32 bytes of a row come from the source, at a byte offset";
+  let description = "The offsets count from the source's first element, gaps included.";
   let checks = "return verifyGatherBlocks(*this);";
+  let targetChecks = "return verifyGatherBlocksForTarget(*this);";
+  let guards = "guardGatherBlocks(*this, guards);";
 }
 
 def TScatterOp : PTO_FormsOp<"tscatter", "Scatter", "viaScalarIf(isA3(*this))",
@@ -104,6 +114,8 @@ def TScatterOp : PTO_FormsOp<"tscatter", "Scatter", "viaScalarIf(isA3(*this))",
   }];
   let parser = "parseWithTrailer";
   let checks = "return verifyScatter(*this);";
+  let targetChecks = "return verifyScatterForTarget(*this);";
+  let guards = "guardScatter(*this, guards);";
 }
 
 def TSort32Op : PTO_TileOp<"tsort32", "Pipe::V",
@@ -112,6 +124,9 @@ def TSort32Op : PTO_TileOp<"tsort32", "Pipe::V",
          Writes<"sortedPairs(a, *this)">:$dst)> {
   let summary = "Sorts each run of 32 into descending 8-byte (value, index) pairs";
   let checks = "return verifySort(*this, getSrc(), getDst());";
+  let targetChecks = "return verifySortForTarget(*this);";
+  let guards = "guardSort(*this, guards);";
+  let legalization = "legalizeSort(*this, rewriter);";
 }
 
 def SortedLists : Variadic<PTO_TileBuf>, Effect<"readEach($_)">;
@@ -136,6 +151,10 @@ def TMrgSortOp : PTO_FormsOp<"tmrgsort", "Merge", "mergeRoutine(*this)",
     ```
   }];
   let checks = "return verifyMerge(*this);";
+  let targetChecks = "return verifyMergeForTarget(*this);";
+  let guards = "guardMerge(*this, guards);";
+  // Lists are merged into `tmp` before `dst` is touched.
+  let tolerance = "return !getBlockLength();";
   let declarations = "::mlir::Value getSrc() { return getLists().front(); }";
 }
 

@@ -10,6 +10,10 @@ namespace tilewright::pto {
 /// Whether each of `indices` names a row of `tile`, and not an element.
 bool indexesRows(std::optional<Coalesce> coalesce, Value indices, Value tile);
 
+/// Whether the scalar pipe moves `tile`'s elements, or reads its indices from
+/// global memory.
+bool movesScalars(Value tile, bool byRow);
+
 } // namespace tilewright::pto
 
 #define GET_OP_CLASSES

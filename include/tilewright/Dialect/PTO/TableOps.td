@@ -18,14 +18,19 @@ class TableOp<string mnemonic, string name, string tile, dag args>
     the shape of the indices decides.
   }];
   let checks = "return verify" # name # "(*this);";
+  let targetChecks = "return verify" # name # "ForTarget(*this);";
+  let guards = "guard" # name # "(*this, guards);";
   let declarations = [{
+    /// Whether the routine reaches global memory through the scalar pipe's cache.
+    bool usesDataCache() { return movesScalars(}] # tile # [{, byRow()); }
     bool byRow() { return indexesRows(getCoalesce(), getIndices(), }] # tile # [{); }
   }];
 }
 
 def MGatherOp : TableOp<"mgather", "Gather", "getDst()",
     (ins Arg<PTO_AnyView, "", [MemRead]>:$table, Indices:$indices,
-         Arg<Optional<PTO_AnyView>, "", [MemRead, MemWrite]>:$staging, Dst:$dst,
+         Arg<Optional<PTO_AnyView>, "", [MemRead, MemWrite]>:$staging,
+         Writes<"gathered(a, *this)">:$dst,
          OptionalAttr<PTO_CoalesceAttr>:$coalesce,
          OptionalAttr<PTO_GatherOobAttr>:$gatherOob)> {
   let summary = "Loads rows or elements of global memory, by index";
@@ -39,7 +44,6 @@ def MScatterOp : TableOp<"mscatter", "Scatter", "getSrc()",
          OptionalAttr<PTO_ScatterOobAttr>:$scatterOob,
          OptionalAttr<PTO_ScatterConflictAttr>:$scatterConflict)> {
   let summary = "Stores rows or elements to global memory, by index";
-  let targetChecks = "return verifyScatterForTarget(*this);";
 }
 
 #endif // TILEWRIGHT_DIALECT_PTO_TABLEOPS_TD
