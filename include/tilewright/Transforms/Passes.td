@@ -67,7 +67,7 @@ def Legalize : Pass<"pto-legalize", "::mlir::ModuleOp"> {
     Each op says how. Besides, a source that overlaps the destination is first
     copied, unless the routine is right there.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
 }
 
 def LiftAddresses : Pass<"pto-lift-addresses", "::mlir::ModuleOp"> {

@@ -10,4 +10,4 @@ tilewright_library(PTODialect
   OtherNames.cpp PTODialect.cpp PTOTypes.cpp PipeOps.cpp QuantOps.cpp
   ReductionOps.cpp Rules.cpp Scratch.cpp SectionOps.cpp SelectOps.cpp Storage.cpp
   SyncOps.cpp Syntax.cpp TableOps.cpp Terms.cpp ValidShape.cpp
-  LINK TilewrightInterfaces MLIRFuncDialect MLIRLoopLikeInterface)
+  LINK TilewrightInterfaces MLIRFuncDialect MLIRSCFDialect)

@@ -3,9 +3,15 @@
 #include "tilewright/Dialect/PTO/Transfers.h"
 #include "Accumulators.h"
 #include "Rules.h"
+#include "tilewright/Dialect/PTO/FlagOps.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Dialect/PTO/Handles.h"
+#include "tilewright/Dialect/PTO/IndexingOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Dialect/PTO/Storage.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright::pto {
 namespace {
@@ -105,8 +111,10 @@ void countValues(Transfer &transfer) {
 void splitIntoBoxes(Transfer &transfer, TileBufType type) {
   bool isTransposed = transfer.layout == MxBNN;
   Term down = isTransposed ? transfer.cols : transfer.rows;
-  Term along = isTransposed ? transfer.rows : transfer.cols / type.getPacking().second;
-  int64_t width = transfer.layout == NZ ? elementsPerBlock(type.getElementType()) : 2;
+  Term along =
+      isTransposed ? transfer.rows : transfer.cols / type.getPacking().second;
+  int64_t width =
+      transfer.layout == NZ ? elementsPerBlock(type.getElementType()) : 2;
   Term boxesDown = roundedUp(down, kBoxRows) / kBoxRows;
   Term boxesAlong = roundedUp(along, width) / width;
   if (transfer.layout == MxAND) {
@@ -121,11 +129,13 @@ void splitIntoBoxes(Transfer &transfer, TileBufType type) {
                    : Term::extent(part ? part.getSource() : transfer.view, 0) *
                          (isTransposed ? kBoxRows : width);
   if (part) {
-    Term row = Term::of(part.getOffsets()[0]), col = Term::of(part.getOffsets()[1]);
+    Term row = Term::of(part.getOffsets()[0]),
+         col = Term::of(part.getOffsets()[1]);
     Term start = transfer.layout == NZ ? col / width * pitch + row * width
-                 : isTransposed        ? col / kBoxRows * pitch + row * kBoxRows
-                                       : row / kBoxRows * pitch + col * kBoxRows;
-    transfer.offset = start - (row * transfer.strides[0] + col * transfer.strides[1]);
+                 : isTransposed ? col / kBoxRows * pitch + row * kBoxRows
+                                : row / kBoxRows * pitch + col * kBoxRows;
+    transfer.offset =
+        start - (row * transfer.strides[0] + col * transfer.strides[1]);
   }
   if (transfer.layout == NZ)
     std::swap(boxesDown, boxesAlong);
@@ -177,6 +187,17 @@ void addUnboxedMatGuards(const Transfer &transfer, int64_t bytes,
                stride >= width && stride - width <= kMax16 * kBlockBytes),
           "the lines of an unboxed mat tile, and the gaps between them in the "
           "view, to be whole blocks of 32 bytes, with at most 65535 in a gap");
+}
+
+bool isOneLineWithGaps(const Transfer &transfer) {
+  TileBufType type = tileType(transfer.tile);
+  if (!transfer.isPlain() || type.getSpace() != Vec || type.isBoxed() ||
+      type.getSpec().pad != 0 || !type.getElementType().isIntOrFloat())
+    return false;
+  const Term &step = transfer.strides[transfer.layout != DN];
+  return transfer.lines().is(1) && (transfer.lineLength() > 1).isPossible() &&
+         (transfer.lineLength() <= kMax12).isCertain() &&
+         (step > 1).isCertain();
 }
 
 } // namespace
@@ -234,7 +255,10 @@ Term Transfer::goesByLines() const {
 LogicalResult verifyForTarget(const Transfer &transfer) {
   Operation *op = transfer.op;
   TileSpec spec = getStorage(transfer.tile).spec;
+  auto store = dyn_cast<TStoreOp>(op);
   Rules rules(op);
+  if (store && !isA3(op))
+    rules.space(store.getSrc(), "the source, on a5,", {Vec, Acc});
   rules.elements(transfer.tile, "the tile", kNumbers, kStorable)
       .expect(spec.space != Vec || spec.boxLayout == BoxLayout::None ||
                   isNZ(spec),
@@ -245,7 +269,6 @@ LogicalResult verifyForTarget(const Transfer &transfer) {
   addLayoutRules(transfer, rules);
   if (op->hasAttr("l2_hint"))
     rules.expect(!isA3(op), "has an l2_hint, which only a5 takes");
-  auto store = dyn_cast<TStoreOp>(op);
   if (!store)
     return rules
         .expect(!isA3(op) || spec.space != Vec || !runsAlongRows(spec) ||
@@ -256,8 +279,6 @@ LogicalResult verifyForTarget(const Transfer &transfer) {
                 spec.pad <= static_cast<int64_t>(Pad::Zero),
             "expects a tile of 64-bit elements to pad with nothing or zero");
 
-  if (!isA3(op))
-    rules.space(store.getSrc(), "the source, on a5,", {Vec, Acc});
   if (store.accumulates())
     rules.elements(store.getDst(), "the destination of an atomic add",
                    kNarrowNumbers);
@@ -284,7 +305,7 @@ void addGuards(const Transfer &transfer, SmallVectorImpl<Guard> &guards) {
                 transfer.shape.end()[-2].is(kBoxRows),
             "the last two extents of an nz view to be those of a box");
   }
-  if (transfer.layout > DN)
+  if (transfer.layout > DN || isOneLineWithGaps(transfer))
     return;
 
   size_t inner = transfer.shape.size() - (transfer.layout == DN ? 2 : 1);
@@ -314,6 +335,47 @@ void addGuards(const Transfer &transfer, SmallVectorImpl<Guard> &guards) {
                transfer.lineStride() <=
                    std::min<int64_t>(INT32_MAX, UINT32_MAX / bytes)),
           "the view's stride to fit the hardware's unsigned field of 32 bits");
+}
+
+void legalize(RewriterBase &rewriter, const Transfer &transfer) {
+  if (!isOneLineWithGaps(transfer))
+    return;
+  Operation *op = transfer.op;
+  Location loc = op->getLoc();
+  bool isRow = transfer.layout == ND, loads = isa<TLoadOp>(op);
+  TileSpec spec = tileType(transfer.tile).getSpec();
+  int64_t pitch = elementsPerBlock(spec.elementType);
+  (isRow ? spec.rows : spec.cols) = pitch;
+  (isRow ? spec.validRows : spec.validCols) = 1;
+  spec.blockLayout = isRow ? BlockLayout::ColMajor : BlockLayout::RowMajor;
+  spec.compact = 0;
+  auto [rows, cols] = readValidShape(rewriter, loc, transfer.tile);
+  Value staging = allocate(rewriter, loc, spec);
+  Value part =
+      withValidShape(rewriter, loc, staging,
+                     TileBufType::get(op->getContext(), spec), rows, cols);
+  rewriter.modifyOpInPlace(op,
+                           [&] { op->replaceUsesOfWith(transfer.tile, part); });
+
+  if (loads)
+    rewriter.setInsertionPointAfter(op);
+  auto index = [&](int64_t value) -> Value {
+    return arith::ConstantIndexOp::create(rewriter, loc, value);
+  };
+  Value zero = index(0), one = index(1), step = index(pitch);
+  // A function's own flags know nothing of this use of the scalar pipe.
+  BarrierOp::create(rewriter, loc, Pipe::All);
+  auto loop = scf::ForOp::create(rewriter, loc, zero, isRow ? cols : rows, one);
+  BarrierOp::create(rewriter, loc, Pipe::All);
+  rewriter.setInsertionPointToStart(loop.getBody());
+  Value near = loop.getInductionVar();
+  Value far = arith::MulIOp::create(rewriter, loc, near, step);
+  Value element =
+      TGetValOp::create(rewriter, loc, spec.elementType,
+                        loads ? staging : transfer.tile, loads ? far : near);
+  TSetValOp::create(
+      rewriter, loc, TypeRange(),
+      {loads ? near : far, element, loads ? transfer.tile : staging});
 }
 
 } // namespace tilewright::pto

@@ -28,6 +28,7 @@ def TLoadOp : Load<"tload", "Loads the destination's valid region from global me
   let addedAttributes = ["cache_policy", "l2_hint"];
   let targetChecks = "return pto::verifyForTarget(Transfer::of(*this));";
   let guards = "addGuards(Transfer::of(*this), guards);";
+  let legalization = "pto::legalize(rewriter, Transfer::of(*this));";
 }
 def TPrefetchOp : Load<"tprefetch", "Warms the cache, by loading through a tile",
                        (ins Dst:$dst)> {
@@ -81,6 +82,7 @@ def TStoreOp : ScalingMove<"tstore", "Store", "storePipe(getSrc())",
   let checks = "return verifyStore(*this);";
   let targetChecks = "return pto::verifyForTarget(Transfer::of(*this));";
   let guards = "addGuards(Transfer::of(*this), guards);";
+  let legalization = "pto::legalize(rewriter, Transfer::of(*this));";
   let more = "bool accumulates() { return getAtomicType() == AtomicType::Add; }";
 }
 

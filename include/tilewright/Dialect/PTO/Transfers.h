@@ -36,6 +36,9 @@ struct Transfer {
 
 LogicalResult verifyForTarget(const Transfer &transfer);
 void addGuards(const Transfer &transfer, SmallVectorImpl<Guard> &guards);
+/// One line with gaps between its elements moves as many lines of one element,
+/// by way of a tile of the other layout.
+void legalize(RewriterBase &rewriter, const Transfer &transfer);
 
 } // namespace tilewright::pto
 
