@@ -57,16 +57,9 @@ std::optional<Placed> place(const Access &access) {
   return Placed{&access, std::move(storage), address.has_value(), *start};
 }
 
-/// The sources of `op` that its routine would overwrite before it reads them.
-SmallVector<OpOperand *> findOverwritten(pto::TargetOpInterface op) {
-  SmallVector<Access, 4> accesses;
-  if (auto described = dyn_cast<AccessOpInterface>(*op))
-    described.getAccesses(accesses);
-  SmallVector<Placed, 4> placed;
-  for (const Access &access : accesses)
-    if (std::optional<Placed> known = place(access))
-      placed.push_back(std::move(*known));
-
+/// The sources that the routine would overwrite before it reads them.
+SmallVector<OpOperand *> findOverwritten(pto::TargetOpInterface op,
+                                         ArrayRef<Placed> placed) {
   SmallVector<OpOperand *> sources;
   for (const Placed &read : placed) {
     OpOperand *source = read.access->operand;
@@ -84,6 +77,37 @@ SmallVector<OpOperand *> findOverwritten(pto::TargetOpInterface op) {
       sources.push_back(source);
   }
   return sources;
+}
+
+/// Whether `scratch` is a `tmp` that lies on another of its op's tiles.
+bool isInTheWay(const Placed &scratch, ArrayRef<Placed> placed) {
+  auto isOwn = [&](const Placed &other) {
+    return other.access->operand == scratch.access->operand;
+  };
+  return scratch.access->kind == Access::Scratch &&
+         llvm::count_if(placed, isOwn) == 1 &&
+         llvm::any_of(placed, [&](const Placed &other) {
+           return !isOwn(other) && other.overlaps(scratch);
+         });
+}
+
+/// Gives `op` other tiles for those that its routine cannot have overlap.
+void separateOperands(RewriterBase &rewriter, pto::TargetOpInterface op) {
+  SmallVector<Access, 4> accesses;
+  if (auto described = dyn_cast<AccessOpInterface>(*op))
+    described.getAccesses(accesses);
+  SmallVector<Placed, 4> placed;
+  for (const Access &access : accesses)
+    if (std::optional<Placed> known = place(access))
+      placed.push_back(std::move(*known));
+
+  SmallVector<OpOperand *> sources = findOverwritten(op, placed);
+  for (const Placed &scratch : placed)
+    if (OpOperand *tmp = scratch.access->operand;
+        tmp->getOwner() == op && isInTheWay(scratch, placed))
+      tmp->set(pto::allocateLike(rewriter, op.getLoc(), tmp->get()));
+  for (OpOperand *source : sources)
+    source->set(pto::copyOf(rewriter, op.getLoc(), source->get()));
 }
 
 /// The ops that are still to be looked at. What a rewrite makes joins them.
@@ -114,8 +138,7 @@ LogicalResult legalize(FunctionOpInterface function) {
       continue;
     auto op = cast<pto::TargetOpInterface>(work.ops[i]);
     rewriter.setInsertionPoint(op);
-    for (OpOperand *source : findOverwritten(op))
-      source->set(pto::copyOf(rewriter, op.getLoc(), source->get()));
+    separateOperands(rewriter, op);
     op.legalize(rewriter);
   }
   std::optional<Obstacle> obstacle =

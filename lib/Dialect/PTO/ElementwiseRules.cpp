@@ -199,6 +199,16 @@ void legalizeRelu(RewriterBase &rewriter, TReluOp op) {
 /// them. So it gets copies. Those are no `tmov`, which would be dropped if it
 /// were planned in place, and would then order nothing.
 void legalizeRemainder(RewriterBase &rewriter, ElementwiseOpInterface op) {
+  // With a scalar, a3 corrects the signs of a whole row by one repeat's mask.
+  if (Value dst = op.getDst();
+      isa<TRemSOp>(op) && isA3(op) &&
+      Lines(dst, op).mostLength > elementsPerRepeat(elementOf(dst))) {
+    Value divisors = allocateLike(rewriter, op.getLoc(), dst);
+    createPart<TExpandSOp>(rewriter, op, {op.getInputs().back(), divisors});
+    finishParts(rewriter, op);
+    createPart<TRemOp>(rewriter, op, {op.getInputs().front(), divisors, dst});
+    return rewriter.eraseOp(op);
+  }
   if (isIntegerOnA3(op)) {
     for (OpOperand &source :
          op->getOpOperands().take_front(op.getInputs().size())) {

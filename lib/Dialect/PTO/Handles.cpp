@@ -2,6 +2,7 @@
 
 #include "tilewright/Dialect/PTO/Handles.h"
 #include "OpSupport.h"
+#include "VectorRules.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Dialect/PTO/Storage.h"
@@ -82,6 +83,7 @@ Value copyOf(OpBuilder &builder, Location loc, Value tile) {
   Value from = asWhole(builder, loc, tile);
   TMovOp::create(builder, loc, TypeRange(),
                  {from, asWhole(builder, loc, copy)});
+  finishParts(builder, copy.getDefiningOp());
   return copy;
 }
 
