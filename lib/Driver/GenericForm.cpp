@@ -116,12 +116,13 @@ NamedAttribute convert(NamedAttribute given, OperationName op) {
 
 LogicalResult convert(Operation *op) {
   StringRef name = op->getName().stripDialect();
-  OperationState state(op->getLoc(),
-                       llvm::StringSwitch<std::string>(name)
-                           .Cases({"load", "store"}, ("pto." + name + "_scalar").str())
-                           .Case("fusion_region", "scf.execute_region")
-                           .Case("yield", "scf.yield")
-                           .Default(("pto." + name).str()));
+  OperationState state(
+      op->getLoc(),
+      llvm::StringSwitch<std::string>(name)
+          .Cases({"load", "store"}, ("pto." + name + "_scalar").str())
+          .Case("fusion_region", "scf.execute_region")
+          .Case("yield", "scf.yield")
+          .Default(("pto." + name).str()));
   auto error = [&] {
     return emitError(op->getLoc(), "'pto.") << name << "' op ";
   };

@@ -24,6 +24,11 @@ struct ResolveTargetPass : impl::ResolveTargetBase<ResolveTargetPass> {
     if (!arch.empty())
       module->setDiscardableAttr(kTargetAttrName,
                                  StringAttr::get(&getContext(), arch));
+    else if (auto device = module->getAttrOfType<StringAttr>("pto.device-spec");
+             device && device.getValue().starts_with("Ascend950") &&
+             !module->hasAttr(kTargetAttrName))
+      module->setDiscardableAttr(kTargetAttrName,
+                                 StringAttr::get(&getContext(), "a5"));
 
     // The parser gives `left` tiles a3's layout.
     if (getTarget(module).arch != hw::Arch::A5)

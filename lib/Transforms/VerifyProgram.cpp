@@ -7,6 +7,7 @@
 #include "tilewright/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright {
@@ -63,10 +64,20 @@ public:
         .Case([&](pto::ReserveBufferOp reserve) { return add(reserve); })
         .Case([&](BufferOpInterface buffer) { return checkLevel(buffer); })
         .Case([&](pto::SubViewOp view) { return checkSource(view); })
+        .Case([](scf::ForOp loop) { return checkStep(loop); })
         .Default(success());
   }
 
 private:
+  static LogicalResult checkStep(scf::ForOp loop) {
+    if (std::optional<APInt> step = loop.getConstantStep();
+        step &&
+        (step->isZero() || (step->isNegative() && !loop.getUnsignedCmp())))
+      return loop.emitOpError("expects a positive step, but has ")
+             << step->getSExtValue();
+    return success();
+  }
+
   LogicalResult checkPlace(Operation *op) {
     if (op->getName().getDialectNamespace() == "memref")
       return op->emitOpError("is not supported; use tiles and views");

@@ -43,7 +43,8 @@ void addVectorRules(const LocalMove &move, Rules &rules) {
   TileSpec src = getStorage(move.src).spec, dst = getStorage(move.dst).spec;
   if (isA3(move.op))
     rules.space(move.dst, "the destination of a move from vec, on a3,", Vec);
-  bool makesBoxes = !isA3(move.op) && isRowMajor(move.src) && (isNZ(dst) || isZN(dst));
+  bool makesBoxes =
+      !isA3(move.op) && isRowMajor(move.src) && (isNZ(dst) || isZN(dst));
   rules
       .expect(makesBoxes || haveOneLayout(src, dst),
               "expects one layout, but moves from ", layoutOf(src), " to ",
@@ -260,7 +261,8 @@ void addGuards(const LocalMove &move, SmallVectorImpl<Guard> &guards) {
 }
 
 void legalize(RewriterBase &rewriter, const LocalMove &move) {
-  TileSpec src = tileType(move.src).getSpec(), dst = tileType(move.dst).getSpec();
+  TileSpec src = tileType(move.src).getSpec(),
+           dst = tileType(move.dst).getSpec();
   if (dst.space == Scaling && holdsScales(dst))
     return bindScales(rewriter, move.op);
   TileSpec boxed = src;

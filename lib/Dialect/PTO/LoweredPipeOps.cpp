@@ -80,9 +80,15 @@ ParseResult parseFreed(OpAsmParser &parser,
   if (failed(parser.parseOptionalComma()))
     return parser.parseColonType(type);
   entry = fifo;
-  return failure(parser.parseOperand(fifo) ||
-                 parser.parseColonType(entryType) || parser.parseComma() ||
-                 parser.parseType(type));
+  if (parser.parseOperand(fifo) || parser.parseColonType(entryType) ||
+      parser.parseComma() || parser.parseType(type))
+    return failure();
+  // Naming a tile adds nothing: its slot is the oldest.
+  if (isa<TileBufType>(entryType)) {
+    entry.reset();
+    entryType = {};
+  }
+  return success();
 }
 
 void printFreed(OpAsmPrinter &printer, Operation *op, Value, Value, Type) {

@@ -156,6 +156,7 @@ LogicalResult verifyLoad(Operation *op, Value src, Value dst) {
 LogicalResult verifyPrefetchForTarget(TPrefetchOp op) {
   return Rules(op)
       .space(op.getDst(), "the tile", Vec)
+      .elements(op.getSrc(), "the view", kNumbers, kStorable)
       .elements(op.getDst(), "the tile", kNumbers, kStorable)
       .expect(
           !getStorage(op.getDst()).hasGaps(),

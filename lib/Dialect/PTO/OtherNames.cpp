@@ -16,7 +16,8 @@ ParseResult parseAs(OpAsmParser &parser, OperationState &state) {
   return Op::parse(parser, state);
 }
 
-/// Upstream groups the ops that it fuses. The region runs once, where it stands.
+/// Upstream groups the ops that it fuses. The region runs once, where it
+/// stands.
 ParseResult parseFusionRegion(OpAsmParser &parser, OperationState &state) {
   parser.getContext()->loadDialect<scf::SCFDialect>();
   state.name = OperationName(scf::ExecuteRegionOp::getOperationName(),
@@ -28,13 +29,15 @@ ParseResult parseFusionRegion(OpAsmParser &parser, OperationState &state) {
 
 ParseResult parseYield(OpAsmParser &parser, OperationState &state) {
   parser.getContext()->loadDialect<scf::SCFDialect>();
-  state.name = OperationName(scf::YieldOp::getOperationName(), parser.getContext());
+  state.name =
+      OperationName(scf::YieldOp::getOperationName(), parser.getContext());
   SmallVector<OpAsmParser::UnresolvedOperand> operands;
   FunctionType type;
-  return failure(parser.parseOperandList(operands, AsmParser::Delimiter::Paren) ||
-                 parser.parseColonType(type) ||
-                 parser.resolveOperands(operands, type.getInputs(),
-                                        parser.getNameLoc(), state.operands));
+  return failure(
+      parser.parseOperandList(operands, AsmParser::Delimiter::Paren) ||
+      parser.parseColonType(type) ||
+      parser.resolveOperands(operands, type.getInputs(), parser.getNameLoc(),
+                             state.operands));
 }
 
 ParseResult refuseLowLevelOp(OpAsmParser &parser, OperationState &) {

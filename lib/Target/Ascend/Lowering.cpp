@@ -181,8 +181,12 @@ Expr Lowering::expr(const Term &term) {
   case Term::Minimum:
     return helper(Helper::Min, "int64_t",
                   {expr(term.getLhs()), expr(term.getRhs())});
-  case Term::Equal:
-    return both("==");
+  case Term::Equal: {
+    // The emitter knows the strides of some views that the IR does not.
+    Expr lhs = expr(term.getLhs()), rhs = expr(term.getRhs());
+    return lhs.constant && rhs.constant ? integer(lhs.constant == rhs.constant)
+                                        : binary(lhs, "==", rhs);
+  }
   case Term::Less:
     return compare(term, "<", ">");
   case Term::And:
@@ -344,6 +348,8 @@ void Lowering::require(const Term &condition, const Twine &what) {
 }
 
 void Lowering::require(const Expr &condition, const Twine &what) {
+  if (condition.constant == 1)
+    return;
   file.helpers.set(static_cast<size_t>(Helper::Require));
   line(callOf(helperName(Helper::Require), condition).text + "; // expects " +
        what);

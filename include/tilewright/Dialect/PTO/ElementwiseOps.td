@@ -82,7 +82,7 @@ class ColExpand<string mnemonic, string function, string text,
 defvar DivRest = WithPrecision<PTO_DivPrecisionAttr>.args;
 
 // a5 does not multiply bytes, and divides neither them nor bf16.
-def Factors : Takes<"kBasic", "kBasic | kBF16 | kI64">;
+def Multipliable : Takes<"kBasic", "kBasic | kBF16 | kI64">;
 def Dividends : Takes<"kBasic", "kBasic | kI64">;
 
 defvar OnA3 = "isA3(*this)";
@@ -96,7 +96,7 @@ def TAbsOp : Unary<"tabs", "Abs", "`|src|`"> {
   let apartIf = "isIntegerOnA3(*this)";
   let legalization = "legalizeAbs(rewriter, *this);";
 }
-let takes = Factors in
+let takes = Multipliable in
 def TNegOp : Unary<"tneg", "Neg", "`-src`">;
 def TReluOp : Unary<"trelu", "Relu", "`max(src, 0)`"> {
   let legalization = "legalizeRelu(rewriter, *this);";
@@ -124,7 +124,7 @@ def TRsqrtOp : Unary<"trsqrt", "Rsqrt", "`1 / sqrt(src)`",
 
 def TAddOp : Binary<"tadd", "Add", "`lhs + rhs`">;
 def TSubOp : Binary<"tsub", "Sub", "`lhs - rhs`">;
-let takes = Factors in
+let takes = Multipliable in
 def TMulOp : Binary<"tmul", "Mul", "`lhs * rhs`">;
 def TDivOp : Binary<"tdiv", "Div", "`lhs / rhs`", DivRest> {
   let takes = Takes<"kReals", "kBasic | kI64">;
@@ -134,7 +134,7 @@ def TMinOp : Binary<"tmin", "Min", "`min(lhs, rhs)`">;
 
 def TAddSOp : WithScalar<"tadds", "Add", "`src + scalar`">;
 def TSubSOp : WithScalar<"tsubs", "Sub", "`src - scalar`">;
-let takes = Factors in
+let takes = Multipliable in
 def TMulSOp : WithScalar<"tmuls", "Mul", "`src * scalar`">;
 def TMaxSOp : WithScalar<"tmaxs", "Max", "`max(src, scalar)`">;
 def TMinSOp : WithScalar<"tmins", "Min", "`min(src, scalar)`">;
