@@ -16,19 +16,31 @@ def read(path):
         return list(csv.DictReader(file))
 
 
+#: For each file that is refused, the offending op and words of the message.
+FAULTS = {row["file"]: row for row in read(Path(__file__).with_name("conformance_faults.csv"))}
+#: The same for files that upstream accepts, but the library cannot do right, on `arch` if given.
+REFUSALS = {row["file"]: row for row in read(Path(__file__).with_name("conformance_refusals.csv"))}
+
+
+def verdict_on(row):
+    refusal = REFUSALS.get(row["file"])
+    return "refuse" if refusal and refusal["arch"] in row["flags"] else row["ours"]
+
+
 def rows(verdict):
     """With no shared material there is one row, so that the skip is reported."""
     if not FOLDER.is_dir():
         return [pytest.param("", [])]
     return [
-        pytest.param(row["file"], row["flags"].split(), id=f"{row['file']} {row['flags']}")
+        pytest.param(
+            row["file"],
+            [flag for flag in row["flags"].split() if flag != "--emit-pto-ir"],
+            id=f"{row['file']} {row['flags']}",
+        )
         for row in read(FOLDER / "verdicts.csv")
-        if row["ours"] == verdict
+        if verdict_on(row) == verdict
     ]
 
-
-#: For each file that is refused, the offending op and words of the message.
-FAULTS = {row["file"]: row for row in read(Path(__file__).with_name("conformance_faults.csv"))}
 
 pytestmark = pytest.mark.shared
 
@@ -45,14 +57,15 @@ def test_refused_at_the_offending_op(name, flags):
     found = re.search(rf"{re.escape(name)}:(\d+):\d+: error: (.*)", result.stderr)
     assert found, result.stderr
     line = (FOLDER / name).read_text().splitlines()[int(found[1]) - 1]
-    assert FAULTS[name]["op"] in line
-    assert FAULTS[name]["words"] in found[2]
+    fault = FAULTS.get(name) or REFUSALS[name]
+    assert fault["op"] in line
+    assert fault["words"] in found[2]
 
 
 @pytest.mark.parametrize(("name", "flags"), rows("accept"))
 def test_planned_ir_round_trips(name, flags, tmp_path):
     planned, binary = tmp_path / "planned.pto", tmp_path / "planned.mlirbc"
-    run("ptoas", FOLDER / name, *{*flags, "--emit-pto-ir"}, "-o", planned)
+    run("ptoas", FOLDER / name, *flags, "--emit-pto-ir", "-o", planned)
     run("pto-opt", planned, "--emit-bytecode", "-o", binary)
     # The parser gives `left` tiles a3's layout, until the target is resolved.
     texts = [run("pto-opt", path, "--pto-resolve-target").stdout for path in (planned, binary)]

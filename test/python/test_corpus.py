@@ -36,6 +36,15 @@ def test_kernel(path, tmp_path):
 
 @pytest.mark.parametrize("path", AUTOMATIC, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_kernel_without_addresses(path):
-    flags = [path, f"--pto-arch={path.parent.name}", "--enable-insert-sync", "--check-sync"]
-    speed, size = (run("pto-run", *flags, f"--plan-goal={goal}") for goal in ("speed", "size"))
-    assert speed.stdout == size.stdout
+    digests = set()
+    for goal in ("speed", "size"):
+        flags = [
+            path,
+            f"--pto-arch={path.parent.name}",
+            "--enable-insert-sync",
+            f"--plan-goal={goal}",
+        ]
+        assert static_faults(run("ptoas", *flags, "--emit-pto-ir").stdout) == ""
+        assert "AICORE void" in run("ptoas", *flags).stdout
+        digests.add(run("pto-run", *flags, "--check-sync").stdout)
+    assert len(digests) == 1

@@ -104,6 +104,13 @@ def test_a_conversion_from_f32_to_f32_rounds_to_an_integer(tmp_path):
     np.testing.assert_array_equal(b.run(rounded, "cpu", tmp_path), np.floor(x))
 
 
+def test_a_float_scalar_for_integers_loses_its_fraction(tmp_path):
+    b, x = Builder(), np.arange(16, dtype=np.int16)[None]
+    inputs = [b.load(x, x.shape, "i16"), b.scalar(2.75, "f32")]
+    less = b.op("tsubs", inputs, b.tile(x.shape, "i16"))
+    np.testing.assert_array_equal(b.run(less, "cpu", tmp_path), x - 2)
+
+
 def test_a_short_window_moves_only_its_own_rows(tmp_path):
     b, out = Builder(), np.zeros((8, 8), np.float32)
     b.store(b.op("texpands", [b.scalar(1, "f32")], b.tile(out.shape, "f32")), out[:3])
