@@ -53,11 +53,7 @@ void addConversionRules(Rules &rules, FifoOpInterface op,
                         PushEpilogueAttr epilogue) {
   Type type = elementOf(op.getEntry());
   if (op.isProducer()) {
-    SmallVector<Operation *, 1> setters = findQuantSetters(op);
-    rules.elements(op.getEntry(), "the accumulator", kF32 | kI32)
-        .expect(setters.empty() || setters.back()->getBlock() == op->getBlock(),
-                "expects the op that sets its scale before it in its own "
-                "block, but that is in an outer one");
+    rules.elements(op.getEntry(), "the accumulator", kF32 | kI32);
   } else if (type.isInteger(8)) {
     // The sign is part of a scalar's encoding. A vector's is always signed.
     rules.expect(type.isSignedInteger() ||

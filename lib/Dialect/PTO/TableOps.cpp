@@ -133,9 +133,7 @@ Rules tableRulesForTarget(Op op, Value tile) {
 }
 
 LogicalResult verifyGatherForTarget(MGatherOp op) {
-  return tableRulesForTarget(op, op.getDst())
-      .expect(op.getCoalesce().has_value(),
-              "needs a coalesce attribute, row or elem, to choose its routine");
+  return tableRulesForTarget(op, op.getDst());
 }
 
 LogicalResult verifyScatterForTarget(MScatterOp op) {
