@@ -16,11 +16,9 @@ using namespace pto;
 /// Where a pattern finds the elements that it takes, in the larger tile.
 struct Spread {
   template <typename Op>
-  explicit Spread(Op op) : down(op.getAxis() == "col") {
-    StringRef bits = stringifyEnum(*op.getMaskPattern()).drop_front();
-    step = 4 / static_cast<int64_t>(bits.count('1'));
-    first = 3 - static_cast<int64_t>(bits.rfind('1'));
-  }
+  explicit Spread(Op op)
+      : down(op.getAxis() == "col"), step(getStep(*op.getMaskPattern())),
+        first(getFirst(*op.getMaskPattern())) {}
 
   int64_t row(int64_t i) const { return down ? i * step + first : i; }
   int64_t col(int64_t j) const { return down ? j : j * step + first; }

@@ -25,11 +25,9 @@ std::pair<Value, Value> unflatten(const TileBuilder &make, Value handle,
 /// A pattern takes element `first` of each `step` along an axis.
 struct Pattern {
   template <typename Op>
-  explicit Pattern(Op op) : axis(op.getAxis() != "col") {
-    StringRef bits = stringifyEnum(*op.getMaskPattern()).drop_front();
-    step = 4 / static_cast<int64_t>(bits.count('1'));
-    first = 3 - static_cast<int64_t>(bits.rfind('1'));
-  }
+  explicit Pattern(Op op)
+      : axis(op.getAxis() != "col"), step(getStep(*op.getMaskPattern())),
+        first(getFirst(*op.getMaskPattern())) {}
 
   Value gather(const TileBuilder &make, Value tile, Value along) const {
     Value across = make.iota(shapeOf(along), !axis);
