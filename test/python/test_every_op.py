@@ -128,7 +128,8 @@ def selections(s):
 def moves(s):
     x, y, small = s.input(), s.input(), s.input((8, 32), (5, 20))
     origin = [s.scalar(value, "index") for value in (3, 17)]
-    s.add("tprefetch", [s.view(random_array(VALID, s.dtype, 0), s.dtype)])
+    window = s.view(random_array(VALID, s.dtype, 0), s.dtype)
+    s.add("tload", [window], s.op("tprefetch", [window], s.output()))
     s.add("textract", [x, *origin], s.tile((8, 32), s.dtype, (7, 22)))
     s.add("tinsert", [small, *origin], s.input())
     s.add("tfillpad", [x], s.tile(SHAPE, s.dtype, extra=", pad=2"))

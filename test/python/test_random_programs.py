@@ -34,7 +34,8 @@ def test_the_comparison_notices_a_wrong_overlap(tmp_path):
     for seed in range(10):
         text = random_program(seed)
         planned = run("ptoas", *SIZE_GOAL, text=text).stdout
-        broken = re.sub(r"arith.constant 1024 : i64", "arith.constant 0 : i64", planned)
+        # An overlap within one op is mended, so more than one tile moves.
+        broken = re.sub(r"arith.constant (1024|4096) : i64", "arith.constant 0 : i64", planned)
         noticed += not np.array_equal(outputs(broken, tmp_path), outputs(text, tmp_path))
     assert noticed >= 5
 
