@@ -30,7 +30,7 @@ INTRODUCTION = """\
 # Op reference
 
 These are all the ops and types of the [`pto` dialect](dialect.md), whose page says
-[where each runs](dialect.md#what-runs-where). Unless its meaning says otherwise, an op on tiles
+[where each runs](executor.md#what-runs-where). Unless its meaning says otherwise, an op on tiles
 covers its destination's valid region. Operands are in order, and results follow `→`. `?` marks an
 operand or an attribute that may be left out, and `...` a list.
 
@@ -55,6 +55,7 @@ operands, or the op's routine uses several.
 #: What each method of `AccessList` does to its operand.
 EFFECTS = {
     "read": "read",
+    "readBroadcast": "read",
     "readEach": "read",
     "readInPlace": "in place",
     "write": "written",
@@ -66,13 +67,17 @@ MEMORY_EFFECTS = {"MemRead": "read", "MemWrite": "written", "MemRead MemWrite": 
 
 #: What each custom directive of an assembly format reads.
 DIRECTIVES = {
+    "Address": "{0}",
     "AnyType": "{0}",
+    "Case": "{0}",
     "FifoId": "{{id = {0}}}",
     "FifoKeys": "{{[[id = {0},]] split = {1}}}",
     "Freed": "[[{0},]] {1} : T...",
+    "IndexedPointer": "{0}[[, index]]",
     "Number": "$id_or_value",
     "Pointer": "{0}",
     "Split": "{{split = {0}}}",
+    "Stored": "[[index,]] {0}",
     "Text": "{0}",
     "Work": "{0}",
 }

@@ -14,7 +14,7 @@ int main(int argc, char **argv) {
   if (!module)
     return 1;
   mlir::FailureOr<std::string> code =
-      tilewright::compile(*module, {.arch = argv[2], .insertSync = true});
+      tilewright::compile(*module, {.arch = argv[2]});
   if (mlir::failed(code))
     return 1;
   llvm::outs() << *code;
