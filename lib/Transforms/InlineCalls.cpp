@@ -14,12 +14,6 @@ namespace {
 
 using func::FuncOp;
 
-bool holds(FuncOp function, function_ref<bool(Operation *)> predicate) {
-  return function
-      .walk([&](Operation *op) { return WalkResult(failure(predicate(op))); })
-      .wasInterrupted();
-}
-
 bool takesTiles(FuncOp function) {
   return llvm::any_of(function.getArgumentTypes(),
                       llvm::IsaPred<pto::TileBufType>);
@@ -38,7 +32,7 @@ bool needsBytes(Operation *op) {
 bool isBoundToItsFunction(func::CallOp call, FuncOp callee) {
   std::optional<pto::KernelKind> kind = pto::getKernelKind(callee);
   std::optional<pto::KernelKind> here = pto::getKernelKind(call);
-  return (kind && kind != here) || holds(callee, [&](Operation *op) {
+  return (kind && kind != here) || pto::contains(callee, [&](Operation *op) {
            return isa<pto::ReserveBufferOp, pto::ImportReservedBufferOp,
                       pto::FifoInitOpInterface>(op) ||
                   (here && isa<pto::SectionOpInterface>(op));
@@ -50,7 +44,7 @@ struct InlineCallsPass : impl::InlineCallsBase<InlineCallsPass> {
     llvm::SetVector<FuncOp> inlined;
     auto isChosen = [&](func::CallOp call, FuncOp callee) {
       if (!(takesTiles(callee) ||
-            holds(callee, llvm::IsaPred<BufferOpInterface>)) ||
+            pto::contains(callee, llvm::IsaPred<BufferOpInterface>)) ||
           isBoundToItsFunction(call, callee))
         return false;
       inlined.insert(callee);
@@ -73,7 +67,7 @@ struct InlineCallsPass : impl::InlineCallsBase<InlineCallsPass> {
         continue;
       // Alone, it could not know which bytes its caller's tiles leave free.
       if (callee.isPrivate() ||
-          (takesTiles(callee) && holds(callee, needsBytes)))
+          (takesTiles(callee) && pto::contains(callee, needsBytes)))
         callee.erase();
       else
         callee->setDiscardableAttr(pto::kInlinedAttrName,

@@ -15,12 +15,6 @@ namespace {
 
 using func::FuncOp;
 
-bool contains(FuncOp function, function_ref<bool(Operation *)> predicate) {
-  return function
-      .walk([&](Operation *op) { return WalkResult(failure(predicate(op))); })
-      .wasInterrupted();
-}
-
 bool usesFifo(FuncOp function) {
   return contains(function, llvm::IsaPred<FifoInitOpInterface>);
 }
@@ -105,6 +99,12 @@ LogicalResult collectParameters(Kernel &kernel, FuncOp function) {
 }
 
 } // namespace
+
+bool contains(Operation *function, function_ref<bool(Operation *)> predicate) {
+  return function
+      ->walk([&](Operation *op) { return WalkResult(failure(predicate(op))); })
+      .wasInterrupted();
+}
 
 std::optional<Identity> getIdentity(Value value) {
   using Result = std::optional<Identity>;

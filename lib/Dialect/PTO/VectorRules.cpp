@@ -7,9 +7,8 @@
 namespace tilewright::pto {
 namespace {
 
-/// The bytes of one of an unboxed handle's own lines.
-int64_t lineBytes(Value tile) {
-  TileSpec spec = tileType(tile).getSpec();
+/// The bytes of one line of an unboxed tile.
+int64_t lineBytes(const TileSpec &spec) {
   return (runsAlongRows(spec) ? spec.cols : spec.rows) *
          elementBytes(spec.elementType);
 }
@@ -18,7 +17,7 @@ int64_t lineBytes(Value tile) {
 int64_t contiguousBytes(Value tile) {
   if (!getStorage(tile).hasGaps())
     return tileType(tile).getGeometry().footprint();
-  return tileType(tile).isBoxed() ? 0 : lineBytes(tile);
+  return tileType(tile).isBoxed() ? 0 : lineBytes(tileType(tile).getSpec());
 }
 
 bool holdsScratch(Value tmp, TileBufType needed) {
@@ -47,11 +46,7 @@ Lines::Lines(Value tile, Operation *op)
   }
 }
 
-int64_t pitchOf(Value tile) {
-  TileSpec spec = getStorage(tile).spec;
-  return (runsAlongRows(spec) ? spec.cols : spec.rows) *
-         elementBytes(spec.elementType);
-}
+int64_t pitchOf(Value tile) { return lineBytes(getStorage(tile).spec); }
 
 void expectLayoutOf(Rules &rules, Value dst, ValueRange tiles) {
   TileSpec wanted = tileType(dst).getSpec();
@@ -116,7 +111,7 @@ void requireWholeIfBoxed(SmallVectorImpl<Guard> &guards, Operation *op,
 
 void requireRoomToRound(SmallVectorImpl<Guard> &guards, Value dst,
                         const Term &bytes, int64_t unit) {
-  int64_t own = lineBytes(dst);
+  int64_t own = lineBytes(tileType(dst).getSpec());
   if (!tileType(dst).isBoxed() && own % unit && getStorage(dst).isWindow)
     require(guards, bytes <= own - own % unit,
             "a subview that it writes to have room for whole units of " +

@@ -10,6 +10,9 @@
 
 namespace tilewright::pto {
 
+/// Whether `predicate` holds for any op of `function`.
+bool contains(Operation *function, function_ref<bool(Operation *)> predicate);
+
 /// What a launch tells each core about itself.
 enum class Identity : uint8_t { Block, Blocks, SubBlock, SubBlocks };
 
