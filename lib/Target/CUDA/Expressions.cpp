@@ -131,16 +131,25 @@ StringRef truthPattern(Operation *op) {
       .Default(StringRef());
 }
 
-StringRef realPattern(Operation *op) {
+bool allows(Operation *op, FastMathFlags flag) {
   auto flags = dyn_cast<ArithFastMathInterface>(op);
-  bool fast = flags && flags.getFastMathFlagsAttr() &&
-              bitEnumContainsAny(flags.getFastMathFlagsAttr().getValue(),
-                                 FastMathFlags::afn) &&
+  return flags && flags.getFastMathFlagsAttr() &&
+         bitEnumContainsAny(flags.getFastMathFlagsAttr().getValue(), flag);
+}
+
+StringRef realPattern(Operation *op) {
+  bool fast = allows(op, FastMathFlags::afn) &&
               !getElementTypeOrSelf(op->getResult(0)).isF64();
+  // nvcc would contract the operators wherever two happened to meet.
+  bool contracts = allows(op, FastMathFlags::contract);
   return llvm::TypeSwitch<Operation *, StringRef>(op)
-      .Case([](AddFOp) { return "$a + $b"; })
-      .Case([](SubFOp) { return "$a - $b"; })
-      .Case([](MulFOp) { return "$a * $b"; })
+      .Case([&](AddFOp) { return contracts ? "$a + $b" : "tw::add($a, $b)"; })
+      .Case([&](SubFOp) {
+        return contracts ? "$a - $b" : "tw::subtract($a, $b)";
+      })
+      .Case([&](MulFOp) {
+        return contracts ? "$a * $b" : "tw::multiply($a, $b)";
+      })
       .Case([&](DivFOp) { return fast ? "tw::fastDivide($a, $b)" : "$a / $b"; })
       .Case([](NegFOp) { return "-$a"; })
       .Case([](MaximumFOp) { return "tw::maximum(+$a, +$b)"; })
@@ -151,7 +160,9 @@ StringRef realPattern(Operation *op) {
       .Case([&](math::ExpOp) { return fast ? "tw::fastExp($a)" : "exp(+$a)"; })
       .Case(
           [&](math::Exp2Op) { return fast ? "tw::fastExp2($a)" : "exp2(+$a)"; })
-      .Case([](math::PowFOp) { return "pow(+$a, +$b)"; })
+      .Case([](math::PowFOp) { return "tw::realPower(+$a, +$b)"; })
+      .Case([](math::Log2Op) { return "tw::binaryLog(+$a)"; })
+      .Case([](math::Log10Op) { return "tw::decimalLog(+$a)"; })
       .Case([](RemFOp) { return "fmod(+$a, +$b)"; })
       .Case([](math::RoundEvenOp) { return "rint(+$a)"; })
       .Case(
@@ -237,9 +248,8 @@ std::optional<std::string> expression(Operation *op,
           math::AtanOp, math::Atan2Op, math::AtanhOp, math::CbrtOp,
           math::CeilOp, math::CopySignOp, math::CosOp, math::CoshOp,
           math::ErfOp, math::ErfcOp, math::ExpM1Op, math::FloorOp, math::FmaOp,
-          math::LogOp, math::Log10Op, math::Log1pOp, math::Log2Op,
-          math::RoundOp, math::SinOp, math::SinhOp, math::TanOp, math::TanhOp,
-          math::TruncOp>(op))
+          math::LogOp, math::Log1pOp, math::RoundOp, math::SinOp, math::SinhOp,
+          math::TanOp, math::TanhOp, math::TruncOp>(op))
     return formatv("{0}({1}(+{2}))", typeName(to), op->getName().stripDialect(),
                    llvm::join(operands, ", +"));
   if (pattern.empty())

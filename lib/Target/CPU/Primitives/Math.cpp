@@ -61,9 +61,70 @@ struct Forms {
         scale, hn::Exp(D(), hn::Mul(fraction, all(std::numbers::ln2_v<R>))));
   }
 
-  /// Highway's loses the sign of zero.
+  /// `x` less so many quarter turns, which are fewer than 2^15. All but the
+  /// last part of a quarter turn are short enough to multiply exactly.
+  static HWY_INLINE V lessQuarters(V x, V quarters) {
+    auto less = [&](auto... parts) HWY_ATTR {
+      ((x = hn::NegMulAdd(quarters, all(parts), x)), ...);
+      return x;
+    };
+    if constexpr (kSingle)
+      return less(0x1.92p+0, 0x1.fbp-12, 0x1.51p-22, 0x1.0bp-34,
+                  0x1.184698p-44);
+    else
+      return less(0x1.921fb5444p+0, 0x1.68c234c4cp-39, 0x1.98a2e03707345p-77);
+  }
+
+  /// The sine of `x` plus `Lead` quarter turns. Highway's is a single
+  /// polynomial, whose peaks miss 1. These are Taylor's, about the nearest
+  /// zero or peak.
+  template <int Lead>
+  static HWY_INLINE V wave(V x) {
+    // The sum's last bits are the nearest integer.
+    V shift = all(R(3ULL << (kFractionBits - 1)));
+    V sum = hn::MulAdd(x, all(2 * std::numbers::inv_pi_v<R>), shift);
+    V rest = lessQuarters(x, hn::Sub(sum, shift)), square = hn::Mul(rest, rest);
+    V odd, even;
+    if constexpr (kSingle) {
+      odd = polynomial(square, {-1. / 6, 1. / 120, -1. / 5040, 1. / 362880});
+      even = polynomial(
+          square, {-1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800});
+    } else {
+      odd = polynomial(square, {-1. / 6, 1. / 120, -1. / 5040, 1. / 362880,
+                                -1. / 39916800, 1. / 6227020800,
+                                -1. / 1307674368000, 1. / 355687428096000});
+      even = polynomial(square, {-1. / 2, 1. / 24, -1. / 720, 1. / 40320,
+                                 -1. / 3628800, 1. / 479001600,
+                                 -1. / 87178291200, 1. / 20922789888000});
+    }
+    auto quarter = hn::Add(hn::BitCast(Bits(), sum), hn::Set(Bits(), Lead));
+    V size = hn::IfThenElse(
+        hn::RebindMask(D(), hn::TestBit(quarter, hn::Set(Bits(), 1))),
+        hn::MulAdd(square, even, all(1)),
+        hn::MulAdd(hn::Mul(rest, square), odd, rest));
+    auto sign = hn::ShiftLeft<8 * sizeof(R) - 1>(hn::ShiftRight<1>(quarter));
+    return hn::Xor(size, hn::BitCast(D(), sign));
+  }
+
+  /// A zero keeps its sign.
   static HWY_INLINE V sin(V x) {
-    return hn::IfThenElse(hn::Eq(x, all(0)), x, hn::Sin(D(), x));
+    return hn::IfThenElse(hn::Eq(x, all(0)), x, wave<0>(x));
+  }
+  static HWY_INLINE V cos(V x) { return wave<1>(x); }
+
+  // Programs count on e and on an eighth of a turn, which Highway's forms miss.
+
+  static HWY_INLINE V exp(V x) {
+    V power = hn::Exp(D(), x);
+    return kSingle ? power
+                   : hn::IfThenElse(hn::Eq(x, all(1)),
+                                    all(std::numbers::e_v<R>), power);
+  }
+
+  static HWY_INLINE V atan(V x) {
+    return hn::IfThenElse(hn::Eq(hn::Abs(x), all(1)),
+                          hn::Mul(x, all(std::numbers::pi_v<R> / 4)),
+                          hn::Atan(D(), x));
   }
 
   static HWY_INLINE V cosh(V x) {
@@ -201,7 +262,7 @@ Primitive onReals(Function function, Kind kind) {
   constexpr R exponent = F::kSingle ? 88 : 706, angle = 39000;
   switch (function) {
   case Exp:
-    return APPROXIMATE(exp, -infinity, exponent, hn::Exp(d, x));
+    return APPROXIMATE(exp, -infinity, exponent, F::exp(x));
   case Exp2:
     return APPROXIMATE(exp2, Limits::min_exponent, Limits::max_exponent - 1,
                        F::exp2(x));
@@ -215,15 +276,15 @@ Primitive onReals(Function function, Kind kind) {
   case Sin:
     return APPROXIMATE(sin, -angle, angle, F::sin(x));
   case Cos:
-    return APPROXIMATE(cos, -angle, angle, hn::Cos(d, x));
+    return APPROXIMATE(cos, -angle, angle, F::cos(x));
   case Tan:
-    return APPROXIMATE(tan, -angle, angle, hn::Div(F::sin(x), hn::Cos(d, x)));
+    return APPROXIMATE(tan, -angle, angle, hn::Div(F::sin(x), F::cos(x)));
   case Asin:
     return APPROXIMATE(asin, -1, 1, hn::Asin(d, x));
   case Acos:
     return APPROXIMATE(acos, -1, 1, hn::Acos(d, x));
   case Atan:
-    return APPROXIMATE(atan, -largest, largest, hn::Atan(d, x));
+    return APPROXIMATE(atan, -largest, largest, F::atan(x));
   case Sinh:
     return APPROXIMATE(sinh, -exponent, exponent, hn::Sinh(d, x));
   case Cosh:
@@ -246,7 +307,9 @@ Primitive onReals(Function function, Kind kind) {
   case Log10:
     return eachLane(kind, [](R a) { return std::log10(a); });
   case Cbrt:
-    return eachLane(kind, [](R a) { return std::cbrt(a); });
+    // In its own type, the C library's root of a cube may be off by a last bit.
+    return eachLane(
+        kind, [](R a) -> R { return std::cbrt(static_cast<long double>(a)); });
   case Pow:
     return eachLane(kind, [](R a, R b) { return std::pow(a, b); });
   case Atan2:

@@ -69,6 +69,14 @@ TW_FN T lowest() {
     return T(~highest<T>());
 }
 
+// Each of these rounds its own result, and never becomes part of an FMA.
+TW_FN float add(float a, float b) { return __fadd_rn(a, b); }
+TW_FN double add(double a, double b) { return __dadd_rn(a, b); }
+TW_FN float subtract(float a, float b) { return __fsub_rn(a, b); }
+TW_FN double subtract(double a, double b) { return __dsub_rn(a, b); }
+TW_FN float multiply(float a, float b) { return __fmul_rn(a, b); }
+TW_FN double multiply(double a, double b) { return __dmul_rn(a, b); }
+
 // These two give NaN if either operand is NaN.
 template <class T>
 TW_FN T maximum(T a, T b) {
@@ -101,6 +109,36 @@ TW_FN float fastExp(float a) { return fastExp2(a * 1.4426950408889634F); }
 TW_FN float fastSqrt(float a) {
   asm("sqrt.approx.f32 %0, %0;" : "+f"(a));
   return a;
+}
+
+// The toolkit's forms of the next three may miss by a last bit even where the
+// result is a whole number, on which programs count.
+template <class T>
+TW_FN T binaryLog(T x) {
+  int exponent;
+  return frexp(x, &exponent) == T(0.5) ? T(exponent - 1) : log2(x);
+}
+template <class T>
+TW_FN T decimalLog(T x) {
+  T result = log10(x), whole = rint(result);
+  if (!(fabs(result - whole) < T(1e-5) && fabs(whole) <= 22))
+    return result;
+  double power = 1;
+  for (int n = int(fabs(whole)); n > 0; --n)
+    power *= 10;
+  return x == T(whole < 0 ? 1 / power : power) ? whole : result;
+}
+template <class T>
+TW_FN T realPower(T base, T exponent) {
+  T result = pow(base, exponent);
+  if (exponent != rint(exponent) || !(fabs(exponent) < 4096))
+    return result;
+  if (int scale; fabs(frexp(base, &scale)) == T(0.5))
+    return copysign(ldexp(T(1), (scale - 1) * int(exponent)), result);
+  // Below this, the error is less than a half.
+  constexpr T kSure = same<T, float> ? 0x1p20 : 0x1p49;
+  bool isWhole = base == rint(base) && exponent >= 0 && fabs(result) < kSure;
+  return isWhole ? rint(result) : result;
 }
 
 // Unused lanes may hold anything, so no divisor may be undefined behaviour.
