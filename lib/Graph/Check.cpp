@@ -2,6 +2,7 @@
 
 #include "Ops.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -52,7 +53,7 @@ LogicalResult checkStructured(linalg::LinalgOp op) {
     return op->emitOpError(
         "needs indexing maps that divide only by positive constants");
   for (Operation &inner : op.getBlock()->without_terminator()) {
-    if (isa<linalg::IndexOp, tensor::ExtractOp>(inner))
+    if (isa<cf::AssertOp, linalg::IndexOp, tensor::ExtractOp>(inner))
       continue;
     if (!isScalarArithmetic(&inner))
       return inner.emitOpError("is not supported in the body of a linalg op");

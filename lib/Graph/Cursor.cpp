@@ -295,10 +295,10 @@ Value Cursor::padded(NodeId id, Variables variables, TypedAttr padding) {
 }
 
 void Cursor::check(NodeId id) {
-  AssertOp::create(
-      builder, index.loc,
-      padded(id, nest.nodes[id].variables, builder.getBoolAttr(true)),
-      "an index is out of range");
+  const Node &node = nest.nodes[id];
+  AssertOp::create(builder, index.loc,
+                   padded(id, node.variables, builder.getBoolAttr(true)),
+                   cast<StringAttr>(node.attribute));
 }
 
 Value Cursor::compute(const Node &node) {
@@ -357,6 +357,9 @@ Value Cursor::get(NodeId id) {
     break;
   case Node::Compute:
     result = compute(node);
+    break;
+  case Node::Check:
+    result = get(node.operands[0]);
     break;
   case Node::Reduce:
     llvm_unreachable("a scheduler defines each reduction before it is needed");

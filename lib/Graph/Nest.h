@@ -54,7 +54,9 @@ struct Node {
     /// The op `name`, whose attributes are `attribute`.
     Compute,
     /// The fold of its operand over `reduced`.
-    Reduce
+    Reduce,
+    /// Its operand. Where that is false, the kernel fails with `attribute`.
+    Check
   };
 
   Kind kind;
@@ -129,7 +131,7 @@ struct Nest {
   std::vector<Node> nodes = {};
   SmallVector<Buffer> buffers = {};
   SmallVector<Store> stores = {};
-  /// Each is true unless an index from data is out of range.
+  /// The nodes of the kind `Check`.
   SmallVector<NodeId> checks = {};
 };
 

@@ -166,8 +166,15 @@ void RowsBuilder::stay(Cursor &at, ArrayRef<Work> work, Variables once) {
     auto terms = llvm::map_to_vector(each.reductions,
                                      [&](NodeId id) { return termOf(at, id); });
     finish(at, each, once);
-    for (auto [id, term] : llvm::zip(each.reductions, terms))
-      at.define(id, fold(at, id, term, false));
+    for (auto [id, term] : llvm::zip(each.reductions, terms)) {
+      const Node &node = nest.nodes[id];
+      Value total = fold(at, id, term, false);
+      // As in a loop, a sum starts from 0, and so is never -0.
+      if (node.combiner == Combiner::Add && isa<FloatType>(node.type))
+        total = combine(at.builder, node.combiner, total,
+                        fill(at.builder, nest.loc, typeOf(total), 0));
+      at.define(id, total);
+    }
   }
 }
 

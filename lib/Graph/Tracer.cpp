@@ -3,6 +3,7 @@
 #include "Tracer.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -70,11 +71,6 @@ NodeId Tracer::apply(Operation *op, ArrayRef<NodeId> operands) {
                .attribute = op->getAttrDictionary(),
                .name = op->getName()};
   const Node &first = nest.nodes[operands[0]];
-  // A rounding that only stood for a trip through memory.
-  if (isa<arith::ExtFOp>(op) && first.is<arith::TruncFOp>() &&
-      allows(first, FastMathFlags::contract) &&
-      nest.nodes[first.operands[0]].type == type)
-    return first.operands[0];
   // Many quotients can share one reciprocal.
   if (isa<arith::DivFOp>(op) && allows(node, FastMathFlags::arcp) &&
       first.variables & ~nest.nodes[operands[1]].variables) {
@@ -149,6 +145,7 @@ NodeId Tracer::compute(OpResult result, ArrayRef<Index> position,
       if (auto loop = dyn_cast<AffineDimExpr>(expression))
         loops[loop.getPosition()] = index;
     Frame frame = {structured, loops, guard};
+    checkAssertions(frame);
     return scalar(structured.getBlock()->getTerminator()->getOperand(
                       result.getResultNumber()),
                   frame);
@@ -247,6 +244,25 @@ std::optional<Index> Tracer::indexOf(Value value, Frame &frame, int depth) {
   return isa<DivUIOp>(op) ? quotient : *a - quotient * *b;
 }
 
+void Tracer::check(NodeId condition, StringRef message, const Guard &guard) {
+  Type truth = nest.nodes[condition].type;
+  if (!guard.empty())
+    condition =
+        apply<arith::SelectOp>(truth, {inside(guard), condition, inside({})});
+  NodeId id =
+      intern({.kind = Node::Check,
+              .type = truth,
+              .operands = {condition},
+              .attribute = StringAttr::get(truth.getContext(), message)});
+  if (!llvm::is_contained(nest.checks, id))
+    nest.checks.push_back(id);
+}
+
+void Tracer::checkAssertions(Frame &frame) {
+  for (auto assertion : frame.op.getBlock()->getOps<cf::AssertOp>())
+    check(scalar(assertion.getArg(), frame), assertion.getMsg(), frame.guard);
+}
+
 NodeId Tracer::gather(Operation *op, Frame &frame) {
   auto extract = cast<tensor::ExtractOp>(op);
   SmallVector<Index> position;
@@ -261,13 +277,7 @@ NodeId Tracer::gather(Operation *op, Frame &frame) {
     if (!index) {
       NodeId datum = scalar(value, frame);
       index = nest.space.addDatum({datum, size, nest.nodes[datum].variables});
-      NodeId isRight = inside({{*index, size}});
-      if (!frame.guard.empty())
-        isRight =
-            apply<arith::SelectOp>(nest.nodes[isRight].type,
-                                   {inside(frame.guard), isRight, inside({})});
-      if (!llvm::is_contained(nest.checks, isRight))
-        nest.checks.push_back(isRight);
+      check(inside({{*index, size}}), "an index is out of range", frame.guard);
     }
     position.push_back(*index);
     guard.push_back({*index, size});
@@ -311,7 +321,16 @@ void Tracer::reduce(OpResult result, ArrayRef<Index> loops, Variables reduced) {
   NodeId total =
       operandOf(*op.getDpsInitOperand(result.getResultNumber()), frame);
   if (!llvm::is_contained(tensors.loopsOf(op), 0)) {
+    checkAssertions(frame);
     NodeId term = scalar(fold.term, frame);
+    // A product that only this sum sees need not be rounded before it is added.
+    if (auto product = fold.term.getDefiningOp<MulFOp>();
+        product && product->hasOneUse() && fold.combiner == Combiner::Add) {
+      OwningOpRef<MulFOp> fused = product.clone();
+      fused->setFastmath(product.getFastmath() | FastMathFlags::contract);
+      term = apply(*fused, {scalar(product.getLhs(), frame),
+                            scalar(product.getRhs(), frame)});
+    }
     Type type = fold.term.getType(), wide = accumulatorFor(type);
     // These two skip NaN, as the identity does.
     if (isa<MaxNumFOp, MinNumFOp>(fold.op))
@@ -332,8 +351,10 @@ void Tracer::reduce(OpResult result, ArrayRef<Index> loops, Variables reduced) {
     if (wide != type)
       term = isa<FloatType>(type) ? apply<TruncFOp>(type, term)
                                   : apply<TruncIOp>(type, term);
+    // A lone term of -0 must still be added to 0.
     bool startsEmpty =
-        nest.nodes[total].attribute == tile::identityOf(fold.combiner, type);
+        nest.nodes[total].attribute == tile::identityOf(fold.combiner, type) &&
+        (reduced || !isa<AddFOp>(fold.op));
     total = startsEmpty ? term : apply(fold.op, {total, term});
   }
   auto position = llvm::map_to_vector(

@@ -51,6 +51,9 @@ private:
   NodeId load(Value tensor, ArrayRef<Index> position, const Guard &guard);
   NodeId scalar(Value value, Frame &frame);
   NodeId operandOf(OpOperand &operand, Frame &frame);
+  void check(NodeId condition, StringRef message, const Guard &guard);
+  /// Checks what the body asserts, whether or not a result depends on it.
+  void checkAssertions(Frame &frame);
   NodeId gather(Operation *extract, Frame &frame);
   std::optional<Index> indexOf(Value value, Frame &frame, int depth = 16);
 

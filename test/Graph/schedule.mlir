@@ -93,3 +93,38 @@ func.func @dynamic(%x: !v, %y: !v) -> !v {
   %z = linalg.add ins(%x, %y : !v, !v) outs(%x : !v) -> !v
   return %z : !v
 }
+
+// -----
+
+// A body's assertion is checked, though no result depends on it. A rounding
+// stays, whatever is fused after it.
+// CHECK-LABEL: func private @checked_pointwise
+// CHECK: tile.convert {{.*}} tensor<{{.*}}xbf16>
+// CHECK: arith.extf
+// CHECK: tile.assert {{.*}}, "it is negative"
+#same = affine_map<(i) -> (i)>
+func.func @checked(%x: tensor<100xf32>) -> tensor<100xf32> {
+  %y = linalg.generic {indexing_maps = [#same, #same], iterator_types = ["parallel"]}
+      ins(%x : tensor<100xf32>) outs(%x : tensor<100xf32>) {
+  ^body(%a: f32, %out: f32):
+    %zero = arith.constant 0.0 : f32
+    %holds = arith.cmpf oge, %a, %zero : f32
+    cf.assert %holds, "it is negative"
+    %narrow = arith.truncf %a fastmath<contract> : f32 to bf16
+    %wide = arith.extf %narrow : bf16 to f32
+    linalg.yield %wide : f32
+  } -> tensor<100xf32>
+  return %y : tensor<100xf32>
+}
+
+// -----
+
+// Only the product inside a sum's own body may become an FMA.
+// CHECK-LABEL: func private @"fused_matrix-vector"
+// CHECK-DAG: arith.mulf {{[^<]*}} : tensor
+// CHECK-DAG: arith.mulf {{.*}} fastmath<contract>
+func.func @fused(%a: tensor<64x256xf32>, %x: tensor<256xf32>, %y: tensor<64xf32>) -> tensor<64xf32> {
+  %square = linalg.mul ins(%x, %x : tensor<256xf32>, tensor<256xf32>) outs(%x : tensor<256xf32>) -> tensor<256xf32>
+  %z = linalg.matvec ins(%a, %square : tensor<64x256xf32>, tensor<256xf32>) outs(%y : tensor<64xf32>) -> tensor<64xf32>
+  return %z : tensor<64xf32>
+}
