@@ -80,6 +80,14 @@ def assert_close(got, want, *, scale=1):
         )
 
 
+def assert_same_bits(got, want, note=""):
+    """Any NaN will do for another."""
+    for n, (a, b) in enumerate(zip(tree_leaves(got), tree_leaves(want), strict=True)):
+        assert (a.dtype, a.shape) == (b.dtype, b.shape), (note, n)
+        same = ((a == b) & (a.signbit() == b.signbit())) | (a.isnan() & b.isnan())
+        assert same.all(), (note, n, a[~same][:4].tolist(), b[~same][:4].tolist())
+
+
 def significant_strides(x):
     return [s for n, s in zip(x.shape, x.stride(), strict=True) if n != 1] if x.numel() else []
 

@@ -328,8 +328,80 @@ unlike_its_fake.register_fake(lambda x, rows: torch.empty_like(x))
 def test_a_fallbacks_result_is_made_to_match_its_fake(place):
     x = make((4, 6), place=place)
     check(lambda x: unlike_its_fake(x, 4) + 1, x, fallbacks=["unlike_its_fake"])
-    with pytest.raises(tw.Error, match=r"shape \(3, 6\), but .* promised \(4, 6\)"):
+    with pytest.raises(tw.Error, match=r"shape \(3, 6\) on .*, but .* promised .* \(4, 6\)"):
         run(lambda x: unlike_its_fake(x, 3) + 1, x)
+
+
+@torch.library.custom_op("tilewright_tests::misreport", mutates_args=())
+def misreport(x: torch.Tensor, how: str) -> torch.Tensor:
+    return {"dtype": x.double(), "device": x.to("meta"), "sign": (-x)._neg_view()}[how]
+
+
+misreport.register_fake(lambda x, how: torch.empty_like(x))
+
+
+@pytest.mark.parametrize("after", [lambda x: x, lambda x: x + 1], ids=["returned", "read"])
+def test_a_custom_op_is_held_to_its_fakes_dtype_and_device(after, place):
+    x = make((4, 6), place=place)
+    for how, given in [("dtype", "float64"), ("device", "on meta")]:
+        with pytest.raises(tw.Error, match=f"misreport.default gave .*{given}.*, but .* promised"):
+            run(lambda x, how=how: after(misreport(x, how)), x)
+    assert_close(run(lambda x: after(misreport(x, "sign")), x)[0], after(x))
+
+
+def test_pytorchs_own_ops_may_give_another_dtype_than_their_fakes(place):
+    def function(x, *parameters):
+        return torch.ops.aten._batch_norm_with_update(x, *parameters, 0.1, 1e-5)[0]
+
+    ours = [make(shape, torch.bfloat16, place).abs() for shape in [(6, 5, 4), *[(5,)] * 4]]
+    theirs = [each.clone() for each in ours]
+    assert_close([compile_(function)(*ours), ours], [function(*theirs), theirs])
+
+
+def test_what_a_hook_hands_to_the_backward_graph_is_checked(place):
+    x = make((6, 5), place=place).requires_grad_()
+    compiled = compile_(lambda x: x.sin().sum())
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: t.detach().double(), lambda t: t):
+        total = compiled(x)
+    assert_close(torch.autograd.grad(total, x), [x.cos()])
+
+
+def test_a_backward_graph_ignores_the_autocast_around_it(place):
+    def gradient(function):
+        with torch.autocast(x.device.type, enabled=False):
+            total = function(x, w)
+        return torch.autograd.grad(total, x)
+
+    def function(x, w):
+        return (x.sin() @ w).cumsum(0).sum()
+
+    x, w = make((128, 128), place=place).requires_grad_(), make((128, 128), place=place)
+    want = gradient(function)
+    with torch.autocast(x.device.type, torch.bfloat16):
+        assert_close(gradient(compile_(function)), want, scale=10)
+
+
+def update_quietly(x, centre):
+    loss = (x - centre).pow(2).mean() + (x[0] - centre[:1].expand(16)).sin().sum()
+    with torch.no_grad():
+        centre.mul_(0.5).add_(x.mean(0))
+    return loss
+
+
+def update_with_a_gradient(x, centre):
+    loss = (centre + x).sin().sum()
+    return loss + centre.add_(x[0]).sum()
+
+
+@pytest.mark.parametrize("function", [update_quietly, update_with_a_gradient])
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_gradient_uses_a_tensor_as_it_was_before_its_update(function, dynamic, place):
+    x, results = make((8, 16), place=place).requires_grad_(), []
+    for each in (compile_(function, dynamic=dynamic), function):
+        centre = x.sum(0).cos()
+        centre = centre.detach() if function is update_quietly else centre
+        results.append([torch.autograd.grad(each(x, centre), x), centre])
+    assert_close(*results)
 
 
 def test_values_are_freed_after_their_last_use(place):

@@ -38,6 +38,20 @@ def test_segment_set_cuts_a_chain_and_passes_gradients(place):
     assert_close(x.grad, x.cos() * x.sin().exp())
 
 
+def test_a_write_passes_through_segment_set_as_in_eager_mode(place):
+    def function(x):
+        first, second = x + 1, (x + 2).relu_()
+        tw.segment_set(first)[0].zero_()
+        cut = tw.segment_set(second)
+        second.mul_(3)
+        return first + cut
+
+    x = make((4, 6), place=place)
+    assert torch.equal(torch.compile(function, backend="tilewright")(x), function(x))
+    report = tw.explain(lambda x: tw.segment_set(x.sin().relu_()).exp(), x)
+    assert len(report.segments) == 2
+
+
 def test_segment_set_is_the_identity_elsewhere():
     x = torch.ones(2)
     assert tw.segment_set(x) is x

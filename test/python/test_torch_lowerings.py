@@ -7,6 +7,7 @@ import pytest
 from graphs import FLOATS, INTEGERS, assert_close, check, make, run, torch
 from tilewright._runtime import report
 from tilewright._torch.decompositions import decompositions
+from tilewright._torch.layouts import corrections
 from tilewright._torch.lowerings.registry import LOWERINGS
 
 F, aten = torch.nn.functional, torch.ops.aten
@@ -301,7 +302,9 @@ def test_backward(name, place):
 def test_each_lowering_names_an_op_that_is_not_decomposed():
     # These came with PyTorch 2.9.
     recent = {"aten._fused_rms_norm", "aten._fused_rms_norm_backward"}
-    decomposed = {str(name) for op in decompositions() for name in (op, op.overloadpacket)}
+    # An op whose layout is corrected is still lowered.
+    replaced = decompositions().keys() - corrections({}).keys()
+    decomposed = {str(name) for op in replaced for name in (op, op.overloadpacket)}
     for name in LOWERINGS.keys() - recent:
         assert operator.attrgetter(name)(torch.ops)
         assert name not in decomposed

@@ -13,7 +13,7 @@ MOST_ELEMENTS = 40_000
 
 
 def real(x):
-    """Arithmetic is not done in 16 bits, where eager PyTorch rounds more often than we do."""
+    """Arithmetic is not done in 16 bits, where the order of a sum could change a last bit."""
     return x if x.dtype == torch.float64 else x.float()
 
 

@@ -70,6 +70,7 @@ DTYPES = {
         *(DType(f"float{bits}", f"f{bits}", "float", bits) for bits in (16, 32, 64)),
     ]
 }
-I64, F32, F64 = DTYPES["int64"], DTYPES["float32"], DTYPES["float64"]
+I32, U32, I64 = DTYPES["int32"], DTYPES["uint32"], DTYPES["int64"]
+F32, F64 = DTYPES["float32"], DTYPES["float64"]
 #: Sizes and positions. No tensor holds these.
 INDEX = DType("index", "index", "signed", 64)

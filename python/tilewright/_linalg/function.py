@@ -70,6 +70,10 @@ class Opaque:
     ordered: bool = False
     #: It passes data between ranks, or waits for that. `reason` says why it is needed.
     is_collective: bool = False
+    #: Takes a result, its sizes and its description, and gives a tensor that is as described.
+    #: It is called on the results that kernels rely on, or if `checks_all` on every one.
+    check: Callable[[Any, Sequence[int], Tensor], Any] | None = None
+    checks_all: bool = False
     #: Where it runs, if all its operands and results are tokens.
     place: str = CPU
 
@@ -142,6 +146,13 @@ class Function:
     @property
     def size_positions(self) -> list[int]:
         return [n for n, each in enumerate(self.arguments) if each.type == INDEX.ir]
+
+    @functools.cached_property
+    def relied_on(self) -> set[Value]:
+        """Of a finished function, the values whose layouts matter: to a kernel, or to a view."""
+        return self.touched.union(
+            *(opaque.operands for opaque in self.opaques.values() if opaque.aliases)
+        )
 
     @contextlib.contextmanager
     def located(self, name: str, label: str) -> Iterator[None]:

@@ -19,6 +19,7 @@ class _Body:
         self.inputs: dict[tuple[Tensor, str], str] = {}
         self.captured: list[Value] = []
         self.lines: dict[str, str] = {}
+        self.checks: list[str] = []
         self._names: dict[Scalar, str] = {}
 
     def emit(self, text: str) -> str:
@@ -49,6 +50,9 @@ class _Body:
                 self.captured.append(tensor)
                 place = f"{tensor.name}[{self._list(indices)}]"
                 return self.emit(f"tensor.extract {place} : {tensor.type}")
+            case scalars.Checked(_, value, condition, message):
+                self.checks.append(f'cf.assert {self.name(condition)}, "{message}"')
+                return self.name(value)
         assert isinstance(x, scalars.Instruction)
         return self.emit(f"{x.head} {self._list(x.operands)} {x.tail}")
 
@@ -141,6 +145,7 @@ class Loops:
             " {",
             f"  ^body({', '.join([*parameters, f'%out: {start.dtype.ir}'])}):",
             *(f"    {name} = {text}" for text, name in body.lines.items()),
+            *(f"    {text}" for text in body.checks),
             f"    linalg.yield {yielded} : {start.dtype.ir}",
             f"  }} -> {start.type}",
         ]

@@ -1,22 +1,30 @@
 """Reductions, the statistics that are made of them, and matrix products."""
 
-import math
 from collections.abc import Iterable
 
-from . import ufuncs
-from .elements import I64, DType
+from . import search, ufuncs
+from .elements import F32, I32, I64, DType
 from .function import Tensor
 from .loops import Loops
-from .scalars import Scalar, cast, constant, element, extent, position, where, widen
+from .scalars import Scalar, bitcast, cast, constant, element, extent, position, where, widen
 from .sizes import Size, product
 
+_EXPONENT_BITS = 0x7F800000
 
-def _reciprocal(size: Size, dtype: DType, less: float = 0) -> Scalar:
-    """Of `size - less`, or of 0 if that is negative."""
+
+def _count(size: Size, dtype: DType, less: float = 0) -> Scalar:
+    """`size - less`, or 0 if that is negative."""
     if isinstance(size, int):
-        return constant(1 / (size - less) if size > less else math.inf, dtype)
+        return constant(max(size - less, 0), dtype)
     count = cast(extent(size), dtype)
-    return 1 / (ufuncs.maximum(count - less, 0) if less else count)
+    return ufuncs.maximum(count - less, 0) if less else count
+
+
+def _share(size: Size, dtype: DType) -> Scalar:
+    """A power of two that is less than `1 / size`. Scaling by it rounds nothing."""
+    if isinstance(size, int):
+        return constant(0.5 ** size.bit_length(), dtype)
+    return cast(0.5 / bitcast(bitcast(_count(size, F32), I32) & _EXPONENT_BITS, F32), dtype)
 
 
 class Rows:
@@ -41,28 +49,46 @@ class Rows:
 
     def reduce(self, combiner: str, x: Scalar) -> Scalar:
         if not self.axes:
-            return x
+            # A sum starts from 0, and so is never -0.
+            return x + 0 if combiner == "add" else x
         return element(self.whole.reduce(combiner, x, self.axes), self.kept.axes)
 
     def sum(self, x: Scalar) -> Scalar:
         return self.reduce("add", x)
 
     def mean(self, x: Scalar, correction: float = 0) -> Scalar:
-        return self.for_each_row(self.sum(x) * _reciprocal(self.length, x.dtype, correction))
+        return self.for_each_row(self.sum(x) / _count(self.length, x.dtype, correction))
 
-    def variance(self, x: Scalar, mean: Scalar, correction: float = 0) -> Scalar:
-        deviation = x - mean
+    def centre(self, x: Scalar) -> Scalar:
+        """The mean to take deviations from, with what Welford's method guarantees of it.
+
+        It lies between the row's extremes, so a constant row has no deviation, and its sum cannot
+        overflow.
+        """
+        share = _share(self.length, x.dtype)
+        mean = self.sum(x * share) / (_count(self.length, x.dtype) * share)
+        least, most = self.reduce("minimum", x), self.reduce("maximum", x)
+        return self.for_each_row(ufuncs.minimum(ufuncs.maximum(mean, least), most))
+
+    def variance(self, x: Scalar, centre: Scalar, correction: float = 0) -> Scalar:
+        deviation = x - centre
         return self.mean(deviation * deviation, correction)
 
-    def find(self, x: Scalar, wanted: Scalar) -> Scalar:
-        """The first position in the flattened row that holds `wanted`, which may be a NaN."""
+    def find(self, combiner: str, x: Scalar, *, is_short: bool) -> tuple[Scalar, Scalar]:
+        """The extreme of the flattened row, and the first position that holds it.
+
+        `is_short` says that a row has at most `search.POSITIONS` elements.
+        """
         flat = extent(0)
         for n, axis in enumerate(self.axes):
             flat = flat * extent(self.whole.extents[axis]) + position(axis) if n else position(axis)
-        is_found = ufuncs.equal(x, wanted)
-        if x.dtype.is_float:
-            is_found |= ufuncs.isnan(x) & ufuncs.isnan(wanted)
-        return self.reduce("minimum", where(is_found, cast(flat, I64), I64.limits[1]))
+        if is_short and search.fits_key(x.dtype):
+            key = self.reduce("maximum", search.key_of(combiner, x, flat))
+            return search.value_in(combiner, key, x.dtype), search.position_in(key)
+        best, last = self.reduce(combiner, x), extent(self.length - 1)
+        # A NaN is the extreme of any row that has one.
+        is_found = ufuncs.equal(x, best) | ufuncs.isnan(x)
+        return best, self.reduce("minimum", cast(where(is_found, flat, last), I64))
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:

@@ -4,7 +4,8 @@ They are trees that belong to no op until `Loops` makes one of them. An axis of 
 by its distance from the end, so -1 is the last, and tensors of lower rank broadcast as in NumPy.
 
 Operands must have one type, which a Python number takes on. Arithmetic on 16-bit floats is not
-expressed: `widen` them first, and `narrow` the result.
+expressed: `widen` them first, and `cast` the result. Each step is rounded by itself, whatever
+is fused around it: a product joins a sum only through `fma`.
 """
 
 from collections.abc import Sequence
@@ -48,6 +49,12 @@ class Scalar:
 
     def __xor__(self, other: Operand) -> "Scalar":
         return binary("bitwise_xor", self, other)
+
+    def __lshift__(self, other: Operand) -> "Scalar":
+        return binary("shift_left", self, other)
+
+    def __rshift__(self, other: Operand) -> "Scalar":
+        return binary("shift_right", self, other)
 
     def __neg__(self) -> "Scalar":
         return instruction("arith.negf", self) if self.dtype.is_float else 0 - self
@@ -111,6 +118,15 @@ class Instruction(Scalar):
     tail: str
 
 
+@dataclass(frozen=True, eq=False)
+class Checked(Scalar):
+    """`value`. Where `condition` is false, the kernel fails with `message`."""
+
+    value: Scalar
+    condition: Scalar
+    message: str
+
+
 def constant(value: float, dtype: DType) -> Scalar:
     return Constant(dtype, dtype.nearest(value))
 
@@ -138,6 +154,10 @@ def element(tensor: Tensor, axes: Sequence[int] | None = None) -> Scalar:
 def lookup(tensor: Tensor, indices: Sequence[Scalar]) -> Scalar:
     """The element at computed indices. One that is out of range is an error at run time."""
     return Lookup(tensor.dtype, tensor, tuple(cast(each, INDEX) for each in indices))
+
+
+def checked(value: Scalar, condition: Scalar, message: str) -> Scalar:
+    return Checked(value.dtype, value, condition, message)
 
 
 def _unify(operands: Sequence[Operand]) -> tuple[Scalar, ...]:
@@ -206,12 +226,16 @@ def where(condition: Scalar, a: Operand, b: Operand) -> Scalar:
     return Instruction(a.dtype, "arith.select", (condition, a, b), f": {a.dtype.ir}")
 
 
-def _convert(name: str, x: Scalar, dtype: DType, flags: str = "") -> Scalar:
-    return Instruction(dtype, f"arith.{name}", (x,), f"{flags}: {x.dtype.ir} to {dtype.ir}")
+def _convert(name: str, x: Scalar, dtype: DType) -> Scalar:
+    return Instruction(dtype, f"arith.{name}", (x,), f": {x.dtype.ir} to {dtype.ir}")
+
+
+def bitcast(x: Scalar, dtype: DType) -> Scalar:
+    return x if x.dtype == dtype else _convert("bitcast", x, dtype)
 
 
 def cast(x: Scalar, dtype: DType) -> Scalar:
-    """As in C. Where it rounds, it always does."""
+    """As in C."""
     source = x.dtype
     if source == dtype:
         return x
@@ -236,8 +260,15 @@ def cast(x: Scalar, dtype: DType) -> Scalar:
             return cast(cast(x, I64), dtype)
         return _convert("fptosi" if dtype.kind == "signed" else "fptoui", x, dtype)
     if dtype.bits == source.bits:
-        return _convert("bitcast", x, dtype)
+        return bitcast(x, dtype)
     return _convert(f"ext{sign}i" if dtype.bits > source.bits else "trunci", x, dtype)
+
+
+def cast_once(x: Scalar, dtype: DType) -> Scalar:
+    """As in NumPy, where float64 does not pass through float32 on its way to float16."""
+    if (x.dtype.name, dtype.name) == ("float64", "float16"):
+        return _convert("truncf", x, dtype)
+    return cast(x, dtype)
 
 
 def from_either_end(index: Scalar, length: Size) -> Scalar:
@@ -248,10 +279,3 @@ def from_either_end(index: Scalar, length: Size) -> Scalar:
 
 def widen(x: Scalar) -> Scalar:
     return cast(x, x.dtype.widened)
-
-
-def narrow(x: Scalar, dtype: DType) -> Scalar:
-    """A cast whose rounding to 16 bits is left out if the consumer is fused."""
-    if x.dtype == F32 == dtype.widened != dtype and not isinstance(x, Constant):
-        return _convert("truncf", x, dtype, "fastmath<contract> ")
-    return cast(x, dtype)

@@ -15,6 +15,7 @@ from .scalars import (
     compare,
     constant,
     instruction,
+    is_constant,
     where,
 )
 
@@ -62,6 +63,14 @@ maximum, minimum, fmod = (
     functools.partial(binary, name) for name in ("maximum", "minimum", "fmod")
 )
 equal, not_equal = (functools.partial(compare, relation) for relation in ("eq", "ne"))
+
+
+def fma(a: Operand, b: Operand, c: Operand) -> Scalar:
+    """`a * b + c`, with one rounding."""
+    x = next(each for each in (a, b, c) if isinstance(each, Scalar))
+    if x.dtype.is_float and not is_constant(b, 1):
+        return instruction("math.fma", a, b, c)
+    return binary("multiply", a, b) + c
 
 
 def absolute(x: Scalar) -> Scalar:

@@ -20,11 +20,8 @@ class Host(Protocol):
 
     def address(self, tensor: Any, /) -> int: ...
 
-    def conform(self, tensor: Any, sizes: Sequence[int], strides: Sequence[int], /) -> Any:
-        """The tensor if it is aligned and has these strides, or else a copy that does.
-
-        Raises if it has other sizes.
-        """
+    def conform(self, tensor: Any, strides: Sequence[int], /) -> Any:
+        """The tensor if it is aligned and has these strides, or else a copy that does."""
 
     def copy(self, tensor: Any, /) -> Any:
         """With the same strides."""

@@ -39,10 +39,6 @@ class _Writer:
         self._addressed: set[int] = set()
         #: Source for the bytes of each tensor, from its `pN` on.
         self._spans: dict[int, str] = {}
-        #: The values whose layouts matter: to a kernel, or to a view.
-        self._relied_on = function.touched.union(
-            *(opaque.operands for opaque in function.opaques.values() if opaque.aliases)
-        )
         #: Of each launch to come.
         self._decisions = (
             function.decision_for(segment["ops"])
@@ -102,10 +98,15 @@ class _Writer:
         operands = ", ".join(f"v{value}" for value in step.operands)
         lines.append(f"{target} = {self.script.bind(opaque.run)}({operands})")
         for value, result in zip(step.results, opaque.result_list, strict=True):
-            if isinstance(result, Tensor) and result in self._relied_on:
-                conform = self.script.bind(self._host.conform, "conform")
-                layout = f"{as_tuple(result.shape)}, {as_tuple(result.strides or ())}"
-                lines.append(f"v{value} = {conform}(v{value}, {layout})")
+            if not isinstance(result, Tensor):
+                continue
+            bind, is_relied_on = self.script.bind, result in self._function.relied_on
+            if opaque.check and (is_relied_on or opaque.checks_all):
+                described = f"{as_tuple(result.shape)}, {bind(result)}"
+                lines.append(f"v{value} = {bind(opaque.check)}(v{value}, {described})")
+            if is_relied_on:
+                conform = bind(self._host.conform, "conform")
+                lines.append(f"v{value} = {conform}(v{value}, {as_tuple(result.strides or ())})")
                 self._spans[value] = span(result.shape, result.strides, result.dtype)
 
     def _launch(self, step: Launch) -> None:

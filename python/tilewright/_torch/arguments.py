@@ -4,6 +4,7 @@ Sizes and other symbolic numbers are not computed by the graph's own nodes, whic
 tensors alive. Each is evaluated from the inputs, on the host, before the function runs.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import Size, product
 from .._places import CPU
 from .._runtime.script import Script, as_tuple
+from . import promises
 from .host import restride
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -27,12 +29,6 @@ _DTYPES = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
 
 def _expression(number: Any) -> Any:
     return number.node.expr if isinstance(number, SYMBOLIC) else sympy.Integer(number)
-
-
-def _is_plain(tensor: Any) -> bool:
-    """Whether its memory holds its values, at strides."""
-    is_lazy = tensor.is_neg() or tensor._is_zerotensor()
-    return tensor.layout == torch.strided and not tensor.is_nested and not is_lazy
 
 
 class Arguments:
@@ -46,14 +42,14 @@ class Arguments:
         #: The source of each of the graph's inputs.
         self.inputs = [f"input{n}" for n in range(len(inputs))]
         self._sources: dict[Value, str] = {}
-        self._expected_strides: dict[Value, Sequence[Any]] = {}
+        self._fakes: dict[Tensor, Any] = {}
         self._sizes: dict[Any, Size] = {}
         self._symbols: dict[Any, str] = {}
         self._used_symbols: set[Any] = set()
         for source, value in zip(self.inputs, inputs, strict=True):
             if isinstance(value, SYMBOLIC):
                 self._symbols[value.node.expr] = source
-            elif isinstance(value, torch.Tensor) and _is_plain(value):
+            elif isinstance(value, torch.Tensor) and promises.is_plain(value):
                 for axis, (size, stride) in enumerate(
                     zip(value.shape, value.stride(), strict=True)
                 ):
@@ -87,7 +83,7 @@ class Arguments:
             raise UnsupportedError(f"{fake.dtype} is not supported")
         if fake.device.type not in (CPU, "cuda"):
             raise UnsupportedError(f"the device {fake.device} is not supported")
-        if not _is_plain(fake):
+        if not promises.is_plain(fake):
             raise UnsupportedError("only plain, strided tensors are supported")
         place = CPU if fake.device.type == CPU else f"cuda:{fake.device.index}"
         shape, strides = (tuple(map(self.size, each)) for each in (fake.shape, fake.stride()))
@@ -107,7 +103,7 @@ class Arguments:
     def add_tensor(self, fake: Any, source: str) -> Value:
         value = self.describe_or_hide(fake)
         if isinstance(value, Tensor):
-            self._expected_strides[value] = fake.stride()
+            self._fakes[value] = fake
         return self.add(value, source)
 
     def number(self, number: Any) -> Scalar:
@@ -123,14 +119,26 @@ class Arguments:
             return None
         return self._scalar(f"{self._sources[tensor]}.item()", is_float=tensor.dtype.is_float)
 
-    def wrap(self, run: Callable[[list[Any]], Sequence[Any]]) -> Callable[..., Any]:
-        """Takes a list of the graph's inputs, and empties it."""
+    def wrap(
+        self, run: Callable[[list[Any]], Sequence[Any]], *, is_guarded: bool
+    ) -> Callable[..., Any]:
+        """Takes a list of the graph's inputs, and empties it.
+
+        Dynamo guards what a forward graph is given, but nothing does so for a backward one.
+        """
         script, checks = self._script, []
-        # Nothing guards the strides of what a backward graph is given.
-        for tensor, strides in self._expected_strides.items():
+        check = functools.partial(promises.check, "an op of the forward graph", True)
+        for tensor, fake in self._fakes.items():
             source = self._sources[tensor]
-            if tensor in self._function.touched and source in self.inputs and strides:
-                wanted = as_tuple(self._print(_expression(stride)) for stride in strides)
+            # An effect's token is traced as an empty tensor, but may be passed as None.
+            is_read = tensor in self._function.relied_on and 0 not in tensor.shape
+            if not is_read or source not in self.inputs:
+                continue
+            if not is_guarded:
+                described = f"{self._print_all(fake.shape)}, {script.bind(tensor)}"
+                checks.append(f"{source} = {script.bind(check)}({source}, {described})")
+            if fake.ndim:
+                wanted = self._print_all(fake.stride())
                 checks.append(
                     f"if {source}.stride() != {wanted}: "
                     f"{source} = {script.bind(restride)}({source}, {wanted})"
@@ -153,6 +161,9 @@ class Arguments:
     def _print(self, expression: Any) -> str:
         self._used_symbols |= expression.free_symbols
         return str(PythonPrinter().doprint(expression))
+
+    def _print_all(self, numbers: Sequence[Any]) -> str:
+        return as_tuple(self._print(_expression(number)) for number in numbers)
 
     def _scalar(self, source: str, *, is_float: bool) -> Scalar:
         number = Number(F64 if is_float else I64)

@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
 from torch._dynamo import disable
 from torch._functorch import config
 from torch._functorch.aot_autograd import aot_module_simplified
-from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from .. import _settings
 from .._runtime.executable import Executable
+from . import boundary
 from .decompositions import decompositions
 from .host import TorchHost
+from .partition import partition
 from .translation import Translation
 
 #: The settings that each of `torch.compile`'s modes stands for.
@@ -22,10 +24,20 @@ _MODES = {
 }
 
 
-def compile_aten_graph(module: Any) -> Callable[[list[Any]], Sequence[Any]]:
+def compile_aten_graph(
+    module: Any, *, is_guarded: bool = True
+) -> Callable[[list[Any]], Sequence[Any]]:
     """The result takes a list of the inputs, and empties it."""
     translation = Translation(module)
-    return translation.arguments.wrap(Executable(translation.function, TorchHost()).run)
+    executable = Executable(translation.function, TorchHost())
+    run = translation.arguments.wrap(executable.run, is_guarded=is_guarded)
+
+    def run_without_autocast(inputs: list[Any]) -> Any:
+        """The graph has autocast's casts as ops, so its fallbacks must get no more."""
+        with torch._C._DisableAutocast():
+            return run(inputs)
+
+    return run_without_autocast if translation.function.opaques else run
 
 
 def _settings_for(mode: str, options: Mapping[str, object]) -> dict[str, Any]:
@@ -52,16 +64,17 @@ def backend(
     # A backward graph is compiled when it first runs, perhaps on another thread.
     settings = _settings_for(mode, options or {})
 
-    def compile_graph(graph: Any, _: object) -> Any:
+    def compile_graph(graph: Any, _: object, *, is_guarded: bool = True) -> Any:
         with _settings.settings(**settings):
-            run: Any = compile_aten_graph(graph)
+            run: Any = compile_aten_graph(graph, is_guarded=is_guarded)
         run._boxed_call = True
         return run
 
     def compile_backward(graph: Any, inputs: object) -> Any:
         # Dynamo may be watching when these run, and must not trace them.
-        return disable(disable(compile_graph)(graph, inputs))
+        return disable(disable(compile_graph)(graph, inputs, is_guarded=False))
 
+    boundary.drop_where_updated(module)
     # We reuse no saved tensor's memory, so `retain_graph` need not be refused.
     with config.patch(donated_buffer=False):
         compiled = aot_module_simplified(
@@ -69,7 +82,7 @@ def backend(
             example_inputs,
             fw_compiler=compile_graph,
             bw_compiler=compile_backward,
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )

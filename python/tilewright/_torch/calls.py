@@ -1,5 +1,6 @@
 """Nodes that run in PyTorch."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -28,6 +29,16 @@ def label(node: Any) -> str:
 
 def is_view(node: Any) -> bool:
     return is_operator(node) and (node.target.is_view or family(node) in _UNDECLARED_VIEWS)
+
+
+def is_alias(node: Any) -> bool:
+    return node.target is operator.getitem or is_view(node)
+
+
+def base_of(node: Any) -> Any:
+    while is_alias(node):
+        node = node.args[0]
+    return node
 
 
 def is_mutation(node: Any) -> bool:

@@ -4,7 +4,6 @@ The graph is that of one rank. A collective returns at once, and its result is *
 wait has returned it: till then it may be passed on, but not read or copied.
 """
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -36,19 +35,9 @@ def starts_transfer(node: Any) -> bool:
     return is_collective(node) and not is_wait(node) and calls.family(node) != _RESHARD
 
 
-def _is_alias(node: Any) -> bool:
-    return node.target is operator.getitem or calls.is_view(node)
-
-
-def _base(node: Any) -> Any:
-    while _is_alias(node):
-        node = node.args[0]
-    return node
-
-
 def _started_by(node: Any) -> Any:
     """For a wait, its collective, if that is in the graph. Otherwise the node itself."""
-    source = _base(node.all_input_nodes[0]) if is_wait(node) else node
+    source = calls.base_of(node.all_input_nodes[0]) if is_wait(node) else node
     return source if starts_transfer(source) else node
 
 
@@ -93,7 +82,7 @@ def noting_failure(node: Any, wait: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _terms(node: Any) -> list[Any]:
-    if _is_sum(node) or _is_alias(node):
+    if _is_sum(node) or calls.is_alias(node):
         return _nodes(node.args[0])
     return _nodes(node.args[:2]) if calls.family(node) in _CARRIERS else []
 
@@ -115,15 +104,15 @@ def partial_sums(graph: Any) -> set[Any]:
         if node in found or _is_sum(node):
             found.update(_terms(node))
     tensors = (node for node in found if isinstance(node.meta.get("val"), torch.Tensor))
-    return {node for node in tensors if not _is_alias(node)}
+    return {node for node in tensors if not calls.is_alias(node)}
 
 
 def _in_flight(graph: Any) -> list[Any]:
     """An input that the graph waits for is in flight too, and so is a view of what is."""
     awaited = (each for node in filter(is_wait, graph.nodes) for each in node.all_input_nodes)
-    found = {base for base in map(_base, awaited) if base.op == "placeholder"}
+    found = {base for base in map(calls.base_of, awaited) if base.op == "placeholder"}
     found.update(filter(starts_transfer, graph.nodes))
-    return [node for node in graph.nodes if _base(node) in found]
+    return [node for node in graph.nodes if calls.base_of(node) in found]
 
 
 def wait_before_reads(graph: Any) -> None:
@@ -147,4 +136,4 @@ def wait_before_reads(graph: Any) -> None:
 
 def _reads(user: Any, value: Any) -> bool:
     is_written = calls.is_mutation(user) and user.args[0] is value
-    return not (user.op == "output" or is_wait(user) or _is_alias(user) or is_written)
+    return not (user.op == "output" or is_wait(user) or calls.is_alias(user) or is_written)

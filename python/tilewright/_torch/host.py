@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from .._core import Error
 from .._linalg.elements import DType
 from .._runtime.host import ALIGNMENT
 
@@ -42,12 +41,7 @@ class TorchHost:
         # The public way builds a Stream, which takes as long as a launch.
         return functools.partial(torch._C._cuda_getCurrentRawStream, ordinal)
 
-    def conform(self, tensor: Any, sizes: Sequence[int], strides: Sequence[int], /) -> Any:
-        if tensor.shape != sizes:
-            raise Error(
-                f"an op gave a tensor of shape {tuple(tensor.shape)}, "
-                f"but its fake implementation promised {sizes}"
-            )
+    def conform(self, tensor: Any, strides: Sequence[int], /) -> Any:
         if tensor.data_ptr() % ALIGNMENT:
             return _copy_with(tensor, strides)
         return tensor if tensor.stride() == strides else restride(tensor, strides)

@@ -4,6 +4,7 @@ A node has up to two forms. Kernels read the *computed* one. PyTorch, and the ca
 *held* one. They differ for a view: kernels index its base, while PyTorch takes a real view of it.
 """
 
+import functools
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,7 +19,7 @@ from .._linalg.loops import Loops
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import contiguous_strides, is_dense
 from .._places import CPU
-from . import calls, collectives
+from . import calls, collectives, promises
 from .arguments import SYMBOLIC, Arguments
 from .host import restride
 from .lowerings import Op, find_lowering
@@ -122,7 +123,7 @@ class Translation:
 
     def _finish(self, made: Scalar | Tensor, like: Tensor, is_view: bool) -> Tensor:
         if isinstance(made, Scalar):
-            made = Loops.beside(like).compute(scalars.narrow(made, like.dtype))
+            made = Loops.beside(like).compute(scalars.cast(made, like.dtype))
         if is_view:
             return made
         strides = like.strides or ()
@@ -181,8 +182,11 @@ class Translation:
 
     def _add(self, node: Any, opaque: Opaque) -> None:
         place = next((str(fake.device) for fake in _tensors_of(node)), CPU)
+        is_custom = calls.is_operator(node) and calls.is_foreign(node)
+        check = functools.partial(promises.check, str(node.target), not is_custom)
+        opaque = replace(opaque, place=place, check=check, checks_all=is_custom)
         with self.function.located(node.name, calls.label(node)):
-            self.function.add_opaque(replace(opaque, place=place))
+            self.function.add_opaque(opaque)
 
     def _computed_form(self, node: Any) -> Any:
         if _is_part(node):

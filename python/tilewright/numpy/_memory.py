@@ -92,7 +92,7 @@ class ArrayHost:
         address: int = tensor.ctypes.data if isinstance(tensor, np.ndarray) else tensor.address
         return address
 
-    def conform(self, tensor: Any, sizes: Sequence[int], strides: Sequence[int], /) -> Any:
+    def conform(self, tensor: Any, strides: Sequence[int], /) -> Any:
         assert is_contiguous(tensor) and self.address(tensor) % ALIGNMENT == 0
         return tensor
 

@@ -1,10 +1,20 @@
 """ATen ops as linalg. Importing a module enters its ops in the registry."""
 
-from . import creation, indexing, normalisations, pointwise, products, reductions, views
+from . import (
+    arithmetic,
+    creation,
+    indexing,
+    normalisations,
+    pointwise,
+    products,
+    reductions,
+    views,
+)
 from .registry import Op, find_lowering
 
 __all__ = [
     "Op",
+    "arithmetic",
     "creation",
     "find_lowering",
     "indexing",

@@ -20,8 +20,10 @@ def _ones(op: Op, *_: object, **options: object) -> Scalar:
     return constant(1, op.result.dtype)
 
 
-@lowers("full", "scalar_tensor")
-@lowers("full_like", "new_full", "fill", reads_first=False)
+@lowers("full")
+@lowers("scalar_tensor", is_sizeless=True)
+@lowers("new_full", reads_first=False)
+@lowers("full_like", "fill", reads_first=False, is_sizeless=True)
 def _full(op: Op, *args: Any, **options: object) -> Scalar:
     return op.scalar(args[-1], op.result.dtype)
 

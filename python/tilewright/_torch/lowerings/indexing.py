@@ -28,26 +28,26 @@ def _at_least_1d(x: Tensor) -> Tensor:
     return views.reshape(x, x.shape or (1,))
 
 
-@lowers("embedding")
+@lowers("embedding", is_sizeless=True)
 def _embedding(op: Op, table: Tensor, rows: Tensor, *_: object) -> Scalar:
     return lookup(table, [element(rows, range(-rows.rank - 1, -1)), position(-1)])
 
 
-@lowers("index_select.default")
+@lowers("index_select.default", is_sizeless=True)
 def _index_select(op: Op, x: Tensor, axis: int, index: Tensor) -> Scalar:
     x, indices = _at_least_1d(x), positions(max(x.rank, 1))
     indices[axis] = element(index, [axis % x.rank - x.rank] * index.rank)
     return lookup(x, indices)
 
 
-@lowers("gather.default")
+@lowers("gather.default", is_sizeless=True)
 def _gather(op: Op, x: Tensor, axis: int, index: Tensor, sparse_grad: bool = False) -> Scalar:
     x, indices = _at_least_1d(x), positions(max(x.rank, 1))
     indices[axis] = element(index)
     return lookup(x, indices)
 
 
-@lowers("take")
+@lowers("take", is_sizeless=True)
 def _take(op: Op, x: Tensor, index: Tensor) -> Scalar:
     count = product(x.shape)
     return lookup(views.reshape(x, (count,)), [from_either_end(element(index), count)])

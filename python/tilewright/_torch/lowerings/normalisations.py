@@ -12,6 +12,7 @@ from ..._linalg.function import Tensor
 from ..._linalg.reductions import Rows
 from ..._linalg.scalars import (
     Scalar,
+    UnsupportedError,
     cast,
     constant,
     element,
@@ -27,6 +28,8 @@ _NONE, _MEAN = 0, 1
 
 
 def _read(x: Tensor) -> Scalar:
+    if not x.dtype.is_float:
+        raise UnsupportedError("eager mode refuses all but floats")
     return widen(element(x))
 
 
@@ -35,7 +38,7 @@ def _softmax_of(rows: Rows, value: Scalar) -> tuple[Scalar, Scalar]:
     peak = rows.reduce("maximum", value)
     # Where the sum is in another kernel, this is cheaper to compute again than to store.
     weight = ufuncs.fast_exp(value - peak)
-    return weight * rows.for_each_row(ufuncs.fast_divide(1, rows.sum(weight))), peak
+    return weight * rows.for_each_row(1 / rows.sum(weight)), peak
 
 
 @lowers("_softmax")
@@ -78,12 +81,19 @@ def _scaled(op: Op, x: Scalar, weight: Tensor | None) -> Scalar:
 def _layer_norm(
     op: Op, x: Tensor, shape: Sequence[Any], weight: Tensor | None, bias: Tensor | None, eps: Any
 ) -> list[Scalar]:
+    # Only the CPU takes parameters of a wider type.
+    allowed = [{x.dtype}, {x.dtype.widened if op.is_on_cpu else x.dtype}, set()]
+    if {each.dtype for each in (weight, bias) if each} not in allowed:
+        raise UnsupportedError("eager mode refuses parameters of these types")
     rows, value = _last_axes(x, shape), _read(x)
-    mean = rows.mean(value)
+    mean = rows.centre(value)
     variance = rows.variance(value, mean)
     scale = rows.for_each_row(ufuncs.rsqrt(variance + op.scalar(eps, value.dtype)))
-    result = _scaled(op, (value - mean) * scale, weight)
-    return [result + op.scalar(bias, value.dtype) if bias else result, mean, scale]
+    unit = (value - mean) * scale
+    if not bias:
+        return [_scaled(op, unit, weight), mean, scale]
+    factor = op.scalar(weight, value.dtype) if weight else 1
+    return [ufuncs.fma(unit, factor, op.scalar(bias, value.dtype)), mean, scale]
 
 
 @lowers("_fused_rms_norm")
@@ -146,7 +156,7 @@ def _target_class(
     return counts, safe, weight
 
 
-@lowers("nll_loss_forward")
+@lowers("nll_loss_forward", is_sizeless=True)
 def _nll_loss(
     op: Op, x: Tensor, targets: Tensor, weights: Tensor | None, reduction: int, ignored: Any
 ) -> list[Scalar]:

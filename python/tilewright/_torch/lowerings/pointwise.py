@@ -10,35 +10,13 @@ import torch
 from ..._linalg import ufuncs
 from ..._linalg.elements import BOOL, DTYPES
 from ..._linalg.function import Tensor
-from ..._linalg.scalars import Operand, Scalar, cast, compare, element, where, widen
+from ..._linalg.scalars import Scalar, cast, compare, element, where, widen
 from .activations import ACTIVATIONS
 from .registry import Op, call_if_fits, lowers
 
 
-def _divide(a: Scalar, b: Scalar, rounding_mode: str | None = None) -> Scalar:
-    if rounding_mode == "floor":
-        return ufuncs.floor_divide(a, b)
-    return ufuncs.trunc(a / b) if rounding_mode else a / b
-
-
-def _clamp(x: Scalar, low: Scalar | None = None, high: Scalar | None = None) -> Scalar:
-    x = ufuncs.maximum(x, low) if low else x
-    return ufuncs.minimum(x, high) if high else x
-
-
 def _sign(x: Scalar) -> Scalar:
     return x if x.dtype == BOOL else cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
-
-
-def _lerp(start: Scalar, end: Scalar, weight: Scalar) -> Scalar:
-    """Exact at both ends."""
-    distance = end - start
-    is_near_start = ufuncs.absolute(weight) < 0.5
-    return where(is_near_start, start + weight * distance, end - (1 - weight) * distance)
-
-
-def _subtract(a: Scalar, b: Scalar, alpha: Operand = 1) -> Scalar:
-    return a - b * alpha
 
 
 #: Their operands and parameters are all converted to the type in which the result is computed.
@@ -47,9 +25,6 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "prims::cbrt": ufuncs.ELEMENTARY["cbrt"],
     **ACTIVATIONS,
     "abs": ufuncs.absolute,
-    "add": lambda a, b, alpha=1: a + b * alpha,
-    "addcdiv": lambda x, a, b, value=1: x + a / b * value,
-    "addcmul": lambda x, a, b, value=1: x + a * b * value,
     "bitwise_and": operator.and_,
     "bitwise_left_shift": ufuncs.left_shift,
     "bitwise_not": operator.invert,
@@ -59,29 +34,13 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "__lshift__": ufuncs.left_shift,
     "__rshift__": ufuncs.right_shift,
     "ceil": ufuncs.ceil,
-    "clamp": _clamp,
-    "clamp_max": ufuncs.minimum,
-    "clamp_min": ufuncs.maximum,
-    "div": _divide,
     "floor": ufuncs.floor,
-    "floor_divide": ufuncs.floor_divide,
-    "fmax": ufuncs.fmax,
-    "fmin": ufuncs.fmin,
-    "fmod": ufuncs.fmod,
     "frac": lambda x: x - ufuncs.trunc(x),
-    "lerp": _lerp,
-    "maximum": ufuncs.maximum,
-    "minimum": ufuncs.minimum,
-    "mul": operator.mul,
     "neg": operator.neg,
-    "pow": ufuncs.power,
     "reciprocal": lambda x: 1 / x,
-    "remainder": ufuncs.remainder,
     "round": ufuncs.rint,
-    "rsub": lambda a, b, alpha=1: _subtract(b, a, alpha),
     "sgn": _sign,
     "sign": _sign,
-    "sub": _subtract,
     "trunc": ufuncs.trunc,
 }
 _LOGIC: dict[str, Callable[..., Any]] = {

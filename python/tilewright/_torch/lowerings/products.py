@@ -8,7 +8,8 @@ import torch
 from ..._linalg.elements import F64
 from ..._linalg.function import Tensor
 from ..._linalg.reductions import matmul
-from ..._linalg.scalars import Scalar, UnsupportedError, element, is_constant
+from ..._linalg.scalars import Constant, Scalar, UnsupportedError, element, where
+from ..._linalg.ufuncs import equal, fma
 from ..._places import CPU
 from .. import calls
 from .registry import Op, lowering_of, lowers
@@ -62,16 +63,19 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
     return matmul(a, b)
 
 
-@lowers("mm.default", "bmm.default", "mv", "dot")
+@lowers("mm.default", "bmm.default", "mv", "dot", is_sizeless=True)
 def _multiply(op: Op, a: Tensor, b: Tensor) -> Tensor | Scalar:
     product = _product(op, a, b, 0)
     return product if product.dtype == op.result.dtype else element(product)
 
 
-@lowers("addmm.default", "baddbmm.default", "addmv")
+@lowers("addmm.default", "baddbmm.default", "addmv", is_sizeless=True)
 def _multiply_add(
     op: Op, bias: Tensor, a: Tensor, b: Tensor, *, beta: Any = 1, alpha: Any = 1
 ) -> Scalar:
     product, scale = element(_product(op, a, b, 1)) * op.operand(alpha), op.operand(beta)
-    # Not even a NaN in the bias counts then.
-    return product if is_constant(scale, 0) else product + op.operand(bias) * scale
+    total = fma(op.operand(bias), scale, product)
+    # With a scale of 0, not even a NaN in the bias counts.
+    if isinstance(scale, Constant):
+        return total if scale.value else product
+    return where(equal(scale, 0), product, total)

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..._linalg import ufuncs
-from ..._linalg.elements import BOOL
+from ..._linalg import search, ufuncs
+from ..._linalg.elements import BOOL, F32, F64
 from ..._linalg.function import Tensor
 from ..._linalg.reductions import Rows
 from ..._linalg.scalars import (
@@ -15,14 +15,15 @@ from ..._linalg.scalars import (
     cast,
     constant,
     element,
-    narrow,
     where,
     widen,
 )
-from .registry import Op, lowers
+from . import registry
+from .registry import Op
 
 Axes = int | Sequence[int] | None
 Results = list[Scalar | Tensor]
+lowers = functools.partial(registry.lowers, is_sizeless=True)
 
 
 def _rows(x: Tensor, axes: Axes) -> Rows:
@@ -34,7 +35,7 @@ def _results(op: Op, rows: Rows, *values: Scalar) -> Results:
     if op.result.rank == len(rows.whole.shape):
         return list(values)
     likes = zip(values, filter(None, op.results), strict=True)
-    return [rows.kept.compute(narrow(value, like.dtype)) for value, like in likes]
+    return [rows.kept.compute(cast(value, like.dtype)) for value, like in likes]
 
 
 def _combine(
@@ -54,9 +55,11 @@ def _quantify(
 
 def _extreme(combiner: str, op: Op, x: Tensor, axis: Axes = None, keepdim: bool = False) -> Results:
     """The value and its position, or the position alone."""
-    rows, value = _rows(x, axis), widen(element(x))
-    best = rows.reduce(combiner, value)
-    return _results(op, rows, *(best, rows.find(value, best))[-len(op.results) :])
+    rows = _rows(x, axis)
+    # A symbolic length gets a guard.
+    is_short = bool(math.prod(op.fake(0).shape[n] for n in rows.axes) <= search.POSITIONS)
+    found = rows.find(combiner, widen(element(x)), is_short=is_short)
+    return _results(op, rows, *found[-len(op.results) :])
 
 
 lowers("sum")(functools.partial(_combine, "add"))
@@ -96,7 +99,10 @@ def _spread(
     if not isinstance(correction, int | float | None):
         raise UnsupportedError("its correction is symbolic")
     rows, value = _rows(x, axes), op.operand(x)
-    mean = rows.mean(value)
+    if op.is_on_cpu and op.result.dtype == F32:
+        # As in eager mode, where a deviation may thus be far outside the range of its square.
+        value = cast(value, F64)
+    mean = rows.centre(value)
     variance = rows.variance(value, mean, 1 if correction is None else correction)
     spread = ufuncs.sqrt(variance) if is_root else variance
     return _results(op, rows, *(spread, mean)[: len(op.results)])

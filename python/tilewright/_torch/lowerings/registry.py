@@ -1,7 +1,7 @@
 """What a lowering is given, and how one is found.
 
 A lowering takes an `Op` and then the node's arguments, with builder tensors for tensors. For each
-result it returns a tensor, or an expression to be computed over that result's shape and narrowed
+result it returns a tensor, or an expression to be computed over that result's shape and rounded
 to its type. It raises `UnsupportedError` to leave the node to PyTorch.
 """
 
@@ -16,7 +16,8 @@ from ..._linalg.elements import DType
 from ..._linalg.function import Tensor
 from ..._linalg.scalars import Scalar, UnsupportedError
 from ..._linalg.sizes import Size
-from .. import calls
+from ..._places import CPU
+from .. import calls, refusals
 from ..arguments import SYMBOLIC, Arguments
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -55,14 +56,21 @@ class Op:
             raise UnsupportedError(f"{x} does not fit in {dtype.name}")
         return scalars.constant(x, dtype)
 
-    def operand(self, x: Any) -> Scalar:
-        """Ready for arithmetic that gives the result.
+    @property
+    def is_on_cpu(self) -> bool:
+        return self.result.place == CPU
 
-        A tensor is promoted to the result's type first, but a single number keeps its precision.
-        """
-        dtype = self.result.dtype
-        is_rounded = isinstance(x, Tensor) and x.rank > 0
-        return scalars.widen(self.scalar(x, dtype if is_rounded else dtype.widened))
+    def rounded(self, x: Any) -> Scalar:
+        """Converted to the result's type, and ready for arithmetic."""
+        return scalars.widen(self.scalar(x, self.result.dtype))
+
+    def unrounded(self, x: Any) -> Scalar:
+        """Converted straight to the type in which the result is computed."""
+        return self.scalar(x, self.result.dtype.widened)
+
+    def operand(self, x: Any) -> Scalar:
+        """As most of eager mode's kernels take it: only a tensor is rounded."""
+        return self.rounded(x) if isinstance(x, Tensor) else self.unrounded(x)
 
 
 _signature = functools.cache(inspect.signature)
@@ -82,6 +90,8 @@ class Lowering:
     #: If not, the first argument only lends the result its type, and is not passed.
     reads_first: bool
     is_pointwise: bool
+    #: No argument is a size, so eager mode can be tried on smaller tensors.
+    is_sizeless: bool
 
     def apply(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return call_if_fits(self.function, op, *args, **kwargs)
@@ -90,14 +100,18 @@ class Lowering:
 LOWERINGS: dict[str, Lowering] = {}
 
 
-def lowers(*names: str, reads_first: bool = True, is_pointwise: bool = False) -> Callable[[_F], _F]:
+def lowers(
+    *names: str, reads_first: bool = True, is_pointwise: bool = False, is_sizeless: bool = False
+) -> Callable[[_F], _F]:
     """A name is of an op or of one overload, in `aten` unless it starts with `namespace::`."""
 
     def register(function: _F) -> _F:
         for name in names:
             key = name.replace("::", ".") if "::" in name else f"aten.{name}"
             assert key not in LOWERINGS
-            LOWERINGS[key] = Lowering(function, reads_first, is_pointwise)
+            LOWERINGS[key] = Lowering(
+                function, reads_first, is_pointwise, is_pointwise or is_sizeless
+            )
         return function
 
     return register
@@ -113,4 +127,6 @@ def find_lowering(node: Any) -> Lowering:
         raise UnsupportedError("it has no lowering")
     if node.kwargs.get("pin_memory"):
         raise UnsupportedError("its result is in pinned memory")
+    if lowering.is_sizeless and refusals.is_refused(node):
+        raise UnsupportedError("eager mode may refuse these operands")
     return lowering
