@@ -14,6 +14,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <chrono>
+
 namespace nb = nanobind;
 
 namespace tilewright::python {
@@ -64,6 +66,34 @@ struct Reporter {
   std::string messages;
   llvm::raw_string_ostream stream{messages};
   Compiler compiler{stream};
+};
+
+/// Lets Python's signal handlers run during work that does not hold the GIL.
+class Signals {
+public:
+  /// Whether one has raised, as that of Ctrl-C does. It is cheap to ask often.
+  bool operator()() {
+    if (!hasRaised && Clock::now() >= due) {
+      nb::gil_scoped_acquire gil;
+      hasRaised = PyErr_CheckSignals() != 0;
+      due = Clock::now() + kPeriod;
+    }
+    return hasRaised;
+  }
+
+  void rethrow() const {
+    if (!hasRaised)
+      return;
+    nb::gil_scoped_acquire gil;
+    throw nb::python_error();
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::milliseconds kPeriod{100};
+
+  Clock::time_point due = Clock::now() + kPeriod;
+  bool hasRaised = false;
 };
 
 void bindCPU(nb::module_ &module);

@@ -50,8 +50,11 @@ public:
   void run(const std::string &name, int64_t blocks, int64_t threads,
            const std::vector<Given> &arguments) {
     const Kernel &kernel = find(name);
-    if (std::optional<cpu::Fault> fault = kernel.executable.run(
-            blocks, threads, argumentsFor(kernel.function, arguments))) {
+    Signals signals;
+    std::optional<cpu::Fault> fault = kernel.executable.run(
+        blocks, threads, argumentsFor(kernel.function, arguments), signals);
+    signals.rethrow();
+    if (fault) {
       std::scoped_lock lock(mutex);
       fault->op->emitOpError(fault->message);
       throw Error(reporter.takeMessages());

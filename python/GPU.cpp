@@ -7,7 +7,10 @@
 
 #include "Bindings.h"
 
+#include "llvm/Support/Errno.h"
+
 #include <dlfcn.h>
+#include <unistd.h>
 
 namespace tilewright::python {
 namespace {
@@ -98,9 +101,20 @@ struct GpuKernel {
   bool overlaps;
 };
 
+/// The destructor of a CUDA user object. The driver calls it on a thread of its
+/// own, where neither CUDA nor Python may be used. So it only writes `token` to
+/// the pipe whose descriptor is that token's low half.
+void announceRelease(void *token) {
+  auto bits = reinterpret_cast<uint64_t>(token);
+  llvm::sys::RetryAfterSignal(-1, write, static_cast<int>(bits), &bits,
+                              sizeof(bits));
+}
+
 } // namespace
 
 void bindGPU(nb::module_ &module) {
+  module.attr("announce_release") =
+      reinterpret_cast<uintptr_t>(announceRelease);
   nb::class_<GpuKernel>(module, "GpuKernel")
       .def(nb::init<uintptr_t, uintptr_t, unsigned, unsigned, bool>())
       .def("launch", &GpuKernel::launch);

@@ -9,7 +9,6 @@
 #include "tilewright/Support/Names.h"
 #include "tilewright/System/Tool.h"
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
 
@@ -20,12 +19,19 @@ using namespace tilewright::python;
 
 namespace {
 
+StringRef textOf(const nb::bytes &bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
 /// A parsed kernel. It is compiled for a target when that is first needed.
 class Source : Reporter {
 public:
-  /// A path need not be UTF-8, so it comes as bytes.
-  explicit Source(const nb::bytes &path)
-      : module(compiler.parse(StringRef(path.c_str(), path.size()))) {
+  /// A path need not be UTF-8, so it comes as bytes. With `contents`, it only
+  /// names the source in messages.
+  Source(const nb::bytes &path, const std::optional<nb::bytes> &contents)
+      : module(contents ? compiler.parse(llvm::MemoryBuffer::getMemBufferCopy(
+                              textOf(*contents), textOf(path)))
+                        : compiler.parse(textOf(path))) {
     check(success(*module));
     PassManager passes(module->getContext());
     passes.addPass(createVerifyProgram({kAnyLevel}));
@@ -34,6 +40,11 @@ public:
   }
 
   std::string name() const { return kernel.name; }
+
+  nb::bytes contents() const {
+    StringRef text = compiler.source().getBuffer();
+    return nb::bytes(text.data(), text.size());
+  }
 
   /// For each: its name, its type or element type, whether it is a pointer, and
   /// whether the kernel may write through it.
@@ -51,16 +62,10 @@ public:
     return all;
   }
 
-  /// For each parameter, the elements that the launch needs, or -1 if it
-  /// reaches before the first.
-  std::vector<int64_t> reach(int64_t blocks,
-                             const std::vector<Given> &arguments) {
+  std::vector<exec::Footprint> footprints(int64_t blocks,
+                                          const std::vector<Given> &arguments) {
     std::scoped_lock lock(mutex);
-    std::vector<int64_t> all;
-    for (const exec::Footprint &footprint :
-         exec::measureFootprints(kernel, makeLaunch(blocks, arguments)))
-      all.push_back(footprint.underruns ? -1 : footprint.reach);
-    return all;
+    return exec::measureFootprints(kernel, makeLaunch(blocks, arguments));
   }
 
   /// Plans for Ascend, once, and returns the warnings.
@@ -82,7 +87,12 @@ public:
   void run(int64_t blocks, const std::vector<Given> &arguments) {
     plan();
     std::scoped_lock lock(mutex);
-    check(exec::execute(plannedKernel, makeLaunch(blocks, arguments), target));
+    Signals signals;
+    exec::Launch launch = makeLaunch(blocks, arguments);
+    launch.isInterrupted = std::ref(signals);
+    LogicalResult result = exec::execute(plannedKernel, launch, target);
+    signals.rethrow();
+    check(result);
   }
 
   std::string raised(const std::string &symbol) {
@@ -122,15 +132,14 @@ std::string compileGraphText(const std::string &text,
   return reporter.checked(compileGraph(*module, options));
 }
 
-/// Address, shape, strides, DLPack's type code and bits, and device type and
-/// id.
-auto describe(const nb::ndarray<nb::ro> &array) {
-  size_t rank = array.ndim();
-  return std::tuple(reinterpret_cast<uintptr_t>(array.data()),
-                    std::vector(array.shape_ptr(), array.shape_ptr() + rank),
-                    std::vector(array.stride_ptr(), array.stride_ptr() + rank),
-                    std::pair(array.dtype().code, array.dtype().bits),
-                    std::pair(array.device_type(), array.device_id()));
+/// The offset, the shape and the strides of each.
+auto viewsOf(const exec::Footprint &footprint) {
+  std::vector<std::tuple<int64_t, std::vector<int64_t>, std::vector<int64_t>>>
+      all;
+  all.reserve(footprint.views.size());
+  for (const exec::View &view : footprint.views)
+    all.emplace_back(view.offset, view.shape, view.strides);
+  return all;
 }
 
 } // namespace
@@ -141,17 +150,23 @@ NB_MODULE(_core, m) {
   m.attr("version") = version().str();
   nb::exception<Error> error(m, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "tilewright";
-  m.def("describe", describe, nb::arg("array").noconvert());
   m.attr("blocks_each") = tile::kBlocksEach;
   m.def("compile_graph", compileGraphText, WithoutGIL());
   m.def("compile_program", compileProgramText, WithoutGIL());
   bindCPU(m);
   bindGPU(m);
+  nb::class_<exec::Footprint>(m, "Footprint")
+      .def_ro("reach", &exec::Footprint::reach)
+      .def_ro("unbounded", &exec::Footprint::unbounded)
+      .def_ro("underruns", &exec::Footprint::underruns)
+      .def("views", viewsOf);
   nb::class_<Source>(m, "Source")
-      .def(nb::init<const nb::bytes &>())
+      .def(nb::init<const nb::bytes &, const std::optional<nb::bytes> &>(),
+           nb::arg("path"), nb::arg("contents").none())
       .def("name", &Source::name)
+      .def("contents", &Source::contents)
       .def("parameters", &Source::parameters)
-      .def("reach", &Source::reach, WithoutGIL())
+      .def("footprints", &Source::footprints, WithoutGIL())
       .def("plan", &Source::plan, WithoutGIL())
       .def("run", &Source::run, WithoutGIL())
       .def("raised", &Source::raised, WithoutGIL());

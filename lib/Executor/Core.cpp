@@ -57,6 +57,8 @@ bool Core::skipForeign(Operation *op) {
 Progress Core::run() {
   RunState &state = block.run;
   while (next) {
+    if (state.launch.isInterrupted && state.launch.isInterrupted())
+      return Progress::Failed;
     if (skipForeign(next)) {
       next = after(next);
       continue;

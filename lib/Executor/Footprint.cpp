@@ -63,6 +63,8 @@ public:
         run(arm, sure, depth);
         if (!arm.empty())
           env.assign(op.getResults(), arm.front().back().getOperands());
+      } else if (auto call = dyn_cast<func::CallOp>(op)) {
+        runCall(call, sure, depth);
       } else {
         runOther(&op, sure, depth);
       }
@@ -96,6 +98,20 @@ private:
     run(loop.getRegion(), sure, depth + 1);
   }
 
+  void runCall(func::CallOp call, bool sure, int depth) {
+    auto callee = cast<func::FuncOp>(call.resolveCallable());
+    for (Value result : call.getResults())
+      env[result] = {};
+    if (callee.isExternal() || !callees.insert(callee).second)
+      return;
+    env.assign(callee.getArguments(), call.getOperands());
+    bool isStraight = callee.getBody().hasOneBlock();
+    run(callee.getBody(), sure && isStraight, depth);
+    if (isStraight)
+      env.assign(call.getResults(), callee.front().back().getOperands());
+    callees.erase(callee);
+  }
+
   void runOther(Operation *op, bool sure, int depth) {
     for (Region &region : op->getRegions())
       run(region, false, depth);
@@ -105,8 +121,11 @@ private:
         env[result] = {};
     } else if (isa<pto::MakeTensorViewOp>(op)) {
       const GlobalRef &view = env.get<GlobalRef>(op->getResult(0));
-      int64_t &viewed = footprints[view.argument].viewed;
-      viewed = std::max(viewed, view.span().end);
+      Footprint &footprint = footprints[view.argument];
+      footprint.viewed = std::max(footprint.viewed, view.span().end);
+      footprint.views.insert({view.offset,
+                              {view.shape.begin(), view.shape.end()},
+                              {view.strides.begin(), view.strides.end()}});
     }
     forEachAccess(op, [&](Value operand, bool) { access(op, operand, sure); });
   }
@@ -121,6 +140,7 @@ private:
         return std::nullopt;
       ref.shape = ref.strides = {1, 1};
       int64_t offset = ref.rowOffset(env.integer(op->getOperand(1)), false);
+      footprints[ref.argument].views.insert({offset, {}, {}});
       return Interval{offset, offset + 1};
     }
     if (!isa<pto::TLoadOp, pto::TStoreOp>(op))
@@ -180,6 +200,8 @@ private:
 
   func::FuncOp function;
   Environment env;
+  /// The functions that are being called.
+  DenseSet<Operation *> callees;
   std::vector<Footprint> &footprints;
 };
 

@@ -11,7 +11,7 @@ from ._device import Device
 from ._driver import call, driver
 from ._graph import Graph
 from ._launch import Launch
-from ._plan import Plan, given_values
+from ._plan import Plan
 from ._progress import Progress
 
 #: A smaller gain may be noise.
@@ -23,7 +23,7 @@ class _Stopwatch:
 
     def __init__(self, device: Device, launches: Sequence[Launch]) -> None:
         self._device, self._stream = device, device.stream()
-        self._given = given_values(launches)
+        self._launches = launches
         written = {
             (buffer.address, buffer.size)
             for launch in launches
@@ -35,7 +35,7 @@ class _Stopwatch:
             call(driver.cuMemcpyDtoDAsync, copy, address, size, self._stream)
 
     def time(self, plan: Plan) -> float:
-        graph = Graph(self._device, plan, self._given)
+        graph = Graph(self._device, plan, self._launches)
         start, end = (call(driver.cuEventCreate, 0) for _ in range(2))
         times = []
         for _ in range(21):

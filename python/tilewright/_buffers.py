@@ -1,14 +1,15 @@
 """What a launch knows about its tensor arguments."""
 
+import math
 import operator
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from . import _core, _dtypes, _places
+from . import _capsules, _dtypes, _places
 from ._places import CPU
 
 
@@ -34,6 +35,9 @@ class Buffer:
     #: Keeps the memory alive.
     owner: object
     writable: bool = True
+    shape: Sequence[int] = ()
+    #: In elements.
+    strides: Sequence[int] = ()
 
     @property
     def address(self) -> int:
@@ -79,52 +83,125 @@ class Temporary:
         return replace(self, shape=tuple(shape), _strides=tuple(strides), _offset=offset)
 
 
-def _span(shape: Sequence[int], byte_strides: Sequence[int], itemsize: int) -> int:
-    if 0 in shape:
-        return 0
-    steps = [(extent - 1) * stride for extent, stride in zip(shape, byte_strides, strict=True)]
-    if any(step < 0 for step in steps):
+@dataclass(frozen=True, eq=False)
+class _Loan:
+    """Memory that another library has lent through DLPack."""
+
+    producer: object
+    capsule: object
+
+
+def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def _buffer(
+    dtype: np.dtype[Any],
+    shape: Sequence[int],
+    strides: Sequence[int],
+    start: int,
+    device: str | None,
+    owner: object,
+    writable: bool = True,
+) -> Buffer:
+    steps = [(extent - 1) * stride for extent, stride in zip(shape, strides, strict=True)]
+    size = 0 if 0 in shape else (sum(steps) + 1) * dtype.itemsize
+    if 0 not in shape and min(steps, default=0) < 0:
         raise ValueError("it has a negative stride")
-    return sum(steps) + itemsize
+    return Buffer(dtype, size, start, device, owner, writable, shape, strides)
 
 
-def _export(tensor: Any) -> object:
+def _of_array(array: np.ndarray[Any, Any]) -> Buffer:
+    itemsize = max(array.itemsize, 1)
+    if any(
+        n > 1 and stride % itemsize for n, stride in zip(array.shape, array.strides, strict=True)
+    ):
+        raise ValueError("its strides are not multiples of its element size")
+    strides = [stride // itemsize for stride in array.strides]
+    return _buffer(
+        array.dtype, array.shape, strides, array.ctypes.data, CPU, array, array.flags.writeable
+    )
+
+
+def _of_torch(torch: Any, tensor: Any) -> Buffer:
+    """DLPack would do, but PyTorch refuses it for parameters and during capture."""
+    if tensor.device.type not in (CPU, "cuda"):
+        raise ValueError(f"it is on {tensor.device}, and not on the CPU or a CUDA GPU")
+    is_strided = tensor.layout == torch.strided and not tensor.is_nested
+    if not is_strided or tensor.is_neg() or (tensor.numel() and not tensor.data_ptr()):
+        raise ValueError("its memory does not hold its elements, at strides")
+    dtype, device = _dtypes.resolve(tensor.dtype), str(tensor.device)
+    return _buffer(dtype, tensor.shape, tensor.stride(), tensor.data_ptr(), device, tensor.detach())
+
+
+def _borrow(producer: object) -> object:
     """A capsule of the tensor's own memory. A copy would lose what the kernel writes."""
-    try:
-        return tensor.__dlpack__(copy=False)
-    except TypeError:
-        return tensor.__dlpack__()
+    place = _capsules.place_of(producer)
+    stream = None if place == CPU else _places.current_stream(_places.ordinal_of(place))
+    return _capsules.request(producer, stream, copy=False)
+
+
+def _of_producer(producer: object) -> Buffer:
+    loan = _Loan(producer, _borrow(producer))
+    tensor, managed = _capsules.contents(loan.capsule)
+    flags = managed.flags if managed else 0
+    if flags & _capsules.IS_COPIED:
+        raise BufferError("it cannot be exported without a copy")
+    if tensor.lanes != 1:
+        raise BufferError("its elements are vectors")
+    shape = tensor.shape[: tensor.rank]
+    return _buffer(
+        _dtypes.from_dlpack(tensor.type_code, tensor.bits),
+        shape,
+        tensor.strides[: tensor.rank] if tensor.strides else row_major_strides(shape),
+        tensor.data + tensor.byte_offset,
+        _places.from_dlpack((tensor.device_type, tensor.device_id)),
+        loan,
+        not flags & _capsules.READ_ONLY,
+    )
 
 
 def as_buffer(tensor: Any) -> Buffer:
     """Describe a temporary, a NumPy array, a PyTorch tensor or anything with DLPack."""
     if isinstance(tensor, np.ndarray):
-        size = _span(tensor.shape, tensor.strides, tensor.itemsize)
-        return Buffer(tensor.dtype, size, tensor.ctypes.data, CPU, tensor, tensor.flags.writeable)
-
-    torch = sys.modules.get("torch")
-    owner: object = tensor
-    device: str | None
-    shape: Sequence[int]
-    strides: Sequence[int]
+        return _of_array(tensor)
     if isinstance(tensor, Temporary):
-        dtype, shape, strides = tensor.dtype, tensor.shape, tensor._strides
-        start, device, owner = tensor._offset * dtype.itemsize, None, tensor._scratch
-    elif torch and isinstance(tensor, torch.Tensor):
-        # DLPack would do, but PyTorch refuses it for parameters and during capture.
-        if tensor.device.type not in (CPU, "cuda"):
-            raise ValueError(f"it is on {tensor.device}, and not on the CPU or a CUDA GPU")
-        dtype, shape, strides = _dtypes.resolve(tensor.dtype), tensor.shape, tensor.stride()
-        start, device, owner = tensor.data_ptr(), str(tensor.device), tensor.detach()
-    elif hasattr(tensor, "__dlpack__"):
-        try:
-            start, shape, strides, element, where = _core.describe(_export(tensor))
-            dtype, device = _dtypes.from_dlpack(*element), _places.from_dlpack(where)
-            # Describing uses a capsule up. Another holds the memory, whatever the tensor does.
-            owner = _export(tensor)
-        except BufferError as error:
-            raise ValueError(str(error)) from None
-    else:
+        start = tensor._offset * tensor.dtype.itemsize
+        return _buffer(tensor.dtype, tensor.shape, tensor._strides, start, None, tensor._scratch)
+    if (torch := sys.modules.get("torch")) and isinstance(tensor, torch.Tensor):
+        return _of_torch(torch, tensor)
+    if not hasattr(tensor, "__dlpack__"):
         raise TypeError(f"expected a tensor, but got {type(tensor).__name__}")
-    size = _span(shape, [stride * dtype.itemsize for stride in strides], dtype.itemsize)
-    return Buffer(dtype, size, start, device, owner)
+    try:
+        return _of_producer(tensor)
+    except BufferError as error:
+        raise ValueError(str(error)) from None
+
+
+class Owners:
+    """Tells the libraries that own some buffers what a run does with them."""
+
+    def __init__(self, buffers: Iterable[tuple[Buffer, bool]]) -> None:
+        """Each buffer comes with whether it is written."""
+        self._torch = torch = sys.modules.get("torch")
+        self._tensors: dict[int, Any] = {}
+        self._written = []
+        self._producers = {}
+        for buffer, is_written in buffers:
+            if torch and isinstance(buffer.owner, torch.Tensor):
+                self._tensors[buffer.start] = buffer.owner
+                self._written += [buffer.owner] * is_written
+            elif isinstance(buffer.owner, _Loan) and buffer.device != CPU:
+                self._producers[id(buffer.owner.producer)] = buffer.owner.producer
+
+    def renew(self) -> None:
+        """For a run that comes long after the buffers were described, perhaps in another stream."""
+        if any(tensor.data_ptr() != start for start, tensor in self._tensors.items()):
+            raise ValueError("a tensor's storage has been resized since the program was recorded")
+        for producer in self._producers.values():
+            _borrow(producer)
+
+    def note_writes(self) -> None:
+        """Autograd then refuses to use a saved tensor that has been overwritten."""
+        if self._torch and self._written:
+            self._torch.autograd.graph.increment_version(self._written)

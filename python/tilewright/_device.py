@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 import functools
-import sys
+import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -11,9 +11,9 @@ from typing import Any
 from . import _core
 from ._code import Code, Target
 from ._core import Error
-from ._driver import call, count_gpus, driver
+from ._driver import call, count_gpus, driver, is_forked
 from ._nvrtc import compile_all
-from ._places import ordinal_of
+from ._places import current_stream, ordinal_of
 
 _MAP_BYTES = 128
 _UNCHANGED = contextlib.nullcontext()
@@ -48,7 +48,7 @@ class Device:
         self.describe_matrix = functools.lru_cache(maxsize=1024)(self._describe_matrix)
 
     def current(self) -> contextlib.AbstractContextManager[None]:
-        _, context = driver.cuCtxGetCurrent()
+        context = call(driver.cuCtxGetCurrent)
         return _UNCHANGED if int(context) == int(self._context) else self._pushed()
 
     @contextlib.contextmanager
@@ -59,35 +59,64 @@ class Device:
         finally:
             call(driver.cuCtxPopCurrent)
 
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[None]:
+        """For calls that are no part of any capture that is under way, and must not end it."""
+        exchange = driver.cuThreadExchangeStreamCaptureMode
+        with self.current():
+            mode = call(exchange, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
+            try:
+                yield
+            finally:
+                call(exchange, mode)
+
+    @functools.cached_property
+    def side_stream(self) -> Any:
+        """It is ordered with no other, and is only used `aside`."""
+        return call(driver.cuStreamCreate, driver.CUstream_flags.CU_STREAM_NON_BLOCKING.value)
+
     def stream(self) -> Any:
-        torch = sys.modules.get("torch")
-        in_use = torch and torch.cuda.is_initialized()
-        return driver.CUstream(
-            torch.cuda.current_stream(self.ordinal).cuda_stream if torch and in_use else 0
-        )
+        return driver.CUstream(current_stream(self.ordinal))
+
+    def is_capturing(self) -> bool:
+        with self.current():
+            status = call(driver.cuStreamIsCapturing, self.stream())
+        return bool(status != driver.CUstreamCaptureStatus.CU_STREAM_CAPTURE_STATUS_NONE)
 
     def tie(self, owner: object, handle: Any, release: Callable[[Any], object]) -> Any:
-        """Returns `handle`, and releases it when `owner` is gone."""
+        """Returns `handle`, and releases it when `owner` is gone, which may be at any time."""
 
-        def release_in_context() -> None:
-            with self.current():
-                # Work that uses it may still be running.
-                driver.cuCtxSynchronize()
-                release(handle)
+        def release_aside() -> None:
+            # After a kernel's fault every call fails, and there is nothing left to release.
+            with contextlib.suppress(Error):
+                if not is_forked():
+                    with self.aside():
+                        release(handle)
 
-        weakref.finalize(owner, release_in_context).atexit = False
+        weakref.finalize(owner, release_aside).atexit = False
         return handle
 
     def allocate(self, owner: object, size: int) -> int:
-        """Memory that lasts as long as `owner`. Needs a current context."""
-        return int(self.tie(owner, call(driver.cuMemAlloc, max(size, 1)), driver.cuMemFree))
+        """Memory that lasts as long as `owner`, which must outlive all work on it."""
+
+        def free(address: Any) -> None:
+            call(driver.cuMemFreeAsync, address, self.side_stream)
+            # Only then does the pool give it back to the other libraries.
+            call(driver.cuStreamSynchronize, self.side_stream)
+
+        with self.aside():
+            address = call(driver.cuMemAllocAsync, max(size, 1), self.side_stream)
+            call(driver.cuStreamSynchronize, self.side_stream)
+        return int(self.tie(owner, address, free))
 
     def load(self, wanted: Iterable[Code]) -> None:
         """Compiles what is not in `functions` yet."""
         codes = {code.source: code for code in wanted if code.source not in self.functions}
+        if not codes:
+            return
         cubins = compile_all(list(codes), self._arch)
         limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        with self.current():
+        with self.aside():
             for code, cubin in zip(codes.values(), cubins, strict=True):
                 module = call(driver.cuModuleLoadData, cubin)
                 function = call(driver.cuModuleGetFunction, module, code.symbol.encode())
@@ -127,3 +156,6 @@ class Device:
 @functools.cache
 def device_named(name: str) -> Device:
     return Device(ordinal_of(name))
+
+
+os.register_at_fork(after_in_child=device_named.cache_clear)

@@ -3,29 +3,38 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
+from . import _lifetimes
 from ._binding import BoundGrid, zero_counters
 from ._device import Device
 from ._driver import call, driver
-from ._plan import Plan
+from ._launch import Launch
+from ._plan import Plan, given_values
+
+
+class _Memory:
+    """All that a graph's kernels touch: the launches' tensors, and a workspace."""
+
+    def __init__(self, device: Device, plan: Plan, launches: Sequence[Launch]) -> None:
+        self._launches = launches
+        self.workspace = device.allocate(self, plan.workspace)
+        if plan.counters:
+            zero_counters(plan, self.workspace, device.side_stream)
+            call(driver.cuStreamSynchronize, device.side_stream)
 
 
 class Graph:
-    """It owns the workspace."""
+    """Its memory lasts as long as it does, or any graph that it was captured in."""
 
-    def __init__(self, device: Device, plan: Plan, given: Sequence[np.ndarray[Any, Any]]) -> None:
-        self._device = device
+    def __init__(self, device: Device, plan: Plan, launches: Sequence[Launch]) -> None:
+        self._device, given = device, given_values(launches)
         device.load(plan.codes)
-        with device.current():
-            workspace = device.allocate(self, plan.workspace)
-            if plan.counters:
-                zero_counters(plan, workspace, driver.CU_STREAM_PER_THREAD)
-                call(driver.cuStreamSynchronize, driver.CU_STREAM_PER_THREAD)
+        with device.aside():
+            memory = _Memory(device, plan, launches)
             self._graph = device.tie(self, call(driver.cuGraphCreate, 0), driver.cuGraphDestroy)
+            self._holder = _lifetimes.keep(self._graph, memory)
             nodes: list[Any] = []
             for grid in plan.grids:
-                bound = BoundGrid(device, grid, given, workspace)
+                bound = BoundGrid(device, grid, given, memory.workspace)
                 nodes.append(self._add_node(bound, [nodes[position] for position in grid.after]))
             self._executable = device.tie(
                 self, call(driver.cuGraphInstantiate, self._graph, 0), driver.cuGraphExecDestroy
@@ -57,6 +66,7 @@ class Graph:
                 return
             # A graph cannot be launched into a capture, but it can become part of one.
             child = call(driver.cuGraphAddChildGraphNode, outer, tips, count, self._graph)
+            call(driver.cuGraphRetainUserObject, outer, self._holder, 1, 0)
             flags = driver.CUstreamUpdateCaptureDependencies_flags
             replace = flags.CU_STREAM_SET_CAPTURE_DEPENDENCIES
             call(driver.cuStreamUpdateCaptureDependencies, stream, [child], None, 1, replace)

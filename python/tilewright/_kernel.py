@@ -4,20 +4,21 @@ import errno
 import functools
 import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from . import _program
 from ._buffers import Scratch
-from ._launch import Launch, Source
+from ._launch import Launch, Source, owners_of
 from ._places import CPU
 
 
 class Kernel:
     """A loaded kernel: `kernel[blocks](*arguments)` launches it.
 
-    A tensor stands for a pointer to its first element; shapes and strides come from the
-    kernel's own views. It runs where its tensors are. On a GPU the launch is queued on
-    PyTorch's current stream, or on the default stream without PyTorch.
+    A tensor stands for a pointer to its first element. Shapes and strides come from the
+    kernel's own views, with which a tensor that is not contiguous must agree. It runs where its
+    tensors are. On a GPU the launch is queued on PyTorch's current stream, or on the default
+    stream without PyTorch.
     """
 
     def __init__(self, source: Source) -> None:
@@ -31,6 +32,16 @@ class Kernel:
     def __repr__(self) -> str:
         return f"<tilewright.Kernel {self.name}>"
 
+    def __deepcopy__(self, _: object) -> Self:
+        """A kernel never changes, so a copy may share its compiled code."""
+        return self
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self._source.path, self._source.core.contents())
+
     def __getitem__(self, blocks: int) -> Callable[..., None]:
         return functools.partial(self._launch, blocks)
 
@@ -41,12 +52,18 @@ class Kernel:
         for parameter, buffer in launch.buffers():
             if isinstance(buffer.owner, Scratch):
                 raise ValueError(f"{parameter.label}: a temporary is used outside its program")
+        owners_of([launch]).note_writes()
         if launch.device in (None, CPU):
             launch.run_on_cpu()
         else:
             from . import _cuda
 
             _cuda.run(launch)
+
+
+def _unpickle(path: bytes, contents: bytes) -> Kernel:
+    """Pickles name this function, so it keeps its name and its parameters."""
+    return Kernel(Source(path, contents))
 
 
 def load(path: str | os.PathLike[str]) -> Kernel:

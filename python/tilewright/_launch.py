@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _dtypes
-from ._buffers import Buffer, as_buffer
+from . import _core, _dtypes, _strides
+from ._buffers import Buffer, Owners, as_buffer
 
 MAX_BLOCKS = 2**31 - 1
 
@@ -56,8 +56,9 @@ class Parameter:
 class Source:
     """A parsed kernel, with what is needed to check launches of it."""
 
-    def __init__(self, path: bytes) -> None:
-        self.core = _core.Source(path)
+    def __init__(self, path: bytes, contents: bytes | None = None) -> None:
+        """With `contents`, the file is not read."""
+        self.path, self.core = path, _core.Source(path, contents)
         self.name = self.core.name()
         self.parameters = [
             Parameter(
@@ -69,12 +70,24 @@ class Source:
             )
             for position, (name, dtype, is_pointer, is_written) in enumerate(self.core.parameters())
         ]
-        self.reach = functools.lru_cache(maxsize=256)(self.core.reach)
+        self.footprints = functools.lru_cache(maxsize=256)(self.core.footprints)
         self.raised = functools.cache(self.core.raised)
 
     def plan_for_cpu(self) -> None:
         if messages := self.core.plan():
             warnings.warn(messages, stacklevel=4)
+
+
+@functools.lru_cache(maxsize=256)
+def _find_objection(footprint: _core.Footprint, runs: tuple[_strides.Run, ...]) -> str:
+    """Why a tensor that is not contiguous will not do, if so."""
+    for offset, shape, strides in footprint.views():
+        if not _strides.holds(runs, offset, shape, strides):
+            return (
+                f"the kernel views it with shape {tuple(shape)} and strides {tuple(strides)}, "
+                f"from element {offset}"
+            )
+    return "the kernel's offsets into it depend on data" if footprint.unbounded else ""
 
 
 class Launch:
@@ -97,22 +110,28 @@ class Launch:
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{parameter.label}: {error}") from None
         self.device = common_device((p.label, buffer.device) for p, buffer in self.buffers())
-        self._check_sizes()
+        self._check_footprints()
 
-    def _check_sizes(self) -> None:
+    def _check_footprints(self) -> None:
         scalars = tuple(0 if isinstance(each, Buffer) else each for each in self.arguments)
-        reach = self.source.reach(self.blocks, scalars)
-        for parameter, buffer, needed in zip(
-            self.source.parameters, self.arguments, reach, strict=True
+        footprints = self.source.footprints(self.blocks, scalars)
+        for parameter, buffer, footprint in zip(
+            self.source.parameters, self.arguments, footprints, strict=True
         ):
             if not isinstance(buffer, Buffer):
                 continue
-            if needed < 0:
+            if footprint.underruns:
                 raise ValueError(f"{parameter.label}: the launch reaches before its first element")
-            if needed > (held := buffer.size // buffer.dtype.itemsize):
+            if footprint.reach > (held := buffer.size // buffer.dtype.itemsize):
                 raise ValueError(
-                    f"{parameter.label} is too small: the launch needs {needed} elements, "
+                    f"{parameter.label} is too small: the launch needs {footprint.reach} elements, "
                     f"but it has {held}"
+                )
+            runs = _strides.runs_of(buffer.shape, buffer.strides)
+            if runs and (objection := _find_objection(footprint, runs)):
+                raise ValueError(
+                    f"{parameter.label} has shape {tuple(buffer.shape)} and strides "
+                    f"{tuple(buffer.strides)}, but {objection}: pass a contiguous tensor"
                 )
 
     def buffers(self) -> list[tuple[Parameter, Buffer]]:
@@ -132,6 +151,10 @@ class Launch:
             self.blocks,
             [(a.address, a.size) if isinstance(a, Buffer) else a for a in self.arguments],
         )
+
+
+def owners_of(launches: Iterable[Launch]) -> Owners:
+    return Owners((buffer, p.is_written) for each in launches for p, buffer in each.buffers())
 
 
 def common_device(labelled: Iterable[tuple[str, str | None]]) -> str | None:

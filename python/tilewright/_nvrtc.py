@@ -14,7 +14,7 @@ from ._progress import Progress
 def compile_all(texts: Sequence[str], arch: str) -> list[bytes]:
     """A cubin for each."""
     options = [f"--gpu-architecture={arch}", "--std=c++17"]
-    version = nvrtc_version()
+    version = str(nvrtc_version())
 
     def compile_one(text: str) -> bytes:
         cubin = cached([version, *options, text], lambda: _compile(text, options))

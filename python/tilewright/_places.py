@@ -1,4 +1,6 @@
-"""Where memory is: "cpu" or "cuda:N", and DLPack's numbers for those."""
+"""Where memory is: "cpu" or "cuda:N", DLPack's numbers for those, and the streams there."""
+
+import sys
 
 CPU = "cpu"
 _HOST, _CUDA, _PINNED = 1, 2, 3
@@ -6,6 +8,14 @@ _HOST, _CUDA, _PINNED = 1, 2, 3
 
 def ordinal_of(place: str) -> int:
     return int(place.removeprefix("cuda:"))
+
+
+def current_stream(ordinal: int) -> int:
+    """The handle of PyTorch's, or without PyTorch of the default stream."""
+    torch = sys.modules.get("torch")
+    if not torch or not torch.cuda.is_initialized():
+        return 0
+    return int(torch.cuda.current_stream(ordinal).cuda_stream)
 
 
 def to_dlpack(place: str) -> tuple[int, int]:

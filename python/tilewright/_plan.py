@@ -12,7 +12,7 @@ from ._buffers import Buffer, Scratch
 from ._code import Code, Target, read_code
 from ._launch import Launch, Parameter, Source
 
-_VECTOR_BYTES = 16
+VECTOR_BYTES = 16
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _find_allocations(buffers: Sequence[Buffer]) -> dict[Buffer, tuple[int, int]
             places[buffer] = (numbers.setdefault(buffer.owner, len(numbers)), buffer.start)
             continue
         if buffer.start >= end:
-            first, start = buffer, buffer.start // _VECTOR_BYTES * _VECTOR_BYTES
+            first, start = buffer, buffer.start // VECTOR_BYTES * VECTOR_BYTES
         end = max(end, buffer.start + buffer.size)
         places[buffer] = (numbers.setdefault(first, len(numbers)), buffer.start - start)
     # In order of use, so that the text does not depend on where tensors lie.
@@ -90,9 +90,7 @@ def _type_of(parameter: Parameter) -> str:
     return f"!tile.ptr<{parameter.ir_type}>" if parameter.is_pointer else parameter.ir_type
 
 
-def describe(
-    launches: Sequence[Launch], blocks: int | None = None, *, shares_pointers: bool = True
-) -> str:
+def describe(launches: Sequence[Launch], *, shares_pointers: bool = True) -> str:
     """The launches and their kernels in the tile dialect. The text holds no address.
 
     Without `shares_pointers`, each argument keeps its own position, even if it equals another.
@@ -120,7 +118,7 @@ def describe(
             position += 1
         symbol = symbols.setdefault(launch.source, f"kernel{len(symbols)}")
         types = ", ".join(map(_type_of, launch.source.parameters))
-        call = f"@{symbol}[{blocks or launch.blocks}]({', '.join(names)})"
+        call = f"@{symbol}[{launch.blocks}]({', '.join(names)})"
         lines.append(f"tile.launch {call} : {types}" if types else f"tile.launch {call}")
     kernels = [source.raised(symbol) for source, symbol in symbols.items()]
     return "\n".join([*kernels, "tile.program {", *lines, "}"])

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from . import _dtypes, _settings
-from ._buffers import Scratch, Temporary
-from ._launch import Launch, common_device
+from ._buffers import Scratch, Temporary, row_major_strides
+from ._launch import Launch, common_device, owners_of
 from ._places import CPU
-from ._plan import Plan, compile_plan, describe, given_values
+from ._plan import Plan, compile_plan, describe
 from ._progress import Progress
 
 _ALIGNMENT = 256
@@ -32,6 +32,8 @@ class Program:
 
     def __init__(self) -> None:
         self._launches: list[Launch] = []
+        #: What its temporaries know it by. A graph may hold them after the program is gone.
+        self._identity = object()
         self._device: str | None = None
         self._is_complete = False
         self._replay: Callable[[], None] | None = None
@@ -46,20 +48,23 @@ class Program:
     def __exit__(self, error_type: object, *_: object) -> None:
         _recording.set(None)
         self._is_complete = error_type is None
+        self._owners = owners_of(self._launches)
 
     def __call__(self) -> None:
         if not self._is_complete:
             raise RuntimeError("a program can run only after its `with` block has finished")
         if _recording.get():
             raise RuntimeError("a program cannot run while another is being recorded")
+        self._owners.renew()
         if not self._replay:
             with _settings.settings(**self._settings):
                 self._replay = self._compile()
+        self._owners.note_writes()
         self._replay()
 
     def _add(self, launch: Launch) -> None:
         for parameter, buffer in launch.buffers():
-            if isinstance(buffer.owner, Scratch) and buffer.owner.program is not self:
+            if isinstance(buffer.owner, Scratch) and buffer.owner.program is not self._identity:
                 raise ValueError(f"{parameter.label}: a temporary is used outside its program")
         self._device = common_device(
             [("an earlier launch", self._device), (launch.source.name, launch.device)]
@@ -102,8 +107,11 @@ class Program:
                 progress.advance()
             return plan
 
-        plan = tune(device, launches, make) if _settings.get("autotune") else make([])
-        return Graph(device, plan, given_values(launches)).replay
+        # Nothing can be timed during a capture.
+        is_tuned = _settings.get("autotune") and not device.is_capturing()
+        return Graph(
+            device, tune(device, launches, make) if is_tuned else make([]), launches
+        ).replay
 
 
 def record(launch: Launch) -> bool:
@@ -123,6 +131,5 @@ def empty(shape: int | Sequence[int], dtype: Any) -> Temporary:
     if any(extent < 0 for extent in extents):
         raise ValueError(f"a shape cannot be negative, but is {extents}")
     resolved = _dtypes.resolve(dtype)
-    strides = tuple(math.prod(extents[axis + 1 :]) for axis in range(len(extents)))
-    scratch = Scratch(program, math.prod(extents) * resolved.itemsize)
-    return Temporary(extents, resolved, strides, 0, scratch)
+    scratch = Scratch(program._identity, math.prod(extents) * resolved.itemsize)
+    return Temporary(extents, resolved, row_major_strides(extents), 0, scratch)

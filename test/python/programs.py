@@ -84,7 +84,7 @@ def prepare(program, device, *, fuse=True, choices=()):
 
     gpu = device_named(program._device)
     plan = plan_of(program, gpu.target, fuse=fuse, choices=choices)
-    return plan, Graph(gpu, plan, _plan.given_values(program._launches)).replay
+    return plan, Graph(gpu, plan, program._launches).replay
 
 
 def assert_rows_close(got, want, tolerance):

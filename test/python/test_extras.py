@@ -13,7 +13,7 @@ import json, sys, types
 import numpy as np
 import tilewright as tw
 import tilewright.numpy as tnp
-from tilewright.numpy import _dlpack
+from tilewright import _capsules
 
 class OnGpu:
     '''It is refused before its memory is touched.'''
@@ -21,7 +21,7 @@ class OnGpu:
     def __dlpack_device__(self): return 2, 0
     def __dlpack__(self, **_):
         capsule = self.array.__dlpack__()
-        _dlpack._head_of(capsule).device_type = 2
+        _capsules.contents(capsule)[0].device_type = 2
         return capsule
 
 scale = tw.load({kernel!r})
@@ -52,9 +52,13 @@ def absent(*_): raise RuntimeError("Failed to dlopen")
 class Library:
     def __getattr__(self, name): return absent
 driver, nvrtc = Library(), Library()
-driver.CUresult = types.SimpleNamespace(CUDA_ERROR_NO_DEVICE=100)
+driver.CUresult = types.SimpleNamespace(CUDA_ERROR_NO_DEVICE=100, CUDA_ERROR_NOT_INITIALIZED=3)
 sys.modules["cuda"] = types.ModuleType("cuda")
 sys.modules["cuda.bindings"] = types.SimpleNamespace(driver=driver, nvrtc=nvrtc)
+"""
+OLD_DRIVER = """
+driver.cuInit, driver.cuDriverGetVersion = lambda _: (0,), lambda: (0, 12040)
+nvrtc.nvrtcVersion = lambda: (0, 13, 0)
 """
 LARGE_SUM = "int(tnp.ones(1 << 20, tnp.int32).sum())"
 ON_GPU = [
@@ -111,8 +115,13 @@ def test_a_job_asks_for_pytorch_at_its_first_large_operation(monkeypatch):
         (hiding("cuda"), "needs the cuda-bindings package: pip install 'tilewright[cuda]'"),
         (BINDINGS, "needs NVIDIA's driver, which was not found; pip cannot install it"),
         (BINDINGS + "driver.cuInit = lambda _: (100,)", "cuda:0: NVIDIA's driver sees none"),
+        (BINDINGS + "driver.cuInit = lambda _: (3,)", "'spawn' or 'forkserver' method"),
+        (
+            BINDINGS + OLD_DRIVER,
+            "it supports CUDA 12.4, but the installed NVRTC compiles for CUDA 13",
+        ),
     ],
-    ids=["bindings", "driver", "card"],
+    ids=["bindings", "driver", "card", "fork", "old driver"],
 )
 def test_what_a_gpu_lacks_is_named(setup, message):
     total, *errors = outcomes(setup, LARGE_SUM, *ON_GPU)

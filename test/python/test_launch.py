@@ -1,12 +1,16 @@
+import copy
 import os
+import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import tilewright as tw
 import tilewright.numpy as tnp
-from programs import plan_of
-from support import EXAMPLES, launch, load_text
+from programs import H100, plan_of
+from support import EXAMPLES, launch, load_text, run
+from tilewright import _capsules, _strides
 from tilewright._launch import Launch
 
 
@@ -205,3 +209,205 @@ def test_a_tensor_that_can_only_export_a_copy_is_refused(scale):
     x, y, _ = matrices()
     with pytest.raises(ValueError, match=r"argument 1.*without a copy"):
         scale[3](x, tnp.array(y)[::-1], 20, 100)
+
+
+def test_a_tensor_whose_strides_contradict_the_views_is_refused(scale):
+    x, y, _ = matrices(16, 16)
+    wide = np.zeros((16, 32), np.float32)
+    for arguments in [(x.T, y), (x, y.T), (x, wide[:, :16]), (wide[:, ::2], y)]:
+        with pytest.raises(ValueError, match=r"strides .* views it with shape \(16, 16\)"):
+            scale[2](*arguments, 16, 16)
+    with pytest.raises(ValueError, match="views it"), tw.Program():
+        scale[2](x, tw.empty((16, 32), np.float32)[:, :16], 16, 16)
+    assert np.isnan(y).all() and not wide.any()
+
+
+@pytest.mark.parametrize(
+    ("tensor", "view", "is_held"),
+    [
+        (((8, 4), (16, 1)), (0, (8, 4), (16, 1)), True),
+        (((8, 4), (16, 1)), (0, (4, 8), (1, 16)), True),
+        (((8, 4), (16, 1)), (33, (2, 3, 3), (48, 16, 1)), True),
+        (((8, 4), (16, 1)), (33, (2, 4), (16, 1)), False),
+        (((8, 4), (16, 1)), (4, (), ()), False),
+        (((2, 4, 4), (64, 16, 1)), (0, (8, 4), (16, 1)), True),
+        (((4, 4), (1, 4)), (0, (4, 4), (1, 4)), True),
+        (((4, 4), (1, 4)), (0, (4, 4), (4, 1)), False),
+        (((4, 4), (1, 4)), (4, (4,), (1,)), False),
+        (((4, 4, 8), (8, 32, 1)), (8, (4, 8), (32, 1)), True),
+        (((4, 4, 8), (8, 32, 1)), (32, (4, 8), (8, 1)), False),
+    ],
+)
+def test_which_views_a_strided_tensor_holds(tensor, view, is_held):
+    assert _strides.holds(_strides.runs_of(*tensor), *view) == is_held
+
+
+PICK = """
+func.func private @pick(%from: !pto.ptr<f32>, %at: index) -> f32 {
+  %value = pto.load_scalar %from[%at] : !pto.ptr<f32> -> f32
+  return %value : f32
+}
+func.func @copy_one(%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %at: index) {
+  %c0 = arith.constant 0 : index
+  %value = func.call @pick(%x, %at) : (!pto.ptr<f32>, index) -> f32
+  pto.store_scalar %value, %y[%c0] : !pto.ptr<f32>, f32
+  return
+}"""
+
+
+def test_a_callees_accesses_are_checked_too(tmp_path):
+    copy_one = load_text(PICK, tmp_path)
+    x, y = np.arange(8, dtype=np.float32), np.zeros(1, np.float32)
+    copy_one[1](x, y, 7)
+    assert y[0] == 7
+    with pytest.raises(ValueError, match="too small"):
+        copy_one[1](x, y, 8)
+    with pytest.raises(ValueError, match="from element 1"):
+        copy_one[1](x[::2], y, 1)
+
+
+def test_autograd_learns_of_each_write(scale, device):
+    torch = pytest.importorskip("torch")
+    x, y = (torch.ones(20, 100, device=device.replace("tile", "cpu")) for _ in range(2))
+    weights, program = torch.ones_like(x, requires_grad=True), record(scale, x, y)
+    for write in (lambda: scale[3](x, y, 20, 100), program, program):
+        of_input, of_output = (weights * x).sum(), (weights * y).sum()
+        write()
+        of_input.backward()
+        with pytest.raises(RuntimeError, match="inplace"):
+            of_output.backward()
+
+
+def test_tensors_whose_memory_is_not_their_elements_are_refused(scale):
+    torch = pytest.importorskip("torch")
+    x, y = torch.ones(20, 100), torch.ones(20, 100)
+    for odd in (x._neg_view(), x.to_sparse()):
+        with pytest.raises(ValueError, match="does not hold its elements"):
+            scale[3](odd, y, 20, 100)
+    program = record(scale, x, y)
+    x.resize_(2000, 1000)
+    with pytest.raises(ValueError, match="resized"):
+        program()
+
+
+class Producer:
+    """Lends an array, and lets `relabel` change the capsule."""
+
+    def __init__(self, array, relabel=lambda tensor, managed: None):
+        self._array, self._relabel = array, relabel
+        self.__dlpack_device__ = array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        capsule = self._array.__dlpack__(**options)
+        self._relabel(*_capsules.contents(capsule))
+        return capsule
+
+
+def test_dlpacks_version_flags_and_offset_are_read(scale):
+    def shift(tensor, _):
+        tensor.data, tensor.byte_offset = tensor.data - 64, 64
+
+    x, y, want = matrices()
+    x.flags.writeable = False
+    scale[3](Producer(x, shift), Producer(y), 20, 100)
+    np.testing.assert_allclose(y, want, rtol=1e-6)
+    for output, message in [
+        (Producer(x), "read-only"),
+        (Producer(y, lambda _, managed: setattr(managed, "major", 2)), "DLPack 2"),
+        (Producer(y, lambda _, managed: setattr(managed, "flags", 2)), "without a copy"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            scale[3](x, output, 20, 100)
+
+
+def test_a_producer_from_before_dlpack_1(scale):
+    class Old(Producer):
+        def __dlpack__(self, stream=None):
+            return self._array.__dlpack__()
+
+    x, y, want = matrices()
+    scale[3](Old(x), Old(y), 20, 100)
+    np.testing.assert_allclose(y, want, rtol=1e-6)
+
+
+def test_a_kernel_can_be_copied_and_pickled(tmp_path):
+    kernel = load_text((EXAMPLES / "scale_rows.pto").read_text(), tmp_path)
+    pickled = pickle.dumps(kernel)
+    (tmp_path / "kernel.pto").unlink()
+    for twin in (copy.copy(kernel), copy.deepcopy([kernel])[0], pickle.loads(pickled)):
+        x, y, want = matrices()
+        twin[3](x, y, 20, 100)
+        np.testing.assert_allclose(y, want, rtol=1e-6)
+
+
+COUNT_UP = """
+!tile = !pto.tile_buf<vec, 8x64xf32>
+!view = !pto.tensor_view<?x?xf32>
+!window = !pto.partition_tensor_view<?x?xf32>
+func.func @count_up(%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %unused: !pto.ptr<f32>, %times: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %c64 = arith.constant 64 : index
+  %one = arith.constant 1.0 : f32
+  %xs = pto.make_tensor_view %x, shape = [%c8, %c64], strides = [%c64, %c1] : !view
+  %ys = pto.make_tensor_view %y, shape = [%c8, %c64], strides = [%c64, %c1] : !view
+  %from = pto.partition_view %xs, offsets = [%c0, %c0], sizes = [%c8, %c64] : !view -> !window
+  %to = pto.partition_view %ys, offsets = [%c0, %c0], sizes = [%c8, %c64] : !view -> !window
+  scf.for %i = %c0 to %times step %c1 {
+    %before = pto.alloc_tile : !tile
+    %after = pto.alloc_tile : !tile
+    pto.tload ins(%from : !window) outs(%before : !tile)
+    pto.tadds ins(%before, %one : !tile, f32) outs(%after : !tile)
+    pto.tstore ins(%after : !tile) outs(%to : !window)
+  }
+  return
+}"""
+
+
+def test_a_launchs_code_does_not_depend_on_the_launches_before_it(tmp_path):
+    pytest.importorskip("cuda.bindings")
+    from tilewright._cuda import plan_for
+
+    x, y, z = (np.zeros(1024, np.float32) for _ in range(3))
+    calls = [(x, y, y, 8), (x, x, z, 8), (x, y, z, 3), (x[1:], y, z, 0), (x, x[512:], z, 16)]
+    codes = []
+    for order in (calls, calls[::-1]):
+        source = load_text(COUNT_UP, tmp_path)._source
+        codes.append([plan_for(Launch(source, 1, each), 1, H100).codes for each in order])
+    assert codes[0] == codes[1][::-1]
+    assert codes[0][1] != codes[0][2]
+
+
+@pytest.mark.gpu
+def test_an_aliased_launch_after_another_overlap(tmp_path):
+    import torch
+
+    count_up = load_text(COUNT_UP, tmp_path)
+    x, y, z = (torch.zeros(8, 64, device="cuda") for _ in range(3))
+    count_up[1](x, y, y, 8)
+    count_up[1](x, x, z, 8)
+    assert (x == 8).all()
+
+
+ENDLESS = {
+    "executor": "tw.load(sys.argv[1])[1](x := np.zeros(512, np.float32), x, x, 1 << 60)",
+    "threads": "x = tnp.arange(1e7); float(tnp.sin(x[:, None] - x).sum())",
+}
+
+
+@pytest.mark.parametrize("name", ENDLESS)
+def test_ctrl_c_stops_work_on_the_cpu(name, tmp_path, monkeypatch):
+    """Uninterrupted, either would run for days."""
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    (path := tmp_path / "kernel.pto").write_text(COUNT_UP)
+    program = f"""
+import os, signal, sys, threading, numpy as np, tilewright as tw, tilewright.numpy as tnp
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    {ENDLESS[name]}
+except KeyboardInterrupt:
+    print("stopped", int(tnp.ones(1 << 20).sum()))
+"""
+    assert run(sys.executable, "-c", program, path).stdout == "stopped 1048576\n"

@@ -24,6 +24,11 @@ public:
   /// Reads text that the compiler wrote, whose values have their locations.
   OwningOpRef<ModuleOp> parseTileText(StringRef text);
 
+  /// What `parse` has read, which must be something.
+  const llvm::MemoryBuffer &source() const {
+    return *sources.getMemoryBuffer(sources.getMainFileID());
+  }
+
   /// An error that belongs to no place in the source.
   InFlightDiagnostic error();
 

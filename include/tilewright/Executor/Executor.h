@@ -12,6 +12,7 @@
 #include "tilewright/Executor/Elements.h"
 
 #include <functional>
+#include <set>
 
 namespace tilewright::exec {
 
@@ -36,12 +37,24 @@ struct Launch {
   /// Also run each core's pipes as queues, and treat a race, a deadlock or a
   /// misused flag as a fault.
   bool checkSync = false;
+  /// If set, it is asked between ops. Once it holds, the launch fails without a
+  /// diagnostic.
+  std::function<bool()> isInterrupted = {};
 };
 
 /// Runs the blocks one after another, or side by side if they wait for each
 /// other. Reports a fault at its op, and stops.
 LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
                       const hw::Target &target);
+
+/// How a kernel sees the memory at a pointer parameter, in elements. A scalar
+/// access is a view of no dimensions.
+struct View {
+  int64_t offset;
+  std::vector<int64_t> shape, strides;
+
+  auto operator<=>(const View &) const = default;
+};
 
 /// What a launch does with one pointer parameter, in elements.
 struct Footprint {
@@ -54,6 +67,8 @@ struct Footprint {
   bool unbounded = false;
   /// Some offset is known to be negative.
   bool underruns = false;
+  /// Those that are known. Unless `unbounded`, every access is through one.
+  std::set<View> views;
 };
 
 /// Evaluates the address arithmetic alone, for the first and last iterations of

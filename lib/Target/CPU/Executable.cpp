@@ -8,6 +8,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <thread>
 
 namespace tilewright::cpu {
 
@@ -29,7 +30,8 @@ FailureOr<Executable> Executable::translate(func::FuncOp function,
 }
 
 std::optional<Fault> Executable::run(int64_t blocks, int64_t threads,
-                                     ArrayRef<exec::Argument> arguments) const {
+                                     ArrayRef<exec::Argument> arguments,
+                                     function_ref<bool()> isInterrupted) const {
   if (arguments.size() != code->parameters.size())
     return Fault{code->function,
                  llvm::formatv("takes {0} arguments, but {1} were given",
@@ -48,8 +50,14 @@ std::optional<Fault> Executable::run(int64_t blocks, int64_t threads,
   std::atomic<uint64_t> next = 0, end = blocks;
   std::optional<Fault> first;
   std::mutex faulting;
-  runTogether(threads, [&] {
-    Frame frame(*code, blocks, arguments);
+  std::atomic<bool> isStopped = false;
+  auto mustStop = [&, caller = std::this_thread::get_id()] {
+    if (std::this_thread::get_id() == caller && isInterrupted())
+      isStopped = true;
+    return isStopped.load();
+  };
+  auto work = [&] {
+    Frame frame(*code, blocks, arguments, mustStop);
     for (uint64_t start; (start = next.fetch_add(length)) < end;)
       for (uint64_t block = start; block < start + length && block < end;
            ++block)
@@ -60,7 +68,8 @@ std::optional<Fault> Executable::run(int64_t blocks, int64_t threads,
             first = std::move(fault);
           }
         }
-  });
+  };
+  runTogether(threads, work, mustStop);
   return first;
 }
 

@@ -13,8 +13,8 @@ bool overlap(const exec::Argument &a, const exec::Argument &b) {
 } // namespace
 
 Frame::Frame(const Code &code, int64_t blocks,
-             ArrayRef<exec::Argument> arguments)
-    : code(code), registers(code.homes.size()),
+             ArrayRef<exec::Argument> arguments, function_ref<bool()> mustStop)
+    : code(code), mustStop(mustStop), registers(code.homes.size()),
       scratch(code.scratchBytes / kScratchAlignment) {
   for (auto [each, home] : llvm::zip(registers, code.homes)) {
     // No step writes to a constant.

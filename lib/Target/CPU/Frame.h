@@ -46,10 +46,13 @@ inline constexpr Shape kUnbounded = {INT64_MAX, INT64_MAX};
 
 class Frame {
 public:
-  Frame(const Code &code, int64_t blocks, ArrayRef<exec::Argument> arguments);
+  Frame(const Code &code, int64_t blocks, ArrayRef<exec::Argument> arguments,
+        function_ref<bool()> mustStop);
 
   std::optional<Fault> runBlock(int64_t block);
   bool run(const Steps &steps) {
+    if (++runs % kRunsBetweenPolls == 0 && mustStop())
+      return fail(code.function, "was interrupted");
     return llvm::all_of(steps, [&](const Step &step) { return step(*this); });
   }
   /// Returns false, for the step to return.
@@ -75,6 +78,8 @@ public:
   Shape &defined(Operand operand) { return registers[operand.id].defined; }
 
 private:
+  static constexpr unsigned kRunsBetweenPolls = 64;
+
   struct Register {
     uint64_t word = 0;
     View view, home;
@@ -85,6 +90,8 @@ private:
   };
 
   const Code &code;
+  function_ref<bool()> mustStop;
+  unsigned runs = 0;
   std::vector<Register> registers;
   std::vector<Line> scratch;
   std::vector<Buffer> buffers;

@@ -51,10 +51,12 @@ public:
     work();
   }
 
-  void close() {
+  void close(function_ref<void()> poll) {
+    constexpr std::chrono::milliseconds kPatience(50);
     std::unique_lock lock(mutex);
     isClosed = true;
-    left.wait(lock, [&] { return working == 0; });
+    while (!left.wait_for(lock, kPatience, [&] { return working == 0; }))
+      poll();
   }
 
 private:
@@ -68,12 +70,13 @@ private:
 
 } // namespace
 
-void runTogether(int64_t threads, function_ref<void()> work) {
+void runTogether(int64_t threads, function_ref<void()> work,
+                 function_ref<void()> poll) {
   if (threads <= 1)
     return work();
   llvm::DefaultThreadPool &pool = getPool();
   auto job = std::make_shared<Job>(work);
-  llvm::scope_exit close([&] { job->close(); });
+  llvm::scope_exit close([&] { job->close(poll); });
   int64_t others = std::min<int64_t>(threads - 1, pool.getMaxConcurrency());
   for (int64_t n = 0; n < others; ++n)
     pool.async([job] { job->join(); });

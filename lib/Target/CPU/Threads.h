@@ -9,7 +9,9 @@ namespace tilewright::cpu {
 
 /// Calls `work` here, and on up to `threads - 1` others that come free before
 /// this call of it returns. So each call must be able to do all of the work.
-void runTogether(int64_t threads, function_ref<void()> work);
+/// While it waits for the others, it calls `poll` now and then.
+void runTogether(int64_t threads, function_ref<void()> work,
+                 function_ref<void()> poll);
 
 } // namespace tilewright::cpu
 

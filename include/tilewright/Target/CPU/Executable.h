@@ -34,9 +34,11 @@ public:
   /// Runs the blocks on at most `threads`, and may be called from several at
   /// once. If the function's work is split, `blocks` counts the parts. Of the
   /// blocks that have a fault it reports the first; some later ones may have
-  /// run.
+  /// run. The calling thread asks `isInterrupted` now and then, and it is a
+  /// fault if that holds.
   std::optional<Fault> run(int64_t blocks, int64_t threads,
-                           ArrayRef<exec::Argument> arguments) const;
+                           ArrayRef<exec::Argument> arguments,
+                           function_ref<bool()> isInterrupted) const;
 
 private:
   Executable() = default;
