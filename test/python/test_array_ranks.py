@@ -230,6 +230,28 @@ def one_rank_can_work_on_its_own_data():
     assert tnp.to_dtensor(alike).full_tensor().tolist() == [1, 2, 3, 4, 5, 6]
 
 
+def data_that_differs_between_ranks_is_not_taken_as_equal():
+    def function(xp, own, shared):
+        written, rows = shared + 0, shared[2 * rank : 2 * rank + 4]
+        written[rank] = -1
+        return [
+            *(own * 2, own.sum(), own + shared, shared * rank, shared + own.max(), rows, rows + 1),
+            *(xp.full((9, 9), rank), xp.arange(rank, rank + 50), xp.ones(40 + rank), written),
+            *(xp.linspace(0, rank, 30), xp.roll(shared, rank, 0), xp.take(shared, [rank, 0], 0)),
+        ]
+
+    rank = dist.get_rank()
+    mine, common = make((12, 6), tnp.float64, rank), make((12, 6), tnp.float64, 9)
+    with tw.settings(min_cpu_chunk=1):
+        results = function(tnp, tnp.asarray(mine), tnp.distribute(common, ROWS))
+        for n, pair in enumerate(zip(results, function(np, mine, common), strict=True)):
+            assert_same(*pair, n)
+        if dist.get_world_size() > 1:
+            assert tnp.placement(tnp.asarray(common) * 2) == ROWS
+            with pytest.raises(ValueError, match="differs between ranks"):
+                tnp.distribute(mine, ROWS)
+
+
 def many_waiting_collectives_do_not_overflow_the_stack():
     x = tnp.distribute(np.arange(6), ROWS)
     totals = [x.sum() + n for n in range(400)]
@@ -274,6 +296,7 @@ CASES = [
     arrays_spread_over_the_ranks_that_get_a_full_chunk,
     what_comes_from_a_shard_stays_on_its_rank,
     one_rank_can_work_on_its_own_data,
+    data_that_differs_between_ranks_is_not_taken_as_equal,
     many_waiting_collectives_do_not_overflow_the_stack,
     bad_placements_are_refused,
     dtensors_both_ways,

@@ -1,7 +1,10 @@
 """When arrays are computed, what writes do, and how memory passes to and from other libraries."""
 
 import copy
+import ctypes
 import gc
+import math
+import numbers
 import pickle
 import random
 import re
@@ -14,7 +17,7 @@ import tilewright as tw
 import tilewright.numpy as tnp
 from arrays import DTYPES, assert_same, check, describe, make
 from support import ROOT
-from tilewright import _core
+from tilewright import _capsules, _core
 from tilewright._placement import Machine
 from tilewright.numpy import _evaluation, _recipes
 
@@ -86,9 +89,10 @@ def test_assignment_casts_and_broadcasts(route):
     check(function, make((4, 5), tnp.int16), make(5) * 9)
 
 
-def test_a_write_never_reaches_a_wrapped_or_exported_array(route):
+@pytest.mark.parametrize("copy", [None, False])
+def test_a_write_never_reaches_a_wrapped_or_exported_array(route, copy):
     a = np.zeros(20)
-    x = tnp.asarray(a)
+    x = tnp.asarray(a, copy=copy)
     x[0] = 1
     exported = np.asarray(x)
     x[1] = 2
@@ -97,11 +101,119 @@ def test_a_write_never_reaches_a_wrapped_or_exported_array(route):
     assert not exported.flags.writeable and np.array(x).flags.writeable
 
 
-def test_a_wrapped_array_is_read_late_unless_it_is_copied(compiled_route):
-    a = np.zeros(20)
-    borrowed, copied = tnp.asarray(a) + 1, tnp.array(a) + 1
-    a[:] = 5
-    assert (float(borrowed[0]), float(copied[0])) == (6, 1)
+@pytest.mark.parametrize(
+    "wrap",
+    [lambda a: a, tnp.asarray, tnp.from_dlpack, lambda a: tnp.asarray(a, copy=False)[::-1]],
+    ids=["operand", "asarray", "from_dlpack", "view"],
+)
+def test_a_buffer_that_is_refilled(route, wrap):
+    total, buffer = tnp.zeros(20), np.empty(20)
+    for n in (1, 2, 3):
+        buffer[:] = n
+        total = total + wrap(buffer)
+    buffer[:] = 100
+    assert total.tolist() == [6] * 20
+
+
+def test_a_shared_array_is_read_when_an_operation_is_written(route):
+    a = np.zeros((1, 20))
+    x, results = tnp.asarray(a, copy=False), []
+    wide, own = tnp.broadcast_to(x, (5, 20)), tnp.asarray(a)
+    for n in range(3):
+        a[:] = n
+        written = tnp.zeros((2, 20))
+        written[:1] = x
+        results += [x + 1, wide * 2, x.copy(), x[0, 3], x @ x.T, tnp.to_local(x), written]
+        tnp.evaluate(x * 2)
+    a[:] = 9
+    for n, group in enumerate(zip(*[iter(results)] * 7, strict=True)):
+        assert [float(each.max()) for each in group] == [n + 1, 2 * n, n, n, 20 * n * n, n, n]
+    assert (float(x.min()), float(own.max())) == (9, 0)
+
+
+def test_a_write_to_lent_memory_reaches_the_array_and_no_expression(route, request):
+    def fill(capsule, value):
+        address = _capsules.contents(capsule)[0].data
+        if request.node.get_closest_marker("gpu"):
+            pytest.importorskip("torch").from_dlpack(x).fill_(value)
+        else:
+            ctypes.memmove(address, np.full(20, value, float).ctypes.data, 160)
+
+    x = tnp.ones(20) * 1
+    snapshot, before = np.asarray(x), x + 1
+    capsule = x.__dlpack__()
+    fill(capsule, 5)
+    during = x + 1
+    fill(capsule, 7)
+    assert [float(each[0]) for each in (snapshot, before, during, x)] == [1, 2, 6, 7]
+    assert x._value.is_shared
+    del capsule
+    assert not x._value.is_shared
+
+
+def test_an_exported_copy_says_so(route):
+    x = tnp.ones(20)
+    for lent, flags in [(x, 0), (x[::-1], _capsules.IS_COPIED)]:
+        capsule = lent.__dlpack__(max_version=(1, 0))
+        assert _capsules.contents(capsule)[1].flags == flags
+
+
+def test_elements_and_full_reductions_never_change(route):
+    def function(xp, x):
+        total, history = 0.0, []
+        for _ in range(3):
+            total += x.sum()
+            history.append(total)
+        first = kept = x[0]
+        first *= 2
+        for made in (x @ x, x.max() + 1, xp.sqrt(x.max()), x.mean().astype(xp.float32)):
+            history.append(made)
+            made -= 1
+        view = xp.asarray(kept)
+        view += 5
+        kept.reshape(1)[0] = 9
+        for array in (xp.zeros(()), xp.asarray(2.0), x[..., 1], xp.where(kept > 0, kept, first)):
+            history.append(array)
+            array += 1
+        row = x.reshape(2, 3)[x.argmin() % 2]
+        row += 1
+        return [*history, first, kept, view, x]
+
+    check(function, make(6, tnp.float64))
+
+
+def test_scalars_are_numbers(route):
+    x = tnp.asarray([1.25, 2.5])
+    total, count = x.sum(), (x > 0).sum()
+    assert isinstance(total, numbers.Real) and isinstance(count, numbers.Integral)
+    assert np.isscalar(total) and not np.isscalar(tnp.asarray(total))
+    assert ({2: "two"}[count], [0] * count, round(total), round(total, 1)) == (
+        "two",
+        [0, 0],
+        4,
+        3.8,
+    )
+    assert (math.trunc(total), divmod(count, 2), total.is_integer()) == (3, (1, 0), False)
+    assert repr(pickle.loads(pickle.dumps(total))) == "np.float64(3.75)"
+    with pytest.raises(TypeError):
+        total[...] = 0
+    with pytest.raises(TypeError):
+        np.add(total, 1, out=total)
+
+
+def test_exact_cases_are_exact(compiled_route):
+    cubes, count = np.arange(-300.0, 300) ** 3, 1 << 25
+    assert tnp.cbrt(cubes).tolist() == list(range(-300, 300))
+    assert tnp.astype(np.full(9, 1 + 2**-11 + 2**-30), tnp.float16)[0] == 1 + 2**-10
+    assert float(tnp.cos(tnp.zeros(9)).min()) == 1
+    assert float(tnp.broadcast_to(tnp.ones(4, tnp.float32), (count // 4, 4)).mean()) == 1
+
+
+def test_a_negative_power_of_integers_is_refused(route):
+    x = tnp.arange(5)
+    for base, exponent in [(x, -1), (x, x - 1), (2, x - 1), (x, (x - 1).min())]:
+        with pytest.raises(ValueError, match="negative integer powers"):
+            base**exponent
 
 
 def test_small_writes_keep_the_memory(monkeypatch):
@@ -120,7 +232,8 @@ def test_any_layout_can_be_wrapped(route):
     unaligned = np.frombuffer(b"x" + a.tobytes(), np.float32, offset=1)
     layouts = [a.T, a[::-1, 1::3], np.broadcast_to(a[0], (9, 20)), unaligned, a.astype(">f4")]
     for each in layouts:
-        assert_same(tnp.asarray(each).reshape(-1, 3) + 1, each.reshape(-1, 3) + 1)
+        for x in (tnp.asarray(each), tnp.asarray(each, copy=not each.dtype.isnative)):
+            assert_same(x.reshape(-1, 3) + 1, each.reshape(-1, 3) + 1)
 
 
 def test_one_graph_serves_other_sizes_offsets_and_numbers(compiled_route, monkeypatch):
@@ -279,6 +392,6 @@ def test_exchanges_with_pytorch_keep_the_order_of_streams():
 def test_exchanges_with_cupy():
     cupy = pytest.importorskip("cupy")
     c = cupy.arange(1 << 23, dtype="float32").reshape(-1, 64)[:, ::2]
-    x = tnp.asarray(c)
+    x = tnp.from_dlpack(c)
     assert x.device == "cuda:0" and cupy.from_dlpack(x).data.ptr == c.data.ptr
     assert (cupy.from_dlpack(x * 2) == c * 2).all()

@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import _places, _settings
 from .._places import CPU
-from . import _dlpack, _evaluation, _routes, _split
+from . import _evaluation, _routes, _split, _types
 from ._nodes import Node, stored
-from ._split import Held, Private, Value
+from ._split import Held, Private, Split, Value
 from ._types import DType, NumPyArray, Shape
 from ._views import Reshape, Select, Step, apply_all, is_basic
 
@@ -30,7 +30,7 @@ def _arithmetic(name: str) -> tuple[Callable[["Array", Any], Any], ...]:
         if a is not None and a.size <= _scope().quick_volume:
             if type(other) in WEAK:
                 return wrap(ufunc(a, other))
-            if type(other) is Array:
+            if isinstance(other, Array):
                 b = other._host if other._base is None else at_hand(other)
                 if b is not None and (
                     other._shape == x._shape
@@ -50,7 +50,7 @@ def _arithmetic(name: str) -> tuple[Callable[["Array", Any], Any], ...]:
         )
 
     def in_place(x: "Array", other: Any) -> Any:
-        a, b = _writable(x), at_hand(other) if type(other) is Array else other
+        a, b = _writable(x), at_hand(other) if isinstance(other, Array) else other
         if a is not None and (type(b) in WEAK or (type(b) is np.ndarray and b.size <= a.size)):
             ufunc(a, b, a)
             return x
@@ -62,7 +62,7 @@ def _arithmetic(name: str) -> tuple[Callable[["Array", Any], Any], ...]:
 
 def unary(name: str) -> Callable[[Any], "Array"]:
     def function(x: Any, /) -> "Array":
-        if type(x) is Array:
+        if isinstance(x, Array):
             a = x._host if x._base is None else at_hand(x)
             if a is not None and a.size <= _scope().quick_volume:
                 return wrap(_elementwise.UFUNCS[name](a))
@@ -76,7 +76,7 @@ def binary(name: str) -> Callable[[Any, Any], "Array"]:
     forward = _arithmetic(name)[0]
 
     def function(x1: Any, x2: Any, /) -> "Array":
-        result: Array = forward(x1, x2) if type(x1) is Array else NotImplemented
+        result: Array = forward(x1, x2) if isinstance(x1, Array) else NotImplemented
         return _elementwise.apply(name, x1, x2) if result is NotImplemented else result
 
     function.__name__ = function.__qualname__ = name
@@ -166,7 +166,7 @@ class Array:
         return _indexing.read(self, key)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        a, b = _writable(self), at_hand(value) if type(value) is Array else value
+        a, b = _writable(self), at_hand(value) if isinstance(value, Array) else value
         if a is not None and b is not None and is_basic(key):
             a[key] = b
         else:
@@ -193,8 +193,14 @@ class Array:
     __neg__, __pos__ = unary("negative"), unary("positive")
     __abs__, __invert__ = unary("absolute"), unary("invert")
 
+    def __divmod__(self, other: Any) -> tuple["Array", "Array"]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple["Array", "Array"]:
+        return other // self, other % self
+
     def __matmul__(self, other: Any) -> Any:
-        if type(other) is Array and self._base is other._base is None:
+        if isinstance(other, Array) and self._base is other._base is None:
             a, b = self._host, other._host
             # The result has no more elements than this product.
             if a is not None and b is not None and 0 < a.size * b.size <= _scope().quick_volume:
@@ -310,7 +316,7 @@ class Array:
             options = {key: _outside(each) for key, each in options.items()}
             results = getattr(ufunc, method)(*map(_outside, inputs), **options)
             results = results if ufunc.nout > 1 else [results]
-            results = [derived(_creation.asarray(each), sources) for each in results]
+            results = [derived(wrap(_types.checked(each)), sources) for each in results]
         first, *rest = results = tuple(
             map(_indexing.deliver, results, outputs) if outputs else results
         )
@@ -329,18 +335,7 @@ class Array:
         copy: bool | None = None,
     ) -> Any:
         place = _places.from_dlpack(dl_device) if dl_device else self.device
-        (node,) = _routes.gather([value_of(self)])
-        memory = _evaluation.fetch(node, place)
-        # Many takers refuse negative strides, and old ones memory that is read-only.
-        is_awkward = any(stride <= 0 for stride in memory.strides) and node.size > 1
-        is_awkward |= isinstance(memory, np.ndarray) and not memory.flags.writeable
-        if copy is False and (is_awkward or place != self.device):
-            raise BufferError("the array cannot be exported without a copy")
-        if copy or is_awkward:
-            memory = _routes.copy_in(place, node)
-        else:
-            node.source.is_borrowed = True
-        return _dlpack.export(memory, stream, max_version)
+        return _sharing.lend(self, place, copy, stream, max_version)
 
 
 _OPERANDS = (Array, int, float, np.ndarray, np.generic, list, tuple)
@@ -351,10 +346,10 @@ def _outside(x: Any) -> Any:
 
 
 def wrap(array: Any) -> Array:
-    """A fresh result of NumPy's."""
-    result = Array()
-    result._host = array if type(array) is np.ndarray else np.asarray(array)
-    result._shape = array.shape
+    """A fresh result of NumPy's. With no dimensions, it is a scalar."""
+    shape = array.shape
+    result = Array() if shape else _scalars.blank(array.dtype)
+    result._host, result._shape = array if shape else np.asarray(array), shape
     return result
 
 
@@ -367,13 +362,23 @@ def _view_now(base: Array, array: NumPyArray, describe: Callable[[], Step]) -> A
 
 
 def holding(value: Held) -> Array:
-    result = Array()
+    """With no dimensions, it is a scalar."""
+    result = Array() if value.shape else _scalars.blank(value.dtype)
     result._shape = value.shape
     if type(value) is Node and value.operation and value.op:
         result._value, value.holder = value, weakref.ref(result)
         _evaluation.lighten(value)
     else:
         bind(result, value)
+    return result
+
+
+def mutable(x: Array) -> Array:
+    """`x`, or for a scalar an array of no dimensions."""
+    if type(x) is Array:
+        return x
+    result = Array()
+    result._shape, result._value, result._host = (), value_of(x), x._host
     return result
 
 
@@ -389,7 +394,7 @@ def bind(x: Array, value: Held) -> None:
 
 def is_private(x: object) -> bool:
     """Whether it is an array that belongs to this rank alone."""
-    return type(x) is Array and type((x if x._base is None else x._base)._value) is Private
+    return isinstance(x, Array) and type((x if x._base is None else x._base)._value) is Private
 
 
 def derived(result: Array, sources: Iterable[object]) -> Array:
@@ -412,29 +417,38 @@ def steps_of(x: Array) -> tuple[Step, ...]:
 
 
 def value_of(x: Array) -> Held:
-    """As it is now. Later writes do not change it."""
-    if x._base is not None:
-        value = value_of(x._base)
-        for step in steps_of(x):
-            if isinstance(value, Node):
-                value = value.view(step)
-            elif isinstance(value, Private):
-                value = Private(value.local.view(step))
-            else:
-                value = _routes.view(value, step)
+    """As it is now. Our own later writes do not change it, but those to shared memory do."""
+    if x._base is None:
+        if x._value is None:
+            assert x._host is not None
+            x._value = stored(x._host)
+        return x._value
+    value, steps = value_of(x._base), steps_of(x)
+    if type(value) is Split and not _routes.ranks_agree(steps):
+        value = Private(_routes.whole(value))
+    for step in steps:
+        if isinstance(value, Private):
+            value = Private(value.local.view(step))
+        else:
+            value = _routes.view(value, step)
+    return value
+
+
+def operand_of(x: Array) -> Held:
+    """As it is now, whoever writes to it later."""
+    value = value_of(x)
+    node = _split.own_node(value)
+    if not node.source.is_shared:
         return value
-    if x._value is None:
-        assert x._host is not None
-        x._value = stored(x._host)
-    return x._value
+    return Private(_routes.snapshot(node)) if type(value) is Private else _routes.snapshot(node)
 
 
 def values_of(operands: Sequence[Any]) -> list[Any]:
     """Of an operation's arrays and numbers. If one is private, all become so."""
     if not any(map(is_private, operands)):
-        return [value_of(x) if type(x) is Array else x for x in operands]
+        return [operand_of(x) if isinstance(x, Array) else x for x in operands]
     # One by one, as on a rank whose arrays are small enough for NumPy: the collectives must match.
-    return [Private(_routes.whole(value_of(x))) if type(x) is Array else x for x in operands]
+    return [Private(_routes.whole(operand_of(x))) if isinstance(x, Array) else x for x in operands]
 
 
 def at_hand(x: Array) -> NumPyArray | None:
@@ -456,7 +470,7 @@ def at_hand(x: Array) -> NumPyArray | None:
 
 def quick(x: object) -> NumPyArray | None:
     """The elements of an array that is at hand, and small enough to go straight to NumPy."""
-    if type(x) is not Array:
+    if not isinstance(x, Array):
         return None
     array = x._host if x._base is None else at_hand(x)
     return array if array is not None and array.size <= _scope().quick_volume else None
@@ -486,11 +500,12 @@ def perform(
     operands: Sequence[Array],
     in_numpy: Callable[..., Any],
     in_graph: Callable[..., Value],
+    facts: Sequence[object] = (),
 ) -> Array:
-    """Runs an operation at once, or adds it to the graph. `in_graph` takes a builder first."""
+    """Runs an operation at once, or adds it to the graph as `_routes.build` does."""
     if _routes.is_eager(name, volume):
         return derived(wrap(in_numpy(*map(to_numpy, operands))), operands)
-    return holding(_routes.build(name, volume, in_graph, values_of(operands)))
+    return holding(_routes.build(name, volume, in_graph, values_of(operands), facts))
 
 
 def evaluate(*arrays: Array) -> None:
@@ -509,5 +524,7 @@ from . import (  # noqa: E402
     _indexing,
     _manipulation,
     _products,
+    _scalars,
+    _sharing,
     _statistics,
 )

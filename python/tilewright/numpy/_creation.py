@@ -1,5 +1,6 @@
 """Arrays from other libraries' arrays, and from nothing."""
 
+import functools
 import math
 import operator
 import re
@@ -10,11 +11,21 @@ import numpy as np
 
 from .. import _settings
 from .._places import CPU
-from . import _dlpack, _elementwise, _evaluation, _memory, _routes, _types
-from ._array import Array, derived, holding, is_private, perform, value_of, wrap
+from . import _dlpack, _elementwise, _evaluation, _routes, _scalars, _sharing, _types
+from ._array import (
+    Array,
+    derived,
+    holding,
+    is_private,
+    mutable,
+    operand_of,
+    perform,
+    value_of,
+    wrap,
+)
 from ._formulas import identity
 from ._local import as_number
-from ._nodes import Memory, stored
+from ._nodes import stored
 from ._split import Private, Value, own_node
 from ._types import BOOL, FLOAT64, INT64, DType
 from ._views import as_shape
@@ -28,47 +39,38 @@ def _place(device: object) -> str:
 
 
 def _on(device: object, x: Array) -> Array:
+    """As an array, even if it has no dimensions."""
     if device is None or _place(device) == x.device:
-        return x
+        return mutable(x)
     (node,) = _routes.gather([value_of(x)])
     node.source.is_borrowed = True
-    return derived(_borrow(_evaluation.fetch(node, _place(device))), [x])
-
-
-def _borrow(memory: Memory) -> Array:
-    if isinstance(memory, np.ndarray) and not _memory.suits_kernels(memory):
-        return wrap(memory.copy())
-    return holding(stored(memory, is_borrowed=True))
+    moved = stored(_evaluation.fetch(node, _place(device)), is_borrowed=True)
+    return derived(mutable(holding(moved)), [x])
 
 
 def asarray(
     obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None
 ) -> Array:
-    """An array of another library is borrowed unless `copy` is set.
-
-    We never write to it, and you must not either while the result, or anything that has yet to
-    be computed from it, is in use.
-    """
-    if type(obj) is Array:
+    """An array of another library is copied, unless `copy` is False. See `from_dlpack` for that."""
+    if isinstance(obj, Array):
         if dtype is None and device is None and not copy:
-            return obj
+            return mutable(obj)
         given = obj
     elif hasattr(obj, "__dlpack__") and not isinstance(obj, np.ndarray):
-        given = _borrow(_dlpack.receive(obj))
+        given = _sharing.borrow(_dlpack.receive(obj, False if copy is False else None))
+        if copy is not False:
+            given, copy = holding(operand_of(given)), None
     else:
-        array = np.array(obj, None if dtype is None else _types.resolve(dtype), copy=copy)
-        array = array.astype(_types.resolve(array.dtype.newbyteorder("=")), copy=False)
-        return _on(device, _borrow(array))
+        to = None if dtype is None else _types.resolve(dtype)
+        array = np.array(obj, to, copy=copy is not False)
+        native = _types.resolve(array.dtype.newbyteorder("="))
+        array = np.array(array, native, copy=False if copy is False else None)
+        if copy is not False:
+            return _on(device, wrap(array) if array.flags.c_contiguous else holding(stored(array)))
+        given = _sharing.borrow(array)
     result = _on(device, astype(given, given.dtype if dtype is None else dtype, copy=bool(copy)))
     if copy is False and result is not given:
         raise ValueError("the array cannot be converted without a copy")
-    if copy and given is not obj:
-        # The other library may write to its own as soon as we return.
-        _routes.gather([value_of(result)])
-        if given.device != CPU:
-            from ._gpu import synchronize
-
-            synchronize(given.device)
     return result
 
 
@@ -77,21 +79,33 @@ def array(obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | No
 
 
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Array:
+    """Unless `copy` is set, the result shares the memory, and sees later writes to it.
+
+    Each operation on it then copies what it reads. We never write to it.
+    """
     if not hasattr(x, "__dlpack__"):
         raise AttributeError(f"a {type(x).__name__} does not support DLPack")
+    if not copy and not isinstance(x, Array):
+        is_array = isinstance(x, np.ndarray)
+        x = asarray(x, copy=False) if is_array else _sharing.borrow(_dlpack.receive(x, copy))
     return asarray(x, device=device, copy=copy)
 
 
-def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Array:
-    x, to = asarray(x), _types.resolve(dtype)
+def convert(x: Array, to: DType) -> Array:
+    """A copy. With no dimensions, it is a scalar."""
 
     def in_graph(builder: _routes.Builder, value: Value) -> Any:
         return builder.map(identity, [value], (to,), value.shape, to)
 
-    if copy or to != x.dtype:
-        name = "copy" if to == x.dtype else "astype"
-        x = perform(name, x.size, [x], lambda array: array.astype(to, order="C"), in_graph)
-    return _on(device, x)
+    name = "copy" if to == x.dtype else "astype"
+    return perform(name, x.size, [x], lambda array: array.astype(to, order="C"), in_graph)
+
+
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Array:
+    x, to = x if isinstance(x, Array) else asarray(x), _types.resolve(dtype)
+    result = convert(x, to) if copy or to != x.dtype else x
+    is_scalar = isinstance(x, _scalars.Scalar) and device is None
+    return result if is_scalar else _on(device, result)
 
 
 def _create(
@@ -100,10 +114,14 @@ def _create(
     like: Sequence[object],
     in_numpy: Callable[[], Any],
     in_graph: Callable[[_routes.Builder], Value],
+    facts: Sequence[object],
 ) -> Array:
-    """An operation with no operands. Its result is this rank's own if any in `like` is."""
+    """An operation with no operands, whose result depends on `facts` alone.
+
+    It is this rank's own if any in `like` is.
+    """
     if not any(map(is_private, like)):
-        return perform(name, volume, [], in_numpy, in_graph)
+        return perform(name, volume, [], in_numpy, in_graph, facts)
     if _routes.is_eager(name, volume):
         return derived(wrap(in_numpy()), like)
     return holding(Private(own_node(in_graph(_routes.alone(name, volume)))))
@@ -119,8 +137,8 @@ def _fill(shape: int | Sequence[int], fill_value: Any, dtype: Any, like: object 
     def in_graph(builder: _routes.Builder) -> Any:
         return builder.map(identity, [as_number(value, to)], (to,), extents, to)
 
-    volume = math.prod(extents)
-    return _create("full", volume, [like, fill_value], lambda: np.full(extents, value), in_graph)
+    in_numpy, facts = functools.partial(np.full, extents, value), [extents, to, value.tobytes()]
+    return _create("full", math.prod(extents), [like, fill_value], in_numpy, in_graph, facts)
 
 
 def full(
@@ -132,7 +150,7 @@ def full(
 def _is_quick(shape: Any, dtype: Any, device: Any) -> bool:
     volume = shape if type(shape) is int else math.prod(shape) if type(shape) is tuple else math.inf
     is_plain = device is None and (dtype is None or dtype in _types.ELEMENTS)
-    return is_plain and volume <= _settings.current().quick_volume
+    return is_plain and shape != () and volume <= _settings.current().quick_volume
 
 
 def zeros(shape: int | Sequence[int], dtype: Any = None, *, device: Any = None) -> Array:
@@ -189,7 +207,8 @@ def arange(
         return builder.cast(_ramp(builder, length, first, second - first, wide), to)
 
     ends = start, stop, step
-    result = _create("arange", length, ends, lambda: np.arange(*ends, dtype=to), in_graph)
+    facts = [length, to, *(np.asarray(each).item() for each in (start, step))]
+    result = _create("arange", length, ends, lambda: np.arange(*ends, dtype=to), in_graph, facts)
     return _on(device, result)
 
 
@@ -217,9 +236,9 @@ def linspace(
             _elementwise.build(builder, "floor", ramp) if to.kind in "iu" else ramp, to
         )
 
-    result = _create(
-        "linspace", num, ends, lambda: np.linspace(start, stop, num, endpoint, dtype=to), in_graph
-    )
+    facts = [start, stop, num, endpoint]
+    in_numpy = functools.partial(np.linspace, start, stop, num, endpoint, dtype=to)
+    result = _create("linspace", num, ends, in_numpy, in_graph, facts)
     return _on(device, result)
 
 

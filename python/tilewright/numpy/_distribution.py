@@ -9,7 +9,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _extras
 from . import _creation, _routes, _split
-from ._array import Array, holding, to_numpy, value_of
+from ._array import Array, holding, mutable, operand_of, value_of
 from ._nodes import stored
 from ._split import Private, Shards, Split, Value, own_node
 
@@ -27,18 +27,15 @@ def _check(placement: Any) -> None:
 
 
 def _shared(x: Array) -> Value:
-    """One that comes from `to_local` will do only if all ranks turn out to hold the same."""
-    from . import _group
-
-    value = value_of(x)
-    if not isinstance(value, Private):
-        return value
-    if not _group.all_agree(f"{x.shape} {x.dtype}".encode() + to_numpy(x).tobytes()):
+    """One that is not split will do only if all ranks turn out to hold the same."""
+    value = operand_of(x)
+    common = value.local if isinstance(value, Private) else value
+    if not _routes.ranks_agree([common]):
         raise ValueError(
-            "an array that comes from to_local belongs to one rank, and here the ranks' differ: "
-            "to join them, use DTensor.from_local and from_dtensor"
+            "an array that differs between ranks belongs to one rank, and cannot be placed: "
+            "to join the ranks' arrays, use DTensor.from_local and from_dtensor"
         )
-    return value.local
+    return common
 
 
 def _shards(placement: Any, shape: Sequence[int], sizes: Sequence[int] | None) -> Shards | None:
@@ -65,10 +62,10 @@ def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None)
     builder = _routes.spreader("distribute", value.size)
     placed = builder.place(value, _shards(placement, value.shape, sizes))
     if not placement.is_partial():
-        return holding(placed)
+        return mutable(holding(placed))
     # The first rank has the only term.
     terms = stored(np.zeros(value.shape, value.dtype)) if _group.rank() else placed.local
-    return holding(builder.partial(terms, value.dtype, placed.depth))
+    return mutable(holding(builder.partial(terms, value.dtype, placed.depth)))
 
 
 def placement(x: Array, /) -> Any:
@@ -84,9 +81,9 @@ def to_local(x: Any, /) -> Array:
 
     The result belongs to this rank, as does all that is computed from it: none of that is split.
     """
-    value = value_of(_creation.asarray(x))
+    value = operand_of(_creation.asarray(x))
     _split.evaluate([value])
-    return holding(Private(own_node(value)))
+    return mutable(holding(Private(own_node(value))))
 
 
 def to_dtensor(x: Array, /) -> Any:
@@ -108,7 +105,7 @@ def to_dtensor(x: Array, /) -> Any:
 
 
 def from_dtensor(tensor: Any, /) -> Array:
-    """It borrows the local tensor, as `asarray` does. The mesh must be a line of all ranks."""
+    """It copies the local tensor, as `asarray` does. The mesh must be a line of all ranks."""
     from . import _group
 
     if tensor.device_mesh.mesh.tolist() != list(range(_group.size())):
@@ -118,5 +115,7 @@ def from_dtensor(tensor: Any, /) -> Array:
     local = own_node(value_of(_creation.asarray(tensor.to_local().detach())))
     shape = tuple(tensor.shape)
     if where.is_partial():
-        return holding(_routes.spreader("from_dtensor", local.size).partial(local, local.dtype, 0))
-    return holding(Split(local, shape, _shards(where, shape, None), 0))
+        value = _routes.spreader("from_dtensor", local.size).partial(local, local.dtype, 0)
+    else:
+        value = Split(local, shape, _shards(where, shape, None), 0)
+    return mutable(holding(value))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import _settings
 from . import _creation, _machine, _routes
-from ._array import WEAK, Array, derived, holding, quick, to_numpy, values_of, wrap
+from ._array import WEAK, Array, derived, holding, mutable, quick, to_numpy, values_of, wrap
 from ._formulas import COMPARISONS, FORMULAS, POWERS, identity
 from ._local import Local, as_number
 from ._nodes import Node, pending
@@ -80,8 +80,6 @@ def build(builder: _routes.Builder, name: str, *operands: Any) -> Value:
         answer = UFUNCS[name](*(x if type(x) is int else x.dtype.type() for x in operands))
         formula, operands, types = identity, (int(answer),), (BOOL,)
     elif name == "power" and type(exponent := operands[1]) in WEAK:
-        if exponent < 0 and not ELEMENTS[dtype].is_float:
-            raise ValueError("Integers to negative integer powers are not allowed.")
         formula = POWERS.get(exponent, formula)
     given = [
         as_number(x, to) if type(x) in WEAK else x for x, to in zip(operands, types, strict=True)
@@ -92,14 +90,24 @@ def build(builder: _routes.Builder, name: str, *operands: Any) -> Value:
 
 def _as_operands(operands: Sequence[Any]) -> list[Any]:
     converted = [x if type(x) in WEAK else _creation.asarray(x) for x in operands]
-    return converted if Array in map(type, converted) else list(map(_creation.asarray, converted))
+    has_array = any(isinstance(x, Array) for x in converted)
+    return converted if has_array else list(map(_creation.asarray, converted))
+
+
+def _refuse_negative_powers(base: Any, exponent: Any) -> None:
+    """Exponents in an array are computed and checked at once."""
+    kinds: list[Any] = [x.dtype if isinstance(x, Array) else type(x) for x in (base, exponent)]
+    if _signature("power", *kinds)[1].kind not in "iu":
+        return
+    if (exponent.min() if isinstance(exponent, Array) else exponent) < 0:
+        raise ValueError("Integers to negative integer powers are not allowed.")
 
 
 def apply(name: str, *operands: Any) -> Array:
     shape: Shape | None = None
     is_at_hand = True
     for x in operands:
-        if type(x) is Array:
+        if isinstance(x, Array):
             shape = x._shape if shape is None else _broadcast(x._shape, shape)
             if x._host is None or x._base is not None:
                 is_at_hand = False
@@ -110,8 +118,10 @@ def apply(name: str, *operands: Any) -> Array:
         return apply(name, *_as_operands(operands))
     volume = math.prod(shape)
     if _routes.is_eager(name, volume):
-        result = wrap(UFUNCS[name](*[to_numpy(x) if type(x) is Array else x for x in operands]))
+        result = wrap(UFUNCS[name](*[to_numpy(x) if isinstance(x, Array) else x for x in operands]))
         return result if is_at_hand else derived(result, operands)
+    if name == "power" and volume:
+        _refuse_negative_powers(*operands)
     values = values_of(operands)
     return holding(_repeat(name, values) or _build_anew(name, volume, values))
 
@@ -157,13 +167,13 @@ def _repeat(name: str, values: list[Any]) -> Node | None:
 
 def where(condition: Any, x1: Any, x2: Any, /) -> Array:
     # The short cut that the operators have, for the commonest operands.
-    if type(condition) is type(x1) is Array and condition._base is x1._base is None:
+    if type(condition) is type(x1) is Array and condition._base is x1._base is None and x1._shape:
         chosen, a, shape = condition._host, x1._host, x1._shape
         b = x2 if type(x2) is float else quick(x2) if getattr(x2, "_shape", None) == shape else None
         limit = _settings.current().quick_volume if condition._shape == shape else -1
         if chosen is not None and a is not None and b is not None and a.size <= limit:
             return wrap(np.where(chosen, a, b))
-    return apply("where", condition, x1, x2)
+    return mutable(apply("where", condition, x1, x2))
 
 
 def round(x: Any, /) -> Array:

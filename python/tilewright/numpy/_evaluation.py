@@ -10,7 +10,7 @@ from .._linalg.function import Decision
 from .._places import CPU
 from .._runtime import report
 from .._runtime.executable import Executable
-from . import _memory, _recipes
+from . import _machine, _memory, _recipes
 from ._nodes import Memory, Node
 from ._types import NumPyArray
 from ._views import apply_all
@@ -98,6 +98,10 @@ def evaluate(nodes: Iterable[Node], *, keeps_held: bool = False) -> None:
     places: dict[str, list[Node]] = {}
     for node in nodes:
         if (source := node.source).op:
+            if source.place != CPU and not _machine.alone().gpus:
+                # It was planned before this process was forked.
+                for each in _pending([source]):
+                    each.place = CPU
             places.setdefault(source.place, []).append(source)
     for place, roots in places.items():
         _run(place, roots, keeps_held)
@@ -111,17 +115,10 @@ def lighten(node: Node) -> None:
             evaluate([node], keeps_held=True)
 
 
-def _view(node: Node, array: NumPyArray) -> NumPyArray:
-    """What `node` shows of its source, which is `array`."""
-    steps = []
-    while node.step:
-        steps.append(node.step)
-        node = node.operands[0]  # type: ignore[assignment]
-    return apply_all(reversed(steps), array)
-
-
 def _copy_to(place: str, node: Node) -> Memory:
     """A stored node keeps its copy, so it crosses only once."""
+    if node.is_shared:
+        return _memory.move(cast(Memory, node.device or node.host), place)
     if place == CPU:
         if node.host is None:
             assert node.device
@@ -142,8 +139,8 @@ def fetch(node: Node, place: str) -> Memory:
     device = source.device
     # Our views are views in NumPy too, but only of a contiguous array.
     if device and not device.strides and (place != CPU or source.host is None):
-        return _memory.move(device.view(functools.partial(_view, node)), place)
-    return _memory.move(_view(node, fetch_host(source)), place)
+        return _memory.move(device.view(functools.partial(apply_all, node.steps)), place)
+    return _memory.move(apply_all(node.steps, fetch_host(source)), place)
 
 
 def fetch_host(node: Node) -> NumPyArray:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from .._device import Device, device_named
-from .._driver import call, driver
+from .._driver import call, driver, is_forked
 from ._memory import LEGACY_STREAM
 from ._types import DType, NumPyArray, Shape
 
@@ -41,6 +41,11 @@ def synchronize(place: str) -> None:
         call(driver.cuStreamSynchronize, LEGACY_STREAM)
 
 
+def _give_back(place: str, _: object) -> None:
+    if not is_forked():
+        synchronize(place)
+
+
 class _Owner:
     """Some memory lasts as long as this does."""
 
@@ -57,7 +62,7 @@ class _Allocation(_Owner):
             self.address = int(call(driver.cuMemAllocAsync, size, LEGACY_STREAM))
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not self.address or is_finalizing():
+        if not self.address or is_finalizing() or is_forked():
             return
         with self._device.current():
             if self.users:
@@ -85,7 +90,7 @@ class DeviceArray:
     def borrow(place: str, ghost: NumPyArray) -> "DeviceArray":
         """Another library's memory, which is not given back while our kernels may read it."""
         owner = _Owner()
-        weakref.finalize(owner, lambda _: synchronize(place), ghost).atexit = False
+        weakref.finalize(owner, _give_back, place, ghost).atexit = False
         return DeviceArray(place, ghost.dtype, (), (), 0, owner)._laid_out_as(ghost)
 
     def ghost(self) -> NumPyArray:

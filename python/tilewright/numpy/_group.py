@@ -114,8 +114,8 @@ class AllToAll:
         return _memory.move(result, place)
 
 
-def all_agree(data: bytes) -> bool:
-    """Whether every rank gives the same."""
-    own = np.tile(np.frombuffer(hashlib.sha256(data).digest(), np.uint8), size())
+def all_agree(facts: object) -> bool:
+    """Whether the text of `facts` is the same on every rank. All get the same answer."""
+    own = np.tile(np.frombuffer(hashlib.sha256(repr(facts).encode()).digest(), np.uint8), size())
     counts = (own.size // size(),) * size()
-    return np.array_equal(np.asarray(AllToAll(counts, counts)(own)), own)
+    return size() == 1 or np.array_equal(np.asarray(AllToAll(counts, counts)(own)), own)

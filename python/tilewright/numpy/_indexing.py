@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._places import CPU
-from . import _creation, _evaluation, _lowering, _manipulation, _memory, _routes
+from . import _creation, _evaluation, _lowering, _manipulation, _memory, _routes, _scalars
 from ._array import (
     Array,
     bind,
@@ -20,6 +20,7 @@ from ._array import (
     evaluate,
     holding,
     is_private,
+    operand_of,
     root,
     steps_of,
     to_numpy,
@@ -55,17 +56,25 @@ def _in_numpy(key: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(to_numpy(item) if isinstance(item, Array) else item for item in key)
 
 
+def _as_tuple(key: Any) -> tuple[Any, ...]:
+    """An integer scalar gives a view, as Python's integers do."""
+    items = key if type(key) is tuple else (key,)
+    return tuple(
+        [int(k) if type(k) is _scalars.Integer and not is_private(k) else k for k in items]
+    )
+
+
 def read(x: Array, key: Any) -> Array:
-    key = key if type(key) is tuple else (key,)
+    key = _as_tuple(key)
     if not is_basic(key):
         return derived(wrap(np.array(to_numpy(x)[_in_numpy(key)])), [x, *key])
     result = view(x, selection(x).index(key))
     # As in NumPy, one element is no view, so that two can be swapped.
-    return result if result._shape or Ellipsis in key else result.copy()
+    return result if result._shape or Ellipsis in key else _creation.convert(result, x.dtype)
 
 
 def write(x: Array, key: Any, value: Any) -> None:
-    key = key if type(key) is tuple else (key,)
+    key = _as_tuple(key)
     if not is_basic(key):
         whole = to_numpy(x).copy()
         whole[_in_numpy(key)] = value
@@ -80,6 +89,8 @@ def write(x: Array, key: Any, value: Any) -> None:
 
 def deliver(result: Array, out: Any) -> Any:
     """Puts a fresh result into `out`, and returns that."""
+    if isinstance(out, _scalars.Scalar):
+        raise TypeError("a result cannot be written to a scalar")
     if result.dtype != out.dtype and not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise TypeError(f"a result of {result.dtype} cannot be written to an array of {out.dtype}")
     if result._shape != out.shape:
@@ -128,18 +139,18 @@ def _store(base: Array, target: Array, value: Array) -> None:
         _write_on_gpu(base, target, value)
     elif _routes.is_eager("assign", volume) or not is_large:
         elements = to_numpy(value)
-        memory = _take_over(base, CPU)
+        memory = take_over(base, CPU)
         assert isinstance(memory, np.ndarray)
         apply_all(steps_of(target), memory)[...] = elements
     else:
         _replace(base, target, value)
 
 
-def _take_over(base: Array, place: str) -> Memory:
+def take_over(base: Array, place: str) -> Memory:
     """Gives an array a new node, whose memory is contiguous and free to be written."""
     (node,) = _routes.gather([value_of(base)])
     memory = _evaluation.fetch(node, place)
-    is_own = not (node.is_borrowed or node.step) and _memory.is_contiguous(memory)
+    is_own = not (node.is_borrowed or node.is_shared or node.step) and _memory.is_contiguous(memory)
     old = weakref.ref(node)
     del node
     bind(base, fresh := stored(memory))
@@ -155,12 +166,12 @@ def _take_over(base: Array, place: str) -> Memory:
 def _write_on_gpu(base: Array, target: Array, value: Array) -> None:
     place = base.device
     # The value gets memory of its own first, since it may be a view of the target.
-    (part,) = _routes.gather([value_of(value)])
+    (part,) = _routes.gather([operand_of(value)])
     local = _routes.beside("assign", part, place)
     part = local.map(identity, [part], (target.dtype,), part.shape, target.dtype)
     if value._base is base:
         _evaluation.evaluate([part])
-    memory = _take_over(base, place)
+    memory = take_over(base, place)
     assert not isinstance(memory, np.ndarray)
     region = memory.view(functools.partial(apply_all, steps_of(target)))
     # Kernels take no negative strides.
@@ -194,4 +205,4 @@ def _replace(base: Array, target: Array, value: Array) -> None:
         is_fresh = not isinstance(part, Node) or part.operation is builder.operation
         return part if is_fresh else _routes.copy(builder, part)
 
-    bind(base, _routes.build("assign", base.size, in_graph, values_of([base, value])))
+    bind(base, _routes.build("assign", base.size, in_graph, values_of([base, value]), steps))

@@ -10,6 +10,7 @@ from .._linalg.function import Opaque, Tensor
 from .._linalg.loops import Loops
 from .._linalg.scalars import (
     cast,
+    cast_once,
     element,
     extent,
     from_either_end,
@@ -42,7 +43,7 @@ class Call:
 def elementwise(call: Call, formula: Formula, types: Sequence[_types.DType]) -> Tensor:
     """As NumPy does, it rounds every result to its type."""
     operands = (
-        widen(cast(element(x) if isinstance(x, Tensor) else x, _types.ELEMENTS[dtype]))
+        widen(cast_once(element(x) if isinstance(x, Tensor) else x, _types.ELEMENTS[dtype]))
         for x, dtype in zip(call.operands, types, strict=True)
     )
     return call.loops.compute(cast(formula(*operands), call.dtype))

@@ -19,14 +19,13 @@ def _count_cores() -> int:
 
 
 def _count_gpus() -> int:
-    """Without the `cuda` extra, a driver or a card that we compile for, there are none."""
+    """Without the `cuda` extra, a driver and a card that can be used here, there are none."""
     try:
         from .._device import device_named
-        from .._driver import count_gpus, nvrtc_version
+        from .._driver import count_gpus
 
         count = count_gpus()
         device_named(f"cuda:{_local_rank() % max(count, 1)}")
-        nvrtc_version()
     except (RuntimeError, OSError):
         return 0
     return count
@@ -47,6 +46,8 @@ def alone() -> Machine:
     return Machine(threads, _count_gpus(), 1, _local_rank())
 
 
+# A child cannot use the GPU that its parent has started.
+os.register_at_fork(after_in_child=alone.cache_clear)
 _IS_UNDER_TORCHRUN = "TORCHELASTIC_RUN_ID" in os.environ
 
 

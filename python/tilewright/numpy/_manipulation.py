@@ -191,4 +191,6 @@ def take(x: Any, indices: Any, /, axis: int | None = None) -> Array:
 
     volume = max(x.size, chosen.size, math.prod(shape))
     result = perform("take", volume, [x, ravel(chosen)], in_numpy, in_graph)
+    if not shape:
+        return result.reshape(())[()]
     return result if result.shape == shape else reshape(result, shape)

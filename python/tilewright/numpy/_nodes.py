@@ -1,9 +1,13 @@
-"""Values. One never changes, but it may not have been computed yet."""
+"""Values. One never changes, but it may not have been computed yet.
+
+The exception is a *shared* one, whose memory another library may write to. That is never an operand
+of an operation, and no copy of it is kept.
+"""
 
 import functools
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -50,6 +54,10 @@ class Node:
     place = CPU
     #: The memory is someone else's too, so it is never written.
     is_borrowed = False
+    #: Each gives something other than None for as long as another library may write to the memory.
+    loans: Sequence[Callable[[], object]] = ()
+    #: Of the elements, once ranks have had to compare them.
+    digest: bytes | None = None
 
     #: Until it is stored: a function of `_lowering` with its constants, and its arguments.
     op: tuple[Any, ...] | None = None
@@ -79,6 +87,20 @@ class Node:
     @property
     def is_held(self) -> bool:
         return self.holder is not None and self.holder() is not None
+
+    @property
+    def is_shared(self) -> bool:
+        return bool(self.loans) and any(loan() is not None for loan in self.loans)
+
+    @property
+    def steps(self) -> list[Step]:
+        """Those that lead from its source to it."""
+        node: Any = self
+        steps = []
+        while node.step:
+            steps.append(node.step)
+            node = node.operands[0]
+        return steps[::-1]
 
     @property
     def source(self) -> "Node":

@@ -1,7 +1,11 @@
 """Where each operation goes: to NumPy, into a graph, or into a graph on each rank."""
 
+import functools
+import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
 
 from .. import _placement, _settings
 from .._placement import Machine
@@ -10,7 +14,7 @@ from .._runtime import report
 from . import _evaluation, _machine, _split
 from ._formulas import identity
 from ._local import Local
-from ._nodes import Memory, Node, Operation
+from ._nodes import Memory, Node, Operation, stored
 from ._split import Held, Private, Split, Value, own_node
 from ._types import NumPyArray
 from ._views import Step
@@ -63,14 +67,42 @@ def alone(name: str, volume: int) -> Local:
     return Local(_compiled(name, volume, _machine.alone()))
 
 
-def build(name: str, volume: int, in_graph: Callable[..., Value], operands: Sequence[Any]) -> Held:
+def _identify(fact: object) -> object:
+    """Its text tells a node's elements from any others."""
+    if not isinstance(fact, Node):
+        return fact
+    source = fact.source
+    if source.digest is None:
+        elements = np.ascontiguousarray(_evaluation.fetch_host(source))
+        source.digest = hashlib.sha256(elements.reshape(-1).view(np.uint8).data).digest()
+    return source.digest, source.shape, source.dtype, fact.steps
+
+
+def ranks_agree(facts: Iterable[object]) -> bool:
+    """Whether all ranks have these nodes, numbers and steps. Split values are common already."""
+    from . import _group
+
+    own = [each for each in facts if not isinstance(each, Split)]
+    return not own or _group.size() == 1 or _group.all_agree(list(map(_identify, own)))
+
+
+def build(
+    name: str,
+    volume: int,
+    in_graph: Callable[..., Value],
+    operands: Sequence[Any],
+    facts: Sequence[object] = (),
+) -> Held:
     """Adds an operation to the graph. `in_graph` takes a builder, and then the operands.
 
-    If one of those is private, none may be split.
+    It is split only if the ranks agree on those, and on `facts`, which are whatever else its
+    result depends on. If an operand is private, none may be split.
     """
     if Private not in map(type, operands):
-        return in_graph(builder(name, volume, operands), *operands)
-    nodes = [x.local if isinstance(x, Private) else x for x in operands]
+        chosen = builder(name, volume, operands)
+        if isinstance(chosen, Local) or ranks_agree([*operands, *facts]):
+            return in_graph(chosen, *operands)
+    nodes = [whole(x) if isinstance(x, Private | Split) else x for x in operands]
     return Private(own_node(in_graph(alone(name, volume), *nodes)))
 
 
@@ -90,6 +122,20 @@ def copy_in(place: str, x: Node) -> Memory:
     if place == CPU:
         return _evaluation.fetch_host(x).copy()
     return _evaluation.fetch(copy(beside("copy", x, place), x), place)
+
+
+def snapshot(x: Node) -> Node:
+    """A node that keeps the elements that `x` has now, though its source is shared."""
+    source = x.source
+    if x.size > source.size:
+        return functools.reduce(Node.view, x.steps, snapshot(source))
+    result = stored(copy_in(source.place, x))
+    if source.place != CPU:
+        from ._gpu import synchronize
+
+        # The other library may write in any stream, as soon as we return.
+        synchronize(source.place)
+    return result
 
 
 def copy(builder: Builder, x: Value) -> Any:

@@ -9,10 +9,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .._linalg import search
 from . import _creation, _elementwise, _routes
 from ._array import Array, perform
 from ._split import Value
-from ._types import BOOL, ELEMENTS, FLOAT64, DType, NumPyArray, Shape, resolve, widened
+from ._types import BOOL, ELEMENTS, FLOAT64, INT64, DType, NumPyArray, Shape, resolve, widened
 from ._views import Reshape
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -148,6 +149,8 @@ var, std = _spread("var"), _spread("std")
 
 
 def _search(name: str, combiner: str) -> Callable[..., Array]:
+    key_of = functools.partial(search.key_of, combiner)
+
     def function(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
         x = _creation.asarray(x)
         axes = _axes(x, axis)
@@ -156,13 +159,19 @@ def _search(name: str, combiner: str) -> Callable[..., Array]:
             raise ValueError(f"an axis of no elements has no {name}")
 
         def in_graph(builder: _routes.Builder, value: Value) -> Any:
+            row = Reshape(tuple([n if a in axes else 1 for a, n in enumerate(value.shape)]))
+            positions = builder.count(range(length)).view(row)
+            if length <= search.POSITIONS and search.fits_key(ELEMENTS[value.dtype]):
+                types = value.dtype, INT64
+                keys = builder.map(key_of, [value, positions], types, value.shape, INT64)
+                best = builder.reduce("maximum", keys, axes, keepdims)
+                return builder.map(search.position_in, [best], (INT64,), best.shape, INT64)
             compute = functools.partial(_elementwise.build, builder)
             best = builder.reduce(combiner, value, axes, True)
             # A NaN is the extreme of any row that has one.
             is_found = compute("logical_or", compute("equal", value, best), compute("isnan", value))
-            row = Reshape(tuple([n if a in axes else 1 for a, n in enumerate(value.shape)]))
-            positions = compute("where", is_found, builder.count(range(length)).view(row), length)
-            return builder.reduce("minimum", positions, axes, keepdims)
+            found = compute("where", is_found, positions, length - 1)
+            return builder.reduce("minimum", found, axes, keepdims)
 
         def in_numpy(array: NumPyArray) -> Any:
             wide = array.astype(widened(array.dtype), copy=False)

@@ -27,6 +27,13 @@ def resolve(dtype: Any) -> DType:
     return resolved
 
 
+def checked(result: Any) -> Any:
+    """What a function of NumPy's gave, if an array may hold that."""
+    array = np.asarray(result)
+    resolve(array.dtype)
+    return array
+
+
 @functools.cache
 def widened(dtype: DType) -> DType:
     """The type in which sums of this one are kept."""

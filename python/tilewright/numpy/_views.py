@@ -49,6 +49,9 @@ class Select:
             and (*self.picks, *self.axes) == (*other.picks, *other.axes)
         )
 
+    def __repr__(self) -> str:
+        return f"Select({tuple(self.picks)}, {tuple(self.axes)}, {self.shape})"
+
     def index(self, key: Any) -> "Select":
         """By integers, slices, None and an ellipsis. A loop takes the same views again."""
         key = key if type(key) is tuple else (key,)
