@@ -18,23 +18,32 @@ constexpr int64_t kBlocksFromEachEnd = 256;
 constexpr int kMaxDoubledLoops = 8;
 
 /// Calls `visit` with each global access of `op`: its operand, and if it
-/// writes.
+/// writes. A tile that goes through a FIFO stands for the FIFO's slots.
 void forEachAccess(Operation *op, function_ref<void(Value, bool)> visit) {
   SmallVector<MemoryEffects::EffectInstance, 2> effects;
   if (auto effectful = dyn_cast<MemoryEffectOpInterface>(op))
     effectful.getEffects(effects);
   for (const MemoryEffects::EffectInstance &effect : effects)
-    if (effect.getValue())
-      visit(effect.getValue(), isa<MemoryEffects::Write>(effect.getEffect()));
+    if (Value operand = effect.getValue();
+        operand && (!isa<pto::TileBufType>(operand.getType()) ||
+                    isa<pto::FifoOpInterface>(op)))
+      visit(operand, isa<MemoryEffects::Write>(effect.getEffect()));
 }
 
-/// The positions of the parameters that a pointer or view may come from.
+/// The positions of the parameters that an accessed operand may come from.
 SmallVector<size_t, 1> sourcesOf(Value value, func::FuncOp function) {
+  SmallVector<size_t, 1> positions;
+  if (isa<pto::TileBufType>(value.getType())) {
+    function.walk([&](pto::FifoInitOpInterface init) {
+      if (Value slots = init.getGlobalSlots())
+        llvm::append_range(positions, sourcesOf(slots, function));
+    });
+    return positions;
+  }
   while (isa_and_nonnull<pto::MakeTensorViewOp, pto::PartitionViewOp,
                          pto::AddPtrOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   bool isParameter = llvm::is_contained(function.getArguments(), value);
-  SmallVector<size_t, 1> positions;
   size_t position = 0;
   for (BlockArgument argument : function.getArguments()) {
     if (isa<pto::PtrType>(argument.getType()) &&
