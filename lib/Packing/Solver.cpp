@@ -1,7 +1,7 @@
 //===- Solver.cpp - Heuristics first, then search -------------------------===//
 
 #include "tilewright/Packing/Solver.h"
-#include "Search.h"
+#include "Sweep.h"
 
 #include <numeric>
 
@@ -62,6 +62,10 @@ public:
     auto tooHigh = [&](const Part &part) {
       return part.best.peak > problem.capacity;
     };
+    if (bound <= problem.capacity)
+      for (Part &part : parts)
+        if (tooHigh(part))
+          sweepPart(part);
     for (int64_t slice = kFirstSlice;; slice = doubled(slice)) {
       bool alone = std::ranges::count_if(parts, tooHigh) == 1;
       int64_t before = steps;
@@ -117,6 +121,23 @@ private:
     /// Built when the part is first searched.
     std::optional<Model> model;
   };
+
+  /// The complete search soon settles a small part. A large one first gets
+  /// sweeps of growing width, which together take a share of the budget.
+  void sweepPart(Part &part) {
+    constexpr size_t kFewestItems = 64;
+    constexpr size_t kWidest = 1024;
+    int64_t share = std::min(budget, kDefaultBudget) / 16;
+    if (part.sections.items.size() < kFewestItems)
+      return;
+    for (size_t width = 2; width <= kWidest && steps < share; width *= 8) {
+      SearchResult result = sweep(part.sections, problem.capacity, width,
+                                  share - steps, part.best);
+      steps += result.steps;
+      if (result.outcome == Outcome::Placed)
+        return;
+    }
+  }
 
   Outcome lowerPart(Part &part, int64_t height, int64_t slice) {
     constexpr int64_t kEntriesPerStep = 16;

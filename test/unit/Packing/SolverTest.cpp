@@ -84,8 +84,22 @@ INSTANTIATE_TEST_SUITE_P(
                     Features{"Everything", true, true, true, true}),
     [](const auto &info) { return info.param.name; });
 
-/// Takes some thousands of steps.
-Problem hardProblem() { return plantedProblem(1, 150, {"Plain"}); }
+/// Takes some thousands of steps. It runs backwards in time, since a sweep
+/// would find how it was made.
+Problem hardProblem() {
+  Problem problem = plantedProblem(1, 150, {"Plain"});
+  for (Buffer &buffer : problem.buffers)
+    for (Span &span : buffer.spans)
+      span = {1'000'000 - span.end, 1'000'000 - span.begin, span.size};
+  return problem;
+}
+
+TEST(PackingSolver, FindsWhatAnAllocatorDidInFewSteps) {
+  Problem problem = plantedProblem(1, 600, {"Plain"});
+  Solution solution = fit(problem, 100'000);
+  EXPECT_EQ(solution.outcome, Outcome::Placed);
+  EXPECT_FALSE(check(problem, solution.offsets));
+}
 
 TEST(PackingSolver, PlacesNothing) {
   Solution solution = minimize({});
@@ -176,7 +190,7 @@ TEST(PackingSolver, TakesTheLargestSizes) {
 TEST(PackingSolver, SearchesALongChain) {
   // A hard stretch, tied to a tail that is deeper than recursion could go.
   Problem problem = hardProblem();
-  int64_t time = problem.buffers.back().spans.back().end;
+  int64_t time = 1'000'000;
   problem.buffers.push_back(live(0, time + 2, 1));
   ++problem.capacity;
   for (int i = 0; i < 50'000; ++i, ++time)
