@@ -12,8 +12,8 @@ struct OrientedRegion {
   Geometry geometry;
   Region2D region;
 
-  explicit OrientedRegion(const Touch &touch)
-      : geometry(touch.referent.window.geometry), region(touch.access.region) {
+  OrientedRegion(const Geometry &layout, const Touch &touch)
+      : geometry(layout), region(touch.access.region) {
     if (geometry.cols.normalized() < geometry.rows.normalized()) {
       geometry = geometry.transposed();
       region = {region.cols, region.rows, region.col, region.row};
@@ -34,12 +34,7 @@ bool coversAxis(OpFoldResult origin, OpFoldResult extent,
          (outer && inner ? outer >= inner : areEquivalent(extent, innerExtent));
 }
 
-/// Whether `outer` includes `inner` whatever their run-time extents are.
-bool covers(const Touch &outer, const Touch &inner) {
-  if (!outer.certain || !inner.certain ||
-      outer.referent.window.offset != inner.referent.window.offset)
-    return false;
-  OrientedRegion a(outer), b(inner);
+bool coversRegion(const OrientedRegion &a, const OrientedRegion &b) {
   return a.geometry.sameAs(b.geometry) &&
          coversAxis(a.region.row, a.region.rows, b.region.row, b.region.rows,
                     a.geometry.rows.extent) &&
@@ -47,13 +42,68 @@ bool covers(const Touch &outer, const Touch &inner) {
                     a.geometry.cols.extent);
 }
 
-bool changesIn(const Region2D &region, Operation *loop) {
-  return llvm::any_of(
-      ArrayRef({region.rows, region.cols, region.row, region.col}),
-      [&](OpFoldResult part) {
-        auto value = dyn_cast_if_present<Value>(part);
-        return value && loop->isAncestor(value.getParentBlock()->getParentOp());
-      });
+/// Whether two handles start at the same byte, and the first ends no sooner.
+bool isSamePlace(Value outer, Value inner) {
+  if (outer == inner)
+    return true;
+  auto a = outer.getDefiningOp<BufferOpInterface>(),
+       b = inner.getDefiningOp<BufferOpInterface>();
+  if (a && b)
+    return areEquivalent(a.getAllocation().address,
+                         b.getAllocation().address) &&
+           a.getAllocation().size >= b.getAllocation().size;
+  Operation *x = outer.getDefiningOp<WindowOpInterface>(),
+            *y = inner.getDefiningOp<WindowOpInterface>();
+  return x && y &&
+         OperationEquivalence::isEquivalentTo(
+             x, y,
+             [](Value p, Value q) {
+               return success(isa<LocalMemoryType>(p.getType())
+                                  ? isSamePlace(p, q)
+                                  : areEquivalent(p, q));
+             },
+             nullptr, OperationEquivalence::IgnoreLocations);
+}
+
+/// Whether `outer` includes `inner` whatever their run-time places and extents
+/// are.
+bool covers(const Touch &outer, const Touch &inner) {
+  if (outer.certain && inner.certain)
+    return outer.referent.window.offset == inner.referent.window.offset &&
+           coversRegion({outer.referent.window.geometry, outer},
+                        {inner.referent.window.geometry, inner});
+  Value own = outer.access.operand->get(), other = inner.access.operand->get();
+  auto type = dyn_cast<LocalMemoryType>(own.getType());
+  if (!type)
+    return false;
+  OrientedRegion region(type.getGeometry(), outer);
+  if (isSamePlace(own, other) &&
+      coversRegion(
+          region,
+          {cast<LocalMemoryType>(other.getType()).getGeometry(), inner}))
+    return true;
+  if (constantOf(region.region.rows) < region.geometry.rows.extent ||
+      constantOf(region.region.cols) < region.geometry.cols.extent)
+    return false;
+  while (!isSamePlace(own, other)) {
+    auto view = other.getDefiningOp<WindowOpInterface>();
+    if (!view)
+      return false;
+    other = view->getOperand(0);
+  }
+  return true;
+}
+
+/// Whether the touch may be of other bytes in each trip of the loop.
+bool movesIn(const Touch &touch, Operation *loop) {
+  const Region2D &region = touch.access.region;
+  return (!touch.certain && changesIn(touch.access.operand->get(), loop)) ||
+         llvm::any_of(
+             ArrayRef({region.rows, region.cols, region.row, region.col}),
+             [&](OpFoldResult part) {
+               auto value = dyn_cast_if_present<Value>(part);
+               return value && changesIn(value, loop);
+             });
 }
 
 /// A step that concerns a storage. No touch means that its buffer is defined.
@@ -67,10 +117,11 @@ class Walk {
 public:
   Walk(const MemoryTrace &trace, ArrayRef<Event> events, const Touch &read,
        std::vector<Flow> &flows)
-      : trace(trace), events(events), read(read), flows(flows) {}
+      : trace(trace), events(events), read(read), flows(flows),
+        arms(trace.armsAround(read.step)) {}
 
   void run(SmallVectorImpl<Interval> &live) {
-    nodes.push_back({{trace.blockOf(read.step), nullptr, true}, read.step});
+    nodes.push_back({{trace.blockOf(read.step), nullptr, kAllSame}, read.step});
     work.emplace_back(0, read.may);
     while (!work.empty()) {
       auto [node, wanted] = work.pop_back_val();
@@ -80,13 +131,16 @@ public:
   }
 
 private:
+  static constexpr unsigned kSameBytes = 1 << 4, kAllSame = 2 * kSameBytes - 1;
+
   /// A block, with what is known on the paths from it to the read.
   struct Place {
     unsigned block;
     /// A loop that is past its first iteration.
     Operation *notFirstIn;
-    /// The read's extents still have the values that they have at the read.
-    bool sameValues;
+    /// What still has the value that it has at the read: a bit for the
+    /// condition of each of `arms`, and one for the read's place and extents.
+    unsigned same;
   };
   struct Node {
     Place place;
@@ -103,32 +157,60 @@ private:
     const TraceBlock &block = trace.blocks()[place.block];
     const Event *event =
         std::ranges::lower_bound(events, nodes[index].end, {}, &Event::step);
-    for (; event != events.begin() && event[-1].step >= block.begin; --event)
-      if (!event[-1].touch || !meet(*event[-1].touch, nodes[index], wanted))
+    // Of a write that may be in several places, each is a source.
+    std::optional<unsigned> covering;
+    for (; event != events.begin() &&
+           event[-1].step >= covering.value_or(block.begin);
+         --event)
+      if (!event[-1].touch ||
+          !meet(*event[-1].touch, nodes[index], wanted, covering))
         return;
+    if (covering)
+      return;
 
     if (block.notFirstIn && !place.notFirstIn)
       place.notFirstIn = block.notFirstIn;
-    for (const TraceEdge &edge : block.predecessors) {
-      Place next = {edge.from, place.notFirstIn, place.sameValues};
-      if (edge.loop && edge.loop == place.notFirstIn && !edge.repeats)
-        continue;
-      if (edge.loop == place.notFirstIn)
-        next.notFirstIn = nullptr;
-      if (edge.repeats && changesIn(read.access.region, edge.loop))
-        next.sameValues = false;
-      enqueue(next, wanted, index);
+    for (const TraceEdge &edge : block.predecessors)
+      follow(edge, place, wanted, index);
+  }
+
+  void follow(const TraceEdge &edge, Place place, const ByteSet &wanted,
+              unsigned from) {
+    bool enters = edge.loop && !edge.repeats;
+    if (enters && edge.loop == place.notFirstIn)
+      return;
+    place.block = edge.from;
+    if (edge.loop == place.notFirstIn)
+      place.notFirstIn = nullptr;
+    if (edge.repeats && movesIn(read, edge.loop))
+      place.same &= ~kSameBytes;
+    for (auto [bit, arm] : llvm::enumerate(arms)) {
+      if (edge.repeats && changesIn(arm->condition, edge.loop))
+        place.same &= ~(1U << bit);
+      if (edge.arm && (place.same >> bit & 1) && edge.arm->excludes(*arm))
+        return;
     }
+    // A read inside the loop may come before it has filled anything.
+    if (enters &&
+        !trace.stepsOf(edge.loop).overlaps({read.step, read.step + 1}))
+      return enqueue(
+          place,
+          wanted - trace.filledBy(edge.loop, trace.bufferOf(read).storage),
+          from);
+    enqueue(place, wanted, from);
   }
 
   /// Returns whether anything is still wanted from before the touch.
-  bool meet(const Touch &touch, Node &node, ByteSet &wanted) {
+  bool meet(const Touch &touch, Node &node, ByteSet &wanted,
+            std::optional<unsigned> &covering) {
     if (!touch.may.overlaps(wanted))
       return true;
-    bool covered = node.place.sameValues && covers(touch, read);
+    bool covered = (node.place.same & kSameBytes) &&
+                   !trace.bufferOf(touch).dynamic &&
+                   !trace.bufferOf(read).dynamic && covers(touch, read);
     if (touch.reads()) {
       // An earlier read of all the same bytes makes the rest of this walk.
-      if (&touch == &read || touch.step >= read.step ||
+      if (touch.step >= read.step || !touch.certain ||
           touch.access.operand->get() != read.access.operand->get() ||
           !(covered || touch.must.contains(wanted)))
         return true;
@@ -136,7 +218,10 @@ private:
     } else {
       bool whole = covered && (touch.access.kind == Access::Write ||
                                touch.access.kind == Access::Scratch);
-      wanted = whole ? ByteSet() : wanted - touch.must;
+      if (whole && !touch.certain)
+        covering = touch.step;
+      else
+        wanted = whole ? ByteSet() : wanted - touch.must;
       flows.push_back({&touch, &read, !wanted.empty()});
     }
     node.source = std::min(node.source.value_or(touch.step), touch.step);
@@ -144,9 +229,10 @@ private:
   }
 
   void enqueue(Place place, const ByteSet &wanted, unsigned from) {
+    if (wanted.empty())
+      return;
     auto [entry, isNew] = indices.try_emplace(
-        std::pair(2 * place.block + place.sameValues, place.notFirstIn),
-        nodes.size());
+        std::tuple(place.block, place.same, place.notFirstIn), nodes.size());
     if (isNew)
       nodes.push_back({place, trace.blocks()[place.block].end});
     Node &node = nodes[entry->second];
@@ -179,8 +265,10 @@ private:
   ArrayRef<Event> events;
   const Touch &read;
   std::vector<Flow> &flows;
+  SmallVector<const TraceArm *, 4> arms;
   SmallVector<Node, 2> nodes;
-  llvm::SmallDenseMap<std::pair<unsigned, Operation *>, unsigned> indices;
+  llvm::SmallDenseMap<std::tuple<unsigned, unsigned, Operation *>, unsigned>
+      indices;
   SmallVector<std::pair<unsigned, ByteSet>, 2> work;
 };
 

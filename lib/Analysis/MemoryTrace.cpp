@@ -1,18 +1,23 @@
 //===- MemoryTrace.cpp - Which bytes each op touches ----------------------===//
 
 #include "tilewright/Analysis/MemoryTrace.h"
-#include "tilewright/Analysis/ControlFlow.h"
+#include "TracePaths.h"
+#include "tilewright/Analysis/Indices.h"
+#include "tilewright/Support/Forwarding.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Interfaces/CallInterfaces.h"
 
 namespace tilewright {
 namespace {
 
 /// Stands for "anywhere" in a storage.
 constexpr int64_t kFar = int64_t(1) << 40;
+/// A computed address with more values than this could be anywhere.
+constexpr int64_t kMaxSlots = 16;
+/// Loops are followed for so many trips, to see what they fill.
+constexpr int64_t kMaxFillTrips = 4096;
 
 bool isHandle(Value value) { return isa<LocalMemoryType>(value.getType()); }
 
@@ -20,9 +25,10 @@ bool isHandle(Value value) { return isa<LocalMemoryType>(value.getType()); }
 struct AxisCover {
   int64_t first, mayCount, mustCount;
 
-  AxisCover(OpFoldResult origin, OpFoldResult extent, int64_t limit) {
-    std::optional<int64_t> start = origin ? constantOf(origin) : 0;
-    std::optional<int64_t> count = constantOf(extent);
+  AxisCover(OpFoldResult origin, OpFoldResult extent, int64_t limit,
+            KnownIndex known) {
+    std::optional<int64_t> start = origin ? known(origin) : 0;
+    std::optional<int64_t> count = known(extent);
     if (count)
       count = std::clamp<int64_t>(*count, 0, limit);
     first = std::clamp<int64_t>(start.value_or(0), 0, limit);
@@ -31,13 +37,33 @@ struct AxisCover {
   }
 };
 
+/// The elements that a region may cover, and those that it must.
+struct Cover {
+  Rect may, must;
+
+  Cover(const Region2D &region, const Geometry &geometry, KnownIndex known) {
+    AxisCover rows(region.row, region.rows, geometry.rows.extent, known);
+    AxisCover cols(region.col, region.cols, geometry.cols.extent, known);
+    may = {rows.first, cols.first, rows.mayCount, cols.mayCount};
+    must = {rows.first, cols.first, rows.mustCount, cols.mustCount};
+  }
+};
+
+/// The counter that stands for a loop's trips so far, or null.
+Value tripCounterOf(Operation *op) {
+  auto loop = cast<scf::ForOp>(op);
+  return constantOf(loop.getLowerBound()) == 0 &&
+                 constantOf(loop.getStep()) == 1
+             ? loop.getInductionVar()
+             : Value();
+}
+
 } // namespace
 
-class TraceBuilder {
+/// Finds a function's buffers, and the bytes of them that each op touches.
+class TouchFinder {
 public:
-  explicit TraceBuilder(MemoryTrace &trace) : trace(trace) {}
-
-  void build(Operation *function) {
+  TouchFinder(MemoryTrace &trace, Operation *function) : trace(trace) {
     function->walk<WalkOrder::PreOrder>(
         [&](BufferOpInterface op) { addBuffer(op); });
     propagateHandles();
@@ -46,52 +72,40 @@ public:
         for (const Referent &referent : trace.referentsOf(op->getOperand(0)))
           trace.allBuffers[referent.buffer].dynamic = true;
     });
-    openBlock({});
-    for (Region &region : function->getRegions())
-      addRegion(region);
-    trace.allBlocks.back().end = trace.allSteps.size();
   }
+
+  std::optional<Step> describe(Operation *op);
 
 private:
   void addBuffer(BufferOpInterface op);
   void locate(TraceBuffer &buffer) const;
+  bool locateSlots(TraceBuffer &buffer) const;
+  bool placeIn(Operation *owner, int64_t offset, TraceBuffer &buffer) const;
   void propagateHandles();
-  void addRegion(Region &region);
-  void addIf(scf::IfOp branch);
-  void addLoop(Operation *loop);
-  void addStep(Operation *op);
   void addTouches(Step &step, const Access &access) const;
-
-  unsigned current() const { return trace.allBlocks.size() - 1; }
-  unsigned nextStep() const { return trace.allSteps.size(); }
-  unsigned openBlock(ArrayRef<TraceEdge> predecessors) {
-    if (!trace.allBlocks.empty())
-      trace.allBlocks.back().end = nextStep();
-    trace.allBlocks.push_back(
-        {nextStep(), 0, llvm::to_vector<2>(predecessors)});
-    trace.allSteps.emplace_back();
-    return current();
-  }
+  void addFills(Operation *op, const Touch &write);
 
   MemoryTrace &trace;
   DenseMap<Operation *, unsigned> indices;
 };
 
-void TraceBuilder::addBuffer(BufferOpInterface op) {
+void TouchFinder::addBuffer(BufferOpInterface op) {
   unsigned index = indices[op] = trace.allBuffers.size();
   TraceBuffer buffer{op, op.getAllocation(), index, hw::kNumSpaces + index};
   if (buffer.allocation.address)
     locate(buffer);
   else
     buffer.scoped = true;
+  Slots slots = buffer.slots.value_or(Slots{{}, 0, 1, 0});
   if (auto type = dyn_cast<LocalMemoryType>(op->getResult(0).getType()))
-    trace.referents[op->getResult(0)] = {
-        {index, {buffer.base, type.getGeometry()}}};
+    for (int64_t slot = 0; slot < slots.count; ++slot)
+      trace.referents[op->getResult(0)].push_back(
+          {index, {buffer.base + slot * slots.stride, type.getGeometry()}});
   trace.allBuffers.push_back(buffer);
 }
 
 /// Reads an address as a constant, or as another buffer's plus a constant.
-void TraceBuilder::locate(TraceBuffer &buffer) const {
+void TouchFinder::locate(TraceBuffer &buffer) const {
   buffer.storage = static_cast<unsigned>(buffer.allocation.space);
   if (std::optional<int64_t> address = constantOf(buffer.allocation.address)) {
     buffer.base = *address;
@@ -108,20 +122,65 @@ void TraceBuilder::locate(TraceBuffer &buffer) const {
     offset += *term;
     op = op->getOperand(0).getDefiningOp();
   }
-  auto found = indices.find(op);
-  if (found == indices.end() ||
-      trace.allBuffers[found->second].allocation.space !=
-          buffer.allocation.space) {
-    buffer.dynamic = true;
-    return;
-  }
-  const TraceBuffer &owner = trace.allBuffers[found->second];
-  buffer.owner = found->second;
-  buffer.storage = owner.storage;
-  buffer.base = owner.base + offset;
+  buffer.dynamic = !placeIn(op, offset, buffer) && !locateSlots(buffer);
 }
 
-void TraceBuilder::propagateHandles() {
+bool TouchFinder::placeIn(Operation *owner, int64_t offset,
+                          TraceBuffer &buffer) const {
+  auto found = indices.find(owner);
+  if (found == indices.end() ||
+      trace.allBuffers[found->second].allocation.space !=
+          buffer.allocation.space)
+    return false;
+  buffer.owner = found->second;
+  buffer.storage = trace.allBuffers[buffer.owner].storage;
+  buffer.base = trace.allBuffers[buffer.owner].base + offset;
+  return true;
+}
+
+/// Reads an address as either of those, plus a multiple of a small index.
+bool TouchFinder::locateSlots(TraceBuffer &buffer) const {
+  Indices arithmetic([](Value) { return false; });
+  Linear form = arithmetic.linear(cast<Value>(buffer.allocation.address));
+  Operation *owner = nullptr;
+  llvm::erase_if(form.terms, [&](const Linear::Term &term) {
+    auto value = dyn_cast<Value>(term.unknown);
+    if (owner || !value || term.factor != 1 ||
+        !indices.contains(value.getDefiningOp()))
+      return false;
+    owner = value.getDefiningOp();
+    return true;
+  });
+  if (form.terms.size() != 1 || buffer.op->hasTrait<RebindsHandle>())
+    return false;
+  auto [unknown, stride] = form.terms[0];
+  Value index = isa<Value>(unknown) ? cast<Value>(unknown)
+                                    : tripCounterOf(cast<Operation *>(unknown));
+  IndexRange range = arithmetic.range({0, {{unknown, 1}}});
+  Allocation &allocation = buffer.allocation;
+  if (!index || stride < allocation.size || stride % allocation.alignment ||
+      form.constant % allocation.alignment)
+    return false;
+  // No address is negative.
+  range.low =
+      std::max(range.low, llvm::divideCeilSigned(-form.constant, stride));
+  int64_t count = range.high - range.low + 1;
+  if (count < 1 || count > kMaxSlots)
+    return false;
+  int64_t offset = form.constant + range.low * stride;
+  int64_t size = (count - 1) * stride + allocation.size;
+  if (offset + size > getTarget(buffer.op).memory(allocation.space).capacity)
+    return false;
+  if (!owner)
+    buffer.base = offset;
+  else if (!placeIn(owner, offset, buffer))
+    return false;
+  buffer.slots = {index, range.low, count, stride};
+  allocation.size = size;
+  return true;
+}
+
+void TouchFinder::propagateHandles() {
   SmallVector<std::pair<Value, Referent>> work;
   for (const TraceBuffer &buffer : trace.allBuffers)
     for (const Referent &referent : trace.referentsOf(buffer.op->getResult(0)))
@@ -155,7 +214,8 @@ void TraceBuilder::propagateHandles() {
         if (!referent.window.exact)
           add(view->getResult(0), referent);
         else
-          for (const Window &window : view.getWindows(referent.window))
+          for (const Window &window :
+               view.getWindows(referent.window, constantOf))
             add(view->getResult(0), {referent.buffer, window});
         continue;
       }
@@ -171,58 +231,9 @@ void TraceBuilder::propagateHandles() {
   }
 }
 
-void TraceBuilder::addRegion(Region &region) {
-  visitInOrder(
-      region, [&](scf::IfOp branch) { addIf(branch); },
-      [&](Operation *loop) { addLoop(loop); },
-      [&](Operation *op) { addStep(op); });
-}
-
-void TraceBuilder::addIf(scf::IfOp branch) {
-  std::optional<FirstIterationTest> test = matchFirstIterationTest(branch);
-  unsigned before = current(), begin = nextStep();
-  SmallVector<TraceEdge, 2> ends;
-  for (Region &arm : branch->getRegions()) {
-    openBlock({{before}});
-    if (test && arm.getRegionNumber() != test->firstArm)
-      trace.allBlocks.back().notFirstIn = test->loop;
-    addRegion(arm);
-    ends.push_back({current()});
-  }
-  if (test)
-    trace.tests.push_back({test->loop, begin, nextStep()});
-  openBlock(ends);
-}
-
-/// The regions of an op that is not known may run in any order, or not at all.
-void TraceBuilder::addLoop(Operation *loop) {
-  std::optional<int64_t> trips;
-  if (auto counted = dyn_cast<scf::ForOp>(loop))
-    trips = constantTripCount(counted);
-  bool isWhile = isa<scf::WhileOp>(loop);
-  SmallVector<TraceEdge, 2> exits;
-  if (!isWhile && trips.value_or(0) == 0)
-    exits.push_back({current()});
-
-  size_t index = trace.allLoops.size();
-  trace.allLoops.push_back({loop, nextStep(), 0});
-  unsigned header = openBlock({{current(), loop}});
-  for (Region &region : loop->getRegions()) {
-    if (isWhile && region.getRegionNumber() == 1)
-      openBlock({{current()}});
-    else if (!isWhile && loop->getNumRegions() > 1)
-      openBlock({{header}});
-    addRegion(region);
-    if (!isWhile || region.getRegionNumber() == 0)
-      exits.push_back({current()});
-    if (isWhile ? region.getRegionNumber() == 1 : trips != 1)
-      trace.allBlocks[header].predecessors.push_back({current(), loop, true});
-  }
-  trace.allLoops[index].end = nextStep();
-  openBlock(exits);
-}
-
-void TraceBuilder::addStep(Operation *op) {
+std::optional<Step> TouchFinder::describe(Operation *op) {
+  if (op->getNumRegions() > 0 || isa<WindowOpInterface>(op))
+    return std::nullopt;
   Step step;
   SmallVector<Access, 4> accesses;
   if (auto described = dyn_cast<AccessOpInterface>(op)) {
@@ -230,7 +241,7 @@ void TraceBuilder::addStep(Operation *op) {
     step.usesHiddenScratch = described.usesHiddenScratch();
   } else if (isa<BufferOpInterface>(op)) {
     step.defines = indices.lookup(op);
-  } else if (!isa<WindowOpInterface>(op)) {
+  } else {
     // An op that does not say what it does may do anything to its handles.
     for (OpOperand &operand : op->getOpOperands())
       if (isHandle(operand.get()) && forwardedTo(operand).empty())
@@ -246,43 +257,97 @@ void TraceBuilder::addStep(Operation *op) {
             {effect.getValue(), isa<MemoryEffects::Write>(effect.getEffect())});
   }
   if (accesses.empty() && isMemoryEffectFree(op) && !step.defines)
-    return;
-  if (isa<WindowOpInterface>(op))
-    return;
-  step.op = op;
+    return std::nullopt;
   for (bool reads : {true, false})
     for (const Access &access : accesses)
       if ((access.kind == Access::Read) == reads)
         addTouches(step, access);
-  trace.allSteps.push_back(std::move(step));
+  OpOperand *last = nullptr;
+  for (const Touch &touch : step.touches)
+    if (touch.access.kind == Access::Write && touch.must != touch.may &&
+        std::exchange(last, touch.access.operand) != touch.access.operand)
+      addFills(op, touch);
+  return step;
 }
 
-void TraceBuilder::addTouches(Step &step, const Access &access) const {
+void TouchFinder::addTouches(Step &step, const Access &access) const {
   ArrayRef<Referent> referents = trace.referentsOf(access.operand->get());
   for (const Referent &referent : referents) {
     const Window &window = referent.window;
     const Geometry &geometry = window.geometry;
     bool dynamic = trace.allBuffers[referent.buffer].dynamic;
-    Touch touch{access,     referent,
-                nextStep(), {},
-                {},         window.exact && !dynamic && referents.size() == 1};
-    AxisCover rows(access.region.row, access.region.rows, geometry.rows.extent);
-    AxisCover cols(access.region.col, access.region.cols, geometry.cols.extent);
-    Rect may = {rows.first, cols.first, rows.mayCount, cols.mayCount};
-    Rect must = {rows.first, cols.first, rows.mustCount, cols.mustCount};
-    touch.may = dynamic
-                    ? ByteSet(0, kFar)
-                    : geometry.bytesOf(window.exact ? may : geometry.whole())
-                          .shifted(window.offset);
-    if (touch.certain && access.kind != Access::StartWrite &&
+    bool certain = window.exact && !dynamic && referents.size() == 1;
+    Touch touch{access, referent, 0, {}, {}, certain};
+    Cover cover(access.region, geometry, constantOf);
+    touch.may =
+        dynamic ? ByteSet(0, kFar)
+                : geometry.bytesOf(window.exact ? cover.may : geometry.whole())
+                      .shifted(window.offset);
+    if (certain && access.kind != Access::StartWrite &&
         access.kind != Access::FinishWrite)
-      touch.must = geometry.bytesOf(must).shifted(window.offset);
+      touch.must = geometry.bytesOf(cover.must).shifted(window.offset);
     step.touches.push_back(std::move(touch));
   }
 }
 
+/// Follows a write through the trips of each nest of loops that is sure to
+/// run it.
+void TouchFinder::addFills(Operation *op, const Touch &write) {
+  struct Counter {
+    int64_t first, step, trips, period;
+  };
+  llvm::SmallDenseMap<Value, Counter> counters;
+  int64_t total = 1, trip = 0;
+  auto counterOf = [&](Value value) -> std::optional<int64_t> {
+    auto found = counters.find(value);
+    if (found == counters.end())
+      return std::nullopt;
+    const Counter &counter = found->second;
+    return counter.first + trip / counter.period % counter.trips * counter.step;
+  };
+  auto known = [&](OpFoldResult index) {
+    auto value = dyn_cast_if_present<Value>(index);
+    return value ? evaluateIndex(value, counterOf) : constantOf(index);
+  };
+
+  const TraceBuffer &buffer = trace.bufferOf(write);
+  while (auto loop = dyn_cast<scf::ForOp>(op = op->getParentOp())) {
+    std::optional<int64_t> first = constantOf(loop.getLowerBound());
+    int64_t trips = constantTripCount(loop).value_or(0);
+    if (!first || trips == 0 || trips > kMaxFillTrips / total ||
+        buffer.dynamic || (buffer.scoped && loop->isAncestor(buffer.op)))
+      return;
+    counters[loop.getInductionVar()] = {
+        *first, constantOf(loop.getStep()).value_or(1), trips, total};
+    total *= trips;
+    SmallVector<Interval> parts;
+    for (trip = 0; trip < total; ++trip) {
+      std::optional<Referent> now =
+          trace.resolve(write.access.operand->get(), known);
+      if (!now)
+        break;
+      const Geometry &geometry = now->window.geometry;
+      ByteSet bytes =
+          geometry.bytesOf(Cover(write.access.region, geometry, known).must)
+              .shifted(now->window.offset);
+      llvm::append_range(parts, bytes.intervals());
+    }
+    ByteSet &filled = trace.fills[{loop, buffer.storage}];
+    filled = filled | ByteSet::fromIntervals(std::move(parts));
+  }
+}
+
 MemoryTrace::MemoryTrace(Operation *function) {
-  TraceBuilder(*this).build(function);
+  TouchFinder finder(*this, function);
+  auto describe = [&](Operation *op) { return finder.describe(op); };
+  PathBuilder(*this, describe).build(function->getRegions());
+}
+
+MemoryTrace::MemoryTrace(
+    Region &body, std::vector<TraceBuffer> buffers,
+    function_ref<std::optional<Step>(Operation *)> describe)
+    : allBuffers(std::move(buffers)) {
+  PathBuilder(*this, describe).build(body);
 }
 
 ArrayRef<Referent> MemoryTrace::referentsOf(Value handle) const {
@@ -290,9 +355,30 @@ ArrayRef<Referent> MemoryTrace::referentsOf(Value handle) const {
   return found == referents.end() ? ArrayRef<Referent>() : found->second;
 }
 
-unsigned MemoryTrace::blockOf(unsigned step) const {
-  return std::ranges::upper_bound(allBlocks, step, {}, &TraceBlock::end) -
-         allBlocks.begin();
+std::optional<Referent> MemoryTrace::resolve(Value handle,
+                                             KnownIndex known) const {
+  ArrayRef<Referent> all = referentsOf(handle);
+  if (all.empty())
+    return std::nullopt;
+  if (all.size() == 1 && all[0].window.exact)
+    return all[0];
+  if (auto view = handle.getDefiningOp<WindowOpInterface>()) {
+    std::optional<Referent> source = resolve(view->getOperand(0), known);
+    if (!source)
+      return std::nullopt;
+    SmallVector<Window, 1> windows = view.getWindows(source->window, known);
+    if (windows.size() != 1 || !windows[0].exact)
+      return std::nullopt;
+    return Referent{source->buffer, windows[0]};
+  }
+  const TraceBuffer &buffer = allBuffers[all[0].buffer];
+  if (!buffer.slots || buffer.op != handle.getDefiningOp())
+    return std::nullopt;
+  std::optional<int64_t> index = known(buffer.slots->index);
+  if (!index || *index < buffer.slots->first ||
+      *index >= buffer.slots->first + buffer.slots->count)
+    return std::nullopt;
+  return all[*index - buffer.slots->first];
 }
 
 } // namespace tilewright

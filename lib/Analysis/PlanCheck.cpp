@@ -2,7 +2,6 @@
 
 #include "tilewright/Analysis/PlanCheck.h"
 
-#include "mlir/Interfaces/CallInterfaces.h"
 #include "llvm/ADT/SetVector.h"
 
 #include <map>
@@ -17,6 +16,14 @@ struct Contents {
   bool operator==(const Contents &) const = default;
 };
 using State = std::map<unsigned, Contents>;
+
+void merge(State &into, const State &from) {
+  for (const auto &[storage, contents] : from) {
+    Contents &own = into[storage];
+    own = {contents.space, own.written | contents.written,
+           own.lost | contents.lost};
+  }
+}
 
 class Checker {
 public:
@@ -38,20 +45,27 @@ private:
     return ByteSet(buffer.extent().begin, buffer.extent().end)
         .shifted(shift(buffer));
   }
+  ByteSet hiddenScratch() const {
+    return ByteSet(0, target.hiddenScratchSize)
+        .shifted(target.hiddenScratchOffset);
+  }
   static InFlightDiagnostic fault(Operation *op) {
     return op->emitError("internal error: the memory plan is wrong: ");
   }
 
   void findLastReads();
-  State stateOnEntry(const TraceBlock &block, ArrayRef<State> exits) const;
+  State cross(const TraceEdge &edge, State state) const;
   LogicalResult checkOperands(const Step &step) const;
-  LogicalResult run(unsigned index, State &state) const;
+  void run(unsigned index, State &state, const Touch *only) const;
+  bool readsLost(const Touch &touch, const State &state) const;
+  llvm::SetVector<const Touch *> findLostReads(const Touch *only) const;
 
   const MemoryTrace &trace;
   ArrayRef<int64_t> addresses;
   const hw::Target &target;
   /// By storage, a step after which nothing reads it.
   std::vector<unsigned> lastRead;
+  DenseMap<Operation *, SmallVector<TraceRange, 1>> testsByLoop;
 };
 
 LogicalResult Checker::checkPlaces() const {
@@ -100,29 +114,19 @@ void Checker::findLastReads() {
   }
 }
 
-State Checker::stateOnEntry(const TraceBlock &block,
-                            ArrayRef<State> exits) const {
-  State merged;
-  for (const TraceEdge &edge : block.predecessors) {
-    State state = exits[edge.from];
-    // What a loop treats differently in its first iteration, it sets up there.
-    if (edge.loop && !edge.repeats)
-      for (const TraceRange &test : trace.firstIterationTests())
-        for (unsigned i = test.begin; test.loop == edge.loop && i < test.end;
-             ++i)
-          for (const Touch &touch : trace.steps()[i].touches)
-            if (auto found = state.find(trace.bufferOf(touch).storage);
-                found != state.end()) {
-              found->second.lost = found->second.lost - bytesOf(touch);
-              found->second.written = found->second.written - bytesOf(touch);
-            }
-    for (auto &[storage, contents] : state) {
-      Contents &into = merged[storage];
-      into = {contents.space, into.written | contents.written,
-              into.lost | contents.lost};
-    }
-  }
-  return merged;
+/// What a loop treats differently in its first iteration, it sets up there.
+State Checker::cross(const TraceEdge &edge, State state) const {
+  if (!edge.loop || edge.repeats)
+    return state;
+  for (const TraceRange &test : testsByLoop.lookup(edge.loop))
+    for (unsigned i = test.begin; i < test.end; ++i)
+      for (const Touch &touch : trace.steps()[i].touches)
+        if (auto found = state.find(trace.bufferOf(touch).storage);
+            found != state.end()) {
+          found->second.lost = found->second.lost - bytesOf(touch);
+          found->second.written = found->second.written - bytesOf(touch);
+        }
+  return state;
 }
 
 /// Operands of one op may overlap only exactly, and only where it allows that.
@@ -150,7 +154,8 @@ LogicalResult Checker::checkOperands(const Step &step) const {
   return success();
 }
 
-LogicalResult Checker::run(unsigned index, State &state) const {
+/// With `only`, no storage but that which it reads is followed.
+void Checker::run(unsigned index, State &state, const Touch *only) const {
   const Step &step = trace.steps()[index];
   if (step.defines && trace.buffers()[*step.defines].scoped)
     state.erase(trace.buffers()[*step.defines].storage);
@@ -161,27 +166,74 @@ LogicalResult Checker::run(unsigned index, State &state) const {
         contents.lost = contents.lost | (contents.written & bytes);
   };
   if (step.usesHiddenScratch)
-    overwrite(hw::Space::Vec,
-              ByteSet(0, target.hiddenScratchSize)
-                  .shifted(target.hiddenScratchOffset),
+    overwrite(hw::Space::Vec, hiddenScratch(),
               static_cast<unsigned>(hw::Space::Vec));
   for (const Touch &touch : step.touches) {
+    if (touch.reads())
+      continue;
     const TraceBuffer &buffer = trace.bufferOf(touch);
     ByteSet bytes = bytesOf(touch);
     Contents &own = state[buffer.storage];
-    if (touch.reads() && own.lost.overlaps(bytes))
-      return fault(step.op)
-             << "operand #" << touch.access.operand->getOperandNumber()
-             << " may have been overwritten";
-    if (touch.reads())
-      continue;
     own = {buffer.allocation.space, own.written | bytes, own.lost - bytes};
     overwrite(buffer.allocation.space, bytes, buffer.storage);
   }
   std::erase_if(state, [&](const auto &entry) {
-    return lastRead[entry.first] <= index || entry.second.written.empty();
+    return lastRead[entry.first] <= index || entry.second.written.empty() ||
+           (only && entry.first != trace.bufferOf(*only).storage);
   });
-  return success();
+}
+
+bool Checker::readsLost(const Touch &touch, const State &state) const {
+  unsigned storage = trace.bufferOf(touch).storage;
+  auto own = state.find(storage);
+  if (!touch.reads() || own == state.end())
+    return false;
+  ByteSet lost = own->second.lost;
+  if (trace.steps()[touch.step].usesHiddenScratch &&
+      own->second.space == hw::Space::Vec && !trace.bufferOf(touch).isGiven())
+    lost = lost | (own->second.written & hiddenScratch());
+  return lost.overlaps(bytesOf(touch));
+}
+
+/// The reads of lost bytes, on any path. With `only`, just that read is looked
+/// at, and just on the paths that agree with the conditions around it.
+llvm::SetVector<const Touch *> Checker::findLostReads(const Touch *only) const {
+  SmallVector<const TraceArm *, 4> arms;
+  if (only)
+    arms = trace.armsAround(only->step);
+  // Paths are told apart by which of the arms they have ruled out for now.
+  using States = std::map<unsigned, State>;
+  auto ruledOutAfter = [&](const TraceEdge &edge, unsigned ruledOut) {
+    for (auto [bit, arm] : llvm::enumerate(arms))
+      if (edge.arm && edge.arm->excludes(*arm))
+        ruledOut |= 1U << bit;
+      else if (edge.loop && changesIn(arm->condition, edge.loop))
+        ruledOut &= ~(1U << bit);
+    return ruledOut;
+  };
+
+  llvm::SetVector<const Touch *> found;
+  std::vector<States> exits(trace.blocks().size());
+  for (bool changed = true; std::exchange(changed, false);)
+    for (auto [index, block] : llvm::enumerate(trace.blocks())) {
+      States states;
+      if (index == 0)
+        states[0];
+      for (const TraceEdge &edge : block.predecessors)
+        for (const auto &[ruledOut, state] : exits[edge.from])
+          merge(states[ruledOutAfter(edge, ruledOut)], cross(edge, state));
+      for (auto &[ruledOut, state] : states)
+        for (unsigned step = block.begin; step < block.end; ++step) {
+          for (const Touch &touch : trace.steps()[step].touches)
+            if (!ruledOut && (!only || only == &touch) &&
+                readsLost(touch, state))
+              found.insert(&touch);
+          run(step, state, only);
+        }
+      changed |= states != exits[index];
+      exits[index] = std::move(states);
+    }
+  return found;
 }
 
 LogicalResult Checker::checkPaths() {
@@ -189,63 +241,13 @@ LogicalResult Checker::checkPaths() {
     if (step.op && failed(checkOperands(step)))
       return failure();
   findLastReads();
-  std::vector<State> exits(trace.blocks().size());
-  for (bool changed = true; std::exchange(changed, false);)
-    for (auto [index, block] : llvm::enumerate(trace.blocks())) {
-      State state = stateOnEntry(block, exits);
-      for (unsigned step = block.begin; step < block.end; ++step)
-        if (failed(run(step, state)))
-          return failure();
-      changed |= state != exits[index];
-      exits[index] = std::move(state);
-    }
-  return success();
-}
-
-/// The functions that `function` calls, or that call it, however indirectly.
-SmallVector<Operation *> callRelatives(Operation *function, bool callees) {
-  SmallVector<std::pair<Operation *, Operation *>> edges;
-  function->getParentOp()->walk([&](CallOpInterface call) {
-    Operation *caller = call->getParentOfType<CallableOpInterface>();
-    Operation *callee = call.resolveCallable();
-    edges.push_back(callees ? std::pair(caller, callee)
-                            : std::pair(callee, caller));
-  });
-  llvm::SetVector<Operation *, SmallVector<Operation *>> found;
-  for (size_t i = 0; i <= found.size(); ++i)
-    for (auto [from, to] : edges)
-      if (to && from == (i ? found[i - 1] : function))
-        found.insert(to);
-  return found.takeVector();
-}
-
-/// Each function is planned alone, so two that run together must not both need
-/// a space in which one of them is automatic.
-LogicalResult checkCalls(const MemoryTrace &trace) {
-  if (trace.buffers().empty())
-    return success();
-  Operation *function =
-      trace.buffers()[0].op->getParentOfType<CallableOpInterface>();
-  auto clashes = [&](BufferOpInterface other) -> WalkResult {
-    for (const TraceBuffer &buffer : trace.buffers())
-      if (!buffer.isGiven() &&
-          buffer.allocation.space == other.getAllocation().space) {
-        InFlightDiagnostic error =
-            emitError(buffer.op->getLoc(),
-                      "cannot plan across calls: this function and one that it "
-                      "runs with both have buffers in ")
-            << StringRef(hw::spaceName(buffer.allocation.space))
-            << "; inline the call";
-        error.attachNote(other.getLoc())
-            << "the other function's buffer is here";
-        return error;
-      }
-    return WalkResult::advance();
-  };
-  for (bool callees : {true, false})
-    for (Operation *relative : callRelatives(function, callees))
-      if (relative->walk(clashes).wasInterrupted())
-        return failure();
+  for (const TraceRange &test : trace.firstIterationTests())
+    testsByLoop[test.loop].push_back(test);
+  for (const Touch *read : findLostReads(nullptr))
+    if (!findLostReads(read).empty())
+      return fault(trace.steps()[read->step].op)
+             << "operand #" << read->access.operand->getOperandNumber()
+             << " may have been overwritten";
   return success();
 }
 
@@ -254,8 +256,7 @@ LogicalResult checkCalls(const MemoryTrace &trace) {
 LogicalResult checkPlan(const MemoryTrace &trace, ArrayRef<int64_t> addresses,
                         const hw::Target &target) {
   Checker checker(trace, addresses, target);
-  return failure(failed(checkCalls(trace)) || failed(checker.checkPlaces()) ||
-                 failed(checker.checkPaths()));
+  return failure(failed(checker.checkPlaces()) || failed(checker.checkPaths()));
 }
 
 } // namespace tilewright

@@ -6,43 +6,24 @@
 #include "tilewright/System/Files.h"
 #include "tilewright/Transforms/PlanPage.h"
 
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
-
 namespace tilewright {
 
-namespace {
-
-enum class ReportForm : uint8_t { Page, Data, Folder };
-
-std::optional<ReportForm> formOf(StringRef path) {
-  if (path.ends_with_insensitive(".html"))
-    return ReportForm::Page;
-  if (path.ends_with_insensitive(".json"))
-    return ReportForm::Data;
-  if (path.ends_with("/") || !llvm::sys::path::has_extension(path) ||
-      llvm::sys::fs::is_directory(path))
-    return ReportForm::Folder;
-  return std::nullopt;
-}
-
-llvm::Error writeReport(const PlanReport &report, StringRef path,
-                        ReportForm form) {
-  if (form == ReportForm::Folder)
-    return addToFolder(report, path);
+static llvm::Error writeReports(const PlanReport &report,
+                                const AssemblerOptions &options) {
+  if (!options.report.empty())
+    if (llvm::Error fault = writeReport(report, options.report))
+      return fault;
+  if (options.trace.empty())
+    return llvm::Error::success();
   std::string text;
   llvm::raw_string_ostream stream(text);
-  (form == ReportForm::Page ? writeHTML : writeJSON)(report, stream);
-  return writeFile(path, text);
+  writeTrace(report, stream);
+  return writeFile(options.trace, text);
 }
-
-} // namespace
 
 LogicalResult assemble(const AssemblerOptions &options) {
   Compiler compiler(llvm::errs());
-  StringRef reportPath = options.report;
-  std::optional<ReportForm> form = formOf(reportPath);
-  if (!form)
+  if (!isReportPath(options.report))
     return compiler.error()
            << "--plan-report must end in .json or .html, or name a folder";
   OwningOpRef<ModuleOp> module = compiler.parse(options.input);
@@ -53,11 +34,12 @@ LogicalResult assemble(const AssemblerOptions &options) {
     emitWarning(module->getLoc(), "the input holds no function");
 
   PlanReport report;
+  bool reports = !options.report.empty() || !options.trace.empty();
   FailureOr<hw::Target> target =
-      lower(*module, options.compile, reportPath.empty() ? nullptr : &report,
+      lower(*module, options.compile, reports ? &report : nullptr,
             applyPassManagerCLOptions);
-  if (!reportPath.empty() && (succeeded(target) || !report.functions.empty()))
-    if (llvm::Error fault = writeReport(report, reportPath, *form))
+  if (succeeded(target) || !report.functions.empty())
+    if (llvm::Error fault = writeReports(report, options))
       return compiler.error() << toString(std::move(fault));
   if (failed(target))
     return failure();

@@ -23,8 +23,10 @@ CompileFlags::CompileFlags(cl::OptionCategory &category)
            cl::desc("What the planner aims for (default: speed)"),
            cl::values(
                clEnumValN(planning::Goal::Speed, "speed",
-                          "fit, and give up the least overlap"),
+                          "fit, and spend what is left on overlap"),
                clEnumValN(planning::Goal::Size, "size", "the lowest peak"))),
+      asWritten("plan-as-written", cl::cat(category),
+                cl::desc("Keep the loops and the order of the ops")),
       budget("plan-budget", cl::cat(category), cl::value_desc("steps"),
              cl::init(packing::kDefaultBudget),
              cl::desc("Search steps for each address space")),
@@ -87,14 +89,15 @@ FailureOr<CompileOptions> CompileFlags::options(bool synchronises,
                                   ? &insertSync
                                   : &noSync;
   CompileOptions options{arch, level, replan, {}};
+  auto ids = static_cast<int>(std::min<unsigned>(eventIds, hw::kEventIds));
   options.plan.goal = goal;
+  options.plan.asWritten = asWritten;
+  options.plan.eventIds = mode == &barriersOnly ? 0 : ids;
   options.plan.budget =
       static_cast<int64_t>(std::min(budget.getValue(), 1ULL << 60));
   options.plan.capacities.assign(capacities.begin(), capacities.end());
   if (mode != &noSync)
-    options.sync = {
-        static_cast<int>(std::min<unsigned>(eventIds, hw::kEventIds)),
-        mode == &barriersOnly};
+    options.sync = {ids, mode == &barriersOnly};
   return options;
 }
 

@@ -42,8 +42,8 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
   passes.addPass(createDropIdleCopies());
   if (options.sync)
     passes.addPass(createInsertSync(*options.sync));
-  if (options.sync && report)
-    passes.addPass(createReportTime(*report));
+  if (report)
+    passes.addPass(createReportTime(*report, options.sync.has_value()));
 }
 
 void buildRaisePipeline(OpPassManager &passes, unsigned level) {

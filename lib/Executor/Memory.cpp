@@ -6,6 +6,7 @@
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Dialect/PTO/TableOps.h"
+#include "tilewright/Support/Values.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -253,8 +254,9 @@ Progress Core::makeHandle(Operation *op) {
     tile.address += tile.geometry.offset(slot, 0);
     tile.geometry = type.getGeometry();
   } else {
-    tile.geometry =
-        cast<WindowOpInterface>(op).getWindows({0, tile.geometry})[0].geometry;
+    tile.geometry = cast<WindowOpInterface>(op)
+                        .getWindows({0, tile.geometry}, constantOf)[0]
+                        .geometry;
   }
   return bind(result, tile);
 }

@@ -1,3 +1,3 @@
 tilewright_library(Planning NO_MLIR
-  InPlace.cpp Overlap.cpp Reuse.cpp SpacePlanner.cpp Spans.cpp
+  InPlace.cpp Ordering.cpp Overlap.cpp Reuse.cpp SpacePlanner.cpp Spans.cpp
   LINK TilewrightPacking TilewrightTimeline)

@@ -7,10 +7,6 @@
 
 namespace tilewright::planning {
 
-/// The problem with each result left out of its own op's tick. Every legal plan
-/// solves it, so its bounds hold for all of them.
-packing::Problem relax(const SpaceProblem &problem);
-
 /// Whether `offsets` is a plan within the capacity.
 bool isLegal(const SpaceProblem &problem, const Offsets &offsets);
 

@@ -37,24 +37,41 @@ SmallVector<Value, 1> originsOf(Value start) {
   return origins;
 }
 
+/// Slot `number` of the `count` that `index` chooses among.
+Turn turnOf(Value index, int64_t count, int64_t number, Indices &indices) {
+  if (Operation *op = index.getDefiningOp();
+      isa_and_nonnull<arith::RemSIOp, arith::RemUIOp>(op))
+    if (std::optional<int64_t> divisor = constantOf(op->getOperand(1));
+        divisor > 0 && divisor < count)
+      count = *divisor;
+  return {indices.linear(index, count), count, number, index};
+}
+
 /// The slot of a multi-buffer that is chosen at run time.
 std::optional<Turn> slotTurn(MultiTileGetOp get, const Touch &touch,
                              const TraceBuffer &buffer, Indices &indices) {
   MultiTileBufType type = get.getSource().getType();
   const Window &window = touch.referent.window;
-  if (buffer.dynamic || buffer.op->getResult(0).getType() != type ||
+  if (buffer.dynamic || buffer.slots ||
+      buffer.op->getResult(0).getType() != type ||
       window.geometry.footprint() > type.getSlotStride() ||
       constantOf(get.getSlot()))
     return std::nullopt;
-  int64_t modulus = type.getCount();
-  if (Operation *op = get.getSlot().getDefiningOp();
-      isa_and_nonnull<arith::RemSIOp, arith::RemUIOp>(op))
-    if (std::optional<int64_t> divisor = constantOf(op->getOperand(1));
-        divisor > 0 && divisor < modulus)
-      modulus = *divisor;
-  return Turn{indices.linear(get.getSlot(), modulus), modulus,
-              (window.offset - buffer.base) / type.getSlotStride(),
-              get.getSlot()};
+  return turnOf(get.getSlot(), type.getCount(),
+                (window.offset - buffer.base) / type.getSlotStride(), indices);
+}
+
+/// The slot that a computed address chooses.
+std::optional<Turn> addressTurn(const Touch &touch, const TraceBuffer &buffer,
+                                Indices &indices) {
+  const Window &window = touch.referent.window;
+  if (buffer.dynamic || !buffer.slots ||
+      window.geometry.footprint() > buffer.slots->stride)
+    return std::nullopt;
+  const Slots &slots = *buffer.slots;
+  return turnOf(slots.index, slots.count + std::max<int64_t>(slots.first, 0),
+                slots.first + (window.offset - buffer.base) / slots.stride,
+                indices);
 }
 
 /// One of several tiles that a loop passes round, such as a ping and a pong.
@@ -93,13 +110,33 @@ std::optional<Turn> findTurn(const Touch &touch, const MemoryTrace &trace,
        handle = handle.getDefiningOp()->getOperand(0))
     if (auto get = handle.getDefiningOp<MultiTileGetOp>())
       return slotTurn(get, touch, trace.bufferOf(touch), indices);
+  if (handle.getDefiningOp() == trace.bufferOf(touch).op)
+    return addressTurn(touch, trace.bufferOf(touch), indices);
   auto carried = dyn_cast<BlockArgument>(handle);
   return carried ? carriedTurn(carried, touch, trace) : std::nullopt;
 }
 
+/// Pops take the slots in turn. That can be followed if all are in one block,
+/// of the function or of a loop.
+std::optional<Turn> popTurn(FifoOpInterface pop, ArrayRef<Operation *> all,
+                            int64_t count) {
+  Operation *parent = pop->getParentOp();
+  if (!isa<scf::ForOp, FunctionOpInterface>(parent) ||
+      llvm::any_of(all, [&](Operation *other) {
+        return other->getBlock() != pop->getBlock() ||
+               cast<FifoOpInterface>(other).isCubeToVector() !=
+                   pop.isCubeToVector();
+      }))
+    return std::nullopt;
+  Linear index = {llvm::find(all, pop) - all.begin()};
+  if (isa<scf::ForOp>(parent))
+    index.terms.push_back({parent, std::ssize(all)});
+  return Turn{index, count, 0, {}, all.front()};
+}
+
 /// A claim on the slots of the FIFO that `op` pops or frees.
 Claim slotClaim(FifoOpInterface op, const Item &item, bool writes,
-                const PopCounts &pops) {
+                const Pops &pops) {
   FifoInitOpInterface init = op.findInit();
   bool toVector = op.isCubeToVector();
   Claim claim = {&item, writes, toVector ? hw::Space::Vec : hw::Space::Mat,
@@ -112,14 +149,13 @@ Claim slotClaim(FifoOpInterface op, const Item &item, bool writes,
           reserve ? constantOf(reserve.getAllocation().address) : std::nullopt)
     claim.bytes = {*base, *base + reserve.getAllocation().size};
   int64_t count = init.getLocalSlotNum().value_or(init.getDepth());
-  if (pops.lookup(op.getId()) == 1 && isa<scf::ForOp>(op->getParentOp()) &&
-      count > 1 && count <= hw::kEventIds && op.getAction() == FifoAction::Pop)
-    claim.turn = Turn{{0, {{op->getParentOp(), 1}}}, count, 0, {}, op};
+  if (count > 1 && count <= hw::kEventIds && op.getAction() == FifoAction::Pop)
+    claim.turn = popTurn(op, pops.at(op.getId()), count);
   return claim;
 }
 
 /// Claims on tiles that the function does not allocate.
-void findForeignClaims(const Item &item, const PopCounts &pops,
+void findForeignClaims(const Item &item, const Pops &pops,
                        std::vector<Claim> &claims) {
   SmallVector<Access, 4> accesses;
   for (OpOperand &operand : item.op->getOpOperands()) {
@@ -203,17 +239,17 @@ ByteSet parametersOf(Value operand) {
   return parameters;
 }
 
-PopCounts countPops(Operation *function) {
-  PopCounts pops;
-  function->walk([&](FifoOpInterface use) {
-    if (use.getAction() == FifoAction::Pop)
-      ++pops[use.getId()];
-  });
+Pops findPops(const MemoryTrace &trace) {
+  Pops pops;
+  for (const Step &step : trace.steps())
+    if (auto use = dyn_cast_or_null<FifoOpInterface>(step.op);
+        use && use.getAction() == FifoAction::Pop)
+      pops[use.getId()].push_back(use);
   return pops;
 }
 
 void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
-                const PopCounts &pops, Indices &indices,
+                const Pops &pops, Indices &indices,
                 std::vector<Claim> &claims) {
   for (const Touch &touch : step.touches) {
     Claim claim = {&item, !touch.reads(),

@@ -16,14 +16,13 @@ bool isGlobalMemory(Type type);
 /// The numbers of the parameters that a pointer or a view may come from.
 ByteSet parametersOf(Value operand);
 
-/// By FIFO id, how many of a function's ops pop it.
-using PopCounts = DenseMap<int64_t, int>;
-PopCounts countPops(Operation *function);
+/// By FIFO id, a function's ops that pop it, in order.
+using Pops = DenseMap<int64_t, SmallVector<Operation *, 1>>;
+Pops findPops(const MemoryTrace &trace);
 
 /// Adds the claims of an op that runs on a pipe.
 void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
-                const PopCounts &pops, Indices &indices,
-                std::vector<Claim> &claims);
+                const Pops &pops, Indices &indices, std::vector<Claim> &claims);
 
 /// If the op hands the `shared` parameters' memory to the other core or takes
 /// it over, adds claims on that. The op's signal covers its own pipe only,

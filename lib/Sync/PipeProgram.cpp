@@ -36,16 +36,11 @@ class ProgramBuilder {
 public:
   ProgramBuilder(PipeProgram &program, const MemoryTrace &trace,
                  const ProgramOptions &options)
-      : program(program), trace(trace), options(options), indices(isIdentity) {
-    steps.reserve(trace.steps().size());
-    for (const Step &step : trace.steps())
-      if (step.op)
-        steps[step.op] = &step;
-  }
+      : program(program), trace(trace), options(options), indices(isIdentity) {}
 
   void build(Region &body) {
     auto function = body.getParentOfType<FunctionOpInterface>();
-    pops = countPops(function);
+    pops = findPops(trace);
     Scope &root = addScope(body, nullptr);
     if (options.mayOverlap)
       widenUnbounded(function);
@@ -66,6 +61,7 @@ public:
 
 private:
   Scope &addScope(Region &region, Item *parent);
+  SmallVector<std::reference_wrapper<Operation>> opsOf(Region &region) const;
   void addOps(Region &region, Scope &scope);
   void addSection(Operation *section, Scope &scope);
   void addOp(Operation *op, Item::Kind kind, Scope &scope);
@@ -82,8 +78,7 @@ private:
   const MemoryTrace &trace;
   const ProgramOptions &options;
   Indices indices;
-  PopCounts pops;
-  DenseMap<Operation *, const Step *> steps;
+  Pops pops;
   std::deque<Group> groups;
   /// Reads of global memory that nothing can write.
   DenseSet<const Claim *> uncontested;
@@ -104,7 +99,7 @@ std::optional<Item::Kind> ProgramBuilder::classify(Operation *op) const {
                ? std::optional(Item::Work)
                : std::nullopt;
   }
-  const Step *step = steps.lookup(op);
+  const Step *step = trace.stepOf(op);
   if (!step || step->defines)
     return std::nullopt;
   if (isa<pto::FlagOpInterface>(op))
@@ -144,8 +139,18 @@ Item &ProgramBuilder::newItem(Operation *op, Item::Kind kind,
   return item;
 }
 
+SmallVector<std::reference_wrapper<Operation>>
+ProgramBuilder::opsOf(Region &region) const {
+  const Stretch &body = program.body;
+  if (&region != body.region || (!body.after && !body.before))
+    return {region.op_begin(), region.op_end()};
+  Block &block = region.front();
+  return {body.after ? std::next(body.after->getIterator()) : block.begin(),
+          body.before ? body.before->getIterator() : block.end()};
+}
+
 void ProgramBuilder::addOps(Region &region, Scope &scope) {
-  for (Operation &op : region.getOps()) {
+  for (Operation &op : opsOf(region)) {
     if (options.core &&
         pto::coreOf(&op).value_or(*options.core) != *options.core) {
       // Flags between pipes that both kinds of core have run on both, and so
@@ -220,7 +225,7 @@ void ProgramBuilder::describeWork(Item &item) {
         helperReads.globals.push_back({operand, false});
   }
   item.pipes = 1U << number(item.first) | 1U << number(item.last);
-  findClaims(item, work ? *steps.at(item.op) : helperReads, trace, pops,
+  findClaims(item, work ? *trace.stepOf(item.op) : helperReads, trace, pops,
              indices, program.claims);
   if (!options.sharedParameters.empty())
     findHandoverClaims(item, options.sharedParameters, program.claims);
@@ -379,10 +384,10 @@ const BitVector *ProgramBuilder::conflictsOf(const Claim &claim, Group &group) {
   return exact ? exact : rough;
 }
 
-PipeProgram::PipeProgram(Region &body, const MemoryTrace &trace,
+PipeProgram::PipeProgram(Stretch body, const MemoryTrace &trace,
                          const ProgramOptions &options)
-    : target(getTarget(body.getParentOp())) {
-  ProgramBuilder(*this, trace, options).build(body);
+    : body(body), target(getTarget(body.region->getParentOp())) {
+  ProgramBuilder(*this, trace, options).build(*body.region);
 }
 
 void PipeProgram::narrow(const Claim &claim, BitVector conflicts,

@@ -27,7 +27,7 @@ struct Cell {
 };
 
 /// Why an op started no sooner.
-struct Cause {
+struct Delay {
   Finish after;
   /// The op's own bytes that it waited for, and how long its pipe was idle.
   unsigned bytes = kNone;
@@ -50,13 +50,15 @@ Finish latest(const Clocks &clocks) {
 class Simulator {
 public:
   Simulator(const Schedule &schedule, const Placement &placement)
-      : schedule(schedule), causes(schedule.events().size()) {
+      : schedule(schedule), delays(schedule.events().size()) {
     cutIntoCells(placement);
   }
 
   Timing run() {
     for (unsigned index = 0; const Event &event : schedule.events()) {
-      if (event.kind == Event::Op)
+      if (runs && event.kind == Event::Op)
+        recordOp(event, index);
+      if (event.kind == Event::Op || event.kind == Event::Sync)
         runOp(event, index);
       else if (event.kind == Event::BeginSample)
         samples.push_back({clocks, busy, skipped});
@@ -66,8 +68,19 @@ public:
     }
     constexpr int64_t kOpsPerStep = 8, kCellsPerStep = 128;
     return {latest(clocks).time + std::llround(skipped), findStalls(),
-            std::ssize(ranges) / 2 + std::ssize(causes) / kOpsPerStep +
+            std::ssize(ranges) / 2 + std::ssize(delays) / kOpsPerStep +
                 cellsVisited / kCellsPerStep};
+  }
+
+  std::vector<Run> record() {
+    std::vector<Run> all;
+    runs = &all;
+    run();
+    runs = nullptr;
+    for (unsigned op = latest(clocks).op; op != kNone; op = delays[op].after.op)
+      if (schedule.events()[op].kind == Event::Op)
+        std::ranges::lower_bound(all, op, {}, &Run::event)->isCritical = true;
+    return all;
   }
 
 private:
@@ -101,24 +114,55 @@ private:
 
   Finish &clock(hw::Pipe pipe) { return clocks[static_cast<unsigned>(pipe)]; }
 
+  /// Before the op runs, gives each part of its wait to the first cause that
+  /// lasts through it.
+  void recordOp(const Event &op, unsigned index) {
+    Delay data, reuse;
+    for (Use use : schedule.uses(op))
+      for (const Cell &cell : cellsOf(use)) {
+        if (cell.write.time > data.after.time)
+          data = {cell.write, use.bytes};
+        if (use.writes && cell.any.time > reuse.after.time)
+          reuse = {cell.any, use.bytes};
+      }
+    Run &run = runs->emplace_back(Run{index, workEnds[op.lane()]});
+    auto waitUntil = [&](Cause cause, const Finish &other, unsigned bytes) {
+      if (other.time <= run.start)
+        return;
+      run.waits.push_back(
+          {cause, other.time - run.start, other.op, bytes, other.bytes});
+      run.start = other.time;
+    };
+    waitUntil(Cause::Data, data.after, data.bytes);
+    waitUntil(Cause::Reuse, reuse.after, reuse.bytes);
+    waitUntil(Cause::Issue, {workEnds[0]}, kNone);
+    waitUntil(Cause::Flag, readyOf(op), kNone);
+    workEnds[op.lane()] = run.start + op.cycles;
+  }
+
+  /// When the op could start if it touched nothing.
+  Finish readyOf(const Event &op) {
+    Finish ready = op.pipe == hw::Pipe::All ? latest(clocks) : clock(op.pipe);
+    ready.raiseTo(clock(hw::Pipe::S));
+    return ready;
+  }
+
   void runOp(const Event &op, unsigned index) {
-    bool allPipes = op.pipe == hw::Pipe::All;
-    Cause &cause = causes[index];
-    cause.after = allPipes ? latest(clocks) : clock(op.pipe);
-    cause.after.raiseTo(clock(hw::Pipe::S));
-    int64_t ready = cause.after.time;
+    Delay &delay = delays[index];
+    delay.after = readyOf(op);
+    int64_t ready = delay.after.time;
     for (Use use : schedule.uses(op))
       for (const Cell &cell : cellsOf(use))
         if (const Finish &other = use.writes ? cell.any : cell.write;
-            other.time > cause.after.time)
-          cause = {other, use.bytes, other.time - ready};
+            other.time > delay.after.time)
+          delay = {other, use.bytes, other.time - ready};
 
-    Finish end = {cause.after.time + op.cycles, index};
-    if (allPipes)
+    Finish end = {delay.after.time + op.cycles, index};
+    if (op.pipe == hw::Pipe::All)
       clocks.fill(end);
     else
       clock(op.pipe) = end;
-    busy[static_cast<unsigned>(allPipes ? hw::Pipe::S : op.pipe)] += op.cycles;
+    busy[op.lane()] += op.cycles;
     for (Use use : schedule.uses(op)) {
       end.bytes = use.bytes;
       for (Cell &cell : cellsOf(use))
@@ -150,17 +194,17 @@ private:
   std::vector<Stall> findStalls() const {
     std::map<std::array<unsigned, 3>, double> totals;
     for (unsigned op = latest(clocks).op; op != kNone;
-         op = causes[op].after.op) {
-      const Cause &cause = causes[op];
-      if (cause.bytes == kNone)
+         op = delays[op].after.op) {
+      const Delay &delay = delays[op];
+      if (delay.bytes == kNone)
         continue;
-      const Bytes &own = schedule.bytes()[cause.bytes];
-      const Bytes &other = schedule.bytes()[cause.after.bytes];
+      const Bytes &own = schedule.bytes()[delay.bytes];
+      const Bytes &other = schedule.bytes()[delay.after.bytes];
       if (!own.buffer || !other.buffer || own.buffer == other.buffer)
         continue;
       auto [first, second] = std::minmax(*own.buffer, *other.buffer);
       totals[{own.space, first, second}] +=
-          static_cast<double>(cause.idle) * schedule.events()[op].repeats;
+          static_cast<double>(delay.idle) * schedule.events()[op].repeats;
     }
     std::vector<Stall> stalls;
     stalls.reserve(totals.size());
@@ -175,7 +219,7 @@ private:
   /// last.
   std::vector<std::pair<unsigned, unsigned>> ranges;
   std::vector<Cell> cells;
-  std::vector<Cause> causes;
+  std::vector<Delay> delays;
   Clocks clocks = {};
   /// How long each pipe has worked.
   std::array<int64_t, hw::kNumPipes> busy = {};
@@ -183,12 +227,19 @@ private:
   double skipped = 0;
   std::vector<Sample> samples;
   int64_t cellsVisited = 0;
+  /// Only while recording: the runs, and when each pipe's last one ended.
+  std::vector<Run> *runs = nullptr;
+  std::array<int64_t, hw::kNumPipes> workEnds = {};
 };
 
 } // namespace
 
 Timing simulate(const Schedule &schedule, const Placement &placement) {
   return Simulator(schedule, placement).run();
+}
+
+std::vector<Run> record(const Schedule &schedule, const Placement &placement) {
+  return Simulator(schedule, placement).record();
 }
 
 } // namespace tilewright::timeline

@@ -1,5 +1,6 @@
 //===- DropIdleCopies.cpp - Removes copies of a tile onto itself ----------===//
 
+#include "DropIdleCopies.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/MoveOps.h"
 #include "tilewright/Support/Values.h"
@@ -26,15 +27,18 @@ bool isSameTile(Value a, Value b) {
 }
 
 struct DropIdleCopiesPass : impl::DropIdleCopiesBase<DropIdleCopiesPass> {
-  void runOnOperation() override {
-    getOperation().walk([](pto::TMovOp copy) {
-      // Further operands and attributes make it more than a copy.
-      if (copy->getNumOperands() == 2 && copy->getAttrDictionary().empty() &&
-          isSameTile(copy.getSrc(), copy.getDst()))
-        copy.erase();
-    });
-  }
+  void runOnOperation() override { dropIdleCopies(getOperation()); }
 };
 
 } // namespace
+
+void dropIdleCopies(Operation *root) {
+  root->walk([](pto::TMovOp copy) {
+    // Further operands and attributes make it more than a copy.
+    if (copy->getNumOperands() == 2 && copy->getAttrDictionary().empty() &&
+        isSameTile(copy.getSrc(), copy.getDst()))
+      copy.erase();
+  });
+}
+
 } // namespace tilewright

@@ -1,5 +1,6 @@
 //===- LiftAddresses.cpp - Recovers buffers from given addresses ----------===//
 
+#include "DeadScalars.h"
 #include "Structured.h"
 #include "tilewright/Analysis/DataFlow.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
@@ -50,21 +51,63 @@ void setAddress(Operation *op, Value address) {
            : cast<pto::AllocMultiTileOp>(op).getAddrMutable();
   Operation *old = operand[0].get().getDefiningOp();
   operand.assign(address ? ValueRange(address) : ValueRange());
-  if (old && isOpTriviallyDead(old))
-    old->erase();
+  eraseDeadScalars(old);
+}
+
+/// Rings that go round together lose the gaps between their slots, which
+/// other rings may have had. Returns their new stride, if they do.
+std::optional<int64_t> closeGaps(ArrayRef<const TraceBuffer *> members,
+                                 const TraceBuffer &lowest) {
+  if (!lowest.slots)
+    return std::nullopt;
+  const Slots &ring = *lowest.slots;
+  int64_t span = 0;
+  for (const TraceBuffer *member : members) {
+    if (!member->slots || member->slots->stride != ring.stride)
+      return std::nullopt;
+    span = std::max(span, member->extent().end - lowest.base -
+                              (member->slots->count - 1) * ring.stride);
+  }
+  if (span > ring.stride)
+    return std::nullopt;
+  return llvm::alignTo(span, lowest.allocation.alignment);
+}
+
+/// `start`, plus `stride` for each slot before the present one.
+Value addressOfSlot(const TraceBuffer &member, Value start, int64_t stride) {
+  OpBuilder builder(member.op);
+  Location loc = UnknownLoc::get(builder.getContext());
+  auto constant = [&](int64_t value) {
+    return arith::ConstantIntOp::create(builder, loc, value, 64);
+  };
+  Value slot = member.slots->index;
+  if (slot.getType().isIndex())
+    slot = arith::IndexCastOp::create(builder, loc, start.getType(), slot);
+  else if (slot.getType() != start.getType())
+    slot = arith::ExtSIOp::create(builder, loc, start.getType(), slot);
+  if (member.slots->first)
+    slot = arith::SubIOp::create(builder, loc, slot,
+                                 constant(member.slots->first));
+  return arith::AddIOp::create(
+      builder, loc, start,
+      arith::MulIOp::create(builder, loc, slot, constant(stride)));
 }
 
 void liftGroup(Block &entry, ArrayRef<const TraceBuffer *> members) {
   const TraceBuffer *lowest = members.front();
-  int64_t end = 0;
-  for (const TraceBuffer *member : members) {
+  for (const TraceBuffer *member : members)
     lowest = member->base < lowest->base ? member : lowest;
-    end = std::max(end, member->extent().end);
-  }
+  std::optional<int64_t> stride = closeGaps(members, *lowest);
+  int64_t end = 0;
+  for (const TraceBuffer *member : members)
+    end = std::max(end, member->extent().end -
+                            (stride ? (member->slots->count - 1) *
+                                          (member->slots->stride - *stride)
+                                    : 0));
   auto builder = OpBuilder::atBlockBegin(&entry);
   auto previous = builder.getI64IntegerAttr(lowest->base);
   // An automatic tile in a loop would lose its contents in each iteration.
-  if (members.size() == 1 &&
+  if (members.size() == 1 && !lowest->slots &&
       !lowest->op->getParentOfType<LoopLikeOpInterface>()) {
     lowest->op->setDiscardableAttr(kPreviousAddressAttrName, previous);
     return setAddress(lowest->op, {});
@@ -84,6 +127,9 @@ void liftGroup(Block &entry, ArrayRef<const TraceBuffer *> members) {
       address = arith::AddIOp::create(
           builder, loc, bytes,
           arith::ConstantIntOp::create(builder, loc, distance, 64));
+    if (member->slots)
+      address = addressOfSlot(*member, address,
+                              stride.value_or(member->slots->stride));
   }
   for (auto [member, address] : llvm::zip(members, addresses))
     setAddress(member->op, address);
@@ -109,7 +155,8 @@ LogicalResult lift(FunctionOpInterface function) {
   for (const TraceBuffer &buffer : trace.buffers())
     if (buffer.dynamic || buffer.op->hasTrait<RebindsHandle>())
       return buffer.op->emitOpError(
-          "needs a constant addr to be planned again");
+          "needs a constant addr, or one that chooses among a few slots, to be "
+          "planned again");
   if (failed(checkFifosAreReserved(function)))
     return failure();
 
@@ -125,7 +172,7 @@ LogicalResult lift(FunctionOpInterface function) {
   for (auto [index, buffer] : llvm::enumerate(trace.buffers())) {
     if (!buffer.isGiven() || buffer.owner != index)
       continue;
-    if (auto reserve = dyn_cast<pto::ReserveBufferOp>(*buffer.op)) {
+    if (auto reserve = dyn_cast<pto::ReserveBufferOp>(buffer.op)) {
       reserve->setDiscardableAttr(kPreviousAddressAttrName,
                                   reserve.getBaseAttr());
       reserve.removeBaseAttr();

@@ -198,7 +198,7 @@ def test_both_checkers_miss_no_pair_that_is_taken_away():
     tile, result = k.tile(), k.tile()
     with k.loop() as i:
         k.store(k.add(k.load(tile), tile, result), (i, "*", 8))
-    text = synchronise(k.text())
+    text = synchronise(k.text(), "--plan-as-written")
     flags = set(re.findall(r"set_flag(\[.*\])", text))
     assert len(flags) == 4
     for flag in flags:
@@ -254,7 +254,7 @@ def test_the_guards_are_what_orders_one_buffer():
     tile, result = k.tile(), k.tile()
     with k.loop():
         k.store(k.add(k.load(tile), tile, result))
-    text = with_one_buffer(synchronise(k.text()))
+    text = with_one_buffer(synchronise(k.text(), "--plan-as-written"))
     assert dynamic_faults(text, 2, 0) == ""
     assert "error: race" in dynamic_faults(text.replace("cmpi slt", "cmpi sgt"), 2, 0)
 

@@ -23,6 +23,9 @@ int main(int argc, char **argv) {
   cl::opt<std::string> report(
       "plan-report", cl::cat(category), cl::value_desc("path"),
       cl::desc("Write the plan to a .json or .html file, or to a folder"));
+  cl::opt<std::string> trace(
+      "plan-trace", cl::cat(category), cl::value_desc("file"),
+      cl::desc("Write the modelled timeline as a trace for Perfetto"));
   CompileFlags flags(category);
   UpstreamFlags ignored(category);
   registerPasses();
@@ -39,5 +42,5 @@ int main(int argc, char **argv) {
                    "Compiles tile programs. PTOAS_FLAGS adds flags.\n");
   FailureOr<CompileOptions> options = flags.options(!emitIR, argc);
   return failed(options) ||
-         failed(assemble({input, output, report, emitIR, *options}));
+         failed(assemble({input, output, report, trace, emitIR, *options}));
 }

@@ -5,8 +5,10 @@
 // between a source and the read are when the buffer is live.
 //
 // A write ends the walk only for the bytes that it is sure to write, or if its
-// run-time extents are the same expressions as the read's. Bytes that no write
-// reaches are undefined, and keep nothing alive.
+// run-time place and extents are the same expressions as the read's. So does a
+// loop, for the bytes that it fills. No path is followed through a branch that
+// the read's own conditions rule out. Bytes that no write reaches are
+// undefined, and keep nothing alive.
 //
 //===----------------------------------------------------------------------===//
 

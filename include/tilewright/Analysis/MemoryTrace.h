@@ -11,13 +11,21 @@
 
 #include "tilewright/Interfaces/MemoryInterfaces.h"
 
+#include <deque>
 #include <vector>
 
 namespace tilewright {
 
-/// The result of a `BufferOpInterface` op.
+/// An address that is one of a few, at equal distances.
+struct Slots {
+  /// It is `first` for the lowest, and one more for each of the others.
+  Value index;
+  int64_t first, count, stride;
+};
+
+/// The result of an op that allocates.
 struct TraceBuffer {
-  BufferOpInterface op;
+  Operation *op;
   Allocation allocation;
   /// The buffer whose place decides this one's. That is itself, unless its
   /// address is another buffer's plus a constant.
@@ -31,6 +39,8 @@ struct TraceBuffer {
   bool dynamic = false;
   /// The contents become undefined each time that `op` runs.
   bool scoped = false;
+  /// The address is computed. The buffer then spans all that it may be.
+  std::optional<Slots> slots = {};
 
   bool isGiven() const { return storage < hw::kNumSpaces; }
   Interval extent() const { return {base, base + allocation.size}; }
@@ -74,11 +84,25 @@ struct Step {
   bool usesHiddenScratch = false;
 };
 
+/// One arm of a branch.
+struct TraceArm {
+  Value condition;
+  /// What the condition is when the arm runs.
+  bool holds;
+  /// The arm around it.
+  const TraceArm *outer;
+
+  /// Whether the two cannot both run, while their conditions stay the same.
+  bool excludes(const TraceArm &other) const;
+};
+
 struct TraceEdge {
   unsigned from;
   /// The loop that the edge enters or repeats.
   Operation *loop = nullptr;
   bool repeats = false;
+  /// The arm that it leaves.
+  const TraceArm *arm = nullptr;
 };
 
 /// The steps [begin, end), which run one after another.
@@ -87,6 +111,8 @@ struct TraceBlock {
   SmallVector<TraceEdge, 2> predecessors;
   /// A loop in whose first iteration this block never runs.
   Operation *notFirstIn = nullptr;
+  /// The innermost arm that holds it.
+  const TraceArm *arm = nullptr;
 };
 
 /// The steps [begin, end) of a loop, or of a test for its first iteration.
@@ -97,7 +123,14 @@ struct TraceRange {
 
 class MemoryTrace {
 public:
+  /// Asks the interfaces of our dialects.
   explicit MemoryTrace(Operation *function);
+  /// For other dialects. `describe` gives an op's touches, or nothing if it is
+  /// no step. An op with regions is entered unless it is a step.
+  MemoryTrace(Region &body, std::vector<TraceBuffer> buffers,
+              function_ref<std::optional<Step>(Operation *)> describe);
+  MemoryTrace(MemoryTrace &&) = default;
+  MemoryTrace &operator=(MemoryTrace &&) = default;
 
   ArrayRef<TraceBuffer> buffers() const { return allBuffers; }
   ArrayRef<Step> steps() const { return allSteps; }
@@ -112,18 +145,45 @@ public:
   }
   /// Empty for memory that the function does not own.
   ArrayRef<Referent> referentsOf(Value handle) const;
+  /// Null if the op is no step.
+  const Step *stepOf(Operation *op) const {
+    auto found = stepNumbers.find(op);
+    return found == stepNumbers.end() ? nullptr : &allSteps[found->second];
+  }
   /// The index of the block that holds a step.
   unsigned blockOf(unsigned step) const;
+  /// The innermost few arms around a step, whose conditions the analyses heed.
+  SmallVector<const TraceArm *, 4> armsAround(unsigned step) const;
+  /// The steps of a loop or a branch, with that at which its paths join.
+  Interval stepsOf(Operation *compound) const {
+    return compounds.lookup(compound);
+  }
+  /// The bytes of a storage that a loop is sure to write, a part in each trip.
+  ByteSet filledBy(Operation *loop, unsigned storage) const {
+    return fills.lookup({loop, storage});
+  }
+  /// What a handle is when its indices are as `known` says, if that settles it.
+  std::optional<Referent> resolve(Value handle, KnownIndex known) const;
 
 private:
-  friend class TraceBuilder;
+  friend class PathBuilder;
+  friend class TouchFinder;
 
   std::vector<TraceBuffer> allBuffers;
   std::vector<Step> allSteps;
   std::vector<TraceBlock> allBlocks;
   std::vector<TraceRange> allLoops, tests;
+  std::deque<TraceArm> arms;
   DenseMap<Value, SmallVector<Referent, 1>> referents;
+  DenseMap<Operation *, unsigned> stepNumbers;
+  DenseMap<Operation *, Interval> compounds;
+  DenseMap<std::pair<Operation *, unsigned>, ByteSet> fills;
 };
+
+/// Whether `value` may be another in each trip of `loop`.
+inline bool changesIn(Value value, Operation *loop) {
+  return loop->isAncestor(value.getParentBlock()->getParentOp());
+}
 
 } // namespace tilewright
 

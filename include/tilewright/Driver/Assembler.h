@@ -12,6 +12,8 @@ struct AssemblerOptions {
   /// If not empty, where the plan report goes. Its ending picks the format;
   /// a path with no ending is a folder.
   std::string report;
+  /// If not empty, where the modelled timeline goes.
+  std::string trace;
   bool emitIR = false;
   CompileOptions compile;
 };

@@ -30,6 +30,7 @@ private:
   llvm::cl::opt<Level> level;
   llvm::cl::opt<bool> replan;
   llvm::cl::opt<planning::Goal> goal;
+  llvm::cl::opt<bool> asWritten;
   llvm::cl::opt<unsigned long long> budget;
   llvm::cl::list<std::string> capacities;
   /// Upstream's ways to synchronise. All but one mean our one way.

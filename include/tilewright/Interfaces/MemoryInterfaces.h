@@ -38,6 +38,9 @@ struct Window {
   bool exact = true;
 };
 
+/// Gives the integer that an operand holds, if that is known.
+using KnownIndex = function_ref<std::optional<int64_t>(OpFoldResult)>;
+
 /// A rectangle whose members may be known only at run time. A null origin is
 /// zero. A null extent is unknown.
 struct Region2D {

@@ -38,7 +38,8 @@ def WindowOpInterface : OpInterface<"WindowOpInterface"> {
   let methods = [
     InterfaceMethod<"What the result may be, given the operand's exact window.",
                     "::llvm::SmallVector<::tilewright::Window, 1>", "getWindows",
-                    (ins "const ::tilewright::Window &":$source)>
+                    (ins "const ::tilewright::Window &":$source,
+                         "::tilewright::KnownIndex":$known)>
   ];
 }
 

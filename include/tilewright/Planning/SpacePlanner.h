@@ -53,6 +53,10 @@ enum class Goal : uint8_t {
 
 using SpacePlan = packing::Solution;
 
+/// The problem with each result left out of its own op's tick. Every legal plan
+/// solves it, so its bounds hold for all of them.
+packing::Problem relax(const SpaceProblem &problem);
+
 /// No plan, however much it does in place, needs fewer bytes at once than this.
 packing::Pressure leastPressure(const SpaceProblem &problem);
 

@@ -196,14 +196,22 @@ struct ProgramOptions {
   bool mayOverlap = false;
 };
 
+/// The ops of a region that lie between two of them. Null stands for its end.
+struct Stretch {
+  Region *region;
+  Operation *after = nullptr, *before = nullptr;
+};
+
 class PipeProgram {
 public:
   /// Regions of opaque ops are left out: each is a program of its own.
-  PipeProgram(Region &body, const MemoryTrace &trace,
+  PipeProgram(Stretch body, const MemoryTrace &trace,
               const ProgramOptions &options = {});
   PipeProgram(const PipeProgram &) = delete;
 
   const Scope &root() const { return scopes.front(); }
+  /// The op at which the root ends, if that is not where its region does.
+  Operation *endsBefore() const { return body.before; }
   /// In text order.
   const std::deque<Item> &items() const { return allItems; }
   ArrayRef<Claim> claimsOf(const Item &item) const {
@@ -243,6 +251,7 @@ private:
     return const_cast<T &>(part);
   }
 
+  Stretch body;
   const hw::Target &target;
   std::deque<Scope> scopes;
   std::deque<Item> allItems;

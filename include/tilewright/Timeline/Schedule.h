@@ -41,6 +41,8 @@ struct Use {
 struct Event {
   enum Kind : uint8_t {
     Op,
+    /// A set, a wait or a barrier.
+    Sync,
     /// The two ends of the iterations that show a loop's steady state.
     BeginSample,
     EndSample
@@ -52,18 +54,29 @@ struct Event {
   int64_t cycles = 0;
   /// How many runs an op stands for, or how many more times a sample happens.
   double repeats = 0;
+  /// The number by which the schedule's maker knows the op.
+  unsigned source = 0;
+
+  /// The number of its pipe. What takes all pipes counts as the scalar one's.
+  unsigned lane() const {
+    return static_cast<unsigned>(pipe == hw::Pipe::All ? hw::Pipe::S : pipe);
+  }
 };
 
 class Schedule {
 public:
   unsigned intern(const Bytes &bytes);
-  void addOp(hw::Pipe pipe, int64_t cycles, std::span<const Use> uses);
+  void addOp(hw::Pipe pipe, int64_t cycles, std::span<const Use> uses,
+             unsigned source = 0);
+  void addSync(hw::Pipe pipe, std::span<const Use> uses);
   /// Calls `addBody` with the number of each iteration that is to be simulated.
   /// `height` is how many levels of loops lie inside this one. Outer loops get
   /// fewer iterations, so that no op appears more than 48 times.
-  void addLoop(int64_t trips, unsigned height,
+  void addLoop(double trips, unsigned height,
                const std::function<void(int64_t)> &addBody);
 
+  /// How long each pipe works in the whole run. No plan takes less.
+  std::array<int64_t, hw::kNumPipes> busyCycles() const;
   std::span<const Event> events() const { return allEvents; }
   std::span<const Bytes> bytes() const { return allBytes; }
   std::span<const Use> uses(const Event &op) const {

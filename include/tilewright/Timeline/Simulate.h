@@ -35,6 +35,40 @@ struct Timing {
 
 Timing simulate(const Schedule &schedule, const Placement &placement);
 
+/// Why a pipe stands idle.
+enum class Cause : uint8_t {
+  /// The op needs what another has yet to write.
+  Data,
+  /// It would overwrite bytes that another has yet to read.
+  Reuse,
+  /// The scalar pipe, which issues it, is held up.
+  Issue,
+  /// A flag or a barrier holds it for longer than any of those.
+  Flag
+};
+inline constexpr unsigned kNumCauses = 4;
+
+struct Wait {
+  Cause cause;
+  int64_t cycles;
+  /// For data and reuse, the event that it waits for, and the `Use::bytes`
+  /// through which the two meet.
+  unsigned blocker = 0, bytes = 0, blockerBytes = 0;
+};
+
+/// One op of a schedule, as it ran.
+struct Run {
+  unsigned event;
+  int64_t start;
+  /// They fill the time from the end of the pipe's last op, in order.
+  std::vector<Wait> waits = {};
+  /// The end of the function waits for it.
+  bool isCritical = false;
+};
+
+/// Times leave out the iterations that are not simulated.
+std::vector<Run> record(const Schedule &schedule, const Placement &placement);
+
 } // namespace tilewright::timeline
 
 #endif // TILEWRIGHT_TIMELINE_SIMULATE_H

@@ -20,8 +20,9 @@ namespace tilewright {
 std::unique_ptr<Pass> createPlanMemory(PlanMemoryOptions options,
                                        PlanReport *report);
 
-/// Adds to the report the time that each function takes with its flags.
-std::unique_ptr<Pass> createReportTime(PlanReport &report);
+/// Adds to the report each function's timeline and, if the functions are
+/// synchronised, their time with the flags.
+std::unique_ptr<Pass> createReportTime(PlanReport &report, bool isSynchronised);
 
 /// `target`, with each `SPACE=BYTES` applied. Reports bad entries.
 FailureOr<hw::Target> withCapacities(hw::Target target,

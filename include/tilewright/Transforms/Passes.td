@@ -92,15 +92,17 @@ def PlanMemory : Pass<"pto-plan-memory", "::mlir::ModuleOp"> {
   let summary = "Give every on-chip buffer an address";
   let description = [{
     Places automatic tiles and reserves around the given ones, in each address
-    space, and checks the plan independently. It serves both dialects.
+    space, and checks the plan independently. It serves both dialects. For
+    Ascend it first reorders ops if they do not fit, and unrolls loops and moves
+    loads ahead where that is faster.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::scf::SCFDialect"];
   let options = [
     Option<"goal", "goal", "::tilewright::planning::Goal",
            "::tilewright::planning::Goal::Speed", "What to aim for", [{
       ::llvm::cl::values(
           clEnumValN(::tilewright::planning::Goal::Speed, "speed",
-                     "fit, and give up the least overlap"),
+                     "fit, and spend what is left on overlap"),
           clEnumValN(::tilewright::planning::Goal::Size, "size",
                      "make the peak as low as possible"))
     }]>,
@@ -109,7 +111,11 @@ def PlanMemory : Pass<"pto-plan-memory", "::mlir::ModuleOp"> {
     ListOption<"capacities", "capacity", "std::string",
                "Other capacities, as SPACE=BYTES">,
     Option<"ordersReuse", "order-reuse", "bool", "true",
-           "Order reused bytes against a function's own flags">
+           "Order reused bytes against a function's own flags">,
+    Option<"asWritten", "as-written", "bool", "false",
+           "Keep the loops and the order of the ops">,
+    Option<"eventIds", "event-ids", "int", "::tilewright::hw::kDefaultEventIds",
+           "The ids that synchronisation will have between two pipes">
   ];
 }
 

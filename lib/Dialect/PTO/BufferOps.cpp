@@ -379,8 +379,9 @@ LogicalResult SubViewOp::verify() {
   return verifyView(*this, source, result);
 }
 
-SmallVector<Window, 1> SubViewOp::getWindows(const Window &source) {
-  std::optional<int64_t> row = constantOf(getRow()), col = constantOf(getCol());
+SmallVector<Window, 1> SubViewOp::getWindows(const Window &source,
+                                             KnownIndex known) {
+  std::optional<int64_t> row = known(getRow()), col = known(getCol());
   const Geometry &geometry = source.geometry;
   Geometry own = getType().getGeometry();
   auto [rowsPacked, colsPacked] = getType().getPacking();
@@ -403,7 +404,8 @@ LogicalResult TReshapeOp::verify() {
   return verifyView(*this, source, getType());
 }
 
-SmallVector<Window, 1> TReshapeOp::getWindows(const Window &source) {
+SmallVector<Window, 1> TReshapeOp::getWindows(const Window &source,
+                                              KnownIndex known) {
   return {reinterpret(source, getType())};
 }
 
@@ -417,7 +419,8 @@ LogicalResult BitcastOp::verify() {
   return verifyView(*this, source, getType());
 }
 
-SmallVector<Window, 1> BitcastOp::getWindows(const Window &source) {
+SmallVector<Window, 1> BitcastOp::getWindows(const Window &source,
+                                             KnownIndex known) {
   bool sameWidth =
       source.geometry.elementBytes == elementBytes(getType().getElementType());
   return {sameWidth ? source : reinterpret(source, getType())};
@@ -443,8 +446,9 @@ Value MultiTileGetOp::getValidColOperand() {
   return slots ? slots.getValidCol() : Value();
 }
 
-SmallVector<Window, 1> MultiTileGetOp::getWindows(const Window &source) {
-  std::optional<int64_t> slot = constantOf(getSlot());
+SmallVector<Window, 1> MultiTileGetOp::getWindows(const Window &source,
+                                                  KnownIndex known) {
+  std::optional<int64_t> slot = known(getSlot());
   SmallVector<Window, 1> windows;
   for (int64_t i = 0; i < getSource().getType().getCount(); ++i)
     if (slot.value_or(i) == i)

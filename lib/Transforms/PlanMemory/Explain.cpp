@@ -18,10 +18,6 @@ constexpr StringLiteral kNoHole =
 /// An error at the op's place that does not quote the op a second time.
 InFlightDiagnostic errorAt(Operation *op) { return emitError(op->getLoc()); }
 
-StringRef spaceName(const SpaceModel &model) {
-  return hw::spaceName(model.space);
-}
-
 /// The buffers that are live at `tick`, largest first.
 SmallVector<std::pair<int64_t, size_t>> liveAt(const SpaceModel &model,
                                                int64_t tick) {
@@ -41,13 +37,32 @@ SmallVector<std::pair<int64_t, size_t>> liveTilesAt(const SpaceModel &model,
   return tiles;
 }
 
+/// Whether a tile that is made outside a loop around `tick` holds data that
+/// only a later trip may read.
+bool isCarried(const SpaceModel &model, size_t index, int64_t tick) {
+  auto isLiveAt = [&](int64_t time) {
+    return planning::sizeAt(model.problem.exact.buffers[index], time) > 0;
+  };
+  return !model.source(index).isGiven() &&
+         llvm::any_of(model.trace.loops(), [&](const TraceRange &loop) {
+           int64_t top = tickDuring(loop.begin);
+           return top <= tick && tick < tickDuring(loop.end) && isLiveAt(top) &&
+                  !isLiveAt(top - 1) &&
+                  !loop.loop->isAncestor(model.source(index).op);
+         });
+}
+
 void noteLiveTiles(InFlightDiagnostic &error, const SpaceModel &model,
                    int64_t tick) {
   auto tiles = liveTilesAt(model, tick);
   for (auto [size, index] : ArrayRef(tiles).take_front(kMaxNotes))
     error.attachNote(model.source(index).op->getLoc())
         << "'" << model.nameOf(index) << "' (" << size
-        << " bytes) is live there";
+        << " bytes) is live there"
+        << (isCarried(model, index, tick)
+                ? ", since a trip of the loop may read what an earlier one "
+                  "wrote; if none does, allocate it inside the loop"
+                : "");
   if (tiles.size() > kMaxNotes)
     error.attachNote() << "and " << tiles.size() - kMaxNotes
                        << " smaller tiles";
@@ -109,7 +124,7 @@ bool explainGivenAddresses(const SpaceModel &model) {
   InFlightDiagnostic error = errorAt(buffer.op);
   if (model.isReserve(*furthest))
     error << "'" << buffer.op->getName() << "' op " << kNoHole << ": ";
-  error << spaceName(model) << " overflow: the given addresses need " << end
+  error << model.name << " overflow: the given addresses need " << end
         << " bytes, but the capacity is " << model.problem.exact.capacity
         << " bytes";
   error.attachNote(buffer.op->getLoc())
@@ -135,14 +150,14 @@ bool explainReserve(const SpaceModel &model, int64_t budget) {
     error << "'" << reserve.op->getName() << "' op " << kNoHole << " '"
           << model.nameOf(index) << "': ";
     if (tooLarge) {
-      error << spaceName(model) << " overflow: the reserves need "
-            << model.reserved << " bytes, but the capacity is "
-            << problem.exact.capacity << " bytes";
+      error << model.name << " overflow: the reserves need " << model.reserved
+            << " bytes, but the capacity is " << problem.exact.capacity
+            << " bytes";
       return true;
     }
     packing::Pressure pressure = planning::leastPressure(model.problem);
     error << "it needs " << reserve.allocation.size << " bytes of "
-          << spaceName(model) << " on a " << reserve.allocation.alignment
+          << model.name << " on a " << reserve.allocation.alignment
           << "-byte boundary. The " << problem.exact.capacity - pressure.bytes
           << " bytes to spare are not enough for the gaps that alignment and "
              "given addresses leave, in any order";
@@ -153,26 +168,44 @@ bool explainReserve(const SpaceModel &model, int64_t budget) {
   return false;
 }
 
+/// The tick of highest pressure among those of the hidden scratch.
+packing::Pressure pressureAtScratch(const SpaceModel &model,
+                                    const packing::Buffer &scratch) {
+  std::vector<int64_t> pressures = model.pressures();
+  packing::Pressure highest = {-1};
+  for (const packing::Span &span : scratch.spans)
+    for (int64_t tick = span.begin; tick < span.end; ++tick)
+      if (pressures[tick] > highest.bytes)
+        highest = {pressures[tick], tick};
+  return highest;
+}
+
 } // namespace
 
 void explainFailure(const SpaceModel &model, const SpacePlan &plan,
-                    int64_t budget) {
+                    int64_t budget, AddNotes addNotes) {
   int64_t capacity = model.problem.exact.capacity;
   packing::Pressure pressure = planning::leastPressure(model.problem);
   bool overflows = pressure.bytes > capacity;
-  if (explainGivenAddresses(model) ||
-      (plan.outcome == Outcome::Impossible &&
-       (!overflows || model.reserved > capacity) &&
-       explainReserve(model, budget)))
+  if (explainGivenAddresses(model))
+    return;
+  const std::optional<packing::Buffer> &scratch = model.problem.transient;
+  bool blamesScratch = scratch && plan.outcome == Outcome::Impossible &&
+                       !overflows && model.lacksRoomForScratch(budget);
+  if (blamesScratch)
+    pressure = pressureAtScratch(model, *scratch);
+  else if (plan.outcome == Outcome::Impossible &&
+           (!overflows || model.reserved > capacity) &&
+           explainReserve(model, budget))
     return;
 
   InFlightDiagnostic error = errorAt(model.opAt(pressure.time));
-  error << spaceName(model);
+  error << model.name;
   if (plan.outcome == Outcome::BudgetSpent) {
-    error << " may overflow: no placement was found in " << budget
-          << " steps. The best one needs " << plan.peak
-          << " bytes, and the capacity is " << capacity
-          << " bytes. Raise --plan-budget to search further";
+    error << " may overflow: no placement within " << capacity
+          << " bytes was found in " << budget
+          << " steps, though there is one within " << plan.peak
+          << ". Raise --plan-budget to search further";
   } else {
     error << " overflow: the tiles live here need "
           << pressure.bytes - model.reserved << " bytes, "
@@ -180,17 +213,25 @@ void explainFailure(const SpaceModel &model, const SpacePlan &plan,
     describeCapacity(error, model);
     if (overflows)
       error << ", so " << pressure.bytes - capacity << " bytes are missing";
+    else if (blamesScratch)
+      error
+          << ", but without a tmp this op overwrites a3's hidden scratch, the "
+          << scratch->size() << " bytes from " << scratch->fixed.value_or(0)
+          << ", and no placement keeps them clear of it";
     else
       error << ", but lifetimes, alignment and given addresses leave no "
-               "placement; the best one found needs "
+               "placement; there is one within "
             << plan.peak << " bytes";
   }
   // PyPTO's summary of a failure is this first line alone.
   if (auto tiles = liveTilesAt(model, pressure.time); !tiles.empty())
     error << ". The largest tile is '" << model.nameOf(tiles[0].second) << "'";
   noteLiveTiles(error, model, pressure.time);
+  if (addNotes && overflows)
+    addNotes(error, model, pressure.time);
+  int64_t room = capacity - (blamesScratch ? scratch->size() : 0);
   noteSmallestChange(error, model, pressure.time,
-                     std::max<int64_t>(pressure.bytes - capacity, 32), budget);
+                     std::max<int64_t>(pressure.bytes - room, 32), budget);
 }
 
 LogicalResult checkGivenReserves(const SpaceModel &model) {
@@ -202,6 +243,7 @@ LogicalResult checkGivenReserves(const SpaceModel &model) {
       continue;
     for (size_t index = 0; index < buffers.size(); ++index) {
       if (index == reserve || !buffers[index].fixed ||
+          model.source(index).slots ||
           !model.source(index).extent().overlaps(
               model.source(reserve).extent()))
         continue;

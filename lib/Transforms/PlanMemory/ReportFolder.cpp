@@ -86,7 +86,7 @@ const Entry &enter(const FunctionReport &function,
   Entry entry = {pages::printable(function.name),
                  pages::printable(function.source),
                  {},
-                 std::string(hw::spaceName(fullest.space)),
+                 fullest.name,
                  fullest.peak,
                  fullest.capacity};
   auto key = [](const Entry &e) { return std::tie(e.source, e.name); };

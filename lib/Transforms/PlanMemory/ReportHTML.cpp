@@ -15,17 +15,13 @@ namespace {
 using llvm::formatv;
 using llvm::raw_ostream;
 using llvm::StringRef;
-using pages::text;
+using namespace pages;
 
 constexpr StringRef kStyle =
 #include "PlanMemory/ReportHTML.css.inc"
     ;
 
-// The chart's frame, in the units of its viewBox.
-constexpr double kWidth = 1080, kLeft = 60, kRight = 930, kTop = 12;
-constexpr double kLineHeight = 13, kCharacterWidth = 6.1;
-/// A longer table starts folded, which also spares the browser its layout.
-constexpr size_t kMaxOpenRows = 32;
+constexpr double kTop = 12, kLineHeight = 13;
 
 bool fits(const SpaceReport &space) { return space.peak <= space.capacity; }
 
@@ -52,11 +48,6 @@ std::string verdict(const SpaceReport &space) {
     return "<span class='good'>fits</span>";
   return formatv("<span class='bad'>{0:N} bytes over</span>",
                  space.peak - space.capacity);
-}
-
-/// The distance between at most `count` marks on an axis of this length.
-int64_t markSpacing(int64_t length, int64_t count) {
-  return llvm::PowerOf2Ceil(std::max<int64_t>((length + count - 1) / count, 1));
 }
 
 /// Address against time, for one space.
@@ -258,7 +249,7 @@ void writeLegend(const SpaceReport &space, raw_ostream &stream) {
 void writeSpace(const SpaceReport &space, int64_t ticks, StringRef id,
                 raw_ostream &stream) {
   stream << formatv("<section id='{0}'><h3>{1}</h3>{2}\n<p>", id,
-                    hw::spaceName(space.space), verdict(space));
+                    text(space.name), verdict(space));
   if (fits(space))
     stream << formatv("The peak is {0:N} of {1:N} bytes", space.peak,
                       space.capacity);
@@ -269,9 +260,9 @@ void writeSpace(const SpaceReport &space, int64_t ticks, StringRef id,
   if (space.reserved)
     stream << formatv(", with {0:N} reserved", space.reserved);
   if (space.peak == space.lowerBound)
-    stream << ". No plan has a lower peak.</p>\n";
+    stream << ". No plan of these ops has a lower peak.</p>\n";
   else
-    stream << formatv(". No plan needs less than {0:N}.</p>\n",
+    stream << formatv(". No plan of these ops needs less than {0:N}.</p>\n",
                       space.lowerBound);
   writeLegend(space, stream);
   if (space.buffers.size() > kMaxOpenRows)
@@ -285,20 +276,15 @@ void writeSpace(const SpaceReport &space, int64_t ticks, StringRef id,
   stream << "</section>\n";
 }
 
-/// Names are users' text, so anchors are made of numbers.
-std::string anchor(size_t function, const SpaceReport &space) {
-  return formatv("f{0}-{1}", function, hw::spaceName(space.space));
-}
-
 void writeSummary(const PlanReport &report, raw_ostream &stream) {
   stream << "<table><tr><th>Function<th>Space<th class='number'>Capacity"
             "<th class='number'>Reserved<th class='number'>Peak"
             "<th class='number'>Lower bound<th>Result\n";
   for (auto [index, function] : llvm::enumerate(report.functions))
-    for (const SpaceReport &space : function.spaces) {
+    for (auto [number, space] : llvm::enumerate(function.spaces)) {
       stream << formatv("<tr><td class='name'>{0}<td><a href='#{1}'>{2}</a>",
-                        text(function.name), anchor(index, space),
-                        hw::spaceName(space.space));
+                        text(function.name), anchorOf(index, number),
+                        text(space.name));
       for (int64_t bytes :
            {space.capacity, space.reserved, space.peak, space.lowerBound})
         stream << formatv("<td class='number'>{0:N}", bytes);
@@ -307,7 +293,27 @@ void writeSummary(const PlanReport &report, raw_ostream &stream) {
   stream << "</table>\n";
 }
 
+void writeRearrangement(const Rearrangement &done, raw_ostream &stream) {
+  if (done.reordersToFit)
+    stream << "<p>Ops were reordered to lower the pressure.</p>\n";
+  for (const Rearrangement::Loop &loop : done.unrolled)
+    stream << formatv("<p>The loop at {0} was unrolled {1} times, so that its "
+                      "trips can have tiles of their own.</p>\n",
+                      text(llvm::sys::path::filename(loop.location)),
+                      loop.copies);
+  if (done.hoistsLoads)
+    stream << "<p>Loads were moved ahead of the scalar pipe's waits.</p>\n";
+}
+
 } // namespace
+
+int64_t pages::markSpacing(int64_t length, int64_t count) {
+  return llvm::PowerOf2Ceil(std::max<int64_t>((length + count - 1) / count, 1));
+}
+
+std::string pages::anchorOf(size_t function, size_t space) {
+  return formatv("f{0}-s{1}", function, space);
+}
 
 std::string pages::printable(StringRef bytes) {
   std::string valid =
@@ -333,8 +339,9 @@ void pages::writeHead(StringRef title, raw_ostream &stream) {
 
 void writeHTML(const PlanReport &report, raw_ostream &stream) {
   pages::writeHead("Memory plan", stream);
-  stream << "<p>Sizes are in bytes. Point at a buffer for its name, type and "
-            "source line, or click it for its row.</p>\n";
+  stream
+      << "<p>Sizes are in bytes. Point at a buffer, an op or a stall for its "
+         "details and source line, or click it for its row.</p>\n";
   writeSummary(report, stream);
   for (auto [index, function] : llvm::enumerate(report.functions)) {
     stream << "<h2>" << text(function.name) << "</h2>\n";
@@ -349,8 +356,11 @@ void writeHTML(const PlanReport &report, raw_ostream &stream) {
                             : "");
     if (function.spaces.empty())
       stream << "<p>It has no buffers to place.</p>\n";
-    for (const SpaceReport &space : function.spaces)
-      writeSpace(space, function.ticks, anchor(index, space), stream);
+    writeRearrangement(function.rearrangement, stream);
+    if (!function.timeline.runs.empty())
+      writeLanes(function, index, stream);
+    for (auto [number, space] : llvm::enumerate(function.spaces))
+      writeSpace(space, function.ticks, anchorOf(index, number), stream);
   }
   stream << "</html>\n";
 }

@@ -43,7 +43,7 @@ void writeBuffer(OStream &json, const BufferReport &buffer) {
 }
 
 void writeSpace(OStream &json, const SpaceReport &space) {
-  json.attribute("space", std::string(hw::spaceName(space.space)));
+  json.attribute("space", text(space.name));
   json.attribute("capacity", space.capacity);
   json.attribute("reserved", space.reserved);
   json.attribute("peak", space.peak);
@@ -53,6 +53,11 @@ void writeSpace(OStream &json, const SpaceReport &space) {
   writeList(json, "buffers", space.buffers, writeBuffer);
 }
 
+void writeLoop(OStream &json, const Rearrangement::Loop &loop) {
+  json.attribute("location", text(loop.location));
+  json.attribute("copies", loop.copies);
+}
+
 void writeFunction(OStream &json, const FunctionReport &function) {
   json.attribute("name", text(function.name));
   json.attribute("ticks", function.ticks);
@@ -60,6 +65,11 @@ void writeFunction(OStream &json, const FunctionReport &function) {
     json.attribute("modelled_cycles", *function.modelledCycles);
   if (function.synchronisedCycles)
     json.attribute("modelled_cycles_with_sync", *function.synchronisedCycles);
+  if (function.busiestPipeCycles)
+    json.attribute("busiest_pipe_cycles", *function.busiestPipeCycles);
+  const Rearrangement &done = function.rearrangement;
+  json.attribute("reordered", done.reordersToFit || done.hoistsLoads);
+  writeList(json, "unrolled", done.unrolled, writeLoop);
   writeList(json, "spaces", function.spaces, writeSpace);
 }
 

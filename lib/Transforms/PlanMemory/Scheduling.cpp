@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling.h"
+#include "Unrolling.h"
 #include "tilewright/Analysis/ControlFlow.h"
 #include "tilewright/Analysis/Indices.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
@@ -111,7 +112,7 @@ private:
   void addIf(scf::IfOp branch);
   void addLoop(Operation *loop);
   void bind(ValueRange names, ValueRange values);
-  const Referent *resolve(Value handle) const;
+  std::optional<Referent> resolve(Value handle) const;
   std::optional<int64_t> evaluate(Value value) const;
   int64_t assume(Value value, int64_t otherwise);
 
@@ -123,7 +124,7 @@ private:
   /// The iteration that each loop is in, and how often each branch was reached.
   DenseMap<Operation *, int64_t> counts;
   /// What the handles that control flow passes on stand for just now.
-  DenseMap<Value, const Referent *> bound;
+  DenseMap<Value, std::optional<Referent>> bound;
   /// The loops' counters just now, and what their unknown starts and steps are
   /// taken to be: such a loop counts from zero, by ones.
   DenseMap<Value, int64_t> scalars;
@@ -209,14 +210,16 @@ void ScheduleBuilder::addFlag(pto::FlagOpInterface op) {
   int64_t byte = *id & (hw::kEventIds - 1);
   timeline::Use use = {schedule.intern({space, std::nullopt, byte, byte + 1}),
                        op.sets()};
-  schedule.addOp(static_cast<hw::Pipe>(op.sets() ? from : to), 0, {&use, 1});
+  schedule.addSync(static_cast<hw::Pipe>(op.sets() ? from : to), {&use, 1});
 }
 
 void ScheduleBuilder::addOp(const PipeOp &op) {
+  if (isa<pto::BarrierOpInterface>(op.step->op))
+    return schedule.addSync(op.pipe, {});
   SmallVector<timeline::Use, 4> uses;
   for (auto [touch, use] : llvm::zip(op.step->touches, op.uses)) {
-    const Referent *now =
-        touch.certain ? nullptr : resolve(touch.access.operand->get());
+    std::optional<Referent> now =
+        touch.certain ? std::nullopt : resolve(touch.access.operand->get());
     int64_t offset = touch.referent.window.offset;
     if (!now ||
         (now->buffer == touch.referent.buffer && offset >= now->window.offset &&
@@ -235,7 +238,7 @@ void ScheduleBuilder::addOp(const PipeOp &op) {
   for (Value operand : running->getOperands())
     if (pops.contains(operand.getDefiningOp()))
       popped(operand.getDefiningOp(), false);
-  schedule.addOp(op.pipe, op.cycles, uses);
+  schedule.addOp(op.pipe, op.cycles, uses, op.step - trace.steps().data());
 }
 
 /// An arm that does nothing is taken to be the exception. Otherwise the arms
@@ -259,11 +262,12 @@ void ScheduleBuilder::addIf(scf::IfOp branch) {
 
 void ScheduleBuilder::addLoop(Operation *loop) {
   auto counted = dyn_cast<scf::ForOp>(loop);
-  std::optional<int64_t> trips;
+  double trips = timeline::kAssumedTrips;
   // Unsigned, so that the counter wraps.
   uint64_t first = 0, step = 0;
   if (counted) {
-    trips = constantTripCount(counted);
+    std::optional<int64_t> known = constantTripCount(counted);
+    trips = known ? static_cast<double>(*known) : trips / copiesIn(counted);
     first = assume(counted.getLowerBound(), 0);
     step = assume(counted.getStep(), 1);
     bind(counted.getRegionIterArgs(), counted.getInitArgs());
@@ -274,43 +278,46 @@ void ScheduleBuilder::addLoop(Operation *loop) {
   bool idle = llvm::all_of(loop->getRegions(), [&](Region &region) {
     return extents.lookup(&region).cycles == 0;
   });
-  schedule.addLoop(idle ? 0 : trips.value_or(timeline::kAssumedTrips), height,
-                   [&](int64_t iteration) {
-                     counts[loop] = iteration;
-                     if (counted)
-                       scalars[counted.getInductionVar()] =
-                           static_cast<int64_t>(first + iteration * step);
-                     for (Region &region : loop->getRegions())
-                       addRegion(region);
-                     if (counted)
-                       bind(counted.getRegionIterArgs(),
-                            counted.getYieldedValues());
-                   });
+  schedule.addLoop(idle ? 0 : trips, height, [&](int64_t iteration) {
+    counts[loop] = iteration;
+    if (counted)
+      scalars[counted.getInductionVar()] =
+          static_cast<int64_t>(first + iteration * step);
+    for (Region &region : loop->getRegions())
+      addRegion(region);
+    if (counted)
+      bind(counted.getRegionIterArgs(), counted.getYieldedValues());
+  });
   if (counted)
     bind(counted.getResults(), counted.getRegionIterArgs());
 }
 
 /// All at once, since the values may be the names in another order.
 void ScheduleBuilder::bind(ValueRange names, ValueRange values) {
-  SmallVector<const Referent *> referents;
+  SmallVector<std::optional<Referent>, 2> referents;
   for (Value value : values)
     referents.push_back(resolve(value));
   for (auto [name, referent] : llvm::zip(names, referents))
     bound[name] = referent;
 }
 
-/// What a handle is, or is a part of, just now. Null if that is not known.
-const Referent *ScheduleBuilder::resolve(Value handle) const {
+/// What a handle is, or is a part of, just now, if that is known.
+std::optional<Referent> ScheduleBuilder::resolve(Value handle) const {
   ArrayRef<Referent> referents = trace.referentsOf(handle);
   if (referents.size() < 2)
-    return referents.empty() ? nullptr : referents.data();
-  if (auto get = handle.getDefiningOp<pto::MultiTileGetOp>();
-      get && trace.referentsOf(get.getSource()).size() == 1) {
-    std::optional<int64_t> slot = evaluate(get.getSlot());
-    return slot ? &referents[static_cast<uint64_t>(*slot) % referents.size()]
-                : nullptr;
-  }
-  if (auto view = handle.getDefiningOp<WindowOpInterface>())
+    return referents.empty() ? std::nullopt : std::optional(referents[0]);
+  // A slot's number that comes from an assumed start may be out of range.
+  auto get = handle.getDefiningOp<pto::MultiTileGetOp>();
+  auto known = [&](OpFoldResult index) {
+    std::optional<int64_t> value = evaluate(cast<Value>(index));
+    if (value && get)
+      *value = static_cast<int64_t>(static_cast<uint64_t>(*value) %
+                                    get.getSource().getType().getCount());
+    return value;
+  };
+  if (std::optional<Referent> exact = trace.resolve(handle, known))
+    return exact;
+  if (auto view = handle.getDefiningOp<WindowOpInterface>(); view && !get)
     return resolve(view->getOperand(0));
   return bound.lookup(handle);
 }

@@ -10,6 +10,7 @@ namespace tilewright {
 
 /// The schedule numbers spaces by their place in `models`, and buffers as each
 /// model's problem does. A buffer with no model is where its address says.
+/// An op's source is its step.
 timeline::Schedule buildSchedule(Region &body, const MemoryTrace &trace,
                                  ArrayRef<SpaceModel> models,
                                  bool withFlags = false);

@@ -4,6 +4,10 @@
 #include "tilewright/Planning/Spans.h"
 #include "tilewright/Support/Names.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
+#include <numeric>
+
 namespace tilewright {
 namespace {
 
@@ -176,7 +180,7 @@ bool isWrite(OpOperand &use) {
 
 SpaceModel::SpaceModel(const MemoryTrace &trace, const DataFlow &flow,
                        hw::Space space, const hw::Target &target)
-    : trace(trace), space(space) {
+    : trace(trace), space(space), name(hw::spaceName(space)) {
   problem.exact.capacity = target.memory(space).capacity;
   ModelBuilder builder(*this, flow);
   builder.addBuffers();
@@ -195,6 +199,8 @@ std::string SpaceModel::nameOf(size_t index) const {
     return name.str();
   if (StringRef name = userName(op->getResult(0)); !name.empty())
     return name.str();
+  if (auto type = dyn_cast<MemRefType>(op->getResult(0).getType()))
+    return llvm::formatv("{0}", type);
   Operation *writer = nullptr;
   for (OpOperand &use : firstHandle(source(index)).getUses())
     if (isWrite(use))
@@ -211,8 +217,28 @@ Operation *SpaceModel::opAt(int64_t tick) const {
   return source(0).op;
 }
 
+std::vector<int64_t> SpaceModel::pressures() const {
+  std::vector<int64_t> bytes(problem.ticks + 1);
+  for (const packing::Buffer &buffer : planning::relax(problem).buffers)
+    for (const packing::Span &span : buffer.spans) {
+      bytes[span.begin] += span.size;
+      bytes[span.end] -= span.size;
+    }
+  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
+  return bytes;
+}
+
+bool SpaceModel::lacksRoomForScratch(int64_t budget) const {
+  if (!problem.transient)
+    return false;
+  planning::SpaceProblem without = problem;
+  without.transient.reset();
+  return planSpace(without, planning::Goal::Speed, budget / 8).outcome ==
+         planning::Outcome::Placed;
+}
+
 SpaceReport SpaceModel::report(const planning::SpacePlan &plan) const {
-  SpaceReport result{space,     problem.exact.capacity, reserved,
+  SpaceReport result{name,      problem.exact.capacity, reserved,
                      plan.peak, plan.lowerBound,        {}};
   for (auto [index, buffer] : llvm::enumerate(problem.exact.buffers)) {
     const TraceBuffer &owner = source(index);

@@ -25,10 +25,16 @@ struct SpaceModel {
   std::string nameOf(size_t index) const;
   /// The op that runs at `tick`, or the nearest one before.
   Operation *opAt(int64_t tick) const;
+  /// The bytes in use at each tick, if all that can work in place do.
+  std::vector<int64_t> pressures() const;
+  /// Whether a plan that fails would not, but for the hidden scratch.
+  bool lacksRoomForScratch(int64_t budget) const;
   SpaceReport report(const planning::SpacePlan &plan) const;
 
   const MemoryTrace &trace;
   hw::Space space;
+  /// What messages and reports call the space.
+  std::string name;
   planning::SpaceProblem problem;
   /// For each buffer of the problem, its index in the trace.
   std::vector<unsigned> owners;
@@ -36,9 +42,13 @@ struct SpaceModel {
   int64_t reserved = 0;
 };
 
+/// Adds to the error about an overflow at a tick.
+using AddNotes =
+    function_ref<void(InFlightDiagnostic &, const SpaceModel &, int64_t)>;
+
 /// Reports why `plan` does not fit.
 void explainFailure(const SpaceModel &model, const planning::SpacePlan &plan,
-                    int64_t budget);
+                    int64_t budget, AddNotes addNotes);
 
 /// Refuses a given address in the bytes of a given reserve that is in use.
 LogicalResult checkGivenReserves(const SpaceModel &model);

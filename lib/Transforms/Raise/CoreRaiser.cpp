@@ -192,7 +192,7 @@ LogicalResult CoreRaiser::raiseView(WindowOpInterface op) {
       places.push_back(place);
       continue;
     }
-    SmallVector<Window, 1> windows = op.getWindows(place.window);
+    SmallVector<Window, 1> windows = op.getWindows(place.window, constantOf);
     for (auto [number, window] : llvm::enumerate(windows)) {
       Place &next =
           places.emplace_back(Place{place.storage, window, place.condition});

@@ -76,7 +76,7 @@ Places TileMemory::placesOf(Value handle) const {
   Places places;
   for (const Referent &referent : trace.referentsOf(handle))
     if (const TraceBuffer &buffer = trace.buffers()[referent.buffer];
-        !buffer.dynamic)
+        !buffer.dynamic && !buffer.slots)
       places.push_back({buffer.storage, referent.window});
   return places;
 }

@@ -3,6 +3,7 @@
 #include "../Structured.h"
 #include "Programs.h"
 #include "Reports.h"
+#include "Stretches.h"
 #include "Writer.h"
 #include "tilewright/Sync/OwnFlags.h"
 #include "tilewright/Transforms/OverlapTest.h"
@@ -18,31 +19,6 @@ namespace tilewright {
 namespace {
 
 using namespace sync;
-
-/// The functions that call, or are called by, one that uses the pipes. One of
-/// them may set a flag for another to wait for.
-struct Callers {
-  DenseSet<Operation *> functions;
-  FlagSet flags;
-
-  explicit Callers(Operation *module) {
-    module->walk([&](CallOpInterface call) {
-      if (!usesPipes(call))
-        return;
-      for (Operation *function :
-           {call->getParentOfType<FunctionOpInterface>().getOperation(),
-            call.resolveCallable()})
-        if (function && functions.insert(function).second)
-          flags |= flagsIn(function);
-    });
-  }
-
-  /// The flags that links in the function must leave alone.
-  FlagSet takenIn(Operation *function) const {
-    return flagsIn(function) |
-           (functions.contains(function) ? flags : FlagSet());
-  }
-};
 
 std::vector<Link> barrierBeforeEachOp(const PipeProgram &program) {
   std::vector<Link> links;
@@ -73,6 +49,52 @@ void guardOverlap(FunctionOpInterface function, const OverlapRemedies &found) {
     writeRemedy(remedy, overlap);
 }
 
+LogicalResult synchronise(FunctionOpInterface function, const ByteSet &shared,
+                          const Callers &callers,
+                          const InsertSyncOptions &options) {
+  OverlapRemedies ifOverlap;
+  bool hasFault = false;
+  SmallVector<Stretch, 1> stretches = cutIntoStretches(function);
+  // No link outlasts its stretch, so each may have all the ids.
+  std::optional<FlagSet> taken;
+  if (stretches.size() > 1)
+    taken = callers.takenIn(function);
+  auto visit = [&](PipeProgram &program) {
+    // A flag may have been set by another function, or outside this region.
+    bool seesAllFlags = !callers.functions.contains(function) &&
+                        program.root().region->getParentOp() == function &&
+                        llvm::none_of(program.items(), [](const Item &item) {
+                          return item.kind == Item::Opaque;
+                        });
+    if (std::optional<Fault> fault = creditOwnFlags(program);
+        fault && seesAllFlags) {
+      reportFault(*fault, /*isCertain=*/true);
+      hasFault = true;
+      return Visit::Next;
+    }
+    // Their fences order much, so the links are chosen with them in place.
+    if (std::vector<Remedy> remedies = findCacheRemedies(program);
+        !remedies.empty()) {
+      for (const Remedy &remedy : remedies)
+        writeRemedy(remedy);
+      return Visit::Again;
+    }
+    std::vector<Link> links =
+        options.barriersOnly
+            ? barrierBeforeEachOp(program)
+            : planSync(program, options.eventIds,
+                       taken ? *taken : callers.takenIn(function))
+                  .links;
+    findOverlapRemedies(program, links, ifOverlap);
+    writeLinks(program, links, /*withTail=*/!program.endsBefore());
+    return Visit::Next;
+  };
+  forEachProgram(function, {.sharedParameters = shared, .mayOverlap = true},
+                 visit, stretches);
+  guardOverlap(function, ifOverlap);
+  return failure(hasFault);
+}
+
 struct InsertSyncPass : impl::InsertSyncBase<InsertSyncPass> {
   using Base::Base;
 
@@ -89,53 +111,39 @@ struct InsertSyncPass : impl::InsertSyncBase<InsertSyncPass> {
       return signalPassFailure();
     Callers callers(getOperation());
     getOperation().walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
-      if (function.isPublic() || usesPipes(function))
-        synchronise(function, sharedParametersOf(function, pairs), callers);
+      if ((function.isPublic() || usesPipes(function)) &&
+          failed(synchronise(function, sharedParametersOf(function, pairs),
+                             callers, {eventIds, barriersOnly})))
+        signalPassFailure();
       return WalkResult::skip();
     });
-  }
-
-  void synchronise(FunctionOpInterface function, const ByteSet &shared,
-                   const Callers &callers) {
-    OverlapRemedies ifOverlap;
-    auto visit = [&](PipeProgram &program) {
-      // A flag may have been set by another function, or outside this region.
-      bool seesAllFlags = !callers.functions.contains(function) &&
-                          program.root().region->getParentOp() == function &&
-                          llvm::none_of(program.items(), [](const Item &item) {
-                            return item.kind == Item::Opaque;
-                          });
-      if (std::optional<Fault> fault = creditOwnFlags(program);
-          fault && seesAllFlags) {
-        reportFault(*fault, /*isCertain=*/true);
-        signalPassFailure();
-        return Visit::Next;
-      }
-      // Their fences order much, so the links are chosen with them in place.
-      if (std::vector<Remedy> remedies = findCacheRemedies(program);
-          !remedies.empty()) {
-        for (const Remedy &remedy : remedies)
-          writeRemedy(remedy);
-        return Visit::Again;
-      }
-      std::vector<Link> links =
-          barriersOnly
-              ? barrierBeforeEachOp(program)
-              : planSync(program, eventIds, callers.takenIn(function)).links;
-      findOverlapRemedies(program, links, ifOverlap);
-      writeLinks(program, links, /*withTail=*/true);
-      return Visit::Next;
-    };
-    forEachProgram(function, {.sharedParameters = shared, .mayOverlap = true},
-                   visit);
-    guardOverlap(function, ifOverlap);
   }
 };
 
 } // namespace
 
-void orderReuse(FunctionOpInterface function) {
-  Callers callers(function->getParentOp());
+Callers::Callers(Operation *module) {
+  module->walk([&](CallOpInterface call) {
+    if (!usesPipes(call))
+      return;
+    for (Operation *function :
+         {call->getParentOfType<FunctionOpInterface>().getOperation(),
+          call.resolveCallable()})
+      if (function && functions.insert(function).second)
+        flags |= flagsIn(function);
+  });
+}
+
+FlagSet Callers::takenIn(Operation *function) const {
+  return flagsIn(function) | (functions.contains(function) ? flags : FlagSet());
+}
+
+void synchroniseAlone(FunctionOpInterface function, int eventIds) {
+  // Only a function's own flags can be at fault.
+  (void)synchronise(function, {}, {}, {eventIds, false});
+}
+
+void orderReuse(FunctionOpInterface function, const Callers &callers) {
   forEachProgram(function, {}, [&](PipeProgram &program) {
     creditOwnFlags(program);
     if (keepOnlyReuse(program))

@@ -27,6 +27,28 @@ void name(Value value, const Twine &text) {
     op->setLoc(NameLoc::get(StringAttr::get(op->getContext(), text)));
 }
 
+/// The end of a loop, if `value` is used only where a branch has found it to be
+/// less, as the counter of a copy in an unrolled loop is.
+Value findLimit(Value value) {
+  auto sum = value.getDefiningOp<AddIOp>();
+  scf::ForOp loop = sum ? scf::getForInductionVarOwner(sum.getLhs()) : nullptr;
+  if (!loop)
+    return {};
+  for (Operation *user : value.getUsers()) {
+    auto test = dyn_cast<CmpIOp>(user);
+    if (!test || test.getPredicate() != CmpIPredicate::slt ||
+        test.getRhs() != loop.getUpperBound() || !test->hasOneUse())
+      continue;
+    auto branch = dyn_cast<scf::IfOp>(*test->user_begin());
+    if (branch && llvm::all_of(value.getUsers(), [&](Operation *other) {
+          return other == test ||
+                 branch.getThenRegion().isAncestor(other->getParentRegion());
+        }))
+      return loop.getUpperBound();
+  }
+  return {};
+}
+
 } // namespace
 
 OverlapTest::OverlapTest(Block *entry, int64_t granule)
@@ -84,6 +106,10 @@ OverlapTest::Bounds OverlapTest::boundsOf(Value value) {
   if (auto found = bounds.find(value); found != bounds.end())
     return found->second;
   Bounds own = deduceBounds(value);
+  if (Value limit = findLimit(value);
+      limit && extents.knowledgeOf(limit) != Extents::Unknown)
+    own.high = compute<MinSIOp>(
+        own.high, compute<SubIOp>(boundsOf(limit).high, constant(1)));
   return bounds[value] = own;
 }
 

@@ -8,11 +8,14 @@ using namespace sync;
 
 static void visitRegions(FunctionOpInterface function,
                          const ProgramOptions &options,
-                         function_ref<Visit(PipeProgram &)> visit) {
+                         function_ref<Visit(PipeProgram &)> visit,
+                         ArrayRef<Stretch> stretches) {
   MemoryTrace trace(function);
-  SmallVector<Region *> regions = {&function.getFunctionBody()};
+  SmallVector<Stretch> regions(llvm::reverse(stretches));
+  if (regions.empty())
+    regions.push_back({&function.getFunctionBody()});
   while (!regions.empty()) {
-    PipeProgram program(*regions.back(), trace, options);
+    PipeProgram program(regions.back(), trace, options);
     if (!program.items().empty() && visit(program) == Visit::Again) {
       trace = MemoryTrace(function);
       continue;
@@ -20,18 +23,19 @@ static void visitRegions(FunctionOpInterface function,
     regions.pop_back();
     for (const Item &item : program.items())
       if (item.kind == Item::Opaque)
-        llvm::append_range(regions,
-                           llvm::make_pointer_range(item.op->getRegions()));
+        for (Region &region : item.op->getRegions())
+          regions.push_back({&region});
   }
 }
 
 void forEachProgram(FunctionOpInterface function, ProgramOptions options,
-                    function_ref<Visit(PipeProgram &)> visit) {
+                    function_ref<Visit(PipeProgram &)> visit,
+                    ArrayRef<Stretch> stretches) {
   if (!pto::mixesCores(function))
-    return visitRegions(function, options, visit);
+    return visitRegions(function, options, visit, stretches);
   for (auto core : {pto::KernelKind::Vector, pto::KernelKind::Cube}) {
     options.core = core;
-    visitRegions(function, options, visit);
+    visitRegions(function, options, visit, stretches);
   }
 }
 

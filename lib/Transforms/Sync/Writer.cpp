@@ -108,6 +108,8 @@ private:
     places[scope.end] = {scope.region, hasOps && block->mightHaveTerminator()
                                            ? block->getTerminator()
                                            : nullptr};
+    if (!scope.parent && program.endsBefore())
+      places[scope.end].before = program.endsBefore();
     places[scope.begin] = scope.items.empty()
                               ? places[scope.end]
                               : Place{scope.region, scope.items[0]->op};

@@ -27,7 +27,7 @@ int64_t stepsFor(int count, StringRef open, StringRef close, bool nested) {
     body += close;
   test::ParsedFunction parsed(body);
   MemoryTrace trace(parsed.get());
-  return planSync(PipeProgram(parsed.get().getBody(), trace), hw::kEventIds)
+  return planSync(PipeProgram({&parsed.get().getBody()}, trace), hw::kEventIds)
       .steps;
 }
 

@@ -123,7 +123,7 @@ TEST_F(SimulateTest, DeepNestsStaySmallAndDoNotOverflow) {
     if (depth == 0)
       op(V, 1);
     else
-      schedule.addLoop(INT64_MAX, depth - 1, [&](int64_t) { nest(depth - 1); });
+      schedule.addLoop(9e18, depth - 1, [&](int64_t) { nest(depth - 1); });
   };
   nest(64);
   EXPECT_EQ(std::ranges::count(schedule.events(), Event::Op, &Event::kind), 48);

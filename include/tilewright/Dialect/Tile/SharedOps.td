@@ -22,7 +22,7 @@ def SlotOp : Tile_Op<"slot", [Pure, WindowOpInterface]> {
     `:` qualified(type($ring)) `to` qualified(type($result))
   }];
   let extraClassDeclaration = [{
-    ::llvm::SmallVector<Window, 1> getWindows(const Window &source) {
+    ::llvm::SmallVector<Window, 1> getWindows(const Window &source, KnownIndex) {
       return {{source.offset, source.geometry, false}};
     }
   }];
