@@ -13,7 +13,6 @@ namespace {
 
 /// Names that can stay as they are have the first choice.
 LogicalResult nameFunctions(ModuleOp module, FileState &file) {
-  NameTable names;
   SmallVector<func::FuncOp> renamed;
   for (Operation &op : *module.getBody()) {
     auto function = dyn_cast<func::FuncOp>(op);
@@ -21,12 +20,12 @@ LogicalResult nameFunctions(ModuleOp module, FileState &file) {
       return op.emitError("expected only functions in a module");
     StringRef name = function.getName();
     if (NameTable().function(name) == name)
-      file.functionNames[name] = names.function(name);
+      file.functionNames[name] = file.names.function(name);
     else
       renamed.push_back(function);
   }
   for (func::FuncOp function : renamed) {
-    std::string name = names.function(function.getName());
+    std::string name = file.names.function(function.getName());
     if (function.isPublic() || function.isExternal())
       emitWarning(function.getLoc())
           << "'" << function.getName()

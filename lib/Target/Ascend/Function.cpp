@@ -59,9 +59,7 @@ void Lowering::survey() {
   });
   if (mixesCores)
     core.reset();
-  names = NameTable(deepest + kMostOwnLoops);
-  for (const auto &entry : file.functionNames)
-    names.reserve(entry.second);
+  names = NameTable(deepest + kMostOwnLoops, &file.names);
 }
 
 /// Device code has no tuples, so several results go out through references.

@@ -28,6 +28,7 @@ struct FileState {
   hw::Arch arch = hw::Arch::A3;
   /// The identifier of each symbol.
   DenseMap<StringRef, std::string> functionNames;
+  NameTable names;
   HelperSet helpers;
 };
 

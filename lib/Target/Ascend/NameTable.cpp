@@ -96,15 +96,17 @@ std::string NameTable::function(StringRef wanted) {
   return unique(isReserved(name) ? name + '_' : name);
 }
 
+bool NameTable::take(StringRef name) {
+  return taken.try_emplace(name).second &&
+         !(outer && outer->taken.contains(name));
+}
+
 std::string NameTable::unique(StringRef wanted) {
-  auto [entry, isNew] = taken.try_emplace(wanted);
-  unsigned &suffix = entry->second;
   std::string name = wanted.str();
-  while (!isNew) {
+  while (!take(name))
     name =
-        (wanted + (wanted.ends_with("_") ? "" : "_") + Twine(++suffix)).str();
-    isNew = taken.try_emplace(name).second;
-  }
+        (wanted + (wanted.ends_with("_") ? "" : "_") + Twine(++taken[wanted]))
+            .str();
   return name;
 }
 

@@ -17,10 +17,9 @@ class NameTable {
 public:
   /// The printer names parameters `v1`, `v2`..., and loop counters likewise,
   /// with the letters from `i` on by their depth.
-  explicit NameTable(unsigned loopDepth = 0) : loopDepth(loopDepth) {}
-
-  /// Keeps `name` from being handed out.
-  void reserve(StringRef name) { taken.try_emplace(name); }
+  /// What `outer` has handed out is not handed out again.
+  explicit NameTable(unsigned loopDepth = 0, const NameTable *outer = nullptr)
+      : loopDepth(loopDepth), outer(outer) {}
 
   /// Each is as close to `wanted` as is safe. Callers link by a function's
   /// name, so that changes only if it must.
@@ -35,7 +34,10 @@ public:
   bool isThePrinters(StringRef name) const;
 
 private:
+  bool take(StringRef name);
+
   unsigned loopDepth;
+  const NameTable *outer;
   /// With the last suffix tried after each name.
   llvm::StringMap<unsigned> taken;
   llvm::StringMap<unsigned> counters;

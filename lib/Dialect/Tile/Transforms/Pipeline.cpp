@@ -38,17 +38,21 @@ public:
       : loop(loop), prediction(loop), builder(loop),
         index{builder, loop.getLoc()} {}
 
-  void run(int64_t capacity) {
+  bool hasCandidates() {
     findCandidates();
-    if (copies.empty() && loads.empty())
-      return;
-    int64_t free = capacity - bytesInUse(loop->getParentOfType<func::FuncOp>(),
-                                         loop, copies);
+    return !copies.empty() || !loads.empty();
+  }
+
+  void plan(const SharedUsage &usage, int64_t capacity) {
+    int64_t free = capacity - usage.peakIn(loop, copies);
     stages = chooseStages(free);
     if (stages < 2 && !copies.empty()) {
       loads.clear();
       stages = chooseStages(free);
     }
+  }
+
+  void apply() {
     if (stages < 2)
       return;
     for (LoadOp load : loads) {
@@ -175,6 +179,20 @@ private:
   SmallVector<Value> rings;
 };
 
+/// The loops that hold no other, then those that hold only such, and so on.
+std::vector<SmallVector<scf::ForOp>> loopsByHeight(Operation *root) {
+  std::vector<SmallVector<scf::ForOp>> levels;
+  DenseMap<Operation *, size_t> heights;
+  root->walk([&](scf::ForOp loop) {
+    size_t height = heights.lookup(loop);
+    levels.resize(std::max(levels.size(), height + 1));
+    levels[height].push_back(loop);
+    size_t &outer = heights[loop->getParentOfType<scf::ForOp>()];
+    outer = std::max(outer, height + 1);
+  });
+  return levels;
+}
+
 struct PipelinePass : impl::PipelineBase<PipelinePass> {
   using Base::Base;
 
@@ -186,11 +204,20 @@ struct PipelinePass : impl::PipelineBase<PipelinePass> {
       addProducers(getOperation(), bytes, multiprocessors);
     if (getOperation()->hasAttr(kOverlapsAttrName))
       overlapWithNeighbours(getOperation());
-    // Inner loops come first, and so get the memory first.
-    SmallVector<scf::ForOp> loops;
-    getOperation().walk([&](scf::ForOp loop) { loops.push_back(loop); });
-    for (scf::ForOp loop : loops)
-      LoopPipeliner(loop).run(bytes);
+    // Inner loops come first, and so get the memory first. Those of one level
+    // have their rings at different times.
+    for (ArrayRef<scf::ForOp> level : loopsByHeight(getOperation())) {
+      std::deque<LoopPipeliner> pipeliners;
+      for (scf::ForOp loop : level)
+        if (!pipeliners.emplace_back(loop).hasCandidates())
+          pipeliners.pop_back();
+      if (pipeliners.empty())
+        continue;
+      SharedUsage usage(getOperation());
+      for (LoopPipeliner &pipeliner : pipeliners)
+        pipeliner.plan(usage, bytes);
+      llvm::for_each(pipeliners, std::mem_fn(&LoopPipeliner::apply));
+    }
     IRRewriter rewriter(&getContext());
     (void)runRegionDCE(rewriter, getOperation()->getRegions());
   }

@@ -146,7 +146,7 @@ private:
   }
 
   int64_t chooseSlots(int64_t capacity, int64_t multiprocessors) {
-    int64_t fixed = bytesInUse(function, nullptr, copies), each = 0;
+    int64_t fixed = SharedUsage(function).peakIn(nullptr, copies), each = 0;
     for (CopyAsyncOp copy : copies) {
       (isInLoop(copy) ? each : fixed) += copy.getBuffer().getType().getBytes();
       fixed += hw::kSwizzleAlignment;

@@ -1,7 +1,6 @@
 //===- Staging.cpp - Tiles in shared memory -------------------------------===//
 
 #include "Staging.h"
-#include "tilewright/Analysis/DataFlow.h"
 
 namespace tilewright::tile {
 
@@ -48,35 +47,39 @@ Staged allocateForTurning(OpBuilder &builder, Location loc, Value tile,
           ViewAttr::of(builder.getContext(), geometry)};
 }
 
-int64_t bytesInUse(func::FuncOp function, Operation *loop,
-                   ArrayRef<CopyAsyncOp> apartFrom) {
-  MemoryTrace trace(function);
-  DataFlow flow(trace);
-  TraceRange range = {nullptr, 0, static_cast<unsigned>(trace.steps().size())};
-  for (TraceRange each : trace.loops())
-    if (each.loop == loop)
-      range = each;
-  int64_t first = tickDuring(range.begin), reserved = 0;
-  std::vector<int64_t> bytes(tickDuring(range.end) - first);
-  for (auto [number, buffer] : llvm::enumerate(trace.buffers())) {
-    if (llvm::any_of(apartFrom, [&](CopyAsyncOp copy) {
-          return copy.getBuffer().getDefiningOp() == buffer.op;
-        }))
-      continue;
-    // Any buffer may lie before one that is swizzled.
-    auto size = static_cast<int64_t>(
-        llvm::alignTo(buffer.allocation.size, hw::kSwizzleAlignment));
-    if (buffer.allocation.kind == Allocation::Reserve) {
-      reserved += size;
-      continue;
-    }
-    ByteSet live =
-        flow.liveTicks(number) & ByteSet(first, tickDuring(range.end));
-    for (Interval ticks : live.intervals())
-      for (int64_t tick = ticks.begin; tick < ticks.end; ++tick)
-        bytes[tick - first] += size;
-  }
-  return reserved + *std::ranges::max_element(bytes);
+SharedUsage::SharedUsage(func::FuncOp function)
+    : trace(function), flow(trace), bytes(tickDuring(trace.steps().size())) {
+  for (unsigned buffer = 0; buffer < trace.buffers().size(); ++buffer)
+    add(buffer, 1, 0, bytes);
+}
+
+void SharedUsage::add(unsigned buffer, int sign, int64_t first,
+                      MutableArrayRef<int64_t> sums) const {
+  const Allocation &allocation = trace.buffers()[buffer].allocation;
+  // Any buffer may lie before one that is swizzled.
+  auto size = static_cast<int64_t>(
+      llvm::alignTo(allocation.size, hw::kSwizzleAlignment));
+  ByteSet live(first, first + std::ssize(sums));
+  if (allocation.kind != Allocation::Reserve)
+    live = live & flow.liveTicks(buffer);
+  for (Interval ticks : live.intervals())
+    for (int64_t tick = ticks.begin; tick < ticks.end; ++tick)
+      sums[tick - first] += sign * size;
+}
+
+int64_t SharedUsage::peakIn(Operation *loop,
+                            ArrayRef<CopyAsyncOp> apartFrom) const {
+  Interval steps = {0, std::ssize(trace.steps())};
+  if (loop)
+    steps = {trace.stepsOf(loop).begin, trace.stepsOf(loop).end - 1};
+  std::vector<int64_t> sums(bytes.begin() + tickDuring(steps.begin),
+                            bytes.begin() + tickDuring(steps.end));
+  llvm::SmallDenseSet<unsigned> apart;
+  for (CopyAsyncOp copy : apartFrom)
+    if (const Step *step = trace.stepOf(copy.getBuffer().getDefiningOp());
+        step && step->defines && apart.insert(*step->defines).second)
+      add(*step->defines, -1, tickDuring(steps.begin), sums);
+  return std::ranges::max(sums);
 }
 
 void replaceCopy(CopyAsyncOp copy, Value slot) {

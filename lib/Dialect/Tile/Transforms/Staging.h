@@ -3,6 +3,7 @@
 #ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_STAGING_H
 #define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_STAGING_H
 
+#include "tilewright/Analysis/DataFlow.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -27,10 +28,26 @@ Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
 Staged allocateForTurning(OpBuilder &builder, Location loc, Value tile,
                           int64_t run);
 
-/// The most shared memory that other buffers than those of some copies hold at
-/// any point of `loop`, or of the function if that is null.
-int64_t bytesInUse(func::FuncOp function, Operation *loop,
-                   ArrayRef<CopyAsyncOp> apartFrom);
+/// How much shared memory a function's buffers hold, for as long as it stays as
+/// it is.
+class SharedUsage {
+public:
+  explicit SharedUsage(func::FuncOp function);
+
+  /// The most that other buffers than those of some copies hold at any point of
+  /// `loop`, or of the function if that is null.
+  int64_t peakIn(Operation *loop, ArrayRef<CopyAsyncOp> apartFrom) const;
+
+private:
+  /// Adds a buffer's size, times `sign`, wherever it is live from `first` on.
+  void add(unsigned buffer, int sign, int64_t first,
+           MutableArrayRef<int64_t> sums) const;
+
+  MemoryTrace trace;
+  DataFlow flow;
+  /// By tick.
+  std::vector<int64_t> bytes;
+};
 
 /// Removes a copy and its wait, and makes its readers use `slot`.
 void replaceCopy(CopyAsyncOp copy, Value slot);
