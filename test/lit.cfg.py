@@ -18,7 +18,11 @@ config.environment["PATH"] = os.pathsep.join(
 config.substitutions += [
     ("%examples", str(here.parent / "docs" / "examples")),
     ("%shared", str(shared)),
+    ("%plugin", config.plugin),
+    ("%llvm_lib", config.llvm_lib_dir),
     ("%python", sys.executable),
 ]
 if shared.is_dir():
     config.available_features.add("shared")
+if Path(config.plugin).is_file():
+    config.available_features.add("plugin")

@@ -14,5 +14,6 @@ tilewright_library(Transforms
        TilewrightSync TilewrightSystem TilewrightTileDialect MLIRGPUDialect
        MLIRMemRefDialect MLIRPass)
 add_subdirectory(PlanMemory)
+add_subdirectory(PlanMemrefs)
 add_subdirectory(Sync)
 tilewright_embed(TilewrightTransforms PlanMemory/ReportHTML.css)

@@ -1,1 +1,2 @@
-tilewright_tool(pto-opt main.cpp LINK TilewrightDriver MLIROptLib)
+tilewright_tool(pto-opt main.cpp LINK TilewrightDriver MLIROptLib
+  MLIRAffineDialect MLIRGPUDialect MLIRLinalgDialect MLIRVectorDialect)

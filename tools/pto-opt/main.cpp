@@ -6,7 +6,12 @@
 #include "tilewright/Driver/Verify.h"
 #include "tilewright/System/Files.h"
 #include "tilewright/System/Tool.h"
+#include "tilewright/Transforms/MemrefPasses.h"
 
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
@@ -81,6 +86,10 @@ int main(int argc, char **argv) {
   registerDialects(registry);
   registerGenericForm(registry);
   registerPasses();
+  // What programs for --pto-plan-memrefs are commonly written in.
+  registry.insert<affine::AffineDialect, gpu::GPUDialect, linalg::LinalgDialect,
+                  vector::VectorDialect>();
+  registerMemrefPasses();
   auto [inputPath, outputPath] = registerAndParseCLIOptions(
       argc, argv, "Runs Tilewright's passes.\n", registry);
   llvm::cl::getRegisteredOptions()["mlir-use-nameloc-as-prefix"]->addOccurrence(

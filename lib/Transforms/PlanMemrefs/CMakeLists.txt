@@ -1,0 +1,1 @@
+target_sources(TilewrightTransforms PRIVATE PlanMemrefs.cpp Threads.cpp Uses.cpp)
