@@ -103,14 +103,26 @@ LogicalResult Checker::checkPlaces() const {
 
 void Checker::findLastReads() {
   lastRead.assign(trace.numStorages(), 0);
-  const TraceRange *loop = trace.loops().begin();
+  // By storage, the step that last made its contents undefined.
+  std::vector<unsigned> born(trace.numStorages());
+  const TraceRange *next = trace.loops().begin();
+  SmallVector<TraceRange> around;
   for (auto [index, step] : llvm::enumerate(trace.steps())) {
-    while (loop != trace.loops().end() && loop->end <= index)
-      ++loop;
-    bool inLoop = loop != trace.loops().end() && loop->begin <= index;
-    for (const Touch &touch : step.touches)
-      if (touch.reads())
-        lastRead[trace.bufferOf(touch).storage] = inLoop ? loop->end : index;
+    while (!around.empty() && around.back().end <= index)
+      around.pop_back();
+    for (; next != trace.loops().end() && next->begin <= index; ++next)
+      around.push_back(*next);
+    if (step.defines && trace.buffers()[*step.defines].scoped)
+      born[trace.buffers()[*step.defines].storage] = index;
+    for (const Touch &touch : step.touches) {
+      if (!touch.reads())
+        continue;
+      // Each loop that began since then may come round to this read again.
+      unsigned storage = trace.bufferOf(touch).storage;
+      const TraceRange *loop = std::ranges::upper_bound(around, born[storage],
+                                                        {}, &TraceRange::begin);
+      lastRead[storage] = loop == around.end() ? index : loop->end;
+    }
   }
 }
 

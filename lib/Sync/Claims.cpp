@@ -135,8 +135,7 @@ std::optional<Turn> popTurn(FifoOpInterface pop, ArrayRef<Operation *> all,
 }
 
 /// A claim on the slots of the FIFO that `op` pops or frees.
-Claim slotClaim(FifoOpInterface op, const Item &item, bool writes,
-                const Pops &pops) {
+Claim slotClaim(FifoOpInterface op, const Item &item, bool writes, Pops &pops) {
   FifoInitOpInterface init = op.findInit();
   bool toVector = op.isCubeToVector();
   Claim claim = {&item, writes, toVector ? hw::Space::Vec : hw::Space::Mat,
@@ -150,12 +149,12 @@ Claim slotClaim(FifoOpInterface op, const Item &item, bool writes,
     claim.bytes = {*base, *base + reserve.getAllocation().size};
   int64_t count = init.getLocalSlotNum().value_or(init.getDepth());
   if (count > 1 && count <= hw::kEventIds && op.getAction() == FifoAction::Pop)
-    claim.turn = popTurn(op, pops.at(op.getId()), count);
+    claim.turn = popTurn(op, pops.of(op.getId()), count);
   return claim;
 }
 
 /// Claims on tiles that the function does not allocate.
-void findForeignClaims(const Item &item, const Pops &pops,
+void findForeignClaims(const Item &item, Pops &pops,
                        std::vector<Claim> &claims) {
   SmallVector<Access, 4> accesses;
   for (OpOperand &operand : item.op->getOpOperands()) {
@@ -239,18 +238,17 @@ ByteSet parametersOf(Value operand) {
   return parameters;
 }
 
-Pops findPops(const MemoryTrace &trace) {
-  Pops pops;
-  for (const Step &step : trace.steps())
-    if (auto use = dyn_cast_or_null<FifoOpInterface>(step.op);
-        use && use.getAction() == FifoAction::Pop)
-      pops[use.getId()].push_back(use);
-  return pops;
+ArrayRef<Operation *> Pops::of(int64_t id) {
+  if (byId.empty())
+    for (const Step &step : trace.steps())
+      if (auto use = dyn_cast_or_null<FifoOpInterface>(step.op);
+          use && use.getAction() == FifoAction::Pop)
+        byId[use.getId()].push_back(use);
+  return byId.at(id);
 }
 
 void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
-                const Pops &pops, Indices &indices,
-                std::vector<Claim> &claims) {
+                Pops &pops, Indices &indices, std::vector<Claim> &claims) {
   for (const Touch &touch : step.touches) {
     Claim claim = {&item, !touch.reads(),
                    trace.bufferOf(touch).allocation.space, touch.may};

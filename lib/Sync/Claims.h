@@ -16,13 +16,22 @@ bool isGlobalMemory(Type type);
 /// The numbers of the parameters that a pointer or a view may come from.
 ByteSet parametersOf(Value operand);
 
-/// By FIFO id, a function's ops that pop it, in order.
-using Pops = DenseMap<int64_t, SmallVector<Operation *, 1>>;
-Pops findPops(const MemoryTrace &trace);
+/// A function's ops that pop each FIFO. They are looked for when first needed.
+class Pops {
+public:
+  explicit Pops(const MemoryTrace &trace) : trace(trace) {}
+
+  /// In order.
+  ArrayRef<Operation *> of(int64_t id);
+
+private:
+  const MemoryTrace &trace;
+  DenseMap<int64_t, SmallVector<Operation *, 1>> byId;
+};
 
 /// Adds the claims of an op that runs on a pipe.
 void findClaims(const Item &item, const Step &step, const MemoryTrace &trace,
-                const Pops &pops, Indices &indices, std::vector<Claim> &claims);
+                Pops &pops, Indices &indices, std::vector<Claim> &claims);
 
 /// If the op hands the `shared` parameters' memory to the other core or takes
 /// it over, adds claims on that. The op's signal covers its own pipe only,

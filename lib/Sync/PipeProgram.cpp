@@ -36,11 +36,11 @@ class ProgramBuilder {
 public:
   ProgramBuilder(PipeProgram &program, const MemoryTrace &trace,
                  const ProgramOptions &options)
-      : program(program), trace(trace), options(options), indices(isIdentity) {}
+      : program(program), trace(trace), options(options), indices(isIdentity),
+        pops(trace) {}
 
   void build(Region &body) {
     auto function = body.getParentOfType<FunctionOpInterface>();
-    pops = findPops(trace);
     Scope &root = addScope(body, nullptr);
     if (options.mayOverlap)
       widenUnbounded(function);

@@ -178,9 +178,9 @@ def test_a_long_or_deep_function_is_synchronised_in_stretches(depth, scalars):
 
     def nest(level):
         with k.loop():
-            for row in range(400 if depth == 1 else 1):
-                k.load(tiles[0], 8 * row, name="output")
-                k.store(k.add(tiles[0], tiles[0], tiles[1]), 8 * row + 8)
+            for row in range(700 if depth == 1 else 1):
+                k.load(tiles[0], 8 * (row % 400), name="output")
+                k.store(k.add(tiles[0], tiles[0], tiles[1]), 8 * (row % 400) + 8)
             if scalars:
                 value = k.define(f"pto.load_scalar %output[{k.index(1024)}] : !pto.ptr<f32> -> f32")
                 k.lines.append(

@@ -10,8 +10,10 @@ namespace tilewright {
 namespace {
 
 /// An op with more ops on the pipes than this, or more levels of loops, is cut.
-constexpr int64_t kMostOps = 1024, kMostLevels = 6;
+constexpr int64_t kMostOps = 2048, kMostLevels = 6;
 constexpr int64_t kOpsPerStretch = 512;
+/// A loop is gone round several times, with copies of the whole state.
+constexpr int64_t kOpsPerLoop = 24;
 
 class Cutter {
 public:
@@ -20,9 +22,10 @@ public:
       Size size = sizes.lookup(op);
       auto work = dyn_cast<pto::PipeOpInterface>(op);
       size.ops += work || isa<CallOpInterface>(op);
-      size.levels += size.ops > 0 && isa<scf::ForOp, scf::WhileOp>(op);
       if (size.ops == 0)
         return;
+      if (isa<scf::ForOp, scf::WhileOp>(op))
+        size = {size.ops + kOpsPerLoop, size.levels + 1};
       sizes[op] = size;
       Size &outer = sizes[op->getParentOp()];
       outer = {outer.ops + size.ops, std::max(outer.levels, size.levels)};
