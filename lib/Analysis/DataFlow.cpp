@@ -209,8 +209,11 @@ private:
                    !trace.bufferOf(touch).dynamic &&
                    !trace.bufferOf(read).dynamic && covers(touch, read);
     if (touch.reads()) {
-      // An earlier read of all the same bytes makes the rest of this walk.
+      // An earlier read of all the same bytes makes the rest of this walk,
+      // unless it is under other conditions.
+      const TraceArm *arm = trace.blocks()[node.place.block].arm;
       if (touch.step >= read.step || !touch.certain ||
+          (arm && (arms.empty() || arm != arms.front())) ||
           touch.access.operand->get() != read.access.operand->get() ||
           !(covered || touch.must.contains(wanted)))
         return true;

@@ -63,11 +63,15 @@ void PathBuilder::addIf(scf::IfOp branch) {
   const TraceArm *outer = arm;
   SmallVector<TraceEdge, 2> ends;
   for (Region &region : branch->getRegions()) {
-    arm = &trace.arms.emplace_back(
-        TraceArm{condition, region.getRegionNumber() == isNegated, outer});
+    trace.arms.push_back(std::make_unique<TraceArm>(
+        TraceArm{condition, region.getRegionNumber() == isNegated, outer}));
+    arm = trace.arms.back().get();
     openBlock({{before}});
-    if (test && region.getRegionNumber() != test->firstArm)
+    if (test && region.getRegionNumber() != test->firstArm) {
       trace.allBlocks.back().notFirstIn = test->loop;
+      if (constantTripCount(test->loop) == 1)
+        trace.allBlocks.back().predecessors.clear();
+    }
     addRegion(region);
     ends.push_back({.from = current(), .arm = arm});
   }

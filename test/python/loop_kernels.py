@@ -14,6 +14,7 @@ class Generator:
         self.left = self.dice.randint(4, 12)
         self.kept = [self.k.load(self.tile(), 8 * row) for row in range(2)]
         self.spare = [self.tile() for _ in range(2)]
+        self.rare = self.tile()
 
     def tile(self):
         return self.k.tile(next(self.addresses) if self.addresses else None)
@@ -65,6 +66,22 @@ class Generator:
         k.add(kept, k.load(self.tile(), self.row([counter])), kept)
         k.lines.append("}")
 
+    def under_one_condition(self, counters):
+        k, tile = self.k, self.rare
+        test = (self.dice.choice([*counters, "%pattern"]), "%", 2)
+        with k.branch(test):
+            k.load(tile, self.row(counters))
+        self.chain(counters)
+        is_always_written = self.dice.random() < 0.5
+        with k.branch(test) as otherwise:
+            k.store(tile, self.row(counters))
+            otherwise()
+            self.chain(counters)
+            if is_always_written:
+                k.load(tile, self.row(counters))
+        if is_always_written:
+            k.store(tile, self.row(counters), 32)
+
     def block(self, counters):
         for _ in range(self.dice.randint(1, 2)):
             self.left -= 1
@@ -74,6 +91,8 @@ class Generator:
             elif kind < 0.45:
                 with self.k.branch((self.dice.choice(counters), "+", "%pattern", "%", 3)):
                     self.block(counters)
+            elif kind < 0.55:
+                self.under_one_condition(counters)
             else:
                 self.chain(counters)
 

@@ -53,7 +53,7 @@ def test_a_random_kernel_gives_the_bits_of_its_plain_plan(seed):
     text = random_loops(seed, addresses=lifted)
     flags = [
         *["--replan"] * lifted,
-        f"--capacity=vec={dice.choice([6, 7, 9, 192]) * TILE_BYTES}",
+        f"--capacity=vec={dice.choice([7, 8, 10, 192]) * TILE_BYTES}",
         f"--graph-sync-solver-event-id-max={dice.choice([2, 6, 6])}",
     ]
     trips = [0, 1, *dice.sample(range(2, 10), 2)]

@@ -11,7 +11,7 @@
 
 #include "tilewright/Interfaces/MemoryInterfaces.h"
 
-#include <deque>
+#include <memory>
 #include <vector>
 
 namespace tilewright {
@@ -129,8 +129,6 @@ public:
   /// no step. An op with regions is entered unless it is a step.
   MemoryTrace(Region &body, std::vector<TraceBuffer> buffers,
               function_ref<std::optional<Step>(Operation *)> describe);
-  MemoryTrace(MemoryTrace &&) = default;
-  MemoryTrace &operator=(MemoryTrace &&) = default;
 
   ArrayRef<TraceBuffer> buffers() const { return allBuffers; }
   ArrayRef<Step> steps() const { return allSteps; }
@@ -173,7 +171,7 @@ private:
   std::vector<Step> allSteps;
   std::vector<TraceBlock> allBlocks;
   std::vector<TraceRange> allLoops, tests;
-  std::deque<TraceArm> arms;
+  std::vector<std::unique_ptr<TraceArm>> arms;
   DenseMap<Value, SmallVector<Referent, 1>> referents;
   DenseMap<Operation *, unsigned> stepNumbers;
   DenseMap<Operation *, Interval> compounds;

@@ -40,8 +40,8 @@ public:
 
   std::optional<MemrefUses> run() {
     aliases.insert(alloc);
-    for (size_t i = 0; i < aliases.size(); ++i)
-      for (OpOperand &use : aliases[i].getUses())
+    for (size_t done = 0; done < aliases.size();)
+      for (OpOperand &use : aliases[done++].getUses())
         if (!follow(use))
           return std::nullopt;
     return std::move(found);

@@ -22,6 +22,8 @@
 
 #include "mlir/Transforms/RegionUtils.h"
 
+#include <deque>
+
 namespace tilewright::tile {
 #define GEN_PASS_DEF_PIPELINE
 #include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
