@@ -22,11 +22,15 @@ def named(module, names):
 
 
 def check_over(function, argument_lists):
-    """One graph applies the function to each list that eager PyTorch accepts."""
+    """One graph applies the function to each list that eager PyTorch accepts.
+
+    What it accepts on a GPU alone, such as `abs` of booleans, is left to it, and so left out.
+    """
     accepted = []
     for arguments in argument_lists:
         try:
             function(*arguments)
+            function(*(each.cpu() for each in arguments))
         except (RuntimeError, TypeError):
             continue
         accepted.append(arguments)

@@ -39,6 +39,8 @@ constexpr double kLeastGain = 0.005;
 /// The rounds that add copies, and the loops that are then tried without.
 constexpr int kRounds = 5;
 constexpr size_t kMaxPruned = 6;
+/// What each op on the pipes of a candidate takes from the budget.
+constexpr int64_t kStepsPerOp = 1000;
 
 struct Recipe {
   /// By loop number.
@@ -238,7 +240,7 @@ private:
   }
 
   /// Takes back what the others have made needless.
-  void prune(Candidate &best) const {
+  void prune(Candidate &best) {
     int64_t record = best.withFlags;
     auto consider = [&](const Recipe &simpler) {
       std::optional<Candidate> next = build(simpler);
@@ -259,7 +261,9 @@ private:
       consider({best.recipe.factors, false});
   }
 
-  std::optional<Candidate> build(const Recipe &recipe) const {
+  std::optional<Candidate> build(const Recipe &recipe) {
+    if (spent >= limits.budget)
+      return std::nullopt;
     IRMapping mapping;
     Candidate candidate = {recipe, cloneBeside(function, mapping)};
     Operation *clone = candidate.clone.get();
@@ -280,6 +284,7 @@ private:
       sinkBuffers(findSinkable(cast<scf::ForOp>(loops[number]), mapping), loop);
       unroll(loop, factor);
     }
+    spent += kStepsPerOp * countPipeOps(clone);
     if (recipe.hoistsLoads)
       hoistLoads(clone);
     if (!isValid(clone))
@@ -341,6 +346,7 @@ private:
   SmallVector<Operation *> loops;
   /// The time as written, without flags. No candidate may take longer.
   int64_t plainCycles = 0;
+  int64_t spent = 0;
 };
 
 } // namespace
@@ -348,6 +354,9 @@ private:
 void pipeline(FunctionOpInterface function, std::unique_ptr<FunctionPlan> &plan,
               const timeline::Schedule &schedule, PipelineLimits limits,
               Rearrangement &done) {
+  // The function itself is timed too, and a candidate has twice its ops.
+  if (3 * kStepsPerOp * countPipeOps(function) > limits.budget)
+    return;
   Stalls stalls(*plan, schedule);
   if (stalls.total + stalls.ofIssue == 0)
     return;

@@ -10,7 +10,7 @@
 namespace tilewright {
 
 struct PipelineLimits {
-  /// Search steps for each space of each candidate.
+  /// Steps for all candidates, and apart from that for each of their spaces.
   int64_t budget;
   /// Between two pipes.
   int eventIds;
