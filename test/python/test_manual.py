@@ -115,9 +115,9 @@ def test_the_picture_is_of_todays_plan(tmp_path):
     report = tmp_path / "plan.html"
     run("ptoas", EXAMPLES / "attention.pto", "--enable-insert-sync", f"--plan-report={report}")
     in_the_picture = [
-        "32,697 cycles, and 36,897 with the flags",
+        "32,697 cycles, and 32,841 with the flags",
         "The peak is 188,928 of 196,608 bytes, with 131,072 reserved",
-        "No plan needs less than 180,736",
+        "No plan of these ops needs less than 180,736",
     ]
     missing = [words for words in in_the_picture if words not in report.read_text()]
     assert missing == [], f"take docs/images/plan.png again, from {report}"
