@@ -1,8 +1,8 @@
 """Compares the modelled time of kernels with that of their busiest pipe.
 
 Each .pto that is named, or lies below a folder that is, is compiled with and without
---plan-as-written. Other flags go to ptoas. Means are geometric, over the functions that take more
-than 5,000 cycles as written.
+--plan-as-written. Means are geometric, over the functions that take more than 5,000 cycles as
+written.
 """
 
 import argparse
@@ -41,7 +41,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", type=Path, nargs="+", metavar="PATH")
     parser.add_argument("--ptoas", type=Path, default=processes.BIN / "ptoas")
-    args, flags = parser.parse_known_args()
+    parser.add_argument("--replan", action="store_true", help="the kernels are at level3")
+    args = parser.parse_args()
+    flags = ["--replan", "--pto-level=level3"] * args.replan
     kernels = [k for path in args.paths for k in (path.rglob("*.pto") if path.is_dir() else [path])]
     pairs: list[tuple[Times, Times]] = []
     seconds = []

@@ -76,7 +76,9 @@ def main() -> None:
     parser.add_argument("--ptoas", type=Path, default=processes.BIN / "ptoas")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=20, help="kernels for each allocator")
-    args, flags = parser.parse_known_args()
+    parser.add_argument("--plan-as-written", action="store_true", help="let no op move")
+    args = parser.parse_args()
+    flags = ["--plan-as-written"] * args.plan_as_written
     dice = random.Random(args.seed)
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "planted.pto")

@@ -79,7 +79,8 @@ private:
       // loops as they were written.
       if (mayMove && !sync::hasFlags(function) &&
           !neighbours.sharing.contains(function))
-        pipeline(function, plan, schedule, {budget, std::max<int>(eventIds, 0)}, done);
+        pipeline(function, plan, schedule, {budget, std::max<int>(eventIds, 0)},
+                 done);
     }
     if (report)
       addReport(function, *plan, std::move(done));
