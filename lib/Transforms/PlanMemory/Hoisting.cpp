@@ -2,6 +2,7 @@
 
 #include "Hoisting.h"
 #include "Dependences.h"
+#include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Dialect/PTO/PTODialect.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -40,13 +41,10 @@ public:
 
 private:
   bool holdsIssue(const OrderNode &node) const {
-    return node.op
-        ->walk([&](Operation *op) {
-          const Step *step = trace.stepOf(op);
-          return WalkResult(failure(step && !step->touches.empty() &&
-                                    isOn(op, pto::Pipe::S)));
-        })
-        .wasInterrupted();
+    return pto::contains(node.op, [&](Operation *op) {
+      const Step *step = trace.stepOf(op);
+      return step && !step->touches.empty() && isOn(op, pto::Pipe::S);
+    });
   }
 
   /// Takes a load now, with the scalars and handles that it needs, unless it

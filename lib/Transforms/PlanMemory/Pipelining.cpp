@@ -50,7 +50,6 @@ struct Recipe {
 
 struct Candidate {
   Recipe recipe;
-  /// Null for the function as it was written.
   OwningOpRef<Operation *> clone = {};
   std::unique_ptr<FunctionPlan> plan = {};
   timeline::Schedule schedule = {};
@@ -117,21 +116,23 @@ struct Stalls {
     auto opOf = [&](unsigned event) {
       return plan.trace.steps()[schedule.events()[event].source].op;
     };
-    for (const timeline::Run &run : record(schedule, plan.placement()))
+    for (const timeline::Run &run : record(schedule, plan.placement())) {
+      if (!run.isCritical)
+        continue;
       for (const timeline::Wait &wait : run.waits) {
         Operation *op = opOf(run.event);
         double cycles = static_cast<double>(wait.cycles) *
                         schedule.events()[run.event].repeats;
-        if (run.isCritical && wait.cause == timeline::Cause::Reuse) {
+        if (wait.cause == timeline::Cause::Reuse) {
           add(findLoop(plan, op, opOf(wait.blocker),
                        schedule.bytes()[wait.bytes]),
               cycles);
-        } else if (run.isCritical && wait.cause == timeline::Cause::Issue &&
-                   isLoad(op)) {
+        } else if (wait.cause == timeline::Cause::Issue && isLoad(op)) {
           ofIssue += cycles;
           add(dyn_cast<scf::ForOp>(op->getParentOp()), cycles);
         }
       }
+    }
   }
 
 private:

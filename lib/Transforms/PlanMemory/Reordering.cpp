@@ -73,8 +73,7 @@ private:
     Loads most;
     for (const std::vector<int64_t> &bytes : pressures)
       most.push_back(*std::max_element(bytes.begin() + tickDuring(steps.begin),
-                                       bytes.begin() + tickDuring(steps.end) +
-                                           (steps.size() == 0)));
+                                       bytes.begin() + tickDuring(steps.end)));
     return most;
   }
 

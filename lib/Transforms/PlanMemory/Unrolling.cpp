@@ -8,6 +8,7 @@
 
 #include "Unrolling.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Support/Forwarding.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
@@ -187,12 +188,10 @@ bool canUnroll(scf::ForOp loop) {
          llvm::none_of(
              loop->getOperands().take_front(loop.getNumControlOperands()),
              isRisky) &&
-         !loop.walk([](Operation *op) {
-                return WalkResult(failure(
-                    isa<pto::ReserveBufferOp, pto::FifoInitOpInterface>(op) ||
-                    op->hasTrait<RebindsHandle>()));
-              })
-              .wasInterrupted();
+         !pto::contains(loop, [](Operation *op) {
+           return isa<pto::ReserveBufferOp, pto::FifoInitOpInterface>(op) ||
+                  op->hasTrait<RebindsHandle>();
+         });
 }
 
 bool canSink(Operation *buffer, scf::ForOp loop) {
