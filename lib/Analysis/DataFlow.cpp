@@ -134,7 +134,7 @@ private:
   static constexpr unsigned kSameBytes = 1 << 4, kAllSame = 2 * kSameBytes - 1;
 
   /// A block, with what is known on the paths from it to the read.
-  struct Place {
+  struct Position {
     unsigned block;
     /// A loop that is past its first iteration.
     Operation *notFirstIn;
@@ -143,7 +143,7 @@ private:
     unsigned same;
   };
   struct Node {
-    Place place;
+    Position place;
     unsigned end;
     ByteSet wanted = {};
     /// The earliest step here that supplies the read.
@@ -153,7 +153,7 @@ private:
   };
 
   void visit(unsigned index, ByteSet wanted) {
-    Place place = nodes[index].place;
+    Position place = nodes[index].place;
     const TraceBlock &block = trace.blocks()[place.block];
     const Event *event =
         std::ranges::lower_bound(events, nodes[index].end, {}, &Event::step);
@@ -174,7 +174,7 @@ private:
       follow(edge, place, wanted, index);
   }
 
-  void follow(const TraceEdge &edge, Place place, const ByteSet &wanted,
+  void follow(const TraceEdge &edge, Position place, const ByteSet &wanted,
               unsigned from) {
     bool enters = edge.loop && !edge.repeats;
     if (enters && edge.loop == place.notFirstIn)
@@ -231,7 +231,7 @@ private:
     return !wanted.empty();
   }
 
-  void enqueue(Place place, const ByteSet &wanted, unsigned from) {
+  void enqueue(Position place, const ByteSet &wanted, unsigned from) {
     if (wanted.empty())
       return;
     auto [entry, isNew] = indices.try_emplace(

@@ -8,8 +8,8 @@ namespace cl = llvm::cl;
 
 CompileFlags::CompileFlags(cl::OptionCategory &category)
     : arch("pto-arch", cl::cat(category), cl::value_desc("arch"),
-           cl::desc(
-               "a2, a3, a5, sm_80 or sm_90 (default: the module's, or a3)")),
+           cl::desc("a2, a3, a5, sm_80, sm_86, sm_89, sm_90, sm_100 or sm_120 "
+                    "(default: the module's, or a3)")),
       level(
           "pto-level", cl::cat(category), cl::init(Level2),
           cl::desc("Who gives the addresses (default: level2)"),

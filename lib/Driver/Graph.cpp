@@ -123,10 +123,11 @@ FailureOr<OwningOpRef<ModuleOp>> lower(ArrayRef<func::FuncOp> kernels,
   buildKernelPipeline(passes, target.arch,
                       {place.multiprocessors, place.sharedBytes}, plan,
                       nullptr);
-  if (target.arch == hw::Arch::SM90)
-    for (func::FuncOp kernel : kernels)
-      kernel->setDiscardableAttr(tile::kOverlapsAttrName,
-                                 UnitAttr::get(kernel.getContext()));
+  for (func::FuncOp kernel : kernels) {
+    tile::Guarantees guarantees = tile::Guarantees::of(kernel);
+    guarantees.pdl = hw::featuresOf(target.arch).hasPDL;
+    guarantees.attachTo(kernel);
+  }
   if (failed(passes.run(*module)))
     return failure();
   return module;
@@ -180,7 +181,7 @@ FailureOr<std::string> compileGraph(ModuleOp module, StringRef given) {
     positions[kernel.getName()] = static_cast<int64_t>(described.size());
     json::Object entry{{"name", kernel.getName().str()},
                        {"place", describeText(placeOf(kernel))},
-                       {"overlaps", kernel->hasAttr(tile::kOverlapsAttrName)}};
+                       {"overlaps", tile::Guarantees::of(kernel).pdl}};
     if (kernel->getParentOp() != module) {
       // Without its number, the same kernel is the same text in every graph.
       FailureOr<json::Value> code =

@@ -51,7 +51,8 @@ LogicalResult lowerGraphs(ModuleOp module, const hw::Target &target,
                           Run run) {
   if (!target.isGPU())
     return module.emitError("a graph of tensors is compiled for a GPU; give "
-                            "--pto-arch=sm_90 or sm_80");
+                            "--pto-arch one of ")
+           << hw::kGPUNames;
   for (Operation &op : *module.getBody())
     if (auto function = dyn_cast<func::FuncOp>(op);
         !function || !graph::isGraph(function))
@@ -86,7 +87,7 @@ FailureOr<hw::Target> lower(ModuleOp module, const CompileOptions &options,
                                      : hw::parseArch(options.arch);
   if (!arch)
     return emitError(UnknownLoc::get(context), "unknown architecture '")
-           << options.arch << "'; expected a2, a3, a5, sm_80 or sm_90";
+           << options.arch << "'; expected " << hw::kArchNames;
   FailureOr<hw::Target> target =
       withCapacities(hw::getTarget(*arch), options.plan.capacities, context);
   if (failed(target))

@@ -73,8 +73,7 @@ OverlapVariants::OverlapVariants(ModuleOp original, ModuleOp raised)
       continue;
     tests->push_back(buildTest(kernel, function, pairs));
     FuncOp variant = function.clone();
-    variant->setDiscardableAttr(tile::kAliasedAttrName,
-                                UnitAttr::get(raised.getContext()));
+    tile::Guarantees{.aliased = true}.attachTo(variant);
     module->push_back(variant);
   }
 }

@@ -19,7 +19,7 @@ static void addLowering(OpPassManager &passes, tile::PipelineOptions pipeline,
   kernels.addPass(createCSEPass());
   passes.addPass(createPlanMemory(plan, report));
   passes.addNestedPass<func::FuncOp>(tile::createInsertBarriers());
-  passes.addNestedPass<func::FuncOp>(tile::createTakeTurns());
+  passes.addNestedPass<func::FuncOp>(tile::createPingPong());
 }
 
 void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
@@ -84,10 +84,10 @@ void buildKernelPipeline(OpPassManager &passes, hw::Arch arch,
 
 void buildProgramPipeline(OpPassManager &passes,
                           const ProgramOptions &options) {
-  fusion::SpecializeOptions facts = {.strides = options.isRecorded,
-                                     .overlap = options.isRecorded &&
-                                                options.arch == hw::Arch::SM90,
-                                     .choices = {}};
+  fusion::SpecializeOptions facts = {
+      .strides = options.isRecorded,
+      .overlap = options.isRecorded && hw::featuresOf(options.arch).hasPDL,
+      .choices = {}};
   passes.addPass(
       createResolveTarget({std::string(hw::getTarget(options.arch).name)}));
   passes.addPass(fusion::createSpecialize(facts));

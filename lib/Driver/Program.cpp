@@ -32,7 +32,7 @@ FailureOr<json::Object> describe(Operation *step, const SymbolTable &symbols,
     auto kernel =
         kernels.emplace_back(symbols.lookup<func::FuncOp>(launch.getKernel()));
     names.push_back(fusion::nameOf(kernel));
-    choices = std::max(choices, integerAttr(kernel, kChoicesAttrName, 1));
+    choices = std::max(choices, Config::of(kernel).choices);
     launches.push_back(json::Object{
         {"kernel", launch.getKernel().str()},
         {"blocks", launch.getBlocks()},

@@ -109,8 +109,8 @@ private:
     func::FuncOp first = regions.kernelOf(producer),
                  second = regions.kernelOf(consumer);
     SmallVector<Value> links = findLinks(producer, consumer), unwanted;
-    if (links.empty() || first->hasAttr(kAliasedAttrName) ||
-        second->hasAttr(kAliasedAttrName) ||
+    if (links.empty() || Guarantees::of(first).aliased ||
+        Guarantees::of(second).aliased ||
         sizeOf(first) + sizeOf(second) > kMostOps)
       return nullptr;
     llvm::copy_if(links, std::back_inserter(unwanted), [&](Value link) {

@@ -37,17 +37,15 @@ void supplyScratch(ProgramOp program, const Regions &regions) {
   auto builder = OpBuilder::atBlockBegin(program.getBody());
   for (LaunchOp launch : launchesOf(program)) {
     func::FuncOp kernel = regions.kernelOf(launch);
-    launch.setBlocks(launch.getBlocks() *
-                     integerAttr(kernel, kPartsAttrName, 1));
+    launch.setBlocks(launch.getBlocks() * Config::of(kernel).parts);
     for (unsigned i = launch.getNumOperands(); i < kernel.getNumArguments();
          ++i) {
-      int64_t each =
-          kernel.getArgAttrOfType<IntegerAttr>(i, kScratchAttrName).getInt();
+      Role role = Role::of(kernel.getArgument(i));
       launch.getArgumentsMutable().append(
           BufferOp::create(builder, launch.getLoc(),
                            kernel.getArgumentTypes()[i], 0, ++allocation, 0,
-                           each * launch.getBlocks(), true,
-                           kernel.getArgAttr(i, kCounterAttrName) != nullptr)
+                           role.scratch * launch.getBlocks(), true,
+                           role.counter)
               .getResult());
     }
   }

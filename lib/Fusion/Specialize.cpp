@@ -13,7 +13,7 @@ namespace {
 using namespace tile;
 
 /// On a parameter, while a kernel is chosen.
-constexpr StringLiteral kValueAttrName = "tile.value";
+constexpr StringLiteral kValueAttrName = "value";
 
 DenseSet<Value> findStrideParameters(func::FuncOp kernel) {
   DenseSet<Value> found;
@@ -99,15 +99,16 @@ struct SpecializePass : impl::SpecializeBase<SpecializePass> {
     for (LaunchOp sibling : launchesOf(step))
       blocks += static_cast<int64_t>(sibling.getBlocks());
     facts.set(kNameAttrName, builder.getStringAttr(nameOf(kernel)));
-    facts.set(kBlocksAttrName, builder.getI64IntegerAttr(blocks));
+    MLIRContext *context = launch.getContext();
+    facts.set(Guarantees::kName,
+              GuaranteesAttr::get(
+                  context, {.blocks = blocks,
+                            .aliased = hasAliases(launch, kernel),
+                            .unaligned = hasUnalignedRows(launch, kernel),
+                            .pdl = overlap}));
     if (position < choices.size())
-      facts.set(kChoiceAttrName, builder.getI64IntegerAttr(choices[position]));
-    for (auto [name, holds] :
-         {std::pair(kAliasedAttrName, hasAliases(launch, kernel)),
-          std::pair(kUnalignedAttrName, hasUnalignedRows(launch, kernel)),
-          std::pair(kOverlapsAttrName, overlap.getValue())})
-      if (holds)
-        facts.set(name, builder.getUnitAttr());
+      facts.set(Config::kName,
+                ConfigAttr::get(context, {.choice = choices[position]}));
     return facts.getDictionary(launch.getContext());
   }
 
@@ -121,7 +122,8 @@ struct SpecializePass : impl::SpecializeBase<SpecializePass> {
       NamedAttrList facts;
       auto buffer = argument.getDefiningOp<BufferOp>();
       if (buffer && overlap && !written.contains(buffer.getAllocation()))
-        facts.set(kConstantAttrName, builder.getUnitAttr());
+        facts.set(Role::kName,
+                  RoleAttr::get(launch.getContext(), {.constant = true}));
       auto scalar = argument.getDefiningOp<ScalarOp>();
       if (scalar && strides && scalar.getValueAttr() &&
           wanted.contains(parameter) &&

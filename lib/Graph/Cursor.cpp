@@ -17,7 +17,7 @@ Type elementFor(Type type) {
 
 } // namespace
 
-Kernel::Kernel(const Nest &nest)
+KernelBuilder::KernelBuilder(const Nest &nest)
     : nest(nest), levels(nest.levels()), space(nest.space) {
   OpBuilder builder(nest.loc.getContext());
   function =
@@ -26,7 +26,7 @@ Kernel::Kernel(const Nest &nest)
   func::ReturnOp::create(builder, nest.loc);
 }
 
-Value Kernel::parameter(Argument argument) {
+Value KernelBuilder::parameter(Argument argument) {
   size_t position = llvm::find(arguments, argument) - arguments.begin();
   if (position == arguments.size()) {
     arguments.push_back(argument);
@@ -40,8 +40,8 @@ Value Kernel::parameter(Argument argument) {
   return function->getArgument(position);
 }
 
-Cursor::Cursor(Kernel &kernel, const OpBuilder &given, std::array<Axis, 2> axes,
-               Style style)
+Cursor::Cursor(KernelBuilder &kernel, const OpBuilder &given,
+               std::array<Axis, 2> axes, Style style)
     : builder(given), index{builder, kernel.nest.loc}, axes(std::move(axes)),
       style(style), kernel(kernel), nest(kernel.nest) {}
 

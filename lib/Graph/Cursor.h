@@ -10,12 +10,12 @@
 namespace tilewright::graph {
 
 /// A function that is being built. It gains a parameter when one is first used.
-class Kernel {
+class KernelBuilder {
 public:
   /// The position of one of the nest's buffers, or a scalar of the graph.
   using Argument = std::variant<unsigned, Value>;
 
-  explicit Kernel(const Nest &nest);
+  explicit KernelBuilder(const Nest &nest);
 
   Value parameter(Argument argument);
 
@@ -62,8 +62,8 @@ public:
     Variables parts = 0;
   };
 
-  Cursor(Kernel &kernel, const OpBuilder &builder, std::array<Axis, 2> axes,
-         Style style);
+  Cursor(KernelBuilder &kernel, const OpBuilder &builder,
+         std::array<Axis, 2> axes, Style style);
   /// One for the inside of a loop. Nodes up to `hoistedLevel` that do not
   /// depend on the loop are left to `outer`, which must build before the loop.
   Cursor(Cursor &outer, const OpBuilder &builder,
@@ -132,7 +132,7 @@ private:
   Value exists(Variables variables);
   Value both(Value a, Value b, Variables variables);
 
-  Kernel &kernel;
+  KernelBuilder &kernel;
   const Nest &nest;
   Cursor *outer = nullptr;
   std::optional<unsigned> hoistedLevel;

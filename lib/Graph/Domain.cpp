@@ -12,7 +12,7 @@
 namespace tilewright::graph {
 namespace {
 
-using Access = Tracer::Access;
+using Visit = Tracer::Visit;
 
 /// In one index. Each reshape in a chain may double them.
 constexpr int64_t kMostDivisions = 64;
@@ -45,9 +45,9 @@ public:
 private:
   void findRoots(ArrayRef<Value> stored);
   void lineUp();
-  bool lineUp(Root &root, ArrayRef<Access> own, ArrayRef<Access> known);
+  bool lineUp(Root &root, ArrayRef<Visit> own, ArrayRef<Visit> known);
   /// What a root touches, over the variables of `nest`.
-  SmallVector<Access> accessesOf(const Root &root, Nest nest) const;
+  SmallVector<Visit> accessesOf(const Root &root, Nest nest) const;
   void trace(const Root &root, Tracer &tracer, Nest &nest) const;
   bool split(Space &space, ArrayRef<Index> indices);
 
@@ -116,25 +116,25 @@ void DomainBuilder::trace(const Root &root, Tracer &tracer, Nest &nest) const {
                 nest.space.variablesOf(root.reducedFlat));
 }
 
-SmallVector<Access> DomainBuilder::accessesOf(const Root &root,
-                                              Nest nest) const {
+SmallVector<Visit> DomainBuilder::accessesOf(const Root &root,
+                                             Nest nest) const {
   Tracer tracer(nest, ops);
   trace(root, tracer, nest);
-  SmallVector<Access> all(tracer.accesses());
+  SmallVector<Visit> all(tracer.accesses());
   // Quotients and data mean nothing outside this copy of the nest.
-  llvm::erase_if(all, [&](const Access &access) {
+  llvm::erase_if(all, [&](const Visit &access) {
     bool isPlain = true;
     nest.space.forEachAtom(access.flat, [&](Atom atom) {
       isPlain &= atom.kind == Atom::Symbol || atom.kind == Atom::Variable;
     });
     return !isPlain;
   });
-  auto weight = [&](const Access &access) {
+  auto weight = [&](const Visit &access) {
     Operation *op = access.tensor.getDefiningOp();
     return std::pair(op && isReduction(op) && llvm::is_contained(ops, op),
                      nest.most(nest.space.variablesOf(access.flat)));
   };
-  llvm::stable_sort(all, [&](const Access &a, const Access &b) {
+  llvm::stable_sort(all, [&](const Visit &a, const Visit &b) {
     return weight(a) > weight(b);
   });
   return all;
@@ -142,8 +142,8 @@ SmallVector<Access> DomainBuilder::accessesOf(const Root &root,
 
 /// `own` is over one variable for each of the root's loops that is not of
 /// extent one. Returns false if they have no tensor in common.
-bool DomainBuilder::lineUp(Root &root, ArrayRef<Access> own,
-                           ArrayRef<Access> known) {
+bool DomainBuilder::lineUp(Root &root, ArrayRef<Visit> own,
+                           ArrayRef<Visit> known) {
   Space &space = blank.space, mine;
   SmallVector<Index> position = addVariables(mine, root);
   DenseMap<unsigned, Index> solved;
@@ -153,10 +153,9 @@ bool DomainBuilder::lineUp(Root &root, ArrayRef<Access> own,
       return atom.kind == Atom::Symbol ? Index(atom) : 0;
     });
   };
-  for (const Access &access : own) {
-    const auto *same = llvm::find_if(known, [&](const Access &each) {
-      return each.tensor == access.tensor;
-    });
+  for (const Visit &access : own) {
+    const auto *same = llvm::find_if(
+        known, [&](const Visit &each) { return each.tensor == access.tensor; });
     if (same == known.end())
       continue;
     isLinked = true;
@@ -210,8 +209,8 @@ void DomainBuilder::lineUp() {
   first.place(addVariables(blank.space, first));
   if (roots.size() == 1)
     return;
-  SmallVector<Access> known = accessesOf(first, blank);
-  std::vector<std::pair<Root *, SmallVector<Access>>> waiting;
+  SmallVector<Visit> known = accessesOf(first, blank);
+  std::vector<std::pair<Root *, SmallVector<Visit>>> waiting;
   for (Root &root : roots)
     if (&root != &first) {
       Nest alone = {&tensors, blank.loc};
@@ -225,7 +224,7 @@ void DomainBuilder::lineUp() {
     if (next == waiting.end()) {
       // Row-major order is all that there is to go by.
       next = waiting.begin();
-      Access anything = {first.value, 0};
+      Visit anything = {first.value, 0};
       lineUp(*next->first, anything, anything);
     }
     Root &root = *next->first;

@@ -4,7 +4,7 @@
 
 namespace tilewright::graph {
 
-Halves splitNest(const Nest &nest, const Schedule &schedule) {
+Halves splitNest(const Nest &nest, const NestSchedule &schedule) {
   Variables deferred = schedule.crosses
                            ? nest.space.variables() & ~schedule.reduced
                            : schedule.reduced;

@@ -389,7 +389,7 @@ std::optional<Tiling> chooseTiling(const Problem &problem,
   return machine.gpu ? GPUTiler(p, machine).run() : tileForCPU(p);
 }
 
-Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
+Tiling chooseTiling(const MatmulProblem &p, const Machine &machine) {
   constexpr int64_t kThin = 64, kSide = 128, kStepBytes = 72 << 10;
   int64_t bytes = p.alignment.elementBytes, line = hw::kLineBytes / bytes;
   auto upTo = [](int64_t extent, int64_t least, int64_t most) {
@@ -429,20 +429,20 @@ Tiling chooseTiling(const ProductProblem &p, const Machine &machine) {
                             times(bytes, t.rows + p.products * t.cols),
                         line, 4 * line);
   } else {
-    // A tile that is never whole would not go through the copy engine.
+    // A tile that is never whole would not go through TMA.
     t.rows = p.leastRows < t.rows ? kThin : t.rows;
     t.cols = p.cols < t.cols ? kThin : t.cols;
     while (t.rows * t.cols > kThin * kThin &&
            2 * blocks() <= times(machine.multiprocessors))
       (t.rows >= t.cols ? t.rows : t.cols) /= 2;
-    if (machine.gpu == hw::Arch::SM90 && bytes == 2 && p.products == 1 &&
-        t.rows == kSide && p.cols >= 2 * kSide &&
+    if (hw::featuresOf(*machine.gpu).hasWgmma && bytes == 2 &&
+        p.products == 1 && t.rows == kSide && p.cols >= 2 * kSide &&
         blocks() >= times(3, machine.multiprocessors))
       t.cols = 2 * kSide;
     t.depth = line;
   }
   t.depth = std::min(t.depth, std::max(ceilPower(p.depth), tile::kMmaRows));
-  bool usesWarpGroups = !isThin && machine.gpu == hw::Arch::SM90 &&
+  bool usesWarpGroups = !isThin && hw::featuresOf(*machine.gpu).hasWgmma &&
                         bytes == 2 &&
                         tile::suitsWarpGroups(t.rows, t.depth, t.cols);
   t.grid.across = usesWarpGroups

@@ -6,7 +6,7 @@ namespace tilewright::graph {
 
 using namespace tile;
 
-Share dealBlocks(Kernel &kernel, Cursor &cursor, Variables kept,
+Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
                  std::optional<unsigned> part) {
   const IndexBuilder &index = cursor.index;
   Value block = BlockIdOp::create(cursor.builder, index.loc);

@@ -18,16 +18,16 @@ struct Share {
 };
 
 /// Gives each block its position along `kept`, and its part.
-Share dealBlocks(Kernel &kernel, Cursor &cursor, Variables kept,
+Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
                  std::optional<unsigned> part);
 
 /// Pointwise nests, reductions of any axes, and normalisations.
-void buildRows(Kernel &kernel, const Schedule &schedule, const Machine &machine,
-               std::optional<unsigned> part);
+void buildRows(KernelBuilder &kernel, const NestSchedule &schedule,
+               const Machine &machine, std::optional<unsigned> part);
 
 /// Products on tensor cores, and their epilogues.
-void buildProducts(Kernel &kernel, const Schedule &schedule,
-                   const Machine &machine, std::optional<unsigned> part);
+void buildMatmuls(KernelBuilder &kernel, const NestSchedule &schedule,
+                  const Machine &machine, std::optional<unsigned> part);
 
 } // namespace tilewright::graph
 

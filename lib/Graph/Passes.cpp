@@ -14,8 +14,8 @@ void registerDialects(DialectRegistry &registry) {
 FailureOr<Machine> parseMachine(StringRef arch, Operation *user) {
   std::optional<hw::Arch> gpu = hw::parseArch(arch);
   if (arch != "cpu" && !(gpu && hw::getTarget(*gpu).isGPU()))
-    return user->emitError("a graph is compiled for cpu, sm_80 or sm_90, not '")
-           << arch << "'";
+    return user->emitError("a graph is compiled for cpu, ")
+           << hw::kGPUNames << ", not '" << arch << "'";
   return Machine{gpu};
 }
 

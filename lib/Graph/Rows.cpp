@@ -31,7 +31,8 @@ struct Work {
 
 class RowsBuilder {
 public:
-  RowsBuilder(Kernel &kernel, const Schedule &schedule, const Machine &machine);
+  RowsBuilder(KernelBuilder &kernel, const NestSchedule &schedule,
+              const Machine &machine);
 
   void run(std::optional<unsigned> part);
 
@@ -57,15 +58,15 @@ private:
   void peelForFirstRows(Variables over);
   void runCrossing();
 
-  Kernel &kernel;
+  KernelBuilder &kernel;
   const Nest &nest;
-  const Schedule &schedule;
+  const NestSchedule &schedule;
   const Tiling &tiling;
   Cursor cursor;
   Share share;
 };
 
-RowsBuilder::RowsBuilder(Kernel &kernel, const Schedule &schedule,
+RowsBuilder::RowsBuilder(KernelBuilder &kernel, const NestSchedule &schedule,
                          const Machine &machine)
     : kernel(kernel), nest(kernel.nest), schedule(schedule),
       tiling(schedule.tiling),
@@ -80,13 +81,11 @@ RowsBuilder::RowsBuilder(Kernel &kernel, const Schedule &schedule,
            .readsOnce = tiling.isPersistent || !schedule.revisits}) {
   if (!machine.gpu)
     return;
-  Builder builder(kernel.function->getContext());
-  kernel.function.get()->setDiscardableAttr(
-      kGridAttrName,
-      builder.getDenseI64ArrayAttr(
-          {tiling.grid.down, tiling.grid.across, tiling.grid.run}));
-  kernel.function.get()->setDiscardableAttr(
-      kResidentsAttrName, builder.getI64IntegerAttr(tiling.residents));
+  Config{.scheduled = true,
+         .grid = tiling.grid,
+         .residents = tiling.residents,
+         .prefetch = tiling.prefetches}
+      .attachTo(*kernel.function);
 }
 
 SmallVector<Work>
@@ -194,8 +193,6 @@ void RowsBuilder::loop(Variables over, ArrayRef<NodeId> reductions,
   auto pass = scf::ForOp::create(
       cursor.builder, nest.loc, share.first, cursor.scalar(cursor.steps(over)),
       share.stride, starts, [](OpBuilder &, Location, Value, ValueRange) {});
-  if (tiling.prefetches)
-    pass->setDiscardableAttr(kPrefetchAttrName, cursor.builder.getUnitAttr());
   cursor.builder.setInsertionPoint(pass);
   Cursor inside(cursor, OpBuilder::atBlockEnd(pass.getBody()), hoistedLevel);
   inside.moveTo(over, pass.getInductionVar());
@@ -270,8 +267,8 @@ void RowsBuilder::run(std::optional<unsigned> part) {
 
 } // namespace
 
-void buildRows(Kernel &kernel, const Schedule &schedule, const Machine &machine,
-               std::optional<unsigned> part) {
+void buildRows(KernelBuilder &kernel, const NestSchedule &schedule,
+               const Machine &machine, std::optional<unsigned> part) {
   RowsBuilder(kernel, schedule, machine).run(part);
 }
 

@@ -8,7 +8,7 @@
 namespace tilewright::graph {
 namespace {
 
-struct Access {
+struct WeightedAccess {
   Index address;
   Variables variables;
   int64_t elementBytes;
@@ -24,9 +24,9 @@ class Chooser {
 public:
   Chooser(const Nest &nest, const Machine &machine);
 
-  Refusable<Schedule> chooseRows(bool maySplit);
+  Refusable<NestSchedule> chooseRows(bool maySplit);
   /// Refuses all but sums of products of two matrices in memory.
-  Refusable<Schedule> chooseProduct();
+  Refusable<NestSchedule> chooseProduct();
   bool isMatrixProduct(const Node &node) const;
 
 private:
@@ -47,8 +47,8 @@ private:
   const Machine &machine;
   Variables all;
   SmallVector<unsigned> levels;
-  SmallVector<Access> accesses;
-  Schedule s;
+  SmallVector<WeightedAccess> accesses;
+  NestSchedule s;
 };
 
 Chooser::Chooser(const Nest &nest, const Machine &machine)
@@ -83,7 +83,7 @@ std::optional<unsigned> Chooser::mostContiguous(Variables among) const {
   for (unsigned variable : listOf(among)) {
     double weight = 0;
     // A small stride still uses most of what it fetches.
-    for (const Access &access : accesses)
+    for (const WeightedAccess &access : accesses)
       if (int64_t stride = access.address.slope(variableAtom(variable))
                                .constant()
                                .value_or(0))
@@ -96,8 +96,8 @@ std::optional<unsigned> Chooser::mostContiguous(Variables among) const {
 
 Alignment Chooser::alignmentOf(Variables spanned, std::optional<unsigned> row,
                                std::optional<unsigned> col, Variables fixed) {
-  const Access *heaviest = nullptr;
-  for (const Access &access : accesses)
+  const WeightedAccess *heaviest = nullptr;
+  for (const WeightedAccess &access : accesses)
     if (access.runsAlong(col) && (access.variables & spanned) == spanned &&
         (!heaviest || access.weight > heaviest->weight))
       heaviest = &access;
@@ -158,7 +158,7 @@ const char *Chooser::findReduced() {
 void Chooser::describeAccesses(Problem &problem) {
   Variables row = setOf(s.row), col = setOf(s.col);
   problem.movedBytes = 0;
-  for (const Access &access : accesses) {
+  for (const WeightedAccess &access : accesses) {
     Variables spanned = access.variables & (row | col);
     if (spanned == (row | col))
       problem.movedBytes += access.elementBytes;
@@ -229,7 +229,7 @@ void Chooser::findBuffers(Problem &problem) {
   }
 }
 
-Refusable<Schedule> Chooser::chooseRows(bool maySplit) {
+Refusable<NestSchedule> Chooser::chooseRows(bool maySplit) {
   s.col = mostContiguous(all);
   if (const char *why = findReduced())
     return why;
@@ -285,9 +285,9 @@ bool Chooser::isMatrixProduct(const Node &node) const {
          (left & right & node.reduced) == node.reduced;
 }
 
-Refusable<Schedule> Chooser::chooseProduct() {
+Refusable<NestSchedule> Chooser::chooseProduct() {
   constexpr int64_t kMostProducts = 2;
-  ProductProblem problem = {.products = 0};
+  MatmulProblem problem = {.products = 0};
   Variables rows = 0, cols = 0;
   int64_t factorBytes = 0;
   for (const Node &node : nest.nodes) {
@@ -375,8 +375,8 @@ std::optional<std::pair<NodeId, NodeId>> factorsOf(const Nest &nest,
   return std::pair(sides[0], sides[1]);
 }
 
-Refusable<Schedule> chooseSchedule(const Nest &nest, const Machine &machine,
-                                   bool maySplit) {
+Refusable<NestSchedule> chooseSchedule(const Nest &nest, const Machine &machine,
+                                       bool maySplit) {
   Chooser chooser(nest, machine);
   bool mustMultiply = false, mayMultiply = false;
   for (const Node &node : nest.nodes)
@@ -386,7 +386,7 @@ Refusable<Schedule> chooseSchedule(const Nest &nest, const Machine &machine,
     }
   if (mayMultiply) {
     // A lone op must be scheduled, however slowly.
-    if (Refusable<Schedule> product = Chooser(chooser).chooseProduct();
+    if (Refusable<NestSchedule> product = Chooser(chooser).chooseProduct();
         product || (mustMultiply && !nest.isAlone))
       return product;
   }

@@ -13,7 +13,7 @@ namespace tilewright::graph {
 /// In elements. No access gains from more.
 inline constexpr int64_t kMostAlignment = 16;
 
-struct Schedule {
+struct NestSchedule {
   /// The scheduler, as users know it.
   StringRef name;
   /// The variables along a tile's axes, and along a product's depth. Each
@@ -34,8 +34,8 @@ struct Schedule {
 };
 
 /// Asks each scheduler in turn.
-Refusable<Schedule> chooseSchedule(const Nest &nest, const Machine &machine,
-                                   bool maySplit = true);
+Refusable<NestSchedule> chooseSchedule(const Nest &nest, const Machine &machine,
+                                       bool maySplit = true);
 
 /// The two sides of a sum of products, without casts that tensor cores spare.
 std::optional<std::pair<NodeId, NodeId>> factorsOf(const Nest &nest,
@@ -50,7 +50,7 @@ struct Halves {
   /// In the first: which part a block is.
   unsigned part;
 };
-Halves splitNest(const Nest &nest, const Schedule &schedule);
+Halves splitNest(const Nest &nest, const NestSchedule &schedule);
 
 } // namespace tilewright::graph
 

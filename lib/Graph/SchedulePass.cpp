@@ -34,7 +34,7 @@ public:
 private:
   FailureOr<SmallVector<SmallVector<Operation *>>> findSegments();
   LogicalResult build(ArrayRef<Operation *> ops, NamedAttrList &description);
-  LogicalResult launch(const Nest &nest, const Schedule &schedule,
+  LogicalResult launch(const Nest &nest, const NestSchedule &schedule,
                        const Segment &segment, std::optional<unsigned> part,
                        MutableArrayRef<Value> pointers);
   /// Returns an equal kernel, if there is one already.
@@ -109,13 +109,14 @@ Value HostBuilder::allocate(const Buffer &buffer, const Segment &segment) {
       segment.place ? segment.place.getValue() : StringRef());
 }
 
-LogicalResult HostBuilder::launch(const Nest &nest, const Schedule &schedule,
+LogicalResult HostBuilder::launch(const Nest &nest,
+                                  const NestSchedule &schedule,
                                   const Segment &segment,
                                   std::optional<unsigned> part,
                                   MutableArrayRef<Value> pointers) {
-  Kernel kernel(nest);
-  (schedule.depth ? buildProducts : buildRows)(kernel, schedule,
-                                               segment.machine, part);
+  KernelBuilder kernel(nest);
+  (schedule.depth ? buildMatmuls : buildRows)(kernel, schedule, segment.machine,
+                                              part);
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
   if (segment.machine.gpu && most > hw::kGridBlocks &&
@@ -124,14 +125,12 @@ LogicalResult HostBuilder::launch(const Nest &nest, const Schedule &schedule,
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
   Operation *made = kernel.function.get();
-  made->setDiscardableAttr(tile::kDisjointAttrName, builder.getUnitAttr());
+  tile::Guarantees{.blocks = schedule.depth ? most : 0, .disjoint = true}
+      .attachTo(made);
   if (segment.place)
     made->setDiscardableAttr(kPlaceAttrName, segment.place);
-  if (schedule.depth)
-    made->setDiscardableAttr(tile::kBlocksAttrName,
-                             builder.getI64IntegerAttr(most));
   SmallVector<Value> arguments;
-  for (Kernel::Argument argument : kernel.arguments) {
+  for (KernelBuilder::Argument argument : kernel.arguments) {
     const auto *buffer = std::get_if<unsigned>(&argument);
     if (buffer && !pointers[*buffer]) {
       Value tensor = nest.buffers[*buffer].tensor;
@@ -164,7 +163,7 @@ LogicalResult HostBuilder::build(ArrayRef<Operation *> ops,
                                  *segment));
 
   const Nest &nest = segment->nest;
-  const Schedule &schedule = segment->schedule;
+  const NestSchedule &schedule = segment->schedule;
   const Tiling &tiling = schedule.tiling;
   int64_t launches = nest.stores.empty() ? 0 : tiling.parts > 1 ? 2 : 1;
   SmallVector<Value> pointers(nest.buffers.size() + nest.nodes.size());

@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kMostOps = 256, kMostNodes = 768, kMostBuffers = 48;
 
 /// An update is safe if the thread that writes an element is its only reader.
-const char *checkAliasing(const Nest &nest, const Schedule &schedule) {
+const char *checkAliasing(const Nest &nest, const NestSchedule &schedule) {
   // A product's epilogue is outside its loop.
   Variables readers =
       nest.space.variables() & ~(schedule.depth ? schedule.reduced : 0);
@@ -30,7 +30,7 @@ const char *checkAliasing(const Nest &nest, const Schedule &schedule) {
 }
 
 /// A store happens in the first iteration of each loop that it lacks.
-const char *checkEmptyLoops(const Nest &nest, const Schedule &schedule) {
+const char *checkEmptyLoops(const Nest &nest, const NestSchedule &schedule) {
   Variables all = nest.space.variables(), reduced = schedule.reduced;
   llvm::BitVector late = findLate(nest, all & ~reduced);
   for (const Store &store : nest.stores) {
@@ -134,7 +134,7 @@ Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops) const {
   StringAttr place = placeOf(ops[0]);
   auto listed = machines.find(place ? place.getValue() : "");
   Machine machine = listed == machines.end() ? otherwise : listed->second;
-  Refusable<Schedule> schedule = chooseSchedule(*nest, machine);
+  Refusable<NestSchedule> schedule = chooseSchedule(*nest, machine);
   if (!schedule)
     return schedule.reason();
   for (const char *why :

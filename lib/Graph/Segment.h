@@ -10,7 +10,7 @@ namespace tilewright::graph {
 
 struct Segment {
   Nest nest;
-  Schedule schedule;
+  NestSchedule schedule;
   StringAttr place;
   Machine machine;
 };

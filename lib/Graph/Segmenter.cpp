@@ -28,7 +28,7 @@ struct Cost {
 /// What depends on a tile's columns is computed again in every tile.
 Cost costOf(const Segment &segment) {
   const Nest &nest = segment.nest;
-  const Schedule &schedule = segment.schedule;
+  const NestSchedule &schedule = segment.schedule;
   Cost cost = {nest.bytes()};
   Variables all = nest.space.variables();
   if (schedule.depth)

@@ -14,7 +14,7 @@ namespace tilewright::graph {
 class Tracer {
 public:
   /// A tensor that is no view, and the position in it, in row-major order.
-  struct Access {
+  struct Visit {
     Value tensor;
     Index flat;
   };
@@ -28,7 +28,7 @@ public:
   void reduce(OpResult result, ArrayRef<Index> loops, Variables reduced);
   unsigned bufferOf(Value tensor);
 
-  ArrayRef<Access> accesses() const { return seen; }
+  ArrayRef<Visit> accesses() const { return seen; }
   /// Where a reduction's result was needed, other than where it is made.
   ArrayRef<Index> strays() const { return misplaced; }
   /// If so, the nodes mean nothing.
@@ -69,7 +69,7 @@ private:
   llvm::SmallPtrSet<Operation *, 16> members;
   std::map<Key, NodeId> elements, interned;
   DenseMap<Value, std::pair<Index, NodeId>> reductions;
-  SmallVector<Access> seen;
+  SmallVector<Visit> seen;
   SmallVector<Index> misplaced;
   /// This bounds the depth of the recursion too.
   int stepsLeft = 4096;

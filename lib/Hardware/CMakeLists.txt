@@ -1,1 +1,1 @@
-tilewright_library(Hardware NO_MLIR Hardware.cpp Rates.cpp)
+tilewright_library(Hardware NO_MLIR GPU.cpp Hardware.cpp Rates.cpp)

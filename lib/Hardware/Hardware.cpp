@@ -42,8 +42,14 @@ constexpr Target gpu(Arch arch, std::string_view name, int64_t sharedBytes) {
   return target;
 }
 
-constexpr std::array kTargets = {kA3, kA5, gpu(Arch::SM80, "sm_80", 163 * kKiB),
-                                 gpu(Arch::SM90, "sm_90", 227 * kKiB)};
+constexpr std::array kTargets = {kA3,
+                                 kA5,
+                                 gpu(Arch::SM80, "sm_80", 163 * kKiB),
+                                 gpu(Arch::SM86, "sm_86", 99 * kKiB),
+                                 gpu(Arch::SM89, "sm_89", 99 * kKiB),
+                                 gpu(Arch::SM90, "sm_90", 227 * kKiB),
+                                 gpu(Arch::SM100, "sm_100", 227 * kKiB),
+                                 gpu(Arch::SM120, "sm_120", 99 * kKiB)};
 
 } // namespace
 

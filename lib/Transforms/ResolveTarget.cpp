@@ -18,7 +18,7 @@ struct ResolveTargetPass : impl::ResolveTargetBase<ResolveTargetPass> {
     ModuleOp module = getOperation();
     if (!arch.empty() && !hw::parseArch(arch)) {
       emitError(UnknownLoc::get(&getContext()), "unknown architecture '")
-          << arch << "'; expected a2, a3, a5, sm_80 or sm_90";
+          << arch << "'; expected " << hw::kArchNames;
       return signalPassFailure();
     }
     if (!arch.empty())

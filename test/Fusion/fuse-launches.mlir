@@ -46,7 +46,7 @@ func.func @swap(%x: !ptr, %y: !ptr) {
 
 // A temporary link stays in registers.
 // CHECK-LABEL: func.func @fused(
-// CHECK-SAME: tile.name = "abs+neg"
+// CHECK-SAME: label = "abs+neg"
 // CHECK: %[[X:.+]] = tile.load
 // CHECK-NEXT: %[[ABS:.+]] = math.absf %[[X]]
 // CHECK-NEXT: %[[NEG:.+]] = arith.negf %[[ABS]]
@@ -64,7 +64,7 @@ tile.program {
 }
 
 // The caller's link is stored, but not loaded.
-// CHECK-LABEL: tile.name = "neg+abs"
+// CHECK-LABEL: label = "neg+abs"
 // CHECK: %[[NEG:.+]] = arith.negf
 // CHECK-NEXT: tile.store %[[NEG]]
 // CHECK-NEXT: math.absf %[[NEG]]
@@ -78,7 +78,7 @@ tile.program {
 }
 
 // So is a temporary with another reader, which then follows the fused launch.
-// CHECK-LABEL: tile.name = "abs+neg"
+// CHECK-LABEL: label = "abs+neg"
 // CHECK-COUNT-2: tile.store
 // CHECK-LABEL: tile.program
 // CHECK: tile.launch @fused

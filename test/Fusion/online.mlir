@@ -46,7 +46,7 @@ func.func @total(%s: !ptr, %y: !ptr) {
 }
 
 // Three loops become one, with the shorter step. The sum decays by log2(e).
-// CHECK-LABEL: tile.name = "produce+total"
+// CHECK-LABEL: label = "produce+total"
 // CHECK: %[[RESULTS:.+]]:2 = scf.for {{.*}} to %c256 step %c64 iter_args(%[[TOP:.+]] = %{{.+}}, %[[SUM:.+]] = %{{.+}})
 // CHECK-NEXT: tile.load {{.*}} tensor<8x64xf32>
 // CHECK-NOT: tile.{{load|store}}

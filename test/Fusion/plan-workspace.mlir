@@ -16,8 +16,8 @@ func.func @abs(%x: !ptr, %y: !ptr) {
   return
 }
 
-func.func @split(%x: !ptr, %y: !ptr, %partial: !ptr {tile.scratch = 100},
-                 %arrived: !tile.ptr<i32> {tile.scratch = 4, tile.counter}) attributes {tile.parts = 3} {
+func.func @split(%x: !ptr, %y: !ptr, %partial: !ptr {tile.role = #tile.role<scratch = 100>},
+                 %arrived: !tile.ptr<i32> {tile.role = #tile.role<scratch = 4, counter>}) attributes {tile.config = #tile.config<parts = 3>} {
   %c0 = arith.constant 0 : index
   %a = tile.load_scalar %partial[%c0] : !ptr, f32
   %last = tile.arrive %arrived[%c0] of 3 : !tile.ptr<i32>
@@ -35,10 +35,10 @@ tile.program {
   %u = tile.buffer 2 in 2[0, 8192] temporary : !ptr
   %v = tile.buffer 3 in 3[0, 8192] temporary : !ptr
   %b = tile.buffer 4 in 4[0, 8192] : !ptr
-  tile.launch @abs[2](%a, %t) {tile.after = array<i64>} : !ptr, !ptr
-  tile.launch @abs[2](%t, %u) {tile.after = array<i64: 0>} : !ptr, !ptr
-  tile.launch @abs[2](%u, %v) {tile.after = array<i64: 1>} : !ptr, !ptr
-  tile.launch @abs[2](%v, %b) {tile.after = array<i64: 2>} : !ptr, !ptr
+  tile.launch @abs[2](%a, %t) {after = array<i64>} : !ptr, !ptr
+  tile.launch @abs[2](%t, %u) {after = array<i64: 0>} : !ptr, !ptr
+  tile.launch @abs[2](%u, %v) {after = array<i64: 1>} : !ptr, !ptr
+  tile.launch @abs[2](%v, %b) {after = array<i64: 2>} : !ptr, !ptr
 }
 
 // One chain is listed after the other, but they may run together.
@@ -50,10 +50,10 @@ tile.program {
   %u = tile.buffer 2 in 2[0, 8192] temporary : !ptr
   %b = tile.buffer 3 in 3[0, 8192] : !ptr
   %c = tile.buffer 4 in 4[0, 8192] : !ptr
-  tile.launch @abs[2](%a, %t) {tile.after = array<i64>} : !ptr, !ptr
-  tile.launch @abs[2](%t, %b) {tile.after = array<i64: 0>} : !ptr, !ptr
-  tile.launch @abs[2](%a, %u) {tile.after = array<i64>} : !ptr, !ptr
-  tile.launch @abs[2](%u, %c) {tile.after = array<i64: 2>} : !ptr, !ptr
+  tile.launch @abs[2](%a, %t) {after = array<i64>} : !ptr, !ptr
+  tile.launch @abs[2](%t, %b) {after = array<i64: 0>} : !ptr, !ptr
+  tile.launch @abs[2](%a, %u) {after = array<i64>} : !ptr, !ptr
+  tile.launch @abs[2](%u, %c) {after = array<i64: 2>} : !ptr, !ptr
 }
 
 // Here the second waits for the first.
@@ -65,10 +65,10 @@ tile.program {
   %u = tile.buffer 2 in 2[0, 8192] temporary : !ptr
   %b = tile.buffer 3 in 3[0, 8192] : !ptr
   %c = tile.buffer 4 in 4[0, 8192] : !ptr
-  tile.launch @abs[2](%a, %t) {tile.after = array<i64>} : !ptr, !ptr
-  tile.launch @abs[2](%t, %b) {tile.after = array<i64: 0>} : !ptr, !ptr
-  tile.launch @abs[2](%b, %u) {tile.after = array<i64: 1>} : !ptr, !ptr
-  tile.launch @abs[2](%u, %c) {tile.after = array<i64: 2>} : !ptr, !ptr
+  tile.launch @abs[2](%a, %t) {after = array<i64>} : !ptr, !ptr
+  tile.launch @abs[2](%t, %b) {after = array<i64: 0>} : !ptr, !ptr
+  tile.launch @abs[2](%b, %u) {after = array<i64: 1>} : !ptr, !ptr
+  tile.launch @abs[2](%u, %c) {after = array<i64: 2>} : !ptr, !ptr
 }
 
 // Views keep their distance, and the total is rounded up to 256 bytes.
@@ -81,8 +81,8 @@ tile.program {
   %t = tile.buffer 1 in 1[0, 8192] temporary : !ptr
   %view = tile.buffer 2 in 1[16, 8192] temporary : !ptr
   %b = tile.buffer 3 in 3[0, 8192] : !ptr
-  tile.launch @abs[2](%a, %t) {tile.after = array<i64>} : !ptr, !ptr
-  tile.launch @abs[2](%view, %b) {tile.after = array<i64: 0>} : !ptr, !ptr
+  tile.launch @abs[2](%a, %t) {after = array<i64>} : !ptr, !ptr
+  tile.launch @abs[2](%view, %b) {after = array<i64: 0>} : !ptr, !ptr
 }
 
 // Six blocks need 600 bytes of scratch. Their counters come last.
@@ -94,5 +94,5 @@ tile.program {
 tile.program {
   %a = tile.buffer 0 in 0[0, 8192] : !ptr
   %b = tile.buffer 1 in 1[0, 8192] : !ptr
-  tile.launch @split[2](%a, %b) {tile.after = array<i64>} : !ptr, !ptr
+  tile.launch @split[2](%a, %b) {after = array<i64>} : !ptr, !ptr
 }

@@ -1,14 +1,14 @@
 // RUN: pto-opt %s --split-input-file --tile-specialize='overlap=true choices=2' | FileCheck %s
 // RUN: pto-opt %s --split-input-file --tile-specialize=strides=false \
-// RUN:   | FileCheck %s --check-prefix=PLAIN --implicit-check-not=tile.constant --implicit-check-not=tile.overlaps
+// RUN:   | FileCheck %s --check-prefix=PLAIN --implicit-check-not=tile.role --implicit-check-not=pdl
 
 !ptr = !tile.ptr<f32>
 !piece = tensor<8x64xf32>
 
 // The stride becomes a constant, and the length does not. Nothing writes %x.
 // CHECK-NOT: @unused
-// CHECK: func.func @{{.+}}(%x: !tile.ptr<f32> {tile.constant}, %y: !tile.ptr<f32>, %stride: index, %cols: index)
-// CHECK-SAME: {tile.blocks = 2 : i64, tile.choice = 2 : i64, tile.name = "abs", tile.overlaps}
+// CHECK: func.func @{{.+}}(%x: !tile.ptr<f32> {tile.role = #tile.role<constant>}, %y: !tile.ptr<f32>, %stride: index, %cols: index)
+// CHECK-SAME: {label = "abs", tile.config = #tile.config<choice = 2>, tile.guarantees = #tile.guarantees<blocks = 2, pdl>}
 // CHECK: %[[STRIDE:.+]] = arith.constant 256 : index
 // CHECK: tile.load {{.*}} strides(%[[STRIDE]], %c1) valid(%c8, %cols)
 // PLAIN: tile.load {{.*}} strides(%stride, %c1) valid(%c8, %cols)
@@ -42,9 +42,9 @@ tile.program {
 !piece = tensor<8x64xf32>
 
 // The first two launches agree. The third overlaps itself, and the fourth is misaligned.
-// PLAIN: func.func @[[BOTH:.+]](%x{{.*}} {tile.blocks = 2 : i64, tile.name = "copy"}
-// PLAIN: func.func @[[ALIASED:.+]](%x{{.*}} {tile.aliased, tile.blocks = 2 : i64, tile.name = "copy"}
-// PLAIN: func.func @[[UNALIGNED:.+]](%x{{.*}} {tile.blocks = 2 : i64, tile.name = "copy", tile.unaligned}
+// PLAIN: func.func @[[BOTH:.+]](%x{{.*}} #tile.guarantees<blocks = 2>
+// PLAIN: func.func @[[ALIASED:.+]](%x{{.*}} #tile.guarantees<blocks = 2, aliased>
+// PLAIN: func.func @[[UNALIGNED:.+]](%x{{.*}} #tile.guarantees<blocks = 2, unaligned>
 // PLAIN-COUNT-2: tile.launch @[[BOTH]][2]
 // PLAIN-NEXT: tile.launch @[[ALIASED]][2]
 // PLAIN-NEXT: tile.launch @[[UNALIGNED]][2]

@@ -13,9 +13,9 @@ namespace tilewright::fusion {
 #include "tilewright/Fusion/Passes.h.inc"
 
 /// On a step: the positions of the steps that it waits for.
-inline constexpr StringLiteral kAfterAttrName = "tile.after";
+inline constexpr StringLiteral kAfterAttrName = "after";
 /// On a kernel: what its user calls it.
-inline constexpr StringLiteral kNameAttrName = "tile.name";
+inline constexpr StringLiteral kNameAttrName = "label";
 
 /// The launches that are in no grid, and the grids.
 SmallVector<Operation *> stepsOf(tile::ProgramOp program);

@@ -8,7 +8,7 @@
 #define TILEWRIGHT_GRAPH_HEURISTICS_H
 
 #include "tilewright/Dialect/Tile/Layout.h"
-#include "tilewright/Hardware/Rates.h"
+#include "tilewright/Hardware/GPU.h"
 
 #include <vector>
 
@@ -65,7 +65,7 @@ struct Problem {
 };
 
 /// Products of `rows` by `depth` and `depth` by `cols`, side by side.
-struct ProductProblem {
+struct MatmulProblem {
   int64_t rows = 1, cols = 1, depth = 1;
   int64_t batches = 1, otherDepth = 1, products = 1;
   /// That of the right factors, along the depth.
@@ -101,7 +101,7 @@ int64_t elementsOf(const PersistentBuffer &buffer, const Tiling &tiling);
 /// or has cross reductions.
 std::optional<Tiling> chooseTiling(const Problem &problem,
                                    const Machine &machine);
-Tiling chooseTiling(const ProductProblem &problem, const Machine &machine);
+Tiling chooseTiling(const MatmulProblem &problem, const Machine &machine);
 
 } // namespace tilewright::graph
 

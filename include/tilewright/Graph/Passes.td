@@ -11,7 +11,7 @@ class Graph_Pass<string name> : Pass<name, "::mlir::ModuleOp"> {
     "::tilewright::graph::GraphDialect", "::tilewright::tile::TileDialect"
   ];
   list<Option> common = [
-    Option<"arch", "arch", "std::string", "\"sm_90\"", "cpu, sm_80 or sm_90">
+    Option<"arch", "arch", "std::string", "\"sm_90\"", "cpu, or a GPU's architecture">
   ];
 }
 

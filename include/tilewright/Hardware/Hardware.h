@@ -14,7 +14,7 @@
 
 namespace tilewright::hw {
 
-enum class Arch : uint8_t { A3, A5, SM80, SM90 };
+enum class Arch : uint8_t { A3, A5, SM80, SM86, SM89, SM90, SM100, SM120 };
 
 /// The on-chip memories: the seven that the format names, the GPU's one, and
 /// a5's two for the scales of microscaled products.
@@ -49,7 +49,7 @@ struct Target {
   const Memory &memory(Space space) const {
     return memories[static_cast<unsigned>(space)];
   }
-  bool isGPU() const { return arch == Arch::SM80 || arch == Arch::SM90; }
+  bool isGPU() const { return memory(Space::Shared).capacity > 0; }
 };
 
 /// The alignment of a `reserve_buffer`'s base.
@@ -63,26 +63,14 @@ inline constexpr int kEventIds = 8;
 inline constexpr int kDefaultEventIds = 6;
 /// The flags between the cores of a block. A FIFO takes two for each direction.
 inline constexpr int kCrossCoreFlags = 16;
-inline constexpr int kWarpSize = 32;
-/// The widest access that one GPU thread can make.
-inline constexpr int kVectorBytes = 16;
-/// The unit in which the GPU reads and writes global memory.
-inline constexpr int kSectorBytes = 32;
-/// All the banks of shared memory, once round. Swizzling permutes lines of this
-/// length, in a pattern that repeats after eight.
-inline constexpr int kLineBytes = 128, kSwizzleAlignment = 8 * kLineBytes;
-/// The threads that issue one `wgmma`, and its rows and most columns.
-inline constexpr int kWarpGroupSize = 128, kWarpGroupRows = 64,
-                     kWarpGroupCols = 256;
-/// The most rows in one bulk tensor copy.
-inline constexpr int kBoxRows = 256;
-/// The registers of one multiprocessor.
-inline constexpr int kRegisters = 65536;
-/// The most threads in a block, and blocks in a grid.
-inline constexpr int kBlockThreads = 1024, kGridBlocks = INT32_MAX;
 
 const Target &getTarget(Arch arch);
-/// Accepts a2, a3, a5, sm_80, sm_90 and sm_90a.
+/// For messages: the names that `parseArch` takes, and those of the GPUs alone.
+inline constexpr const char *kArchNames =
+    "a2, a3, a5, sm_80, sm_86, sm_89, sm_90, sm_100 or sm_120";
+inline constexpr const char *kGPUNames =
+    "sm_80, sm_86, sm_89, sm_90, sm_100 or sm_120";
+/// It also takes sm_90a, which is nvcc's name for sm_90.
 std::optional<Arch> parseArch(std::string_view name);
 
 /// The alignment of a tile, which is the same on every architecture.

@@ -34,18 +34,6 @@ int64_t vectorCycles(VectorWork work, int64_t bytes);
 /// The product of an m by k and a k by n matrix.
 int64_t matmulCycles(int64_t m, int64_t k, int64_t n, int64_t elementBytes);
 
-/// An H100's rates, each per microsecond. They stand in for other GPUs too.
-struct GPURates {
-  /// A read of global memory by the whole chip, and by one multiprocessor.
-  double chipBytes = 3.15e6, multiprocessorBytes = 1e5;
-  /// One multiprocessor's tensor cores, on 16-bit factors.
-  double multiprocessorFlops = 5.5e6;
-  /// The microseconds for which a block waits for its first data.
-  double latency = 1.5;
-};
-inline constexpr GPURates kGPURates;
-inline constexpr int64_t kMultiprocessors = 132;
-
 } // namespace tilewright::hw
 
 #endif // TILEWRIGHT_HARDWARE_RATES_H

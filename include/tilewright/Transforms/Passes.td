@@ -21,7 +21,7 @@ def ResolveTarget : Pass<"pto-resolve-target", "::mlir::ModuleOp"> {
     layout that the architecture demands.
   }];
   let options = [
-    Option<"arch", "arch", "std::string", "", "a2, a3, a5, sm_80 or sm_90">
+    Option<"arch", "arch", "std::string", "", "As for `ptoas --pto-arch`">
   ];
 }
 

@@ -56,10 +56,10 @@ bool Registers::computeIn(Operand target, Operand value, int64_t start) {
 }
 
 int64_t Registers::plan() {
-  struct Place {
+  struct Cell {
     int64_t offset, bytes, busyUntil;
   };
-  std::vector<Place> places;
+  std::vector<Cell> places;
   std::vector<size_t> placeOf(homes.size());
   int64_t total = 0;
 
@@ -86,7 +86,7 @@ int64_t Registers::plan() {
     int64_t bytes = llvm::alignTo(
         home.operand.shape.size() * home.operand.width(), kScratchAlignment);
     placeOf[id] = life.host ? placeOf[*life.host] : findPlace(life, bytes);
-    Place &place = places[placeOf[id]];
+    Cell &place = places[placeOf[id]];
     place.busyUntil = std::max(place.busyUntil, life.last);
     home.offset = place.offset;
   }

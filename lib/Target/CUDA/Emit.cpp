@@ -60,9 +60,9 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
   bool isAlone = functions.size() == 1;
   bool areAlike =
       llvm::all_equal(llvm::map_range(functions, [](func::FuncOp function) {
-        return std::tuple(function->getAttr(tile::kThreadsAttrName),
-                          function->hasAttr(tile::kWarpGroupsAttrName),
-                          function.getOps<tile::ProducersOp>().empty());
+        return std::tuple(tile::Config::of(function).threads,
+                          tile::Config::of(function).wgmma,
+                          function.getOps<tile::WarpSpecializeOp>().empty());
       }));
   SmallVector<std::string> parameters, counts, maps, calls;
   SmallVector<int64_t> threads;
@@ -99,9 +99,7 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
     for (const std::string &count : counts)
       parameters.push_back("tw::u32 " + count);
   parameters.append(maps);
-  int64_t residents =
-      isAlone ? tile::integerAttr(functions[0], tile::kResidentsAttrName, 1)
-              : 1;
+  int64_t residents = isAlone ? tile::Config::of(functions[0]).residents : 1;
   stream << formatv("\nextern \"C\" __global__ void __launch_bounds__({0}{3})\n"
                     "{1}({2}) {{\n  tw::u32 block = blockIdx.x;\n",
                     kernel.threads, kernel.symbol, llvm::join(parameters, ", "),

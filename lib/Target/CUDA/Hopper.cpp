@@ -19,7 +19,7 @@ bool isAcrossDepth(ViewAttr view) { return view.getGeometry().rows.box > 1; }
 /// A turn that is passed after a product need not wait for its result.
 bool passesTurnEarly(Operation *product) {
   auto turn = isa_and_nonnull<MmaOp>(product)
-                  ? dyn_cast<TurnOp>(product->getNextNode())
+                  ? dyn_cast<PingPongOp>(product->getNextNode())
                   : nullptr;
   return turn && turn.getPass() && !turn.getGroup();
 }
@@ -74,7 +74,7 @@ void KernelWriter::writeProduct(MmaOp op) {
          lhs, rhs, name(op), name(op.getLhs()), name(op.getRhs()));
 }
 
-LogicalResult KernelWriter::writeProducers(ProducersOp op) {
+LogicalResult KernelWriter::writeProducers(WarpSpecializeOp op) {
   info.threads = threads + hw::kWarpGroupSize;
   line("tw::fenceForTensorCores();");
   line("tw::barrier<{0}, 2>();", info.threads);
@@ -104,7 +104,7 @@ LogicalResult KernelWriter::writeProducers(ProducersOp op) {
 }
 
 void KernelWriter::writeFill(FillOp op) {
-  if (!op.getBulk())
+  if (!op.getTma())
     return line("tw::fill<{0}, {1}>({2}, {3});", view(op.getView()),
                 op.getFenced(), name(op.getRing()), window(op));
   Geometry geometry = op.getView().getGeometry();
@@ -139,7 +139,7 @@ bool KernelWriter::writeRingOp(Operation *op) {
       .Case([&](ReleaseOp release) {
         line("{0}.release();", name(release.getRing()));
       })
-      .Case([&](TurnOp turn) {
+      .Case([&](PingPongOp turn) {
         if (passesTurnEarly(op->getPrevNode()))
           return;
         std::optional<uint32_t> group = turn.getGroup();
@@ -147,8 +147,8 @@ bool KernelWriter::writeRingOp(Operation *op) {
              group ? formatv("if (tw::warpGroup() == {0}) ", *group).str() : "",
              turn.getPass() ? "pass" : "await");
       })
-      .Case([&](AwaitEarlierOp) { line("tw::awaitEarlier();"); })
-      .Case([&](LetNextStartOp) { line("tw::letNextStart();"); })
+      .Case([&](PdlWaitOp) { line("tw::pdlWait();"); })
+      .Case([&](PdlTriggerOp) { line("tw::pdlTrigger();"); })
       .Default([&](Operation *) { known = false; });
   return known;
 }

@@ -58,8 +58,8 @@ std::pair<std::string, std::string> combination(Combiner combiner,
 
 KernelWriter::KernelWriter(func::FuncOp function, bool mayMoveRegisters)
     : function(function), mayMoveRegisters(mayMoveRegisters),
-      usesWarpGroups(function->hasAttr(kWarpGroupsAttrName)),
-      threads(integerAttr(function, kThreadsAttrName, 0)) {
+      usesWarpGroups(Config::of(function).wgmma),
+      threads(Config::of(function).threads) {
   info.threads = threads;
 }
 
@@ -185,7 +185,7 @@ LogicalResult KernelWriter::writeControlFlow(Operation *op) {
       return failure();
     line("}");
     declare(op->getResults(), loop.getAfterArguments());
-  } else if (auto producers = dyn_cast<ProducersOp>(op)) {
+  } else if (auto producers = dyn_cast<WarpSpecializeOp>(op)) {
     return writeProducers(producers);
   } else {
     return op->emitOpError("has no CUDA form");

@@ -59,7 +59,7 @@ private:
   bool writeSharedOp(Operation *op);
   bool writeRingOp(Operation *op);
 
-  LogicalResult writeProducers(tile::ProducersOp op);
+  LogicalResult writeProducers(tile::WarpSpecializeOp op);
   void writeFill(tile::FillOp op);
   void writeProduct(tile::MmaOp op);
   std::string placeInShared(BufferOpInterface op);

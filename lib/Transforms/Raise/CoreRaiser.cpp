@@ -13,7 +13,7 @@ bool isComputable(Type type) {
          type.isBF16() || type.isF32() || type.isF64();
 }
 
-bool samePlace(const Place &a, const Place &b) {
+bool sameBinding(const Binding &a, const Binding &b) {
   return a.storage == b.storage && a.window.offset == b.window.offset &&
          a.window.exact == b.window.exact &&
          a.window.geometry.sameAs(b.window.geometry);
@@ -70,11 +70,12 @@ LogicalResult CoreRaiser::send(Operation *op, ValueRange targets,
       writes.emplace_back(variableOf(target, Scalar), scalar(source));
       continue;
     }
-    Places possible = memory.placesOf(target), actual = handles.lookup(source);
-    if (!isHandle(source) || llvm::any_of(actual, [&](const Place &place) {
+    Bindings possible = memory.placesOf(target),
+             actual = handles.lookup(source);
+    if (!isHandle(source) || llvm::any_of(actual, [&](const Binding &place) {
           return !place.window.exact ||
-                 llvm::none_of(possible, [&](const Place &p) {
-                   return samePlace(p, place);
+                 llvm::none_of(possible, [&](const Binding &p) {
+                   return sameBinding(p, place);
                  });
         }))
       return unsupported(op, "only scalars, and tiles at constant offsets, can "
@@ -85,8 +86,8 @@ LogicalResult CoreRaiser::send(Operation *op, ValueRange targets,
     for (auto [number, place] : llvm::enumerate(possible)) {
       Value always = arith::ConstantIntOp::create(builder, make.loc, 1, 1);
       Value chosen = arith::ConstantIntOp::create(builder, make.loc, 0, 1);
-      for (const Place &each : actual)
-        if (samePlace(each, place))
+      for (const Binding &each : actual)
+        if (sameBinding(each, place))
           chosen = make.fold<arith::OrIOp>(
               chosen, each.condition ? each.condition : always);
       writes.emplace_back(variableOf(target, FirstCondition + number), chosen);
@@ -103,7 +104,7 @@ void CoreRaiser::arrive(ValueRange values, ValueRange targets) {
       scalars.map(value, variables.read(variableOf(target, Scalar)));
       continue;
     }
-    Places places = memory.placesOf(target);
+    Bindings places = memory.placesOf(target);
     for (auto [number, place] : llvm::enumerate(places))
       if (places.size() > 1)
         place.condition =
@@ -171,8 +172,8 @@ void CoreRaiser::receive(pto::FifoOpInterface pop, Value tile) {
 LogicalResult CoreRaiser::raiseView(WindowOpInterface op) {
   Value source = op->getOperand(0), result = op->getResult(0);
   auto subview = dyn_cast<pto::SubViewOp>(*op);
-  Places places;
-  for (Place place : handles.at(source)) {
+  Bindings places;
+  for (Binding place : handles.at(source)) {
     if (!place.window.exact) {
       RankedTensorType from = tensorType(source), to = tensorType(result);
       bool flips = from.getShape() != to.getShape() && !subview;
@@ -194,8 +195,8 @@ LogicalResult CoreRaiser::raiseView(WindowOpInterface op) {
     }
     SmallVector<Window, 1> windows = op.getWindows(place.window, constantOf);
     for (auto [number, window] : llvm::enumerate(windows)) {
-      Place &next =
-          places.emplace_back(Place{place.storage, window, place.condition});
+      Binding &next =
+          places.emplace_back(Binding{place.storage, window, place.condition});
       // The constant part of an offset is in the window already.
       auto dynamicPart = [&](Value offset) {
         return constantOf(offset) ? make.constant(0) : scalar(offset);

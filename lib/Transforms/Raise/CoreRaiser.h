@@ -119,7 +119,7 @@ private:
   TileMemory memory;
   IRMapping scalars;
   DenseMap<Value, GlobalView> views;
-  DenseMap<Value, Places> handles;
+  DenseMap<Value, Bindings> handles;
   DenseMap<std::pair<Value, unsigned>, Variable> parts;
   /// The variables of each array and struct.
   DenseMap<Value, SmallVector<Variable, 1>> stack;

@@ -68,7 +68,7 @@ Value scatterByIndex(const TileBuilder &make, Value tile, Area area,
 LogicalResult CoreRaiser::raiseBlockGather(TGatherBOp op) {
   Shape from = extentsOf(op.getSrc()), shape = extentsOf(op.getDst());
   std::optional<Geometry> geometry;
-  for (const Place &place : handles.at(op.getSrc())) {
+  for (const Binding &place : handles.at(op.getSrc())) {
     const Geometry &window = place.window.geometry;
     Geometry own = (place.transposed ? window.transposed() : window)
                        .window(from[0], from[1]);

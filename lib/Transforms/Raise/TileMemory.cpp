@@ -72,8 +72,8 @@ unsigned TileMemory::slotOf(const Touch &touch) {
       raisedType(pto::tileType(touch.access.operand->get()).getElementType()));
 }
 
-Places TileMemory::placesOf(Value handle) const {
-  Places places;
+Bindings TileMemory::placesOf(Value handle) const {
+  Bindings places;
   for (const Referent &referent : trace.referentsOf(handle))
     if (const TraceBuffer &buffer = trace.buffers()[referent.buffer];
         !buffer.dynamic && !buffer.slots)
@@ -81,8 +81,8 @@ Places TileMemory::placesOf(Value handle) const {
   return places;
 }
 
-Place TileMemory::receive(Value tile, const Geometry &geometry) {
-  Place place = {trace.numStorages() + homes.size(), {0, geometry}};
+Binding TileMemory::receive(Value tile, const Geometry &geometry) {
+  Binding place = {trace.numStorages() + homes.size(), {0, geometry}};
   unsigned slot = homes[place.storage] =
       slotOf(place.storage, place.window, typeOf(tile).getElementType());
   variables.write(slots[slot].variable, tile);
@@ -150,7 +150,7 @@ Value TileMemory::update(const Slot &to, Value old, Window from, Value tile,
                            area.rows, area.cols, view(to.window), view(from));
 }
 
-Value TileMemory::readWindow(const Place &place, Type elementType,
+Value TileMemory::readWindow(const Binding &place, Type elementType,
                              Location loc) {
   Slot slot = slots[slotOf(place.storage, place.window, elementType)];
   auto home = homes.find(place.storage);
@@ -165,11 +165,11 @@ Value TileMemory::readWindow(const Place &place, Type elementType,
                 variables.read(source.variable), whole, loc);
 }
 
-Value TileMemory::read(const Places &places, RankedTensorType type,
+Value TileMemory::read(const Bindings &places, RankedTensorType type,
                        Location loc) {
   TileBuilder make{{builder, loc}};
   Value result;
-  for (const Place &place : places) {
+  for (const Binding &place : places) {
     Value tile = readWindow(place, type.getElementType(), loc);
     if (place.transposed)
       tile = make.fold<TransposeOp>(tile);
@@ -182,12 +182,12 @@ Value TileMemory::read(const Places &places, RankedTensorType type,
   return result;
 }
 
-void TileMemory::write(OpOperand &handle, const Places &places, Value given,
+void TileMemory::write(OpOperand &handle, const Bindings &places, Value given,
                        Area written) {
   Location loc = handle.getOwner()->getLoc();
   TileBuilder make{{builder, loc}};
   Value zero = make.constant(0);
-  for (const Place &place : places) {
+  for (const Binding &place : places) {
     Value tile = given;
     Area area = {written.rows, written.cols, written.row ? written.row : zero,
                  written.col ? written.col : zero};

@@ -19,7 +19,7 @@
 namespace tilewright::raising {
 
 /// One window that a handle may stand for.
-struct Place {
+struct Binding {
   /// A storage of the trace, or one made for a popped tile.
   unsigned storage;
   Window window;
@@ -30,22 +30,22 @@ struct Place {
   /// The handle's rows are the window's columns.
   bool transposed = false;
 };
-using Places = SmallVector<Place, 1>;
+using Bindings = SmallVector<Binding, 1>;
 
 class TileMemory {
 public:
   TileMemory(Operation *function, Variables &variables, OpBuilder &builder);
 
   /// The windows of a handle that the function allocates, without conditions.
-  Places placesOf(Value handle) const;
+  Bindings placesOf(Value handle) const;
   /// Makes memory for a tile that arrives through a FIFO.
-  Place receive(Value tile, const Geometry &geometry);
+  Binding receive(Value tile, const Geometry &geometry);
   /// The buffer that `op` defines starts a new life, if it is automatic.
   void allocate(Operation *op);
 
-  Value read(const Places &places, RankedTensorType type, Location loc);
+  Value read(const Bindings &places, RankedTensorType type, Location loc);
   /// Writes `area` of `tile`, which has the handle's shape.
-  void write(OpOperand &handle, const Places &places, Value tile, Area area);
+  void write(OpOperand &handle, const Bindings &places, Value tile, Area area);
 
 private:
   struct Slot {
@@ -59,7 +59,7 @@ private:
 
   unsigned slotOf(unsigned storage, const Window &window, Type elementType);
   unsigned slotOf(const Touch &touch);
-  Value readWindow(const Place &place, Type elementType, Location loc);
+  Value readWindow(const Binding &place, Type elementType, Location loc);
   /// What `to` holds after `area` of `tile`, which lies at `from`, is written.
   Value update(const Slot &to, Value old, Window from, Value tile, Area area,
                Location loc);

@@ -81,7 +81,7 @@ public:
 
 private:
   /// Before an op or, with none, at the end of the region.
-  struct Place {
+  struct InsertionPoint {
     Region *region = nullptr;
     Operation *before = nullptr;
   };
@@ -110,9 +110,9 @@ private:
                                            : nullptr};
     if (!scope.parent && program.endsBefore())
       places[scope.end].before = program.endsBefore();
-    places[scope.begin] = scope.items.empty()
-                              ? places[scope.end]
-                              : Place{scope.region, scope.items[0]->op};
+    places[scope.begin] =
+        scope.items.empty() ? places[scope.end]
+                            : InsertionPoint{scope.region, scope.items[0]->op};
     for (const Item *item : scope.items) {
       Operation *op = item->op;
       places[item->begin] = {op->getParentRegion(), op};
@@ -230,7 +230,7 @@ private:
   const PipeProgram &program;
   OpBuilder builder;
   Location loc;
-  std::vector<Place> places;
+  std::vector<InsertionPoint> places;
   DenseMap<int64_t, Value> constants;
   DenseMap<std::tuple<Block *, TypeID, Value, Value>, Value> computed;
   /// For each loop, the op before which its events are computed.

@@ -124,7 +124,7 @@ func.func @a_half_is_seen_elsewhere(%whole: !whole, %y: !ptr, %z: !ptr) {
 
 // CHECK-LABEL: func.func @aliased(
 // CHECK-COUNT-2: tile.store {{.*}} tensor<8x64xf32>
-func.func @aliased(%whole: !whole, %y: !ptr) attributes {tile.aliased} {
+func.func @aliased(%whole: !whole, %y: !ptr) attributes {tile.guarantees = #tile.guarantees<aliased>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c8 = arith.constant 8 : index

@@ -8,7 +8,8 @@
 // CHECK:   %[[OLD:.*]] = tile.load_box %y[
 // CHECK:   arith.addf %[[TILE]], %[[OLD]]
 // CHECK:   scf.yield %[[NEXT]]
-func.func @ahead(%x: !tile.ptr<f32>, %y: !tile.ptr<f32>, %n: index) {
+func.func @ahead(%x: !tile.ptr<f32>, %y: !tile.ptr<f32>, %n: index)
+    attributes {tile.config = #tile.config<prefetch>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c32 = arith.constant 32 : index
@@ -17,6 +18,6 @@ func.func @ahead(%x: !tile.ptr<f32>, %y: !tile.ptr<f32>, %n: index) {
     %b = tile.load_box %y[%c0] strides(%c0, %c1) valid(%c1, %c32) from(%c0, %c0) within(%c0, %c32) : !tile.ptr<f32>, tensor<1x32xf32>
     %sum = arith.addf %a, %b : tensor<1x32xf32>
     tile.store_box %sum, %y[%c0] strides(%c0, %c1) valid(%c1, %c32) from(%c0, %c0) : !tile.ptr<f32>, tensor<1x32xf32>
-  } {tile.prefetch}
+  }
   return
 }

@@ -1,5 +1,5 @@
 // RUN: pto-opt %s --pto-resolve-target=arch=sm_90 --tile-split-work='blocks=1 multiprocessors=132' \
-// RUN:   | FileCheck %s --implicit-check-not=tile.parts
+// RUN:   | FileCheck %s --implicit-check-not=parts
 
 // Each store is one row below the last, and covers seven of its rows. That step is also the tile's
 // width, but the iterations can be neither dealt out nor regrouped.

@@ -7,7 +7,7 @@
 
 // Each of four parts takes one iteration.
 // CHECK-LABEL: func.func @independent(
-// CHECK-SAME: %y: !tile.ptr<f32>) attributes {tile.parts = 4
+// CHECK-SAME: %y: !tile.ptr<f32>) attributes {parts = 4
 // CHECK: %[[PART:.+]] = arith.remui
 // CHECK: %[[FIRST:.+]] = arith.muli %[[PART]], %c8192
 // CHECK: scf.for %{{.+}} = %[[FIRST]] to %c32768{{.*}} step %c32768
@@ -28,7 +28,7 @@ func.func @independent(%x: !out, %y: !out) {
 }
 
 // CHECK-LABEL: func.func @the_last_store_wins(
-// CHECK-NOT: tile.parts
+// CHECK-NOT: parts
 func.func @the_last_store_wins(%x: !out, %y: !out) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -46,9 +46,9 @@ func.func @the_last_store_wins(%x: !out, %y: !out) {
 
 // Each of two parts takes two iterations. The last to arrive combines them.
 // CHECK-LABEL: func.func @maximum(
-// CHECK-SAME: %[[PARTIAL:[^ ]+]]: !tile.ptr<f32> {tile.scratch = 4 : i64}
-// CHECK-SAME: %[[ARRIVED:[^ ]+]]: !tile.ptr<i32> {tile.counter, tile.scratch = 4 : i64}
-// CHECK-SAME: tile.parts = 2
+// CHECK-SAME: %[[PARTIAL:[^ ]+]]: !tile.ptr<f32> {tile.role = #tile.role<scratch = 4>}
+// CHECK-SAME: %[[ARRIVED:[^ ]+]]: !tile.ptr<i32> {tile.role = #tile.role<scratch = 4, counter>}
+// CHECK-SAME: parts = 2
 // CHECK: %[[OWN:.+]] = scf.for {{.*}} step %c16384 iter_args(%{{.+}} = %start)
 // CHECK: tile.store %[[OWN]], %[[PARTIAL]]
 // CHECK: %[[LAST:.+]] = tile.arrive %[[ARRIVED]][%{{.+}}] of 2
@@ -73,7 +73,7 @@ func.func @maximum(%x: !out, %y: !out, %start: !one) {
 }
 
 // CHECK-LABEL: func.func @order_matters(
-// CHECK-NOT: tile.parts
+// CHECK-NOT: parts
 func.func @order_matters(%x: !out, %y: !out, %start: !one) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -91,7 +91,7 @@ func.func @order_matters(%x: !out, %y: !out, %start: !one) {
 
 // Every part would repeat it.
 // CHECK-LABEL: func.func @a_store_before_the_loop(
-// CHECK-NOT: tile.parts
+// CHECK-NOT: parts
 func.func @a_store_before_the_loop(%x: !out, %y: !out, %start: !one) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -110,7 +110,7 @@ func.func @a_store_before_the_loop(%x: !out, %y: !out, %start: !one) {
 
 // Only the first part starts from the addend.
 // CHECK-LABEL: func.func @addend(
-// CHECK-SAME: {tile.scratch = 4096 : i64}
+// CHECK-SAME: {tile.role = #tile.role<scratch = 4096>}
 // CHECK: %[[PART:.+]] = arith.remui
 // CHECK: %[[GIVEN:.+]] = tile.load %z
 // CHECK: %[[IS_FIRST:.+]] = arith.cmpi slt, %[[PART]], %c1
@@ -138,8 +138,8 @@ func.func @addend(%x: !in, %w: !in, %y: !out, %z: !out) {
 }
 
 // CHECK-LABEL: func.func @aliased(
-// CHECK-NOT: tile.parts
-func.func @aliased(%x: !in, %w: !in, %y: !out) attributes {tile.aliased} {
+// CHECK-NOT: parts
+func.func @aliased(%x: !in, %w: !in, %y: !out) attributes {tile.guarantees = #tile.guarantees<aliased>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c16 = arith.constant 16 : index

@@ -2,14 +2,14 @@
 // RUN: pto-opt %s --tile-split-work='blocks=400 multiprocessors=132' | FileCheck %s --check-prefix=FULL
 
 // A launch that fills the chip is left alone.
-// FULL-NOT: tile.parts
+// FULL-NOT: parts
 
 !in = !tile.ptr<bf16>
 !out = !tile.ptr<f32>
 
 // The columns of the right factor are cut down to 128 bytes. The left is whole.
 // CHECK-LABEL: func.func @product(
-// CHECK-SAME: tile.parts = 4
+// CHECK-SAME: parts = 4
 // CHECK: %[[ID:.+]] = tile.block_id
 // CHECK: %[[PART:.+]] = arith.remui %[[ID]], %c4
 // CHECK: %[[BLOCK:.+]] = arith.divui %[[ID]], %c4
@@ -39,7 +39,7 @@ func.func @product(%x: !in, %w: !in, %y: !out, %n: index) {
 // A row's sum ties its columns together, so the rows are cut, in eight. The
 // loop's iterations are then dealt out in two.
 // CHECK-LABEL: func.func @rows(
-// CHECK-SAME: tile.parts = 16
+// CHECK-SAME: parts = 16
 // CHECK: tile.reduce {{.*}} tensor<1x1024xf32> to tensor<1x1xf32>
 func.func @rows(%x: !out, %y: !out) {
   %c0 = arith.constant 0 : index
@@ -59,7 +59,7 @@ func.func @rows(%x: !out, %y: !out) {
 // The second store covers the first from one row and one column on. Two parts
 // would race for those elements, whichever way the tile were cut.
 // CHECK-LABEL: func.func @overlapping_stores(
-// CHECK-NOT: tile.parts
+// CHECK-NOT: parts
 func.func @overlapping_stores(%x: !out, %y: !out) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -74,7 +74,7 @@ func.func @overlapping_stores(%x: !out, %y: !out) {
 }
 
 // CHECK-LABEL: func.func @reads_what_it_writes(
-// CHECK-NOT: tile.parts
+// CHECK-NOT: parts
 func.func @reads_what_it_writes(%x: !out) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -87,7 +87,7 @@ func.func @reads_what_it_writes(%x: !out) {
 
 // Adding a tile to its own transpose makes rows and columns one dimension.
 // CHECK-LABEL: func.func @symmetric(
-// CHECK-NOT: tile.parts
+// CHECK-NOT: parts
 func.func @symmetric(%x: !out, %y: !out) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -110,10 +110,10 @@ TEST(Tiling, EveryProductGetsASoundOne) {
   for (int trial = 0; trial < 50000 && !HasFailure(); ++trial) {
     SCOPED_TRACE(trial);
     int64_t bytes = 2 * dice.power(1);
-    ProductProblem p = {dice.among(kExtents), dice.among(kExtents),
-                        dice.among(kExtents), dice.among(kExtents),
-                        dice.power(2),        dice.power(1),
-                        dice.alignment(bytes)};
+    MatmulProblem p = {dice.among(kExtents), dice.among(kExtents),
+                       dice.among(kExtents), dice.among(kExtents),
+                       dice.power(2),        dice.power(1),
+                       dice.alignment(bytes)};
     Tiling t = chooseTiling(p, kH100);
     EXPECT_EQ(t.rows % tile::kMmaRows + t.cols % tile::kMmaRows, 0);
     EXPECT_EQ(t.depth * bytes % tile::kMmaDepthBytes, 0);

@@ -8,6 +8,8 @@
 #ifndef TILEWRIGHT_DIALECT_TILE_LAYOUT_H
 #define TILEWRIGHT_DIALECT_TILE_LAYOUT_H
 
+#include "tilewright/Hardware/GPU.h"
+
 #include <cstdint>
 #include <optional>
 #include <utility>

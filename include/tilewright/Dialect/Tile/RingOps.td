@@ -16,7 +16,7 @@ def RingOp : Tile_Op<"ring", [DeclareOpInterfaceMethods<BufferOpInterface>]> {
   }];
 }
 
-def ProducersOp : Tile_Op<"producers",
+def WarpSpecializeOp : Tile_Op<"warp_specialize",
     [NoTerminator, SingleBlock, RecursiveMemoryEffects]> {
   let summary = "Extra warps, one for each region, that run beside the rest";
   let regions = (region VariadicRegion<SizedRegion<1>>:$warps);
@@ -27,14 +27,14 @@ def FillOp : Tile_Op<"fill", [MemoryEffects<[MemWrite]>]> {
   let summary = "Waits for an empty slot, and starts to load a window into it";
   let description = [{
     The rest of the tile is zero. If `bulk` is set, whole and aligned windows go
-    through the tensor copy engine; the row stride is then a constant, or that
+    through TMA; the row stride is then a constant, or that
     times a parameter. If `fenced` is set, a warp group's product reads the slot.
     If `once` is set, the cache need not keep the window. With `prefetch`, the
     op only brings it into the cache, which is right whoever writes it next.
   }];
   let arguments = !con(GlobalWindow<MemRead>.args,
                        (ins Tile_Ring:$ring, Tile_ViewAttr:$view,
-                            UnitAttr:$bulk, UnitAttr:$fenced, UnitAttr:$once,
+                            UnitAttr:$tma, UnitAttr:$fenced, UnitAttr:$once,
                             UnitAttr:$prefetch));
   let assemblyFormat = GlobalWindow<MemRead>.format #
       "`to` $ring attr-dict `:` qualified(type($base))";
@@ -53,20 +53,20 @@ def ReleaseOp : Tile_Op<"release"> {
   let assemblyFormat = "$ring attr-dict";
 }
 
-def TurnOp : Tile_Op<"turn"> {
+def PingPongOp : Tile_Op<"ping_pong"> {
   let summary = "Waits for this warp group's turn, or passes it to the other group";
   let description = "If `group` is given, only that one of the two does so.";
   let arguments = (ins UnitAttr:$pass, OptionalAttr<I32Attr>:$group);
   let assemblyFormat = "attr-dict";
 }
 
-def AwaitEarlierOp : Tile_Op<"await_earlier"> {
+def PdlWaitOp : Tile_Op<"pdl_wait"> {
   let summary = "Waits for the launches that this one may have started beside";
   let assemblyFormat = "attr-dict";
 }
 
-def LetNextStartOp : Tile_Op<"let_next_start"> {
-  let summary = "Lets the next launch run up to its `tile.await_earlier`";
+def PdlTriggerOp : Tile_Op<"pdl_trigger"> {
+  let summary = "Lets the next launch run up to its `tile.pdl_wait`";
   let assemblyFormat = "attr-dict";
 }
 

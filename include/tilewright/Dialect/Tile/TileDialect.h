@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_DIALECT_TILE_TILEDIALECT_H
 #define TILEWRIGHT_DIALECT_TILE_TILEDIALECT_H
 
-#include "tilewright/Dialect/Tile/Layout.h"
+#include "tilewright/Dialect/Tile/KernelInfo.h"
 #include "tilewright/Interfaces/MemoryInterfaces.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
@@ -31,44 +31,6 @@ llvm::hash_code hash_value(const Spread &spread); // NOLINT(*-naming): for LLVM
 #include "tilewright/Dialect/Tile/RingOps.h.inc"
 
 namespace tilewright::tile {
-
-// What a kernel's launch guarantees, on the function.
-/// The blocks of the grid that it is part of, before its work is split.
-inline constexpr StringLiteral kBlocksAttrName = "tile.blocks";
-/// An argument that is written overlaps another.
-inline constexpr StringLiteral kAliasedAttrName = "tile.aliased";
-/// A pointer is not a multiple of 16 bytes.
-inline constexpr StringLiteral kUnalignedAttrName = "tile.unaligned";
-/// It may start before the launch that it follows has ended.
-inline constexpr StringLiteral kOverlapsAttrName = "tile.overlaps";
-/// On a parameter: no launch of the program writes what it points to.
-inline constexpr StringLiteral kConstantAttrName = "tile.constant";
-
-/// No thread reads what another writes to global memory.
-inline constexpr StringLiteral kDisjointAttrName = "tile.disjoint";
-
-// What the passes have decided, on the function.
-/// A `ThreadGrid`, from which each tile's layout follows.
-inline constexpr StringLiteral kGridAttrName = "tile.grid";
-/// The blocks whose registers must fit in one multiprocessor.
-inline constexpr StringLiteral kResidentsAttrName = "tile.residents";
-/// Which of the ways to split it is wanted, counting from the best by the
-/// model, and how many are worth trying.
-inline constexpr StringLiteral kChoiceAttrName = "tile.choice";
-inline constexpr StringLiteral kChoicesAttrName = "tile.choices";
-/// The blocks that stand for each given one.
-inline constexpr StringLiteral kPartsAttrName = "tile.parts";
-/// The threads in a block, other than its producers.
-inline constexpr StringLiteral kThreadsAttrName = "tile.threads";
-/// Its products are made by warp groups, and so with `wgmma`.
-inline constexpr StringLiteral kWarpGroupsAttrName = "tile.warp_groups";
-/// On an added parameter: the bytes that it needs for each block, and whether
-/// they are counters.
-inline constexpr StringLiteral kScratchAttrName = "tile.scratch";
-inline constexpr StringLiteral kCounterAttrName = "tile.counter";
-
-/// On a loop: its boxes are loaded one iteration ahead.
-inline constexpr StringLiteral kPrefetchAttrName = "tile.prefetch";
 
 int64_t integerAttr(Operation *op, StringRef name, int64_t otherwise);
 

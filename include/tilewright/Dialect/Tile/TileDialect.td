@@ -18,6 +18,8 @@ def Tile_Dialect : Dialect {
   }];
   let useDefaultTypePrinterParser = 1;
   let useDefaultAttributePrinterParser = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
   let dependentDialects = ["::mlir::arith::ArithDialect"];
   let extraClassDeclaration = [{
   private:
@@ -93,6 +95,18 @@ def Tile_ViewAttr : AttrDef<Tile_Dialect, "View"> {
     Geometry getGeometry() const;
   }];
 }
+
+// Holds the struct of the same name, which KernelInfo.h describes.
+class Tile_InfoAttr<string name, string text> : AttrDef<Tile_Dialect, name> {
+  let mnemonic = !tolower(name);
+  let summary = text;
+  let parameters = (ins AttrParameter<name, "">:$value);
+  let hasCustomAssemblyFormat = 1;
+}
+def Tile_GuaranteesAttr
+    : Tile_InfoAttr<"Guarantees", "What every launch of a kernel guarantees">;
+def Tile_ConfigAttr : Tile_InfoAttr<"Config", "What has been chosen for a kernel">;
+def Tile_RoleAttr : Tile_InfoAttr<"Role", "What a pointer parameter is for">;
 
 class Tile_Enum<string name, list<string> cases>
     : I32EnumAttr<name, name,

@@ -10,7 +10,7 @@
 
 namespace tilewright::cuda {
 
-/// A matrix that the host must describe to the copy engine, unless its address
+/// A matrix that the host must describe to TMA, unless its address
 /// or its stride is not a multiple of 16 bytes, or the stride is not from 1 to
 /// 2^31 - 1 elements. It has 2^31 rows of one stride each, and is read in
 /// swizzled boxes that are 128 bytes wide.

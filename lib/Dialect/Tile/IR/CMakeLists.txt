@@ -1,3 +1,3 @@
 tilewright_library(TileDialect
-  Layout.cpp ProgramOps.cpp RingOps.cpp SharedOps.cpp Split.cpp TileDialect.cpp ValueOps.cpp
+  KernelInfo.cpp Layout.cpp ProgramOps.cpp RingOps.cpp SharedOps.cpp Split.cpp TileDialect.cpp ValueOps.cpp
   LINK TilewrightInterfaces MLIRFunctionInterfaces MLIRMathDialect)

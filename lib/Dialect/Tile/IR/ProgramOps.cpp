@@ -37,7 +37,7 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return emitOpError("names no kernel");
   ArrayRef<Type> types = kernel.getArgumentTypes();
   while (types.size() > getNumOperands() &&
-         kernel.getArgAttr(types.size() - 1, kScratchAttrName))
+         Role::of(kernel.getArgument(types.size() - 1)).scratch)
     types = types.drop_back();
   if (!llvm::equal(types, getOperandTypes()))
     return emitOpError("has arguments that its kernel does not take");

@@ -1,7 +1,7 @@
 //===- Split.cpp - How work is divided among blocks and iterations --------===//
 
 #include "tilewright/Dialect/Tile/Split.h"
-#include "tilewright/Hardware/Rates.h"
+#include "tilewright/Hardware/GPU.h"
 
 #include <algorithm>
 #include <cmath>

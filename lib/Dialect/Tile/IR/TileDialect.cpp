@@ -74,7 +74,7 @@ arith::AtomicRMWKind kindOf(Combiner combiner, Type type) {
 } // namespace
 
 void TileDialect::initialize() {
-  addAttributes<LayoutAttr, ViewAttr>();
+  addAttributes<ConfigAttr, GuaranteesAttr, LayoutAttr, RoleAttr, ViewAttr>();
   addTypes<PtrType, RingType, SharedType>();
   addInterfaces<Aliases>();
   registerProgramOps();
@@ -178,7 +178,7 @@ int64_t integerAttr(Operation *op, StringRef name, int64_t otherwise) {
 }
 
 bool writesGlobal(Operation *op, Value base) {
-  if (base && base.getParentBlock()->getParentOp()->hasAttr(kAliasedAttrName))
+  if (base && Guarantees::of(base.getParentBlock()->getParentOp()).aliased)
     base = nullptr;
   return op
       ->walk([&](Operation *inner) {

@@ -125,7 +125,7 @@ bool PointerUses::conflictsWith(const PointerUses &other) const {
 }
 
 bool readsNothingThatItWrites(func::FuncOp function) {
-  return !function->hasAttr(kAliasedAttrName) &&
+  return !Guarantees::of(function).aliased &&
          llvm::none_of(PointerUses(function).read, [&](Value base) {
            return writesGlobal(function, base);
          });

@@ -35,16 +35,10 @@ std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
                                               dot.getType().getDimSize(1))));
   });
   int64_t threads = rows.value_or(0) / hw::kWarpGroupRows * hw::kWarpGroupSize;
-  bool isPossible = getTarget(function).arch == hw::Arch::SM90 &&
-                    integerAttr(function, kThreadsAttrName, threads) == threads;
+  int64_t given = Config::of(function).threads;
+  bool isPossible = hw::featuresOf(getTarget(function).arch).hasWgmma &&
+                    (!given || given == threads);
   return isPossible && !walk.wasInterrupted() ? rows : std::nullopt;
-}
-
-std::optional<ThreadGrid> gridOf(func::FuncOp function) {
-  auto given = function->getAttrOfType<DenseI64ArrayAttr>(kGridAttrName);
-  if (!given || given.size() != 3)
-    return std::nullopt;
-  return ThreadGrid{given[0], given[1], given[2]};
 }
 
 /// The layout in which each thread has the same elements of a tile of `type`.
@@ -106,14 +100,13 @@ public:
   void run() {
     function.walk([&](Operation *op) { tie(op); });
     makeGroups();
-    std::optional<ThreadGrid> grid = gridOf(function);
-    threads = grid ? grid->threads()
-                   : integerAttr(function, kThreadsAttrName, threads);
-    if (usesWarpGroups)
-      function->setDiscardableAttr(kWarpGroupsAttrName,
-                                   UnitAttr::get(function.getContext()));
-    function->setDiscardableAttr(kThreadsAttrName,
-                                 Builder(function).getI64IntegerAttr(threads));
+    Config config = Config::of(function);
+    const std::optional<ThreadGrid> &grid = config.grid;
+    if (grid || config.threads)
+      threads = grid ? grid->threads() : config.threads;
+    config.threads = threads;
+    config.wgmma = usesWarpGroups;
+    config.attachTo(function);
     if (grid)
       for (Group &group : groups)
         group.layout = attribute(

@@ -84,7 +84,7 @@ private:
     auto [rows, cols] =
         warpGroupLayout(typeOf(left).getDimSize(0), typeOf(left).getDimSize(1));
     bool isInRegisters =
-        function->hasAttr(kWarpGroupsAttrName) &&
+        Config::of(function).wgmma &&
         !isa_and_nonnull<LoadOp, TransposeOp>(left.getDefiningOp()) &&
         layoutOf(left) == LayoutAttr::get(dot.getContext(), rows, cols);
     Staged lhs = isInRegisters ? Staged{left, {}} : stage(left, true);

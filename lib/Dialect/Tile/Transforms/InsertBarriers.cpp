@@ -20,8 +20,8 @@ struct InsertBarriersPass : impl::InsertBarriersBase<InsertBarriersPass> {
         buffer.op->emitOpError("must be planned before barriers are inserted");
         return signalPassFailure();
       }
-    Sharing sharing = getOperation()->hasAttr(kDisjointAttrName) ? Sharing::None
-                      : getOperation()->hasAttr(kAliasedAttrName)
+    Sharing sharing = Guarantees::of(getOperation()).disjoint ? Sharing::None
+                      : Guarantees::of(getOperation()).aliased
                           ? Sharing::Any
                           : Sharing::ByPointer;
     for (Operation *op : findBarrierPoints(

@@ -253,7 +253,7 @@ void HalfMerger::apply() {
 struct MergeHalvesPass : impl::MergeHalvesBase<MergeHalvesPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (function->hasAttr(kAliasedAttrName))
+    if (Guarantees::of(function).aliased)
       return;
     copyFreeTiles(function);
     for (unsigned axis : {0, 1})

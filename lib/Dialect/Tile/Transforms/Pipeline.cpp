@@ -13,8 +13,8 @@
 //===----------------------------------------------------------------------===//
 
 #include "Prediction.h"
-#include "Producers.h"
 #include "Staging.h"
+#include "WarpSpecialize.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Support/Loops.h"
@@ -202,10 +202,10 @@ struct PipelinePass : impl::PipelineBase<PipelinePass> {
     int64_t bytes =
         capacity ? capacity
                  : getTarget(getOperation()).memory(hw::Space::Shared).capacity;
-    if (getTarget(getOperation()).arch == hw::Arch::SM90)
-      addProducers(getOperation(), bytes, multiprocessors);
-    if (getOperation()->hasAttr(kOverlapsAttrName))
-      overlapWithNeighbours(getOperation());
+    if (hw::featuresOf(getTarget(getOperation()).arch).hasTMA)
+      specializeWarps(getOperation(), bytes, multiprocessors);
+    if (Guarantees::of(getOperation()).pdl)
+      addPdl(getOperation());
     // Inner loops come first, and so get the memory first. Those of one level
     // have their rings at different times.
     for (ArrayRef<scf::ForOp> level : loopsByHeight(getOperation())) {

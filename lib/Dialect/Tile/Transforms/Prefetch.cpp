@@ -55,10 +55,8 @@ void prefetch(scf::ForOp loop) {
 
 struct PrefetchPass : impl::PrefetchBase<PrefetchPass> {
   void runOnOperation() override {
-    getOperation().walk([](scf::ForOp loop) {
-      if (loop->removeDiscardableAttr(kPrefetchAttrName))
-        prefetch(loop);
-    });
+    if (Config::of(getOperation()).prefetch)
+      getOperation().walk(prefetch);
   }
 };
 

@@ -46,9 +46,9 @@ Value divideBlocks(func::FuncOp function, int64_t parts) {
     auto given = arith::DivUIOp::create(builder, index.loc, value, count);
     value.replaceAllUsesExcept(given, given);
   }
-  function->setDiscardableAttr(
-      kPartsAttrName, builder.getI64IntegerAttr(
-                          parts * integerAttr(function, kPartsAttrName, 1)));
+  Config config = Config::of(function);
+  config.parts *= parts;
+  config.attachTo(function);
   return part;
 }
 

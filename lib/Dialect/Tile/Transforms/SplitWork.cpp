@@ -1,6 +1,6 @@
 //===- SplitWork.cpp - Shares a block's work among several ----------------===//
 
-#include "ShareLoop.h"
+#include "SplitK.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 #include "tilewright/Dialect/Tile/Transforms/Cut.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
@@ -29,7 +29,8 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    int64_t grid = integerAttr(function, kBlocksAttrName, blocks);
+    int64_t known = Guarantees::of(function).blocks;
+    int64_t grid = known ? known : blocks;
     if (grid <= 0 || multiprocessors <= 0 ||
         !readsNothingThatItWrites(function))
       return;
@@ -50,15 +51,15 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
     simplify(function);
     fitSteps(function);
 
-    scf::ForOp loop = findLoopToShare(function);
+    scf::ForOp loop = findLoopToSplit(function);
     if (!loop)
       return;
-    SplitOption option = describeSharing(loop);
+    SplitOption option = describeSplitK(loop);
     if (kernel.flops == 0)
       split.loopParts =
           chooseParts(option, grid * split.cutParts, multiprocessors);
     if (int64_t parts = std::min(split.loopParts, option.mostParts); parts > 1)
-      shareLoop(loop, parts);
+      splitK(loop, parts);
   }
 
   Split chooseCut(ArrayRef<SplitOption> cuts, int64_t grid) {
@@ -72,8 +73,8 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
 
   Split chooseForStreaming(Streaming &kernel, int64_t grid) {
     func::FuncOp function = getOperation();
-    if (scf::ForOp loop = findLoopToShare(function)) {
-      kernel.loop = describeSharing(loop);
+    if (scf::ForOp loop = findLoopToSplit(function)) {
+      kernel.loop = describeSplitK(loop);
       kernel.isUneven =
           dependsOn(loop.getUpperBound(), llvm::IsaPred<LoadScalarOp, ItemOp>);
     }
@@ -81,11 +82,10 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
       kernel.cuts.push_back(
           {1, kernel.loop.dividedBytes + kernel.loop.repeatedBytes});
     std::vector<Split> ranked = rankSplits(kernel, grid, multiprocessors);
-    auto count = static_cast<int64_t>(ranked.size());
-    function->setDiscardableAttr(kChoicesAttrName,
-                                 Builder(function).getI64IntegerAttr(count));
-    return ranked[std::clamp<int64_t>(integerAttr(function, kChoiceAttrName, 0),
-                                      0, count - 1)];
+    Config config = Config::of(function);
+    config.choices = std::ssize(ranked);
+    config.attachTo(function);
+    return ranked[std::min(config.choice, config.choices - 1)];
   }
 };
 

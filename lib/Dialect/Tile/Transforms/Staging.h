@@ -18,7 +18,7 @@ struct Staged {
 
 /// Makes room for a tile, row by row. Eight rows at one column lie in different
 /// banks. If its rows allow, a factor is cut into swizzled panels one line
-/// wide, as the copy engine and `wgmma` want. Other rows are an odd number of
+/// wide, as TMA and `wgmma` want. Other rows are an odd number of
 /// 16-byte units apart.
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
                    int64_t rowMultiple = 1);

@@ -33,7 +33,7 @@ TW_FN bool arrive(i32 *counter, int count) {
   return isLast;
 }
 
-TW_FN void letNextStart() { asm volatile("griddepcontrol.launch_dependents;"); }
-TW_FN void awaitEarlier() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+TW_FN void pdlTrigger() { asm volatile("griddepcontrol.launch_dependents;"); }
+TW_FN void pdlWait() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 
 } // namespace tw

@@ -2,7 +2,7 @@
 
 namespace tw {
 
-// The driver's description of a matrix, for the copy engine.
+// The driver's description of a matrix, for TMA.
 struct alignas(64) TensorMap {
   u64 opaque[16];
 };

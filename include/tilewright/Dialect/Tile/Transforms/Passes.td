@@ -26,7 +26,7 @@ def FitSteps : Tile_Pass<"tile-fit-steps"> {
   let summary = "Choose how much of a long dimension each iteration takes";
   let description = [{
     Steps shrink until a ring holds three of them, and grow while they leave
-    registers or the copy engine idle.
+    registers or TMA idle.
   }];
 }
 
@@ -35,11 +35,11 @@ def SplitWork : Tile_Pass<"tile-split-work"> {
   let description = [{
     Cuts tiles along dimensions in which their elements are independent, and
     deals out the iterations of a loop, such as one along a product's depth. The
-    launch must multiply its blocks by `tile.parts`, and supply the parameters
-    that are marked `tile.scratch`.
+    launch must multiply its blocks by the `parts` of its `tile.config`, and
+    supply the parameters whose `tile.role` is scratch.
   }];
   let options = [
-    Option<"blocks", "blocks", "int64_t", "0", "The blocks of the launch, unless `tile.blocks` gives them">,
+    Option<"blocks", "blocks", "int64_t", "0", "The blocks of the launch, unless `tile.guarantees` gives them">,
     Option<"multiprocessors", "multiprocessors", "int64_t", "0",
            "Those of the GPU">
   ];
@@ -75,7 +75,7 @@ def Pipeline : Tile_Pass<"tile-pipeline"> {
 
 def Prefetch : Tile_Pass<"tile-prefetch"> {
   let summary = "Load the boxes of a loop's next iteration into registers";
-  let description = "It acts on the loops that are marked `tile.prefetch`.";
+  let description = "It acts on the kernels whose `tile.config` has `prefetch`.";
 }
 
 def PeelTails : Tile_Pass<"tile-peel-tails"> {
@@ -86,7 +86,7 @@ def InsertBarriers : Tile_Pass<"tile-insert-barriers"> {
   let summary = "Order conflicting accesses to planned bytes";
 }
 
-def TakeTurns : Tile_Pass<"tile-take-turns"> {
+def PingPong : Tile_Pass<"tile-ping-pong"> {
   let summary = "Let one warp group multiply while the other does the rest";
   let description = "It must run after barriers have been inserted.";
 }

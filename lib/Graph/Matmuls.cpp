@@ -1,4 +1,4 @@
-//===- Products.cpp - Kernels for products and their epilogues ------------===//
+//===- Matmuls.cpp - Kernels for products and their epilogues ------------===//
 //
 // Products that share a kernel share its loop, and any factor that they have in
 // common. The epilogue is whatever the nest makes of their sums.
@@ -17,10 +17,10 @@ namespace {
 
 using namespace tile;
 
-class ProductBuilder {
+class MatmulBuilder {
 public:
-  ProductBuilder(Kernel &kernel, const Schedule &schedule,
-                 const Machine &machine)
+  MatmulBuilder(KernelBuilder &kernel, const NestSchedule &schedule,
+                const Machine &machine)
       : kernel(kernel), nest(kernel.nest), schedule(schedule),
         tiling(schedule.tiling), isGPU(machine.gpu),
         cursor(
@@ -41,18 +41,18 @@ private:
   SmallVector<Value> step(OpBuilder &builder, ValueRange totals, int64_t extent,
                           function_ref<void(Cursor &)> move);
 
-  Kernel &kernel;
+  KernelBuilder &kernel;
   const Nest &nest;
-  const Schedule &schedule;
+  const NestSchedule &schedule;
   const Tiling &tiling;
   bool isGPU;
   Cursor cursor;
   SmallVector<NodeId> sums;
 };
 
-/// Only whole tiles go through the copy engine. Two blocks may store the same
+/// Only whole tiles go through TMA. Two blocks may store the same
 /// values, unless they read them first.
-bool ProductBuilder::mayOverlap(const Axis &axis) const {
+bool MatmulBuilder::mayOverlap(const Axis &axis) const {
   const Index &extent = nest.space.extent(*axis.variable);
   if (!isGPU || axis.step > 1 || extent.alignment(axis.extent) == axis.extent ||
       llvm::any_of(nest.stores, std::mem_fn(&Store::isUpdate)))
@@ -69,8 +69,8 @@ bool ProductBuilder::mayOverlap(const Axis &axis) const {
           }));
 }
 
-std::unique_ptr<Cursor> ProductBuilder::factors(const OpBuilder &builder,
-                                                unsigned side, int64_t extent) {
+std::unique_ptr<Cursor> MatmulBuilder::factors(const OpBuilder &builder,
+                                               unsigned side, int64_t extent) {
   auto result = std::make_unique<Cursor>(cursor, builder, std::nullopt);
   result->axes = {
       cursor.axes[side],
@@ -82,9 +82,9 @@ std::unique_ptr<Cursor> ProductBuilder::factors(const OpBuilder &builder,
   return result;
 }
 
-SmallVector<Value> ProductBuilder::step(OpBuilder &builder, ValueRange totals,
-                                        int64_t extent,
-                                        function_ref<void(Cursor &)> move) {
+SmallVector<Value> MatmulBuilder::step(OpBuilder &builder, ValueRange totals,
+                                       int64_t extent,
+                                       function_ref<void(Cursor &)> move) {
   std::array sides = {factors(builder, 0, extent), factors(builder, 1, extent)};
   for (std::unique_ptr<Cursor> &side : sides)
     move(*side);
@@ -111,7 +111,7 @@ SmallVector<Value> ProductBuilder::step(OpBuilder &builder, ValueRange totals,
   return results;
 }
 
-void ProductBuilder::run(std::optional<unsigned> part) {
+void MatmulBuilder::run(std::optional<unsigned> part) {
   Variables kept = nest.space.variables() & ~schedule.reduced & ~setOf(part);
   for (Axis &axis : cursor.axes)
     axis.overlaps = mayOverlap(axis);
@@ -160,8 +160,6 @@ void ProductBuilder::run(std::optional<unsigned> part) {
               side.place(*schedule.depth, side.index.add(start, head), {});
             }));
       });
-  if (tiling.prefetches)
-    loop->setDiscardableAttr(kPrefetchAttrName, builder.getUnitAttr());
 
   for (auto [id, total] : llvm::zip(sums, loop.getResults()))
     cursor.define(id, total);
@@ -172,15 +170,17 @@ void ProductBuilder::run(std::optional<unsigned> part) {
   for (const Store &store : nest.stores)
     cursor.store(store, kept | share.set());
   if (isGPU)
-    kernel.function.get()->setDiscardableAttr(
-        kThreadsAttrName, builder.getI64IntegerAttr(tiling.grid.threads()));
+    Config{.scheduled = true,
+           .threads = tiling.grid.threads(),
+           .prefetch = tiling.prefetches}
+        .attachTo(*kernel.function);
 }
 
 } // namespace
 
-void buildProducts(Kernel &kernel, const Schedule &schedule,
-                   const Machine &machine, std::optional<unsigned> part) {
-  ProductBuilder(kernel, schedule, machine).run(part);
+void buildMatmuls(KernelBuilder &kernel, const NestSchedule &schedule,
+                  const Machine &machine, std::optional<unsigned> part) {
+  MatmulBuilder(kernel, schedule, machine).run(part);
 }
 
 } // namespace tilewright::graph

@@ -1,4 +1,5 @@
-//===- Producers.cpp - Gives the loads of factors to warps of their own ---===//
+//===- WarpSpecialize.cpp - Gives the loads of factors to warps of their own
+//---===//
 //
 // Each copy gets a ring. A producer warp repeats the loops and branches around
 // its copies, and fills slots as they come free. The other warps take and
@@ -9,7 +10,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Producers.h"
+#include "WarpSpecialize.h"
 #include "Prediction.h"
 #include "Staging.h"
 #include "tilewright/Dialect/Tile/Split.h"
@@ -32,17 +33,12 @@ ValueRange controlOf(Operation *op) {
   return op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : 1);
 }
 
-bool isConstant(Value pointer) {
-  auto parameter = cast<BlockArgument>(pointer);
-  return cast<func::FuncOp>(parameter.getOwner()->getParentOp())
-             .getArgAttr(parameter.getArgNumber(), kConstantAttrName) !=
-         nullptr;
-}
+bool isConstant(Value pointer) { return Role::of(pointer).constant; }
 
 bool isInLoop(Operation *op) { return op->getParentOfType<scf::ForOp>(); }
 
-/// Whether the host can describe the copy's windows to the copy engine.
-bool suitsCopyEngine(CopyAsyncOp copy) {
+/// Whether the host can describe the copy's windows to TMA.
+bool suitsTMA(CopyAsyncOp copy) {
   Geometry geometry = copy.getView().getGeometry();
   int64_t rows = geometry.rows.extent;
   Polynomial stride = Polynomial::of(copy.getRowStride());
@@ -75,7 +71,7 @@ bool isReadOnce(CopyAsyncOp copy) {
 
 /// Brings the first windows of a producer's loop into the cache.
 void prefetchStart(scf::ForOp loop, OpBuilder &builder) {
-  auto isWanted = [](FillOp fill) { return fill.getBulk() && fill.getOnce(); };
+  auto isWanted = [](FillOp fill) { return fill.getTma() && fill.getOnce(); };
   if (llvm::none_of(loop.getOps<FillOp>(), isWanted) ||
       llvm::any_of(*loop.getBody(), [](Operation &op) {
         return op.getNumRegions() ||
@@ -103,7 +99,7 @@ public:
         copies.push_back(copy);
     });
     if (llvm::none_of(copies, [](CopyAsyncOp copy) {
-          return isInLoop(copy) && suitsCopyEngine(copy);
+          return isInLoop(copy) && suitsTMA(copy);
         }))
       return;
     int64_t slots = chooseSlots(capacity, multiprocessors);
@@ -117,7 +113,8 @@ public:
                          copy.getBuffer().getType().getBytes(), nullptr);
 
     size_t warps = std::min(copies.size(), kProducerWarps);
-    auto producers = ProducersOp::create(builder, function.getLoc(), warps);
+    auto producers =
+        WarpSpecializeOp::create(builder, function.getLoc(), warps);
     for (auto [warp, region] : llvm::enumerate(producers.getWarps())) {
       DenseSet<Operation *> wanted;
       for (size_t i = warp; i < copies.size(); i += warps)
@@ -157,13 +154,13 @@ private:
     // Blocks crowd onto the multiprocessors that come free first. So two share
     // one only if that lets all run at once, or if there are so many that it
     // evens out. Then each hides the other's start and end.
-    int64_t blocks = integerAttr(function, kBlocksAttrName, INT32_MAX) *
-                     integerAttr(function, kPartsAttrName, 1);
+    int64_t known = Guarantees::of(function).blocks;
+    int64_t blocks = (known ? known : INT32_MAX) * Config::of(function).parts;
     int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
     bool allFit = multiprocessors < blocks && blocks <= 2 * multiprocessors;
     bool areMany = blocks > kBlocksEach * multiprocessors;
     if (((allFit && slots >= 2) || (areMany && slots >= 3)) &&
-        !function->hasAttr(kWarpGroupsAttrName))
+        !Config::of(function).wgmma)
       return slots;
     return std::max(slotsIn(capacity - kNeighbourBytes),
                     std::min<int64_t>(slotsIn(capacity), 2));
@@ -187,9 +184,8 @@ private:
         SmallVector<Value> w =
             again(copy->getOperands().take_front(WindowAccess::kOperands));
         FillOp::create(builder, op.getLoc(), w[0], w[1], w[2], w[3], w[4], w[5],
-                       rings[copy], copy.getView(), suitsCopyEngine(copy),
-                       function->hasAttr(kWarpGroupsAttrName), isReadOnce(copy),
-                       false);
+                       rings[copy], copy.getView(), suitsTMA(copy),
+                       Config::of(function).wgmma, isReadOnce(copy), false);
         continue;
       }
       SmallVector<Value> control = again(controlOf(&op));
@@ -234,28 +230,28 @@ private:
 
 } // namespace
 
-void addProducers(func::FuncOp function, int64_t capacity,
-                  int64_t multiprocessors) {
-  if (!function->hasAttr(kUnalignedAttrName))
+void specializeWarps(func::FuncOp function, int64_t capacity,
+                     int64_t multiprocessors) {
+  if (!Guarantees::of(function).unaligned)
     ProducerBuilder(function).run(capacity, multiprocessors);
 }
 
-void overlapWithNeighbours(func::FuncOp function) {
+void addPdl(func::FuncOp function) {
   auto builder = OpBuilder::atBlockBegin(&function.front());
-  LetNextStartOp::create(builder, function.getLoc());
-  for (ProducersOp producers : function.getOps<ProducersOp>()) {
+  PdlTriggerOp::create(builder, function.getLoc());
+  for (WarpSpecializeOp producers : function.getOps<WarpSpecializeOp>()) {
     for (Region &warp : producers.getWarps())
       for (Operation &op : warp.front())
         if (!llvm::all_of(PointerUses(&op).read, isConstant)) {
           builder.setInsertionPoint(&op);
           if (auto loop = dyn_cast<scf::ForOp>(op))
             prefetchStart(loop, builder);
-          AwaitEarlierOp::create(builder, op.getLoc());
+          PdlWaitOp::create(builder, op.getLoc());
           break;
         }
     builder.setInsertionPointAfter(producers);
   }
-  AwaitEarlierOp::create(builder, function.getLoc());
+  PdlWaitOp::create(builder, function.getLoc());
 }
 
 } // namespace tilewright::tile

@@ -1,4 +1,4 @@
-//===- ShareLoop.cpp - Deals a loop's iterations out to blocks ------------===//
+//===- SplitK.cpp - Deals a loop's iterations out to blocks ------------===//
 //
 // Part p of P takes iterations p, p + P and so on, which is even whatever the
 // loop's length. If the loop accumulates, each part stores its results in
@@ -7,7 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ShareLoop.h"
+#include "SplitK.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Dialect/Tile/Transforms/Sweep.h"
 #include "tilewright/Support/Values.h"
@@ -43,7 +43,7 @@ bool storesApart(scf::ForOp loop, Value base) {
   });
 }
 
-bool canBeShared(scf::ForOp loop) {
+bool canBeSplit(scf::ForOp loop) {
   auto function = cast<func::FuncOp>(loop->getParentOp());
   if (!loop.getInductionVar().getType().isIndex() ||
       constantOf(loop.getStep()) <= 0)
@@ -60,15 +60,13 @@ bool canBeShared(scf::ForOp loop) {
 Value addScratch(func::FuncOp function, Type element, int64_t bytes,
                  bool isCounter) {
   Builder builder(function);
-  NamedAttrList attributes;
-  attributes.set(kScratchAttrName, builder.getI64IntegerAttr(bytes));
-  if (isCounter)
-    attributes.set(kCounterAttrName, builder.getUnitAttr());
   (void)function.insertArgument(
       function.getNumArguments(), PtrType::get(builder.getContext(), element),
-      attributes.getDictionary(builder.getContext()),
+      {},
       NameLoc::get(builder.getStringAttr(isCounter ? "arrived" : "partial")));
-  return function.getArguments().back();
+  Value parameter = function.getArguments().back();
+  Role{.scratch = bytes, .counter = isCounter}.attachTo(parameter);
+  return parameter;
 }
 
 class PartialSums {
@@ -168,15 +166,15 @@ private:
 
 } // namespace
 
-scf::ForOp findLoopToShare(func::FuncOp function) {
+scf::ForOp findLoopToSplit(func::FuncOp function) {
   scf::ForOp best;
   for (scf::ForOp loop : function.getOps<scf::ForOp>())
-    if (canBeShared(loop) && (!best || bytesMoved(loop) > bytesMoved(best)))
+    if (canBeSplit(loop) && (!best || bytesMoved(loop) > bytesMoved(best)))
       best = loop;
   return best;
 }
 
-SplitOption describeSharing(scf::ForOp loop) {
+SplitOption describeSplitK(scf::ForOp loop) {
   SplitOption option = {
       static_cast<int64_t>(std::min(
           expectedRuns(loop.getBody()->getTerminator()), double(INT32_MAX))),
@@ -197,7 +195,7 @@ SplitOption describeSharing(scf::ForOp loop) {
   return option;
 }
 
-void shareLoop(scf::ForOp loop, int64_t parts) {
+void splitK(scf::ForOp loop, int64_t parts) {
   Value part = divideBlocks(cast<func::FuncOp>(loop->getParentOp()), parts);
   OpBuilder builder(loop);
   IndexBuilder index{builder, loop.getLoc()};

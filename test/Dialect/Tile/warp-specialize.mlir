@@ -1,7 +1,7 @@
 // RUN: pto-opt %s --pto-resolve-target=arch=sm_90 --tile-assign-layouts --tile-bufferize --tile-pipeline \
 // RUN:   | FileCheck %s
 // RUN: pto-opt %s --pto-resolve-target=arch=sm_80 --tile-assign-layouts --tile-bufferize --tile-pipeline \
-// RUN:   | FileCheck %s --check-prefix=SM80 --implicit-check-not=tile.producers
+// RUN:   | FileCheck %s --check-prefix=SM80 --implicit-check-not=tile.warp_specialize
 
 // SM80: tile.copy_async
 
@@ -12,8 +12,8 @@
 // CHECK-LABEL: func.func @a_warp_for_each_factor(
 // CHECK: %[[A:.+]] = tile.ring {{[0-9]+}} of 4096
 // CHECK: %[[B:.+]] = tile.ring {{[0-9]+}} of 16384
-// CHECK: tile.producers
-// CHECK-NOT: tile.await_earlier
+// CHECK: tile.warp_specialize
+// CHECK-NOT: tile.pdl_wait
 // CHECK: scf.for %[[K:.+]] = %c0{{.*}} to %c4096{{.*}} step %c128
 // CHECK: tile.fill %x[%[[K]]] {{.*}} to %[[A]] {bulk
 // CHECK: }, {
@@ -95,9 +95,9 @@ func.func @rows_that_the_engine_cannot_take(%x: !in, %w: !in, %y: !out) {
 }
 
 // CHECK-LABEL: func.func @unaligned(
-// CHECK-NOT: tile.producers
+// CHECK-NOT: tile.warp_specialize
 // CHECK: tile.copy_async
-func.func @unaligned(%x: !in, %w: !in, %y: !out) attributes {tile.unaligned} {
+func.func @unaligned(%x: !in, %w: !in, %y: !out) attributes {tile.guarantees = #tile.guarantees<unaligned>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c16 = arith.constant 16 : index
@@ -147,16 +147,16 @@ func.func @written_factor(%x: !in, %w: !in, %y: !out) {
 
 // Only the warp that loads constants runs ahead of the earlier launch.
 // CHECK-LABEL: func.func @overlaps(
-// CHECK-NEXT: tile.let_next_start
-// CHECK: tile.producers
-// CHECK: tile.await_earlier
+// CHECK-NEXT: tile.pdl_trigger
+// CHECK: tile.warp_specialize
+// CHECK: tile.pdl_wait
 // CHECK: tile.fill %x
-// CHECK-NOT: tile.await_earlier
+// CHECK-NOT: tile.pdl_wait
 // CHECK: tile.fill %w{{.*}}
 // CHECK-NEXT: }
 // CHECK-NEXT: }
-// CHECK-NEXT: tile.await_earlier
-func.func @overlaps(%x: !in, %w: !in {tile.constant}, %y: !out) attributes {tile.overlaps} {
+// CHECK-NEXT: tile.pdl_wait
+func.func @overlaps(%x: !in, %w: !in {tile.role = #tile.role<constant>}, %y: !out) attributes {tile.guarantees = #tile.guarantees<pdl>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c16 = arith.constant 16 : index
@@ -177,9 +177,9 @@ func.func @overlaps(%x: !in, %w: !in {tile.constant}, %y: !out) attributes {tile
 }
 
 // CHECK-LABEL: func.func @overlaps_without_producers(
-// CHECK-NEXT: tile.let_next_start
-// CHECK-NEXT: tile.await_earlier
-func.func @overlaps_without_producers(%x: !out, %y: !out, %n: index) attributes {tile.overlaps} {
+// CHECK-NEXT: tile.pdl_trigger
+// CHECK-NEXT: tile.pdl_wait
+func.func @overlaps_without_producers(%x: !out, %y: !out, %n: index) attributes {tile.guarantees = #tile.guarantees<pdl>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c8 = arith.constant 8 : index
@@ -198,10 +198,10 @@ func.func @overlaps_without_producers(%x: !out, %y: !out, %n: index) attributes 
 // CHECK-LABEL: func.func @prefetches(
 // CHECK: }, {
 // CHECK: scf.for
-// CHECK: tile.fill %w{{.*}} {bulk, once, prefetch,
-// CHECK: tile.await_earlier
-// CHECK: tile.fill %w{{.*}} {bulk, once, view
-func.func @prefetches(%x: !in, %w: !in, %y: !out) attributes {tile.overlaps} {
+// CHECK: tile.fill %w{{.*}} {tma, once, prefetch,
+// CHECK: tile.pdl_wait
+// CHECK: tile.fill %w{{.*}} {tma, once, view
+func.func @prefetches(%x: !in, %w: !in, %y: !out) attributes {tile.guarantees = #tile.guarantees<pdl>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c16 = arith.constant 16 : index

@@ -1,4 +1,4 @@
-//===- TakeTurns.cpp - Staggers two warp groups ---------------------------===//
+//===- PingPong.cpp - Staggers two warp groups ---------------------------===//
 //
 // Left alone, two groups run in step: both multiply, and then both do the rest
 // while the tensor cores idle. So one turn goes back and forth. A group holds
@@ -11,7 +11,7 @@
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
 namespace tilewright::tile {
-#define GEN_PASS_DEF_TAKETURNS
+#define GEN_PASS_DEF_PINGPONG
 #include "tilewright/Dialect/Tile/Transforms/Passes.h.inc"
 
 namespace {
@@ -40,8 +40,8 @@ void stagger(scf::ForOp loop) {
     return;
   OpBuilder builder(loop);
   auto turn = [&](bool pass, std::optional<int> group = std::nullopt) {
-    TurnOp::create(builder, loop.getLoc(), pass,
-                   group ? builder.getI32IntegerAttr(*group) : nullptr);
+    PingPongOp::create(builder, loop.getLoc(), pass,
+                       group ? builder.getI32IntegerAttr(*group) : nullptr);
   };
   turn(true, 1);
   turn(false);
@@ -53,12 +53,11 @@ void stagger(scf::ForOp loop) {
   turn(true, 0);
 }
 
-struct TakeTurnsPass : impl::TakeTurnsBase<TakeTurnsPass> {
+struct PingPongPass : impl::PingPongBase<PingPongPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (function->hasAttr(kWarpGroupsAttrName) &&
-        integerAttr(function, kThreadsAttrName, 0) ==
-            int64_t(2) * hw::kWarpGroupSize)
+    if (Config::of(function).wgmma &&
+        Config::of(function).threads == int64_t(2) * hw::kWarpGroupSize)
       function.walk(stagger);
   }
 };

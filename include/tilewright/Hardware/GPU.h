@@ -1,0 +1,71 @@
+//===- GPU.h - What NVIDIA's GPUs offer -----------------------------------===//
+
+#ifndef TILEWRIGHT_HARDWARE_GPU_H
+#define TILEWRIGHT_HARDWARE_GPU_H
+
+#include "tilewright/Hardware/Hardware.h"
+
+#include <span>
+
+namespace tilewright::hw {
+
+inline constexpr int kWarpSize = 32;
+/// The widest access that one thread can make.
+inline constexpr int kVectorBytes = 16;
+/// The unit in which global memory is read and written.
+inline constexpr int kSectorBytes = 32;
+/// All the banks of shared memory, once round. Swizzling permutes lines of this
+/// length, in a pattern that repeats after eight.
+inline constexpr int kLineBytes = 128, kSwizzleAlignment = 8 * kLineBytes;
+/// The threads that issue one `wgmma`, and its M and largest N.
+inline constexpr int kWarpGroupSize = 128, kWarpGroupRows = 64,
+                     kWarpGroupCols = 256;
+/// The most rows in one TMA copy.
+inline constexpr int kBoxRows = 256;
+/// The registers of one multiprocessor.
+inline constexpr int kRegisters = 65536;
+/// The most threads in a block, and blocks in a grid.
+inline constexpr int kBlockThreads = 1024, kGridBlocks = INT32_MAX;
+
+/// What the compiler uses beyond sm_80's instructions.
+struct GPUFeatures {
+  /// The Tensor Memory Accelerator, and the mbarriers that it signals.
+  bool hasTMA = false;
+  /// Programmatic dependent launch: a grid may start during another's tail.
+  bool hasPDL = false;
+  bool hasWgmma = false;
+};
+GPUFeatures featuresOf(Arch arch);
+
+/// One tensor-core instruction: `D += A * B`, with A of m by k and B of k by n.
+struct MmaInstruction {
+  /// `Warp` is `mma.sync`, and `WarpGroup` is `wgmma`.
+  enum Scope : uint8_t { Warp, WarpGroup } scope;
+  /// MLIR's names for the types of A and B, and of D.
+  std::string_view operand, accumulator;
+  /// PTX's names for the same.
+  std::string_view ptxOperand, ptxAccumulator;
+  int operandBits;
+  /// The N of `wgmma` is any multiple of `n` up to `kWarpGroupCols`.
+  int m, n, k;
+};
+std::span<const MmaInstruction> mmaInstructions();
+/// Null if `arch` has none for operands of this type.
+const MmaInstruction *findMma(Arch arch, MmaInstruction::Scope scope,
+                              std::string_view operand);
+
+/// An H100's rates, each per microsecond. They stand in for other GPUs too.
+struct GPURates {
+  /// A read of global memory by the whole chip, and by one multiprocessor.
+  double chipBytes = 3.15e6, multiprocessorBytes = 1e5;
+  /// One multiprocessor's tensor cores, on 16-bit operands.
+  double multiprocessorFlops = 5.5e6;
+  /// The microseconds for which a block waits for its first data.
+  double latency = 1.5;
+};
+inline constexpr GPURates kGPURates;
+inline constexpr int64_t kMultiprocessors = 132;
+
+} // namespace tilewright::hw
+
+#endif // TILEWRIGHT_HARDWARE_GPU_H
