@@ -1,5 +1,6 @@
 # In dependence order: a library links only to those above it.
 add_subdirectory(System)
+add_subdirectory(Algebra)
 add_subdirectory(Packing)
 add_subdirectory(Hardware)
 add_subdirectory(Timeline)

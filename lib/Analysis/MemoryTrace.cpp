@@ -140,34 +140,37 @@ bool TouchFinder::placeIn(Operation *owner, int64_t offset,
 
 /// Reads an address as either of those, plus a multiple of a small index.
 bool TouchFinder::locateSlots(TraceBuffer &buffer) const {
-  Indices arithmetic([](Value) { return false; });
-  Linear form = arithmetic.linear(cast<Value>(buffer.allocation.address));
+  Indices arithmetic(Indices::ByIteration);
+  Polynomial address = arithmetic.read(cast<Value>(buffer.allocation.address));
+  int64_t start = address.constantTerm();
   Operation *owner = nullptr;
-  llvm::erase_if(form.terms, [&](const Linear::Term &term) {
-    auto value = dyn_cast<Value>(term.unknown);
-    if (owner || !value || term.factor != 1 ||
-        !indices.contains(value.getDefiningOp()))
-      return false;
-    owner = value.getDefiningOp();
-    return true;
-  });
-  if (form.terms.size() != 1 || buffer.op->hasTrait<RebindsHandle>())
+  SmallVector<Polynomial::Term, 1> varying;
+  for (const Polynomial::Term &term : address.terms()) {
+    if (term.atoms.empty())
+      continue;
+    Operation *source = term.atoms[0].value.getDefiningOp();
+    if (!owner && term.coefficient == 1 && indices.contains(source))
+      owner = source;
+    else
+      varying.push_back(term);
+  }
+  if (varying.size() != 1 || buffer.op->hasTrait<RebindsHandle>())
     return false;
-  auto [unknown, stride] = form.terms[0];
-  Value index = isa<Value>(unknown) ? cast<Value>(unknown)
-                                    : tripCounterOf(cast<Operation *>(unknown));
-  IndexRange range = arithmetic.range({0, {{unknown, 1}}});
+  Unknown unknown = varying[0].atoms[0];
+  int64_t stride = varying[0].coefficient;
+  Value index =
+      unknown.countsIterations ? tripCounterOf(unknown.scope()) : unknown.value;
+  IndexRange range = arithmetic.range(unknown);
   Allocation &allocation = buffer.allocation;
   if (!index || stride < allocation.size || stride % allocation.alignment ||
-      form.constant % allocation.alignment)
+      start % allocation.alignment)
     return false;
   // No address is negative.
-  range.low =
-      std::max(range.low, llvm::divideCeilSigned(-form.constant, stride));
+  range.low = std::max(range.low, llvm::divideCeilSigned(-start, stride));
   int64_t count = range.high - range.low + 1;
   if (count < 1 || count > kMaxSlots)
     return false;
-  int64_t offset = form.constant + range.low * stride;
+  int64_t offset = start + range.low * stride;
   int64_t size = (count - 1) * stride + allocation.size;
   if (offset + size > getTarget(buffer.op).memory(allocation.space).capacity)
     return false;

@@ -4,35 +4,24 @@
 #define TILEWRIGHT_FUSION_LAUNCHRANGES_H
 
 #include "tilewright/Analysis/Indices.h"
-#include "tilewright/Analysis/Polynomial.h"
 #include "tilewright/Dialect/Tile/ProgramOps.h"
 
 namespace tilewright::fusion {
 
 /// Whether both ends are so small that they can be counted in bytes.
 bool isBounded(IndexRange range);
-IndexRange times(IndexRange a, IndexRange b);
 
-/// Bounds a kernel's integers, given a launch's blocks and scalars. Unlike
-/// `Indices`, it follows products of unknowns, such as a row and a stride.
+/// Bounds a kernel's integers, given a launch's blocks and scalars.
 class LaunchRanges {
 public:
-  explicit LaunchRanges(tile::LaunchOp launch) : launch(launch) {}
+  explicit LaunchRanges(tile::LaunchOp launch);
 
-  /// With a `modulus`, terms that are multiples of it are left out.
-  IndexRange of(Value value, int64_t modulus = 0) {
-    return ofForm(Polynomial::of(value), kDepth, modulus);
-  }
+  /// With a `modulus`, terms that are multiples of it are left out. So with a
+  /// row's stride, `row * stride + col` gives the range of `col`.
+  IndexRange of(Value value, int64_t modulus = 0);
 
 private:
-  static constexpr int kDepth = 6;
-
-  IndexRange ofForm(const Polynomial &form, int depth, int64_t modulus = 0);
-  IndexRange ofFactor(Value value, int depth);
-
-  tile::LaunchOp launch;
-  /// By value and depth. Terms share factors, at every level.
-  DenseMap<std::pair<Value, int>, IndexRange> factors;
+  Indices indices;
 };
 
 } // namespace tilewright::fusion

@@ -19,8 +19,8 @@ void narrow(MemoryRegion &region, LaunchOp launch, WindowAccess access) {
     strides[axis] = ranges.of(access.stride(axis));
     int64_t count = std::clamp<int64_t>(
         ranges.of(access.valid(axis).get()).high, 1, access.extent(axis));
-    reach[axis] =
-        count == 1 ? IndexRange{0, 0} : times(strides[axis], {0, count - 1});
+    reach[axis] = count == 1 ? IndexRange{0, 0}
+                             : strides[axis] * IndexRange{0, count - 1};
   }
   if (IndexRange all = ranges.of(offset) + reach[0] + reach[1]; isBounded(all))
     region.bytes = {std::max(start, start + all.low * size),

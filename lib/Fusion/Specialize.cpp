@@ -24,7 +24,8 @@ DenseSet<Value> findStrideParameters(func::FuncOp kernel) {
       if (Polynomial stride = Polynomial::of(access.stride(axis));
           access.extent(axis) > 1)
         for (const Polynomial::Term &term : stride.terms())
-          found.insert_range(term.factors);
+          for (Unknown factor : term.atoms)
+            found.insert(factor.value);
   });
   return found;
 }

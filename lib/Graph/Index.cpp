@@ -2,10 +2,7 @@
 
 #include "tilewright/Graph/Index.h"
 
-#include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/MathExtras.h"
-
-#include <bit>
+template class tilewright::algebra::Polynomial<tilewright::graph::Atom>;
 
 namespace tilewright::graph {
 namespace {
@@ -13,132 +10,7 @@ namespace {
 /// Each remainder of a remainder doubles the cost.
 constexpr int64_t kMostCost = 1 << 14;
 
-std::strong_ordering compareAtoms(const Index::Term &a, const Index::Term &b) {
-  if (a.atoms.size() != b.atoms.size())
-    return b.atoms.size() <=> a.atoms.size();
-  return std::lexicographical_compare_three_way(a.atoms.begin(), a.atoms.end(),
-                                                b.atoms.begin(), b.atoms.end());
-}
-
 } // namespace
-
-void Index::add(Term term) {
-  if (term.coefficient == 0)
-    return;
-  auto *place = llvm::partition_point(
-      sum, [&](const Term &other) { return compareAtoms(other, term) < 0; });
-  if (place == sum.end() || place->atoms != term.atoms) {
-    sum.insert(place, std::move(term));
-    return;
-  }
-  wrapped |= llvm::AddOverflow(place->coefficient, term.coefficient,
-                               place->coefficient) != 0;
-  if (place->coefficient == 0)
-    sum.erase(place);
-}
-
-Index Index::operator+(const Index &other) const {
-  Index result = *this;
-  result.wrapped |= other.wrapped;
-  for (const Term &term : other.sum)
-    result.add(term);
-  return result;
-}
-
-Index Index::operator*(const Index &other) const {
-  Index result;
-  result.wrapped = wrapped || other.wrapped;
-  for (const Term &a : sum)
-    for (const Term &b : other.sum) {
-      Term term;
-      result.wrapped |= llvm::MulOverflow(a.coefficient, b.coefficient,
-                                          term.coefficient) != 0;
-      std::ranges::merge(a.atoms, b.atoms, std::back_inserter(term.atoms));
-      result.add(std::move(term));
-    }
-  return result;
-}
-
-std::strong_ordering Index::operator<=>(const Index &other) const {
-  return std::lexicographical_compare_three_way(
-      sum.begin(), sum.end(), other.sum.begin(), other.sum.end(),
-      [](const Term &a, const Term &b) {
-        std::strong_ordering order = compareAtoms(a, b);
-        return order != 0 ? order : a.coefficient <=> b.coefficient;
-      });
-}
-
-std::optional<int64_t> Index::constant() const {
-  if (sum.empty() || sum[0].atoms.empty())
-    return constantTerm();
-  return std::nullopt;
-}
-
-int64_t Index::constantTerm() const {
-  return sum.empty() || !sum.back().atoms.empty() ? 0 : sum.back().coefficient;
-}
-
-bool Index::hasNoNegativeTerm() const {
-  return llvm::all_of(sum, [](const Term &t) { return t.coefficient > 0; });
-}
-
-int64_t Index::alignment(int64_t limit) const {
-  uint64_t all = limit;
-  for (const Term &term : sum)
-    all |= static_cast<uint64_t>(term.coefficient);
-  return int64_t(1) << std::countr_zero(all);
-}
-
-Index Index::slope(Atom atom) const {
-  Index result;
-  for (const Term &term : sum)
-    if (const Atom *found = llvm::find(term.atoms, atom);
-        found != term.atoms.end()) {
-      Term rest = term;
-      rest.atoms.erase(rest.atoms.begin() + (found - term.atoms.begin()));
-      result.add(std::move(rest));
-    }
-  return result;
-}
-
-Index Index::replace(function_ref<Index(Atom)> replacement) const {
-  Index result;
-  result.wrapped = wrapped;
-  for (const Term &term : sum) {
-    Index part = term.coefficient;
-    for (Atom atom : term.atoms)
-      part = part * replacement(atom);
-    result = result + part;
-  }
-  return result;
-}
-
-std::pair<Index, Index> Index::dividedBy(const Index &divisor) const {
-  Index quotient, rest = *this;
-  if (divisor.sum.empty() || divisor.sum[0].coefficient < 0)
-    return {quotient, rest};
-  const Term &lead = divisor.sum[0];
-  // Each step leaves only lower terms in place of the one that it takes.
-  for (size_t i = 0; i < rest.sum.size();) {
-    const Term &term = rest.sum[i];
-    Term part = {{}, term.coefficient / lead.coefficient};
-    if (term.atoms.empty())
-      part.coefficient =
-          llvm::divideFloorSigned(term.coefficient, lead.coefficient);
-    if (!std::ranges::includes(term.atoms, lead.atoms) || !part.coefficient ||
-        (!term.atoms.empty() && term.coefficient % lead.coefficient)) {
-      ++i;
-      continue;
-    }
-    std::ranges::set_difference(term.atoms, lead.atoms,
-                                std::back_inserter(part.atoms));
-    Index step;
-    step.add(std::move(part));
-    quotient = quotient + step;
-    rest = rest - step * divisor;
-  }
-  return {quotient, rest};
-}
 
 bool hasShortProduct(const Index &a, const Index &b) {
   auto length = [](const Index &index) {
@@ -147,8 +19,7 @@ bool hasShortProduct(const Index &a, const Index &b) {
       total += 1 + term.atoms.size();
     return total;
   };
-  return a.constant() || b.constant() ||
-         length(a) * length(b) <= Index::kLongest;
+  return a.constant() || b.constant() || length(a) * length(b) <= kLongestIndex;
 }
 
 Index product(ArrayRef<Index> factors) {

@@ -26,9 +26,9 @@ LogicalResult checkSizes(ArrayRef<Index> sizes, Location loc) {
       return emitError(loc, "a size must not be negative, but is ")
              << *size.constant();
     terms *= std::max<size_t>(size.terms().size(), 1);
-    if (terms > Index::kLongest)
+    if (terms > kLongestIndex)
       return emitError(loc, "the product of a tensor's sizes may have at most ")
-             << Index::kLongest << " terms";
+             << kLongestIndex << " terms";
   }
   return success();
 }

@@ -44,7 +44,7 @@ Turn turnOf(Value index, int64_t count, int64_t number, Indices &indices) {
     if (std::optional<int64_t> divisor = constantOf(op->getOperand(1));
         divisor > 0 && divisor < count)
       count = *divisor;
-  return {indices.linear(index, count), count, number, index};
+  return {indices.read(index, count), count, number, index};
 }
 
 /// The slot of a multi-buffer that is chosen at run time.
@@ -100,7 +100,7 @@ std::optional<Turn> carriedTurn(BlockArgument tile, const Touch &touch,
       holders.push_back(static_cast<int64_t>(position));
   if (holders.size() != 1)
     return std::nullopt;
-  return Turn{{0, {{loop.getOperation(), 1}}}, std::ssize(ring), holders[0]};
+  return Turn{Unknown::iterationsOf(loop), std::ssize(ring), holders[0]};
 }
 
 std::optional<Turn> findTurn(const Touch &touch, const MemoryTrace &trace,
@@ -128,9 +128,9 @@ std::optional<Turn> popTurn(FifoOpInterface pop, ArrayRef<Operation *> all,
                    pop.isCubeToVector();
       }))
     return std::nullopt;
-  Linear index = {llvm::find(all, pop) - all.begin()};
+  Polynomial index = llvm::find(all, pop) - all.begin();
   if (isa<scf::ForOp>(parent))
-    index.terms.push_back({parent, std::ssize(all)});
+    index = index + Polynomial(Unknown::iterationsOf(parent)) * std::ssize(all);
   return Turn{index, count, 0, {}, all.front()};
 }
 

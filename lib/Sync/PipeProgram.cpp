@@ -36,8 +36,8 @@ class ProgramBuilder {
 public:
   ProgramBuilder(PipeProgram &program, const MemoryTrace &trace,
                  const ProgramOptions &options)
-      : program(program), trace(trace), options(options), indices(isIdentity),
-        pops(trace) {}
+      : program(program), trace(trace), options(options),
+        indices(indicesOfKernel()), pops(trace) {}
 
   void build(Region &body) {
     auto function = body.getParentOfType<FunctionOpInterface>();

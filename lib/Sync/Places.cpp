@@ -17,28 +17,16 @@ constexpr int64_t kUnbounded = IndexRange::kUnbounded;
 
 /// Whether different indices within the view's shape are different elements.
 bool isOneToOne(MakeTensorViewOp view, Indices &indices) {
-  SmallVector<std::pair<Linear, Linear>, 4> dimensions;
+  SmallVector<std::pair<Polynomial, Polynomial>, 4> dimensions;
   for (auto [extent, stride] : llvm::zip(view.getShape(), view.getStrides()))
     if (constantOf(extent) != 1)
-      dimensions.emplace_back(indices.linear(extent), indices.linear(stride));
+      dimensions.emplace_back(indices.read(extent), indices.read(stride));
   auto nests = [&](const auto &innermostFirst) {
-    std::optional<Linear> covered = Linear{1};
-    for (auto [extent, stride] : innermostFirst) {
-      if (!covered ||
-          indices.range(Indices::growth(*covered, stride, nullptr).rest).low <
-              0)
+    Polynomial covered = 1;
+    for (const auto &[extent, stride] : innermostFirst) {
+      if (indices.range(stride - covered).low < 0)
         return false;
-      if (!stride.terms.empty())
-        std::swap(extent, stride);
-      covered = stride.terms.empty() && std::abs(stride.constant) < (1 << 20) &&
-                        std::abs(extent.constant) < (int64_t(1) << 40)
-                    ? std::optional(extent)
-                    : std::nullopt;
-      if (!covered)
-        continue;
-      covered->constant *= stride.constant;
-      for (Linear::Term &term : covered->terms)
-        term.factor *= stride.constant;
+      covered = extent * stride;
     }
     return true;
   };
@@ -51,8 +39,7 @@ void coverTile(Operation *op, Value tile, MutableArrayRef<int64_t> extents,
   Region2D valid = getValidShape(tile, op);
   auto most = [&](OpFoldResult extent, int64_t limit) {
     if (auto value = dyn_cast_if_present<Value>(extent))
-      return std::clamp<int64_t>(indices.range(indices.linear(value)).high, 0,
-                                 limit);
+      return std::clamp<int64_t>(indices.range(value).high, 0, limit);
     return constantOf(extent).value_or(limit);
   };
   int64_t rows = most(valid.rows, tileType(tile).getRows());
@@ -103,17 +90,19 @@ bool areTurnsApart(const Turn &a, const Turn &b, const Instance &earlier) {
                                   earlier.loop ? earlier.loop->op : nullptr);
   auto vanishes = [&](int64_t number) { return number % a.modulus == 0; };
   if (((earlier.orMore || growth.orMore) && !vanishes(growth.perIteration)) ||
-      !llvm::all_of(growth.rest.terms, [&](const Linear::Term &term) {
-        return vanishes(term.factor);
-      }))
+      !(growth.rest - growth.rest.constantTerm()).isMultipleOf(a.modulus))
     return false;
-  return !vanishes(growth.rest.constant +
+  return !vanishes(growth.rest.constantTerm() +
                    growth.perIteration * earlier.distance - (b.slot - a.slot));
 }
 
 } // namespace
 
-bool isIdentity(Value value) { return getIdentity(value).has_value(); }
+Indices indicesOfKernel() {
+  return Indices(Indices::ByIteration, [](Value value) {
+    return getIdentity(value) ? std::optional(IndexRange{0}) : std::nullopt;
+  });
+}
 
 bool isView(Operation *op) {
   return isa_and_nonnull<MakeTensorViewOp, PartitionViewOp, AddPtrOp,
@@ -123,7 +112,7 @@ bool isView(Operation *op) {
 void findWindow(Claim &claim, Indices &indices) {
   Operation *op = claim.item->op;
   if (isa<LoadScalarOp, StoreScalarOp>(op)) {
-    claim.window = {claim.operand, {indices.linear(op->getOperand(1))}, {1}};
+    claim.window = {claim.operand, {indices.read(op->getOperand(1))}, {1}};
     return;
   }
   auto part = claim.operand.getDefiningOp<PartitionViewOp>();
@@ -134,9 +123,8 @@ void findWindow(Claim &claim, Indices &indices) {
   GlobalWindow &window = claim.window.emplace();
   window.view = view;
   for (auto [offset, size] : llvm::zip(part.getOffsets(), part.getSizes())) {
-    window.offsets.push_back(indices.linear(offset));
-    window.extents.push_back(
-        std::max<int64_t>(indices.range(indices.linear(size)).high, 1));
+    window.offsets.push_back(indices.read(offset));
+    window.extents.push_back(std::max<int64_t>(indices.range(size).high, 1));
   }
   if (auto load = dyn_cast<TLoadOp>(op))
     coverTile(op, load.getDst(), window.extents, indices);
@@ -174,8 +162,11 @@ int slotPeriod(const Claim &claim, const Item &loop) {
   if (!claim.turn)
     return 1;
   int64_t modulus = claim.turn->modulus;
-  return static_cast<int>(
-      modulus / std::gcd(modulus, claim.turn->index.slopeIn(loop.op)));
+  int64_t slope = isa<scf::ForOp>(loop.op)
+                      ? claim.turn->index.slope(Unknown::iterationsOf(loop.op))
+                            .constantTerm()
+                      : 0;
+  return static_cast<int>(modulus / std::gcd(modulus, slope));
 }
 
 bool areApart(const Instance &earlier, const Claim &later, Indices &indices) {

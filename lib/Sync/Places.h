@@ -8,8 +8,8 @@
 
 namespace tilewright::sync {
 
-/// Whether the value is one that a launch gives each core, and so not negative.
-bool isIdentity(Value value);
+/// Reads a kernel's indices. What a launch gives each core is not negative.
+Indices indicesOfKernel();
 
 /// Whether the op, which may be null, gives a part of its first operand.
 bool isView(Operation *op);

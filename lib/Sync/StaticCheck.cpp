@@ -382,10 +382,9 @@ Coverage findCoverage(const PipeProgram &program, const FlagSet &ignored,
 }
 
 FlagSet possibleFlags(pto::FlagOpInterface op) {
-  Indices indices(isIdentity);
   auto value = dyn_cast<Value>(op.getEvent());
-  IndexRange ids = indices.range(value ? indices.linear(value)
-                                       : Linear{*constantOf(op.getEvent())});
+  IndexRange ids = value ? indicesOfKernel().range(value)
+                         : IndexRange::exactly(*constantOf(op.getEvent()));
   FlagSet flags;
   for (int id = 0; id < hw::kEventIds; ++id)
     flags[keyOf({op.getSrcPipe(), op.getDstPipe(), id})] =

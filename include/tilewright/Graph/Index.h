@@ -1,21 +1,18 @@
 //===- Index.h - Positions and sizes, as polynomials ----------------------===//
 //
-// A remainder is `x - x / n * n`. So the indices that a reshape takes apart
-// join again, by plain addition, wherever the strides allow.
+// The algebra's polynomials, over a graph's symbolic sizes and the indices of a
+// nest of loops. A quotient is an atom, and a remainder is `x - x / n * n`. So
+// the indices that a reshape takes apart join again, by plain addition,
+// wherever the strides allow: `(x / 6) * 6 + (x - x / 6 * 6)` is `x`.
 //
 //===----------------------------------------------------------------------===//
 
 #ifndef TILEWRIGHT_GRAPH_INDEX_H
 #define TILEWRIGHT_GRAPH_INDEX_H
 
+#include "tilewright/Algebra/Polynomial.h"
 #include "tilewright/Support/LLVM.h"
 
-#include "llvm/ADT/ArrayRef.h"
-#include "llvm/ADT/STLFunctionalExtras.h"
-#include "llvm/ADT/SmallVector.h"
-
-#include <compare>
-#include <optional>
 #include <vector>
 
 namespace tilewright::graph {
@@ -38,51 +35,10 @@ struct Atom {
   auto operator<=>(const Atom &) const = default;
 };
 
-/// A sum of multiples of products of atoms, in one canonical form.
-class Index {
-public:
-  /// The terms and atoms to which input may make a product grow.
-  static constexpr size_t kLongest = 4096;
+using Index = algebra::Polynomial<Atom>;
 
-  struct Term {
-    SmallVector<Atom, 2> atoms;
-    int64_t coefficient = 1;
-
-    bool operator==(const Term &) const = default;
-  };
-
-  Index(int64_t constant = 0) { add({{}, constant}); }
-  Index(Atom atom) { add({{atom}}); }
-
-  Index operator+(const Index &other) const;
-  Index operator*(const Index &other) const;
-  Index operator-(const Index &other) const { return *this + other * -1; }
-  bool operator==(const Index &) const = default;
-  /// Some total order, for maps.
-  std::strong_ordering operator<=>(const Index &other) const;
-
-  ArrayRef<Term> terms() const { return sum; }
-  std::optional<int64_t> constant() const;
-  int64_t constantTerm() const;
-  bool hasNoNegativeTerm() const;
-  /// A coefficient overflowed. Its value is still right in 64 bits, but its
-  /// terms say nothing.
-  bool hasWrapped() const { return wrapped; }
-  /// The largest power of two, up to `limit`, that always divides it.
-  int64_t alignment(int64_t limit) const;
-  /// What multiplies `atom`.
-  Index slope(Atom atom) const;
-  Index replace(function_ref<Index(Atom)> replacement) const;
-  /// A quotient and a rest, by long division. The rest may be of any size.
-  std::pair<Index, Index> dividedBy(const Index &divisor) const;
-
-private:
-  void add(Term term);
-
-  /// By falling degree, and then by atoms.
-  SmallVector<Term, 2> sum;
-  bool wrapped = false;
-};
+/// The terms and atoms to which input may make a product grow.
+constexpr size_t kLongestIndex = 4096;
 
 /// Whether `a * b` is short enough to write out. Each product in a chain may
 /// square the length.
@@ -167,5 +123,7 @@ private:
 };
 
 } // namespace tilewright::graph
+
+extern template class tilewright::algebra::Polynomial<tilewright::graph::Atom>;
 
 #endif // TILEWRIGHT_GRAPH_INDEX_H

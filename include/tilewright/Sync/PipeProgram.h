@@ -113,7 +113,7 @@ struct Item : Extent {
 
 /// A claim holds only while `index` is congruent to `slot`.
 struct Turn {
-  Linear index;
+  Polynomial index;
   int64_t modulus, slot;
   /// The slot's number itself, where there is a value for it.
   Value value = {};
@@ -124,7 +124,7 @@ struct Turn {
 /// A box of indices into a view of global memory.
 struct GlobalWindow {
   Value view;
-  SmallVector<Linear, 0> offsets;
+  SmallVector<Polynomial, 0> offsets;
   SmallVector<int64_t, 4> extents;
 };
 

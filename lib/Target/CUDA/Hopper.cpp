@@ -112,8 +112,8 @@ void KernelWriter::writeFill(FillOp op) {
   TensorMap map = {cast<BlockArgument>(op.getBase()).getArgNumber(),
                    std::nullopt, stride.coefficient, geometry.elementBytes,
                    std::min<int64_t>(geometry.rows.extent, hw::kBoxRows)};
-  for (Value factor : stride.factors)
-    map.strideParameter = cast<BlockArgument>(factor).getArgNumber();
+  for (Unknown factor : stride.atoms)
+    map.strideParameter = cast<BlockArgument>(factor.value).getArgNumber();
   if (!llvm::is_contained(info.maps, map))
     info.maps.push_back(map);
   std::string source =

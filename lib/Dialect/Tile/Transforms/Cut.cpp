@@ -37,28 +37,15 @@ bool staysInOnePart(StoreOp a, StoreOp b, unsigned axis, Indices &indices) {
     return false;
 
   // What is outside all loops is the same for both. The rest may be anything.
-  Linear gap = indices.linear(b.getOffset());
-  Linear first = indices.linear(a.getOffset());
-  gap.constant -= first.constant;
-  for (Linear::Term term : first.terms) {
-    auto value = dyn_cast<Value>(term.unknown);
-    auto *same = llvm::find_if(gap.terms, [&](const Linear::Term &other) {
-      return other.unknown == term.unknown;
-    });
-    if (value && isa<func::FuncOp>(value.getParentBlock()->getParentOp()) &&
-        same != gap.terms.end())
-      same->factor -= term.factor;
-    else
-      gap.terms.push_back({term.unknown, -term.factor});
-  }
+  Polynomial gap = indices.read(b.getOffset()) -
+                   indices.read(a.getOffset()).earlier([](Unknown unknown) {
+                     return !isa<func::FuncOp>(unknown.scope());
+                   });
 
   // Whole rounds of the cut axis change nothing. What is left of the gap and of
   // the other axis must then be too little for one step along it.
   int64_t round = type.getDimSize(axis) * *along;
-  gap.constant %= round;
-  llvm::erase_if(gap.terms, [&](const Linear::Term &term) {
-    return term.factor % round == 0;
-  });
+  gap = (gap - gap.constantTerm() / round * round).withoutMultiplesOf(round);
   int64_t reach = *across % round * (type.getDimSize(1 - axis) - 1);
   IndexRange range = indices.range(gap) + IndexRange{-reach, reach};
   return -*along < range.low && range.high < *along;
@@ -117,7 +104,7 @@ bool Cut::choose(ArrayRef<StoreOp> stores, unsigned preferred) {
       }))
     return false;
 
-  Indices indices([](Value) { return false; });
+  Indices indices(Indices::ByIteration);
   for (size_t index = 0; index < stores.size(); ++index)
     for (StoreOp a = stores[index]; StoreOp b : stores.drop_front(index))
       if (a->getOperand(0) == b.getBase() &&

@@ -48,11 +48,11 @@ bool suitsTMA(CopyAsyncOp copy) {
       stride.terms().size() != 1)
     return false;
   const Polynomial::Term &term = stride.terms()[0];
-  if (term.factors.empty())
+  if (term.atoms.empty())
     return term.coefficient >= geometry.cols.extent &&
            stride.isMultipleOf(hw::kVectorBytes / geometry.elementBytes);
-  auto parameter = dyn_cast<BlockArgument>(term.factors[0]);
-  return term.factors.size() == 1 && parameter &&
+  auto parameter = dyn_cast<BlockArgument>(term.atoms[0].value);
+  return term.atoms.size() == 1 && parameter &&
          isa<func::FuncOp>(parameter.getOwner()->getParentOp());
 }
 

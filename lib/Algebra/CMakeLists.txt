@@ -1,0 +1,1 @@
+tilewright_library(Algebra NO_MLIR IndexRange.cpp LINK MLIRSupport)
