@@ -53,6 +53,7 @@ format: .venv/ready
 
 docs: all
 	$(VENV)/python scripts/op_reference.py build docs/ops.md
+	$(VENV)/python scripts/tile_reference.py build docs/tile-ops.md
 
 wheel: .venv/ready
 	$(VENV)/python -m build --wheel --no-isolation -Cbuild-dir=build-wheel

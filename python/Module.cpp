@@ -1,11 +1,11 @@
 //===- Module.cpp - The compiler, for the Python package ------------------===//
 
 #include "Bindings.h"
-#include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Driver/Graph.h"
 #include "tilewright/Driver/Lower.h"
 #include "tilewright/Driver/Program.h"
 #include "tilewright/Executor/Executor.h"
+#include "tilewright/Heuristics/Split.h"
 #include "tilewright/Support/Names.h"
 #include "tilewright/System/Tool.h"
 

@@ -304,10 +304,11 @@ def families(dialect: Dialect) -> dict[str, list[Op]]:
     for record in dialect.all("PTO_Op"):
         ops.setdefault(record["!locs"][-1].partition(":")[0], []).append(dialect.op(record))
 
-    def title(file: str) -> str:
-        return (DIALECT / file).read_text().partition("\n")[0].partition(" - ")[2].rstrip("/=- ")
+    return {title_of(DIALECT / file): each for file, each in ops.items()}
 
-    return {title(file): each for file, each in ops.items()}
+
+def title_of(file: Path) -> str:
+    return file.read_text().partition("\n")[0].partition(" - ")[2].rstrip("/=- ")
 
 
 def page(dialect: Dialect) -> str:
@@ -323,7 +324,7 @@ def page(dialect: Dialect) -> str:
     return "\n".join(lines)
 
 
-def read_dialect(build: Path) -> Dialect:
+def read_dialect(build: Path, folder: Path) -> Dialect:
     """Runs the `llvm-tblgen` beside the build's `mlir-tblgen`, with the same include folders."""
     rules = build / "build.ninja"
     command = re.search(
@@ -332,7 +333,7 @@ def read_dialect(build: Path) -> Dialect:
     if not command:
         sys.exit(f"error: {build} is no configured build folder; run `make` first")
     includes = [f"-I{INCLUDE}", *re.findall(r"(?<= )-I\S+", command[2])]
-    source = "".join(f'include "{path}"\n' for path in sorted(DIALECT.glob("*Ops.td")))
+    source = "".join(f'include "{path}"\n' for path in sorted(folder.glob("*Ops.td")))
     tablegen = [f"{command[1]}/llvm-tblgen", "--dump-json", *includes]
     return Dialect(json.loads(subprocess.check_output(tablegen, input=source, text=True)))
 
@@ -342,7 +343,7 @@ def main() -> None:
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("output", type=Path, help="the page")
     options = parser.parse_args()
-    options.output.write_text(page(read_dialect(options.build)), encoding="utf-8")
+    options.output.write_text(page(read_dialect(options.build, DIALECT)), encoding="utf-8")
 
 
 if __name__ == "__main__":

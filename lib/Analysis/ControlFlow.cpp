@@ -13,7 +13,8 @@ void visitInOrder(Region &region, function_ref<void(scf::IfOp)> visitBranch,
       visitBranch(branch);
     else if (op.hasTrait<RunsRegionOnce>())
       visitInOrder(op.getRegion(0), visitBranch, visitLoop, visitPlain);
-    else if (op.getNumRegions() > 0)
+    else if (op.getNumRegions() > 0 &&
+             !op.hasTrait<OpTrait::IsIsolatedFromAbove>())
       visitLoop(&op);
     else
       visitPlain(&op);

@@ -1,9 +1,10 @@
 //===- FuseKernels.cpp - Makes one kernel of a producer and its consumer --===//
 //
-// The consumer's body follows the producer's, and each of its loads from a link
-// is replaced by the tile that was stored to that very window. If the store is
-// in a loop, the load's loop is joined to it first. Blocks of one launch may
-// not store to one address, so no other block can have changed the window.
+// A link is a buffer that the producer writes and the consumer reads. The
+// consumer's body follows the producer's, and each of its loads from a link is
+// replaced by the tile that was stored to that very window. If the store is in
+// a loop, the load's loop is joined to it first. Blocks of one launch may not
+// store to one address, so no other block can have changed the window.
 //
 //===----------------------------------------------------------------------===//
 
@@ -69,7 +70,8 @@ LogicalResult forward(LoadOp load) {
                      areApart({store}, {other}));
            });
   });
-  if (source == stores.end())
+  if (source == stores.end() || load.isClipped() ||
+      llvm::any_of(stores, [](StoreOp store) { return store.isClipped(); }))
     return failure();
   IRRewriter rewriter(load);
   IndexBuilder index{rewriter, load.getLoc()};
@@ -94,6 +96,7 @@ void tidy(func::FuncOp kernel, const Simplifier &simplifier) {
       for (Operation *other : op->getOperand(0).getUsers())
         if (other->getBlock() == op->getBlock() && other->isBeforeInBlock(op) &&
             other->getName() == op->getName() &&
+            other->getAttrs() == op->getAttrs() &&
             other->getResultTypes() == op->getResultTypes() &&
             llvm::equal(other->getOperands(), op->getOperands())) {
           IRRewriter(op).replaceOp(op, other);
@@ -134,9 +137,9 @@ LogicalResult forwardNext(Operation *first, ArrayRef<Value> links) {
   return makeOnline(*joined);
 }
 
-/// Products that walk one depth, such as a gate's and its up projection's, then
-/// share their rings and their common factor.
-bool joinTwoProducts(func::FuncOp kernel) {
+/// Joins the loops of two matmuls with the same K, such as a gate's and its up
+/// projection's. They then load their common operand once.
+bool joinTwoMatmuls(func::FuncOp kernel) {
   scf::ForOp last;
   for (scf::ForOp loop : kernel.getOps<scf::ForOp>()) {
     if (loop.getOps<DotOp>().empty())
@@ -231,7 +234,7 @@ public:
         store->erase();
     do
       tidy(kernel, simplifier);
-    while (joinTwoProducts(kernel));
+    while (joinTwoMatmuls(kernel));
     return std::move(fused);
   }
 

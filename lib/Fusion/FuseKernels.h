@@ -26,8 +26,8 @@ fuseKernels(const Regions &regions, const tile::Simplifier &simplifier,
 /// If it fails, the function still does what it did.
 FailureOr<scf::ForOp> joinLoops(scf::ForOp first, scf::ForOp second);
 
-/// Rids a loop's body of the uses of its own results. If it fails, the function
-/// is broken.
+/// After `joinLoops`, rewrites a body that uses its loop's own results, as an
+/// online softmax. If it fails, the function is broken.
 LogicalResult makeOnline(scf::ForOp loop);
 
 } // namespace tilewright::fusion

@@ -3,7 +3,12 @@
 // A softmax takes a row's maximum m, then sums exp(c (x - m)), and then divides
 // by that. The later passes can run with the first if they only sum things that
 // are proportional to such a power. Each sum is then kept for the maximum so
-// far, and decays when that grows. What scales whole rows waits for the end.
+// far, and a `tile.accumulate` rescales it when that grows:
+//
+//   m', s' = accumulate (m, s) with (rowmax(x), 0)    s' = s * exp(c (m - m'))
+//   s'' = s' + rowsum(exp(c (x - m')))
+//
+// What scales whole rows, such as the division, waits until after the loop.
 //
 //===----------------------------------------------------------------------===//
 
@@ -11,7 +16,9 @@
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Support/Values.h"
 
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/PatternMatch.h"
 
 #include <numbers>
 
@@ -55,6 +62,89 @@ std::optional<double> positiveConstant(Value tile) {
   return std::nullopt;
 }
 
+/// `value` as a scalar, or in each element of a tile, like `like`.
+Value constantLike(const IndexBuilder &index, Value like, double value) {
+  if (isTile(like))
+    return fill(index.builder, index.loc, typeOf(like), value);
+  return index.fold<arith::ConstantOp>(
+      index.builder.getFloatAttr(like.getType(), value));
+}
+
+/// A maximum, or zero if it has seen only minus infinity. Subtracting it from
+/// minus infinity then gives no NaN.
+Value finite(const IndexBuilder &index, Value maximum) {
+  Value isEmpty =
+      index.fold<arith::CmpFOp>(arith::CmpFPredicate::OEQ, maximum,
+                                constantLike(index, maximum, -INFINITY));
+  return index.select(isEmpty, constantLike(index, maximum, 0), maximum);
+}
+
+/// A column, in each column of a tile like `like`. Rows that it lacks are one.
+Value spreadRows(const IndexBuilder &index, Value column, Value like) {
+  int64_t rows = typeOf(column).getDimSize(0);
+  column = index.resize(column, {typeOf(like).getDimSize(0), 1});
+  column = index.fold<MaskOp>(column, index.constant(rows), index.constant(1),
+                              constantLike(index, column, 1));
+  return index.fold<BroadcastOp>(typeOf(like), column);
+}
+
+/// Turns `maximumf(carried, part)` into an op whose only state is that maximum.
+AccumulateOp startAccumulating(Operation *fold, Value carried) {
+  IRRewriter rewriter(fold);
+  Location loc = fold->getLoc();
+  Type element = typeOf(carried).getElementType();
+  auto op = rewriter.replaceOpWithNewOp<AccumulateOp>(
+      fold, carried.getType(), carried,
+      fold->getOperand(fold->getOperand(0) == carried),
+      rewriter.getArrayAttr(identityOf(Combiner::Max, element)));
+  Block *body =
+      rewriter.createBlock(&op.getRegion(), {}, {element, element}, {loc, loc});
+  YieldOp::create(rewriter, loc,
+                  combine(rewriter, Combiner::Max, body->getArgument(0),
+                          body->getArgument(1)));
+  return op;
+}
+
+/// Replaces `op`, whose first state is a maximum m, by one with a further
+/// state: `sum`, which adds up multiples of 2^(rate * (x - m)).
+AccumulateOp addRescaledSum(AccumulateOp op, Value sum, double rate) {
+  IRRewriter rewriter(op);
+  IndexBuilder index{rewriter, op.getLoc()};
+  Type element = typeOf(sum).getElementType();
+  SmallVector<Value> states(op.getStates()), parts(op.getParts());
+  SmallVector<Attribute> identities(op.getIdentities().getValue());
+  states.push_back(sum);
+  parts.push_back(constantLike(index, sum, 0));
+  identities.push_back(rewriter.getZeroAttr(element));
+  auto wider =
+      AccumulateOp::create(rewriter, index.loc, ValueRange(states).getTypes(),
+                           states, parts, rewriter.getArrayAttr(identities));
+  wider.getRegion().takeBody(op.getRegion());
+  rewriter.replaceOp(op, wider.getResults().drop_back());
+
+  using enum arith::FastMathFlags;
+  Block &body = *wider.getBody();
+  auto yield = cast<YieldOp>(body.back());
+  rewriter.setInsertionPoint(yield);
+  Value top = finite(index, yield.getOperand(0));
+  // `first` is where one of the two states starts among the region's arguments.
+  auto rescaled = [&](size_t first, arith::FastMathFlags flags) {
+    Value own =
+        body.insertArgument(first + states.size() - 1, element, index.loc);
+    Value gap = index.fold<arith::SubFOp>(body.getArgument(first), top);
+    Value power =
+        index.fold<arith::MulFOp>(gap, constantLike(index, gap, rate));
+    return index.fold<arith::MulFOp>(own, index.fold<math::Exp2Op>(power, afn),
+                                     flags);
+  };
+  // In the loop the part's sum is zero, and these flags let its term fold away.
+  Value ofState = rescaled(0, none),
+        ofPart = rescaled(states.size(), nnan | nsz);
+  yield.getValuesMutable().append(
+      index.fold<arith::AddFOp>(ofState, ofPart, nsz));
+  return wider;
+}
+
 class OnlineRewriter {
 public:
   explicit OnlineRewriter(scf::ForOp loop) : loop(loop) {}
@@ -96,11 +186,11 @@ private:
   bool isMaximumOf(Value column, Value tile);
   bool isSum(Operation *op);
   std::optional<Form> derive(Operation *op);
-  std::optional<Form> deriveProduct(Operation *op, Value tile, Value other);
+  std::optional<Form> deriveScaling(Operation *op, Value tile, Value other);
 
   scf::ForOp loop;
   DenseMap<Value, Form> forms;
-  /// Which of the loop's results.
+  /// The position of the maximum among the loop's results.
   std::optional<unsigned> maximum;
   SmallVector<Operation *> shifts;
   SmallVector<std::pair<Operation *, Value>> deferred;
@@ -112,20 +202,23 @@ bool OnlineRewriter::isMaximumOf(Value column, Value tile) {
   if (column.getDefiningOp() != loop)
     return false;
   unsigned position = cast<OpResult>(column).getResultNumber();
-  auto fold =
-      loop.getYieldedValues()[position].getDefiningOp<arith::MaximumFOp>();
-  bool decays = llvm::any_of(*loop.getBody(), [](Operation &op) {
-    return op.hasAttr(kDecayAttrName);
-  });
-  if (!fold || maximum.value_or(position) != position ||
-      (decays && fold->hasOneUse()))
+  Operation *fold = loop.getYieldedValues()[position].getDefiningOp();
+  Value carried = loop.getRegionIterArg(position), part;
+  if (auto running = dyn_cast_or_null<AccumulateOp>(fold)) {
+    if (running.getStates()[0] == carried &&
+        running.getCombinerOf(0) == Combiner::Max)
+      part = running.getParts()[0];
+  } else if (isa_and_nonnull<arith::MaximumFOp>(fold) &&
+             llvm::is_contained(fold->getOperands(), carried)) {
+    part = fold->getOperand(fold->getOperand(0) == carried);
+  }
+  if (!part || maximum.value_or(position) != position)
     return false;
   maximum = position;
-  return llvm::any_of(fold->getOperands(), [&](Value part) {
-    auto reduce = part.getDefiningOp<ReduceOp>();
-    return reduce && reduce.getAxis() == 1 &&
-           areEquivalent(unmasked(reduce.getSource()), unmasked(tile));
-  });
+  auto reduce = part.getDefiningOp<ReduceOp>();
+  return reduce && reduce.getCombiner() == Combiner::Max &&
+         reduce.getAxis() == 1 &&
+         areEquivalent(unmasked(reduce.getSources()[0]), unmasked(tile));
 }
 
 /// Whether `op` adds a scaled tile to a carried sum that started as zero.
@@ -147,7 +240,7 @@ bool OnlineRewriter::isSum(Operation *op) {
   return true;
 }
 
-std::optional<Form> OnlineRewriter::deriveProduct(Operation *op, Value tile,
+std::optional<Form> OnlineRewriter::deriveScaling(Operation *op, Value tile,
                                                   Value other) {
   Form form = forms.at(tile);
   bool divides = isa<arith::DivFOp>(op);
@@ -179,7 +272,7 @@ std::optional<Form> OnlineRewriter::derive(Operation *op) {
   if (!forms.contains(first))
     return std::nullopt;
   if (isa<arith::MulFOp, arith::DivFOp>(op))
-    return deriveProduct(op, first, last);
+    return deriveScaling(op, first, last);
   Form form = forms.at(first);
   if (isa<math::ExpOp, math::Exp2Op>(op) && form.kind == Form::Shifted)
     return Form{Form::Scaled,
@@ -199,10 +292,10 @@ std::optional<Form> OnlineRewriter::derive(Operation *op) {
 
 void OnlineRewriter::rewrite() {
   OpBuilder builder(loop);
+  IndexBuilder index{builder, loop.getLoc()};
   for (Operation *shift : shifts) {
     builder.setInsertionPoint(shift);
-    shift->setOperand(1, spreadRows(builder,
-                                    finiteMaximum(builder, runningMaximum()),
+    shift->setOperand(1, spreadRows(index, finite(index, runningMaximum()),
                                     shift->getResult(0)));
   }
   for (auto [op, tile] : llvm::reverse(deferred)) {
@@ -211,22 +304,22 @@ void OnlineRewriter::rewrite() {
   }
   for (auto &[use, form] : sums) {
     Value result = loop.getTiedLoopResult(cast<BlockArgument>(use->get()));
-    builder.setInsertionPoint(use->getOwner());
-    use->set(decay(builder, use->get(), loop.getRegionIterArg(*maximum),
-                   runningMaximum(), form.rate));
-    use->get().getDefiningOp()->setDiscardableAttr(
-        kDecayAttrName, builder.getF64FloatAttr(form.rate));
+    Operation *fold = runningMaximum().getDefiningOp();
+    auto running = dyn_cast<AccumulateOp>(fold);
+    if (!running)
+      running = startAccumulating(fold, loop.getRegionIterArg(*maximum));
+    use->set(
+        addRescaledSum(running, use->get(), form.rate).getResults().back());
 
     Operation *last = loop;
     for (const Form::Factor &factor : form.factors)
       if (last->isBeforeInBlock(factor.column.getDefiningOp()))
         last = factor.column.getDefiningOp();
     builder.setInsertionPointAfter(last);
-    IndexBuilder index{builder, loop.getLoc()};
     auto users = llvm::to_vector(llvm::make_pointer_range(result.getUses()));
     Value scaled = result;
     for (auto [column, divides] : form.factors) {
-      Value factor = spreadRows(builder, column, result);
+      Value factor = spreadRows(index, column, result);
       scaled = divides ? index.fold<arith::DivFOp>(scaled, factor,
                                                    arith::FastMathFlags::afn)
                        : index.fold<arith::MulFOp>(scaled, factor);

@@ -11,7 +11,7 @@ using namespace tile;
 
 /// Narrows a region from the whole of its buffer to what a window can reach.
 void narrow(MemoryRegion &region, LaunchOp launch, WindowAccess access) {
-  int64_t size = elementBytes(access.tile()), start = region.bytes.begin;
+  int64_t size = bytesOf(access.tile(), 1), start = region.bytes.begin;
   Value offset = access.offset().get();
   LaunchRanges ranges(launch);
   std::array<IndexRange, 2> strides, reach;

@@ -18,7 +18,7 @@ constexpr StringLiteral kValueAttrName = "value";
 DenseSet<Value> findStrideParameters(func::FuncOp kernel) {
   DenseSet<Value> found;
   kernel.walk([&](Operation *op) {
-    if (!isa<LoadOp, StoreOp>(op))
+    if (!WindowAccess::of(op))
       return;
     for (WindowAccess access{op}; unsigned axis : {0, 1})
       if (Polynomial stride = Polynomial::of(access.stride(axis));
@@ -32,14 +32,14 @@ DenseSet<Value> findStrideParameters(func::FuncOp kernel) {
 
 /// Whether some loop loads rows that are known to be misaligned.
 bool hasUnalignedRows(LaunchOp launch, func::FuncOp kernel) {
-  auto check = [&](LoadOp load) {
+  auto check = [&](PaddedLoadOp load) {
     auto buffer =
         launch.getOperand(cast<BlockArgument>(load.getBase()).getArgNumber())
             .getDefiningOp<BufferOp>();
     IndexRange stride = LaunchRanges(launch).of(load.getRowStride());
     bool isUnaligned = buffer.getOffset() % hw::kVectorBytes ||
                        (stride.low == stride.high &&
-                        stride.low % (hw::kVectorBytes / elementBytes(load)));
+                        stride.low % elementsIn(load, hw::kVectorBytes));
     return WalkResult(failure(isUnaligned && load.getType().getDimSize(0) > 1 &&
                               load->getParentOfType<scf::ForOp>()));
   };

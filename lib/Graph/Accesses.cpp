@@ -1,7 +1,8 @@
 //===- Accesses.cpp - A cursor's loads and stores -------------------------===//
 //
 // An address that moves evenly through a tile, under bounds that each cut one
-// axis, is a box. Any other access has an offset for each element.
+// axis, is a box: one `tile.load` or `tile.store`. Any other access has an
+// offset for each element.
 //
 //===----------------------------------------------------------------------===//
 
@@ -88,8 +89,8 @@ Cursor::boxOf(const Index &address, const Guard &guard, Variables variables) {
   return box;
 }
 
-bool Cursor::isWindow(const Box &box, Type element) const {
-  return style.usesWindows && !box.startsInside &&
+bool Cursor::isPadded(const Box &box, Type element) const {
+  return style.prefersPadded && !box.startsInside &&
          (!style.needsAlignment ||
           box.alignment * bytesOf(element) >= hw::kVectorBytes);
 }
@@ -110,7 +111,7 @@ Value Cursor::load(const Node &node) {
   auto [rows, cols] = box->ranges;
   const Buffer &buffer = nest.buffers[node.buffer];
   Value tile;
-  if (isWindow(*box, node.type)) {
+  if (isPadded(*box, node.type)) {
     tile =
         LoadOp::create(builder, index.loc, type, base, box->offset,
                        box->strides[0], box->strides[1], rows.last, cols.last);
@@ -123,10 +124,10 @@ Value Cursor::load(const Node &node) {
         llvm::count_if(nest.nodes, [&](const Node &other) {
           return other.kind == Node::Load && other.buffer == node.buffer;
         }) == 1;
-    tile = LoadBoxOp::create(builder, index.loc, type, base, box->offset,
-                             box->strides[0], box->strides[1], rows.last,
-                             cols.last, rows.first, cols.first, box->alignment,
-                             begin, end, isStreamed);
+    tile = LoadOp::create(builder, index.loc, type, base, box->offset,
+                          box->strides[0], box->strides[1], rows.last,
+                          cols.last, rows.first, cols.first, begin, end,
+                          box->alignment, isStreamed);
   }
   return box->isTransposed ? TransposeOp::create(builder, index.loc, tile)
                            : tile;
@@ -134,6 +135,11 @@ Value Cursor::load(const Node &node) {
 
 void Cursor::store(const Store &store, Variables once) {
   Value tile = broadcast(get(store.value), store.variables);
+  // No node has the address's data as an operand, as a load has.
+  nest.space.forEachAtom(store.address, [&](Atom atom) {
+    if (atom.kind == Atom::Datum)
+      get(nest.space.datum(atom).node);
+  });
   Value base = kernel.parameter(store.buffer);
   Value isWanted = arith::ConstantIntOp::create(builder, index.loc, 1, 1);
   for (unsigned variable : listOf(once & ~store.variables))
@@ -152,13 +158,13 @@ void Cursor::store(const Store &store, Variables once) {
     tile = TransposeOp::create(builder, index.loc, tile);
   auto [rows, cols] = box->ranges;
   rows.last = index.select(isWanted, rows.last, index.constant(0));
-  if (isWindow(*box, getElementTypeOrSelf(tile)))
+  if (isPadded(*box, getElementTypeOrSelf(tile)))
     StoreOp::create(builder, index.loc, base, box->offset, box->strides[0],
                     box->strides[1], rows.last, cols.last, tile);
   else
-    StoreBoxOp::create(builder, index.loc, base, box->offset, box->strides[0],
-                       box->strides[1], rows.last, cols.last, rows.first,
-                       cols.first, box->alignment, tile);
+    StoreOp::create(builder, index.loc, base, box->offset, box->strides[0],
+                    box->strides[1], rows.last, cols.last, tile, rows.first,
+                    cols.first, box->alignment, false);
 }
 
 } // namespace tilewright::graph

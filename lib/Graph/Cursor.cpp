@@ -279,13 +279,14 @@ Value Cursor::padded(NodeId id, Variables variables, TypedAttr padding) {
   Value tile = broadcast(get(id), all), source = tile;
   if (auto transpose = tile.getDefiningOp<TransposeOp>())
     source = transpose.getSource();
-  if (source.getDefiningOp<LoadOp>() && matchPattern(padding, m_AnyZeroFloat()))
+  if (source.getDefiningOp<PaddedLoadOp>() &&
+      matchPattern(padding, m_AnyZeroFloat()))
     return tile;
   Value inside = exists(variables);
   if (!inside)
     return tile;
   inside = broadcast(inside, all);
-  // A factor goes to shared memory the way round that it was loaded.
+  // A matmul operand goes to shared memory the way round that it was loaded.
   if (source != tile)
     inside = TransposeOp::create(builder, index.loc, inside);
   Value result =

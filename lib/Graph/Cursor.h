@@ -20,7 +20,7 @@ public:
   Value parameter(Argument argument);
 
   const Nest &nest;
-  /// Those of the nest's nodes.
+  /// For each node of the nest, how many reductions in a row lead to it.
   SmallVector<unsigned> levels;
   OwningOpRef<func::FuncOp> function;
   SmallVector<Argument> arguments;
@@ -33,9 +33,11 @@ public:
 struct Axis {
   std::optional<unsigned> variable;
   int64_t extent = 1;
-  /// The distance between neighbours. So many tiles interleave.
+  /// The distance between neighbours in a tile. With 8, the first tile has
+  /// positions 0, 8, 16..., and the second 1, 9, 17...
   int64_t step = 1;
-  /// Tiles start where this is a multiple of `run`, and not where zero is.
+  /// The address of position 0, if the axis is peeled: tiles then start up to
+  /// `run` - 1 positions early, where the address is a multiple of `run`.
   std::optional<Index> peeledTo = {};
   int64_t run = 1;
   /// The last tile moves back to be whole, and so repeats part of another.
@@ -49,8 +51,9 @@ class Cursor {
 public:
   /// How loads and stores are made.
   struct Style {
-    /// As windows where they can be, which can go to tensor cores.
-    bool usesWindows = false;
+    /// Without `from` where they can be. Only such loads feed tensor cores
+    /// through `cp.async` or TMA.
+    bool prefersPadded = false;
     /// Only if their rows are aligned.
     bool needsAlignment = false;
     bool transposes = false;
@@ -120,7 +123,7 @@ private:
   std::optional<Range> rangeOf(unsigned axis);
   std::optional<Box> boxOf(const Index &address, const Guard &guard,
                            Variables variables);
-  bool isWindow(const Box &box, Type element) const;
+  bool isPadded(const Box &box, Type element) const;
   Value load(const Node &node);
   Value compute(const Node &node);
 

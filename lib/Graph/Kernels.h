@@ -25,7 +25,7 @@ Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
 void buildRows(KernelBuilder &kernel, const NestSchedule &schedule,
                const Machine &machine, std::optional<unsigned> part);
 
-/// Products on tensor cores, and their epilogues.
+/// Matmuls on tensor cores, and their epilogues.
 void buildMatmuls(KernelBuilder &kernel, const NestSchedule &schedule,
                   const Machine &machine, std::optional<unsigned> part);
 

@@ -1,9 +1,9 @@
-//===- Matmuls.cpp - Kernels for products and their epilogues ------------===//
+//===- Matmuls.cpp - Kernels for matmuls and their epilogues --------------===//
 //
-// Products that share a kernel share its loop, and any factor that they have in
-// common. The epilogue is whatever the nest makes of their sums.
+// Matmuls that share a kernel share its loop along K, and any operand that they
+// have in common. The epilogue is whatever the nest makes of their sums.
 //
-// If the rows of the right factors are not aligned, a block takes rows that
+// If the rows of the right operands are not aligned, a block takes rows that
 // start alike. One short step then brings them all to an aligned address.
 //
 //===----------------------------------------------------------------------===//
@@ -28,16 +28,16 @@ public:
             {Axis{schedule.row, tiling.rows, 1, std::nullopt, tiling.grid.run},
              Axis{schedule.col, tiling.cols, tiling.phases, std::nullopt,
                   tiling.grid.run}},
-            {.usesWindows = true}) {}
+            {.prefersPadded = true}) {}
 
   void run(std::optional<unsigned> part);
 
 private:
   bool mayOverlap(const Axis &axis) const;
-  /// One for the factors on a side, whose columns are `extent` of the depth.
-  std::unique_ptr<Cursor> factors(const OpBuilder &builder, unsigned side,
-                                  int64_t extent);
-  /// Adds one step of each product. `move` puts a cursor there.
+  /// A cursor for the left or the right operands, with `extent` columns of K.
+  std::unique_ptr<Cursor> operands(const OpBuilder &builder, unsigned side,
+                                   int64_t extent);
+  /// Adds one step of each matmul. `move` puts a cursor there.
   SmallVector<Value> step(OpBuilder &builder, ValueRange totals, int64_t extent,
                           function_ref<void(Cursor &)> move);
 
@@ -69,37 +69,37 @@ bool MatmulBuilder::mayOverlap(const Axis &axis) const {
           }));
 }
 
-std::unique_ptr<Cursor> MatmulBuilder::factors(const OpBuilder &builder,
-                                               unsigned side, int64_t extent) {
+std::unique_ptr<Cursor> MatmulBuilder::operands(const OpBuilder &builder,
+                                                unsigned side, int64_t extent) {
   auto result = std::make_unique<Cursor>(cursor, builder, std::nullopt);
   result->axes = {
       cursor.axes[side],
-      {schedule.depth, extent, 1,
+      {schedule.k, extent, 1,
        tiling.peels ? std::optional(schedule.reference) : std::nullopt,
        tiling.grid.run}};
   result->style = {
-      .usesWindows = true, .needsAlignment = isGPU, .transposes = true};
+      .prefersPadded = true, .needsAlignment = isGPU, .transposes = true};
   return result;
 }
 
 SmallVector<Value> MatmulBuilder::step(OpBuilder &builder, ValueRange totals,
                                        int64_t extent,
                                        function_ref<void(Cursor &)> move) {
-  std::array sides = {factors(builder, 0, extent), factors(builder, 1, extent)};
+  std::array sides = {operands(builder, 0, extent),
+                      operands(builder, 1, extent)};
   for (std::unique_ptr<Cursor> &side : sides)
     move(*side);
-  // Each factor is padded once, and all are on their way before any is used.
+  // Each operand is padded once, and all are on their way before any is used.
   DenseMap<NodeId, Value> tiles;
   SmallVector<std::array<Value, 2>> pairs;
   for (NodeId sum : sums) {
-    auto [first, second] = *factorsOf(nest, nest.nodes[sum]);
+    auto [first, second] = *matmulOperandsOf(nest, nest.nodes[sum]);
     std::array<Value, 2> &pair = pairs.emplace_back();
     for (NodeId id : {first, second}) {
       bool isRight = nest.nodes[id].variables & only(*schedule.col);
       if (!tiles.contains(id))
-        tiles[id] =
-            sides[isRight]->padded(id, only(*schedule.depth),
-                                   builder.getZeroAttr(nest.nodes[id].type));
+        tiles[id] = sides[isRight]->padded(
+            id, only(*schedule.k), builder.getZeroAttr(nest.nodes[id].type));
       pair[isRight] = tiles[id];
     }
   }
@@ -115,7 +115,7 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
   Variables kept = nest.space.variables() & ~schedule.reduced & ~setOf(part);
   for (Axis &axis : cursor.axes)
     axis.overlaps = mayOverlap(axis);
-  // The blocks that share the larger factor run side by side.
+  // The blocks that share the larger operand run side by side.
   bool isTall = nest.most(only(*schedule.row)) > nest.most(only(*schedule.col));
   if (!isTall)
     std::swap(cursor.axes[0], cursor.axes[1]);
@@ -132,7 +132,7 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
       totals.push_back(cursor.splat(cursor.typeOf(kept, node.type),
                                     builder.getZeroAttr(node.type)));
     }
-  std::unique_ptr<Cursor> whole = factors(builder, 1, tiling.depth);
+  std::unique_ptr<Cursor> whole = operands(builder, 1, tiling.k);
   Value head;
   if (tiling.peels) {
     head = index.fold<arith::AndIOp>(
@@ -140,9 +140,9 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
         index.constant(tiling.grid.run - 1));
     // For the other parts, it lies wholly before the rows.
     Value end = index.select(index.less(share.first, index.constant(1)), head,
-                             index.sub(head, index.constant(kMmaRows)));
-    totals = step(builder, totals, kMmaRows, [&](Cursor &side) {
-      side.place(*schedule.depth, index.sub(end, index.constant(kMmaRows)), {});
+                             index.sub(head, index.constant(kLeastK)));
+    totals = step(builder, totals, kLeastK, [&](Cursor &side) {
+      side.place(*schedule.k, index.sub(end, index.constant(kLeastK)), {});
     });
     whole->axes[1].peeledTo.reset();
   }
@@ -151,13 +151,13 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
       cursor.scalar(whole->steps(schedule.reduced)), share.stride, totals,
       [&](OpBuilder &inside, Location loc, Value position, ValueRange carried) {
         scf::YieldOp::create(
-            inside, loc, step(inside, carried, tiling.depth, [&](Cursor &side) {
+            inside, loc, step(inside, carried, tiling.k, [&](Cursor &side) {
               side.style.isPastHead = true;
               if (!head)
                 return side.moveTo(schedule.reduced, position);
               Value start =
-                  side.index.mul(position, side.index.constant(tiling.depth));
-              side.place(*schedule.depth, side.index.add(start, head), {});
+                  side.index.mul(position, side.index.constant(tiling.k));
+              side.place(*schedule.k, side.index.add(start, head), {});
             }));
       });
 

@@ -153,7 +153,8 @@ Value RowsBuilder::fold(Cursor &at, NodeId reduction, Value tile,
     if (at.axes[axis].set() & node.reduced &&
         std::exchange(shape[axis], kept) > kept)
       tile = ReduceOp::create(at.builder, nest.loc, typeOf(tile).clone(shape),
-                              tile, node.combiner, axis);
+                              tile, node.combiner, axis)
+                 .getResult(0);
   }
   return tile;
 }

@@ -25,9 +25,9 @@ public:
   Chooser(const Nest &nest, const Machine &machine);
 
   Refusable<NestSchedule> chooseRows(bool maySplit);
-  /// Refuses all but sums of products of two matrices in memory.
-  Refusable<NestSchedule> chooseProduct();
-  bool isMatrixProduct(const Node &node) const;
+  /// Refuses all but matmuls whose operands are in memory.
+  Refusable<NestSchedule> chooseMatmul();
+  bool isMatmul(const Node &node) const;
 
 private:
   /// The one along which most bytes are contiguous, or else the longest.
@@ -104,7 +104,7 @@ Alignment Chooser::alignmentOf(Variables spanned, std::optional<unsigned> row,
   if (!heaviest)
     return {};
   s.reference = heaviest->address - variableAtom(*col);
-  Alignment alignment = {heaviest->elementBytes,
+  Alignment alignment = {8 * heaviest->elementBytes,
                          s.reference.alignment(kMostAlignment)};
   if (row)
     alignment.pitch =
@@ -213,19 +213,19 @@ void Chooser::findBuffers(Problem &problem) {
     for (unsigned pass : llvm::seq(passes[id].first, passes[id].second))
       live[pass].push_back({(node.variables & setOf(s.row)) != 0,
                             (node.variables & setOf(s.col)) != 0,
-                            bytesOf(node.type)});
+                            8 * bytesOf(node.type)});
     s.buffers.push_back(nest.most(node.variables & s.reduced));
   }
   Tiling whole = {.rows = problem.reducesRows ? problem.rows : 1,
                   .cols = problem.cols};
   double most = 0;
   for (auto &[pass, buffers] : live) {
-    double bytes = 0;
+    double bits = 0;
     for (const PersistentBuffer &buffer : buffers)
-      bytes += static_cast<double>(elementsOf(buffer, whole)) *
-               static_cast<double>(buffer.elementBytes);
-    if (bytes > most)
-      std::tie(most, problem.buffers) = std::pair(bytes, buffers);
+      bits += static_cast<double>(elementsOf(buffer, whole)) *
+              static_cast<double>(buffer.elementBits);
+    if (bits > most)
+      std::tie(most, problem.buffers) = std::pair(bits, buffers);
   }
 }
 
@@ -264,68 +264,69 @@ Refusable<NestSchedule> Chooser::chooseRows(bool maySplit) {
   s.transposes = problem.transposes && machine.gpu;
   if (!tiling->isPersistent)
     s.buffers.clear();
-  bool isProduct = llvm::any_of(
+  bool isContraction = llvm::any_of(
       nest.nodes, [](const Node &node) { return node.isContraction; });
   s.name = !s.reduced            ? "pointwise"
            : s.crosses           ? "inner and outer reduction"
-           : isProduct           ? "matrix-vector"
+           : isContraction       ? "matrix-vector"
            : problem.revisits    ? "normalisation"
            : problem.reducesCols ? "inner reduction"
                                  : "outer reduction";
   return s;
 }
 
-bool Chooser::isMatrixProduct(const Node &node) const {
-  std::optional<std::pair<NodeId, NodeId>> factors = factorsOf(nest, node);
-  if (!factors)
+bool Chooser::isMatmul(const Node &node) const {
+  std::optional<std::pair<NodeId, NodeId>> operands =
+      matmulOperandsOf(nest, node);
+  if (!operands)
     return false;
-  Variables left = nest.nodes[factors->first].variables,
-            right = nest.nodes[factors->second].variables;
+  Variables left = nest.nodes[operands->first].variables,
+            right = nest.nodes[operands->second].variables;
   return left & ~right && right & ~left &&
          (left & right & node.reduced) == node.reduced;
 }
 
-Refusable<NestSchedule> Chooser::chooseProduct() {
-  constexpr int64_t kMostProducts = 2;
-  MatmulProblem problem = {.products = 0};
+Refusable<NestSchedule> Chooser::chooseMatmul() {
+  constexpr int64_t kMostMatmuls = 2;
+  MatmulProblem problem = {.matmuls = 0};
   Variables rows = 0, cols = 0;
-  int64_t factorBytes = 0;
+  int64_t operandBits = 0;
   for (const Node &node : nest.nodes) {
     if (node.kind != Node::Reduce)
       continue;
-    if (!isMatrixProduct(node))
-      return "a product's tiles do not hold whole rows to reduce";
-    auto [first, second] = *factorsOf(nest, node);
+    if (!isMatmul(node))
+      return "a matmul's tiles do not hold whole rows to reduce";
+    auto [first, second] = *matmulOperandsOf(nest, node);
     for (NodeId id : {first, second}) {
-      const Node *factor = &nest.nodes[id];
-      factorBytes = std::max(factorBytes, bytesOf(factor->type));
-      while (factor->is<arith::ExtFOp>())
-        factor = &nest.nodes[factor->operands[0]];
-      if (factor->kind != Node::Load || !factor->operands.empty())
-        return "each block would compute a product's factor again";
+      const Node *operand = &nest.nodes[id];
+      operandBits = std::max(operandBits, tile::elementBits(operand->type));
+      while (operand->is<arith::ExtFOp>())
+        operand = &nest.nodes[operand->operands[0]];
+      if (operand->kind != Node::Load || !operand->operands.empty())
+        return "each block would compute a matmul's operand again";
     }
     Variables left = nest.nodes[first].variables,
               right = nest.nodes[second].variables;
-    if (!problem.products++) {
+    if (!problem.matmuls++) {
       std::tie(rows, cols) = std::pair(left & ~right, right & ~left);
       s.reduced = node.reduced;
     }
     if (node.reduced != s.reduced ||
         std::minmax({left & ~right, right & ~left}) !=
             std::minmax({rows, cols}))
-      return "their products have different shapes";
+      return "their matmuls have different shapes";
   }
-  if (problem.products > kMostProducts)
-    return "the sums of so many products do not fit on chip";
+  if (problem.matmuls > kMostMatmuls)
+    return "the sums of so many matmuls do not fit on chip";
   if (llvm::any_of(
           nest.stores,
           [&](const Store &store) { return store.variables & s.reduced; }) ||
       llvm::any_of(nest.checks, [&](NodeId check) {
         return nest.nodes[check].variables & s.reduced;
       }))
-    return "a product's kernel stores nothing of its factors' shape";
+    return "a matmul's kernel stores nothing of its operands' shape";
 
-  s.depth = mostContiguous(s.reduced);
+  s.k = mostContiguous(s.reduced);
   for (const Store &store : nest.stores)
     if (llvm::any_of(listOf(rows), [&](unsigned variable) {
           return store.address.slope(variableAtom(variable)) == 1;
@@ -335,18 +336,17 @@ Refusable<NestSchedule> Chooser::chooseProduct() {
     }
   s.row = longest(rows);
   s.col = mostContiguous(cols);
-  problem.rows = most(s.row);
-  problem.leastRows =
-      nest.space.extent(*s.row).constant().value_or(problem.rows / 2 + 1);
-  problem.cols = most(s.col);
-  problem.depth = most(s.depth);
+  problem.m = most(s.row);
+  problem.leastM =
+      nest.space.extent(*s.row).constant().value_or(problem.m / 2 + 1);
+  problem.n = most(s.col);
+  problem.k = most(s.k);
   problem.batches = nest.most(all & ~s.reduced & ~only(*s.row) & ~only(*s.col));
-  problem.otherDepth = nest.most(s.reduced & ~only(*s.depth));
-  problem.alignment =
-      alignmentOf(only(*s.col) | only(*s.depth), s.col, s.depth, 0);
-  problem.alignment.mayPeel &= s.reduced == only(*s.depth) &&
-                               problem.alignment.elementBytes == factorBytes;
-  problem.alignment.elementBytes = factorBytes;
+  problem.otherK = nest.most(s.reduced & ~only(*s.k));
+  problem.alignment = alignmentOf(only(*s.col) | only(*s.k), s.col, s.k, 0);
+  problem.alignment.mayPeel &=
+      s.reduced == only(*s.k) && problem.alignment.elementBits == operandBits;
+  problem.alignment.elementBits = operandBits;
   s.tiling = chooseTiling(problem, machine);
   s.name = "matmul";
   return s;
@@ -362,8 +362,8 @@ llvm::BitVector findLate(const Nest &nest, Variables reduced) {
   return late;
 }
 
-std::optional<std::pair<NodeId, NodeId>> factorsOf(const Nest &nest,
-                                                   const Node &sum) {
+std::optional<std::pair<NodeId, NodeId>> matmulOperandsOf(const Nest &nest,
+                                                          const Node &sum) {
   if (sum.kind != Node::Reduce || sum.combiner != tile::Combiner::Add ||
       !sum.type.isF32() || !nest.nodes[sum.operands[0]].is<arith::MulFOp>())
     return std::nullopt;
@@ -380,15 +380,15 @@ Refusable<NestSchedule> chooseSchedule(const Nest &nest, const Machine &machine,
   Chooser chooser(nest, machine);
   bool mustMultiply = false, mayMultiply = false;
   for (const Node &node : nest.nodes)
-    if (chooser.isMatrixProduct(node)) {
+    if (chooser.isMatmul(node)) {
       mayMultiply = true;
       mustMultiply |= node.isContraction;
     }
   if (mayMultiply) {
     // A lone op must be scheduled, however slowly.
-    if (Refusable<NestSchedule> product = Chooser(chooser).chooseProduct();
-        product || (mustMultiply && !nest.isAlone))
-      return product;
+    if (Refusable<NestSchedule> matmul = Chooser(chooser).chooseMatmul();
+        matmul || (mustMultiply && !nest.isAlone))
+      return matmul;
   }
   return chooser.chooseRows(maySplit);
 }

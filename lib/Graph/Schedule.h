@@ -4,7 +4,7 @@
 #define TILEWRIGHT_GRAPH_SCHEDULE_H
 
 #include "Nest.h"
-#include "tilewright/Graph/Heuristics.h"
+#include "tilewright/Heuristics/Tiling.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -16,9 +16,9 @@ inline constexpr int64_t kMostAlignment = 16;
 struct NestSchedule {
   /// The scheduler, as users know it.
   StringRef name;
-  /// The variables along a tile's axes, and along a product's depth. Each
+  /// The variables along a tile's axes, and along a matmul's K. Each
   /// other one has a single value in a tile.
-  std::optional<unsigned> row, col, depth;
+  std::optional<unsigned> row, col, k;
   /// What a block reduces. A cross reduction is over all the rest.
   Variables reduced = 0;
   bool crosses = false;
@@ -37,9 +37,10 @@ struct NestSchedule {
 Refusable<NestSchedule> chooseSchedule(const Nest &nest, const Machine &machine,
                                        bool maySplit = true);
 
-/// The two sides of a sum of products, without casts that tensor cores spare.
-std::optional<std::pair<NodeId, NodeId>> factorsOf(const Nest &nest,
-                                                   const Node &sum);
+/// `a` and `b`, if `sum` adds up `a * b`. Casts to f32 are skipped, since
+/// tensor cores need none.
+std::optional<std::pair<NodeId, NodeId>> matmulOperandsOf(const Nest &nest,
+                                                          const Node &sum);
 
 /// The nodes that depend on a reduction over `reduced`, with those themselves.
 llvm::BitVector findLate(const Nest &nest, Variables reduced);

@@ -115,8 +115,8 @@ LogicalResult HostBuilder::launch(const Nest &nest,
                                   std::optional<unsigned> part,
                                   MutableArrayRef<Value> pointers) {
   KernelBuilder kernel(nest);
-  (schedule.depth ? buildMatmuls : buildRows)(kernel, schedule, segment.machine,
-                                              part);
+  (schedule.k ? buildMatmuls : buildRows)(kernel, schedule, segment.machine,
+                                          part);
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
   if (segment.machine.gpu && most > hw::kGridBlocks &&
@@ -125,8 +125,8 @@ LogicalResult HostBuilder::launch(const Nest &nest,
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
   Operation *made = kernel.function.get();
-  tile::Guarantees{.blocks = schedule.depth ? most : 0, .disjoint = true}
-      .attachTo(made);
+  tile::Guarantees{.blocks = schedule.k ? most : 0, .disjoint = true}.attachTo(
+      made);
   if (segment.place)
     made->setDiscardableAttr(kPlaceAttrName, segment.place);
   SmallVector<Value> arguments;
@@ -182,7 +182,7 @@ LogicalResult HostBuilder::build(ArrayRef<Operation *> ops,
        std::initializer_list<std::pair<StringRef, int64_t>>{
            {"rows", tiling.rows},
            {"cols", tiling.cols},
-           {"depth", tiling.depth},
+           {"depth", tiling.k},
            {"threads", tiling.grid.threads()},
            {"run", tiling.grid.run},
            {"peels", tiling.peels},

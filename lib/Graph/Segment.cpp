@@ -17,7 +17,7 @@ constexpr size_t kMostOps = 256, kMostNodes = 768, kMostBuffers = 48;
 const char *checkAliasing(const Nest &nest, const NestSchedule &schedule) {
   // A product's epilogue is outside its loop.
   Variables readers =
-      nest.space.variables() & ~(schedule.depth ? schedule.reduced : 0);
+      nest.space.variables() & ~(schedule.k ? schedule.reduced : 0);
   for (const Store &store : nest.stores)
     for (const Node &node : nest.nodes)
       if (store.isUpdate && node.kind == Node::Load &&

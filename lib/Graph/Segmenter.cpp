@@ -31,7 +31,7 @@ Cost costOf(const Segment &segment) {
   const NestSchedule &schedule = segment.schedule;
   Cost cost = {nest.bytes()};
   Variables all = nest.space.variables();
-  if (schedule.depth)
+  if (schedule.k)
     all &= ~schedule.reduced;
   for (const Node &node : nest.nodes)
     if (schedule.col && node.variables & only(*schedule.col) &&

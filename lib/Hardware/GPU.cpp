@@ -25,14 +25,18 @@ GPUFeatures featuresOf(Arch arch) {
   return {.hasTMA = isHopper, .hasPDL = isHopper, .hasWgmma = isHopper};
 }
 
-std::span<const MmaInstruction> mmaInstructions() { return kMmaInstructions; }
-
-const MmaInstruction *findMma(Arch arch, MmaInstruction::Scope scope,
+const MmaInstruction *findMma(MmaInstruction::Scope scope,
                               std::string_view operand) {
-  if (scope == WarpGroup && !featuresOf(arch).hasWgmma)
-    return nullptr;
   for (const MmaInstruction &each : kMmaInstructions)
     if (each.scope == scope && each.operand == operand)
+      return &each;
+  return nullptr;
+}
+
+const MmaInstruction *findMma(MmaInstruction::Scope scope,
+                              int64_t operandBits) {
+  for (const MmaInstruction &each : kMmaInstructions)
+    if (each.scope == scope && each.operandBits == operandBits)
       return &each;
   return nullptr;
 }

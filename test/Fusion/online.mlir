@@ -45,16 +45,18 @@ func.func @total(%s: !ptr, %y: !ptr) {
   return
 }
 
-// Three loops become one, with the shorter step. The sum decays by log2(e).
+// Three loops become one, with the shorter step. The sum is rescaled as the maximum grows.
 // CHECK-LABEL: label = "produce+total"
 // CHECK: %[[RESULTS:.+]]:2 = scf.for {{.*}} to %c256 step %c64 iter_args(%[[TOP:.+]] = %{{.+}}, %[[SUM:.+]] = %{{.+}})
 // CHECK-NEXT: tile.load {{.*}} tensor<8x64xf32>
 // CHECK-NOT: tile.{{load|store}}
-// CHECK: arith.maximumf %[[TOP]]
-// CHECK: arith.subf %[[TOP]]
-// CHECK: %[[FACTOR:.+]] = math.exp2
-// CHECK: %[[DECAYED:.+]] = arith.mulf %[[SUM]], %[[FACTOR]] {tile.decay = 1.44269
-// CHECK: arith.addf %[[DECAYED]]
+// CHECK: %[[PART:.+]] = tile.reduce max
+// CHECK: %[[NEW:.+]]:2 = tile.accumulate %[[TOP]], %[[SUM]] with %[[PART]], %{{.+}} identities [0xFF800000 : f32, 0.000000e+00 : f32]
+// CHECK: arith.constant 1.44269
+// CHECK-COUNT-2: math.exp2
+// CHECK: tile.yield
+// CHECK: arith.addf %[[NEW]]#1
+// CHECK-NEXT: scf.yield %[[NEW]]#0
 // CHECK-NOT: scf.for
 // CHECK: tile.store %[[RESULTS]]#1
 // CHECK: tile.launch @fused

@@ -2,7 +2,7 @@
 
 // Contiguous axes are one, however odd each is.
 // CHECK-LABEL: func private @flat_pointwise
-// CHECK: tile.load_box {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>, tensor<1x1024xbf16>
+// CHECK: tile.load {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>, tensor<1x1024xbf16>
 // CHECK: graph.launch @flat_pointwise
 !t = tensor<33x257xbf16>
 func.func @flat(%x: !t) -> !t {
@@ -14,9 +14,9 @@ func.func @flat(%x: !t) -> !t {
 
 // The matrix stays aligned, and the vector is shifted to meet it.
 // CHECK-LABEL: func private @peeled_pointwise
-// CHECK: tile.load_box {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>
-// CHECK: tile.load_box {{[^{]*}} : !tile.ptr<bf16>, tensor<1x
-// CHECK: tile.store_box {{.*}} {alignment = 8 : i32}
+// CHECK: tile.load {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>
+// CHECK: tile.load {{[^{]*}} : !tile.ptr<bf16>, tensor<1x
+// CHECK: tile.store {{.*}} {alignment = 8 : i32}
 // CHECK: peels = 1 : i64, persistent = 0 : i64, phases = 8
 !t = tensor<33x257xbf16>
 func.func @peeled(%x: !t, %b: tensor<257xbf16>) -> !t {
@@ -29,9 +29,9 @@ func.func @peeled(%x: !t, %b: tensor<257xbf16>) -> !t {
 
 // Both sides of a transpose are contiguous.
 // CHECK-LABEL: func private @turned_pointwise
-// CHECK: tile.load_box {{.*}} {alignment = 4 : i32} : !tile.ptr<f32>, tensor<32x32xf32>
+// CHECK: tile.load {{.*}} {alignment = 4 : i32} : !tile.ptr<f32>, tensor<32x32xf32>
 // CHECK: tile.transpose
-// CHECK: tile.store_box {{.*}} {alignment = 4 : i32}
+// CHECK: tile.store {{.*}} {alignment = 4 : i32}
 func.func @turned(%x: tensor<64x128xf32>) -> tensor<128x64xf32> {
   %empty = tensor.empty() : tensor<128x64xf32>
   %y = linalg.transpose ins(%x : tensor<64x128xf32>) outs(%empty : tensor<128x64xf32>) permutation = [1, 0]

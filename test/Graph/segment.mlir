@@ -111,7 +111,7 @@ func.func @no_epilogue_on_a_partial_sum(%x: !m, %w: !m, %b: !m) -> !m {
 }
 
 // CHECK-LABEL: @no_prologue
-// CHECK-SAME: each block would compute a product's factor again
+// CHECK-SAME: each block would compute a matmul's operand again
 // CHECK: linalg.matmul {graph.segment = 1
 func.func @no_prologue(%x: !m, %w: !m, %b: !m) -> !m {
   %e = linalg.exp ins(%x : !m) outs(%x : !m) -> !m

@@ -34,7 +34,7 @@ def run(body, x, y, checked=True, **box):
 
 def load_box(attributes="", checked=True, **box):
     x, y = np.arange(1000, dtype=np.float32), np.zeros((4, 32), np.float32)
-    body = f"""%t = tile.load_box %x{WINDOW} within(%begin, %end) {attributes} : {PTR}, {TILE}
+    body = f"""%t = tile.load %x{WINDOW} within(%begin, %end) {attributes} : {PTR}, {TILE}
       tile.store %t, %y{WHOLE} : {PTR}, {TILE}"""
     run(body, x, y, checked, **box)
     return y
@@ -72,7 +72,7 @@ def test_a_box_is_stored(checked):
     x = np.arange(1, 129, dtype=np.float32).reshape(4, 32)
     body = f"""%t = tile.load %x{WHOLE} : {PTR}, {TILE}
       %u = arith.negf %t : {TILE}
-      tile.store_box %u, %y{WINDOW} : {PTR}, {TILE}"""
+      tile.store %u, %y{WINDOW} : {PTR}, {TILE}"""
     for box, inside, offsets in random_boxes():
         y = np.zeros(1000, np.float32)
         run(body, x, y, checked, **box)
@@ -83,8 +83,8 @@ def test_a_box_is_stored(checked):
 
 def test_undefined_elements_do_not_spoil_those_that_replace_them():
     x = np.arange(1000, dtype=np.float32)
-    body = f"""%t = tile.load_box %x{WINDOW} within(%begin, %end) : {PTR}, {TILE}
-      %row = tile.load_box %x{WHOLE} from(%c0, %c0) within(%c0, %c32) : {PTR}, tensor<1x32xf32>
+    body = f"""%t = tile.load %x{WINDOW} within(%begin, %end) : {PTR}, {TILE}
+      %row = tile.load %x{WHOLE} from(%c0, %c0) within(%c0, %c32) : {PTR}, tensor<1x32xf32>
       %u = tile.broadcast %row : (tensor<1x32xf32>) -> {TILE}
       %sum = arith.addf %t, %u : {TILE}
       %negated = arith.negf %sum : {TILE}

@@ -282,14 +282,14 @@ def test_reductions(element, shape, kept):
 
 
 @pytest.mark.parametrize(
-    ("factors", "sums"), [("bf16", "f32"), ("f16", "f16"), ("f64", "f64"), ("i8", "i32")]
+    ("operands", "sums"), [("bf16", "f32"), ("f16", "f16"), ("f64", "f64"), ("i8", "i32")]
 )
-def test_a_product_with_a_transposed_factor(factors, sums):
+def test_a_matmul_with_a_transposed_operand(operands, sums):
     rng = np.random.default_rng(0)
     a, b, c = (rng.integers(-4, 5, shape) for shape in ((21, 32), (44, 32), (21, 44)))
-    inputs = [(x.astype(DTYPES[k]), k) for x, k in ((a, factors), (b, factors), (c, sums))]
+    inputs = [(x.astype(DTYPES[k]), k) for x, k in ((a, operands), (b, operands), (c, sums))]
     lhs, given, addend = (tile_type(x.shape, element) for x, element in inputs)
-    rhs = tile_type(b.T.shape, factors)
+    rhs = tile_type(b.T.shape, operands)
     body = f"""%t = tile.transpose %b : ({given}) -> {rhs}
       %r = tile.dot %a, %t, %c : ({lhs}, {rhs}, {addend}) -> {addend}"""
     assert (compute(body, inputs, sums, c.shape) == a @ b.T + c).all()

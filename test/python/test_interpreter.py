@@ -96,7 +96,11 @@ def test_a_while_loop_swaps_what_it_carries():
         ),
         (f"%r = tile.load_scalar %k[%n] : {INTEGERS}, i32", "element -1 of argument 1"),
         (f"%r = tile.arrive %k[%n] of 2 : {INTEGERS}", "element -1 of argument 1"),
-        (f"tile.store_each %x, %b, %b, %a : {REALS}, {INT}, {INT}, {F}", "element 9"),
+        (
+            f"%on = arith.cmpi eq, %b, %b : {INT} "
+            f"tile.store_each %x, %b, %on, %a : {REALS}, {INT}, {BOOL}, {F}",
+            "element 9",
+        ),
         ("scf.for %i = %c0 to %c4 step %n {}", "has a step of -1"),
         (f"%r = tile.transpose %a : ({F}) -> {F}", "types that do not go together"),
         ("%r = tile.undef : tensor<65536x65536xf32>", "has a type that cannot run"),

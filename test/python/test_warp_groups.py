@@ -1,4 +1,4 @@
-"""Products that `wgmma` makes on sm_90."""
+"""Matmuls that `wgmma` makes on sm_90."""
 
 import numpy as np
 import pytest
@@ -9,20 +9,18 @@ from programs import Tensors, plan_of, prepare, recorded
 BLOCKS = 270
 
 
-def record(t, rows, cols, transposed, dtype, depth):
-    """Small integers make every sum exact. A depth of 64 needs no loop."""
+def record(t, rows, cols, transposed, dtype, k):
+    """Small integers make every sum exact. A K of 64 needs no loop."""
     random = np.random.default_rng(0)
-    a, b = (
-        random.integers(-4, 5, shape, np.int8) for shape in ((BLOCKS * rows, depth), (depth, cols))
-    )
+    a, b = (random.integers(-4, 5, shape, np.int8) for shape in ((BLOCKS * rows, k), (k, cols)))
     a, b = a.astype(np.float32), b.astype(np.float32)
     x, y = (
         t.given(np.ascontiguousarray(values.T if name in transposed else values), dtype)
         for name, values in (("a", a), ("b", b))
     )
-    kernel = product(rows, cols, dtype, transposed=transposed, in_loop=depth > 64)
+    kernel = product(rows, cols, dtype, transposed=transposed, in_loop=k > 64)
     c = t.blank((BLOCKS * rows, cols))
-    return recorded(lambda _: kernel[BLOCKS](x, y, c, x.shape[1], y.shape[1], depth)), a, b
+    return recorded(lambda _: kernel[BLOCKS](x, y, c, x.shape[1], y.shape[1], k)), a, b
 
 
 def uses_warp_groups(plan):
@@ -42,10 +40,10 @@ def test_only_whole_warp_groups_are_used(rows, is_used, transposed):
 @pytest.mark.parametrize(
     ("transposed", "dtype"), [("", "f16"), ("a", "bf16"), ("b", "bf16"), ("ab", "f16")]
 )
-@pytest.mark.parametrize("depth", [64, 200])
-def test_products_are_exact(rows, cols, transposed, dtype, depth):
+@pytest.mark.parametrize("k", [64, 200])
+def test_matmuls_are_exact(rows, cols, transposed, dtype, k):
     t = Tensors("cuda")
-    program, a, b = record(t, rows, cols, transposed, dtype, depth)
+    program, a, b = record(t, rows, cols, transposed, dtype, k)
     plan, run = prepare(program, "cuda")
     run()
     np.testing.assert_array_equal(t.arrays()[-1], a @ b)

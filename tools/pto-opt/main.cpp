@@ -6,6 +6,7 @@
 #include "tilewright/Driver/Verify.h"
 #include "tilewright/System/Files.h"
 #include "tilewright/System/Tool.h"
+#include "tilewright/Target/CUDA/Emit.h"
 #include "tilewright/Transforms/MemrefPasses.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
@@ -73,6 +74,21 @@ struct KeepParameterNames : PassWrapper<KeepParameterNames, OperationPass<>> {
   llvm::SourceMgr &source;
 };
 
+/// Lets a kernel that is written in the tile dialect be tried on a GPU.
+struct PrintCUDA : PassWrapper<PrintCUDA, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(PrintCUDA)
+  StringRef getArgument() const override { return "tile-print-cuda"; }
+  StringRef getDescription() const override {
+    return "Print planned kernels as CUDA, on standard output";
+  }
+
+  void runOnOperation() override {
+    markAllAnalysesPreserved();
+    if (failed(cuda::emit(getOperation(), llvm::outs())))
+      signalPassFailure();
+  }
+};
+
 int refuse(llvm::Error error) {
   llvm::errs() << "error: " << toString(std::move(error)) << '\n';
   return 1;
@@ -86,6 +102,7 @@ int main(int argc, char **argv) {
   registerDialects(registry);
   registerGenericForm(registry);
   registerPasses();
+  PassRegistration<PrintCUDA>();
   // What programs for --pto-plan-memrefs are commonly written in.
   registry.insert<affine::AffineDialect, gpu::GPUDialect, linalg::LinalgDialect,
                   vector::VectorDialect>();

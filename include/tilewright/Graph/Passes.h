@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_GRAPH_PASSES_H
 #define TILEWRIGHT_GRAPH_PASSES_H
 
-#include "tilewright/Graph/Heuristics.h"
+#include "tilewright/Heuristics/Tiling.h"
 #include "tilewright/Support/LLVM.h"
 
 #include "mlir/Pass/Pass.h"

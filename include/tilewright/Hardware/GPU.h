@@ -5,18 +5,17 @@
 
 #include "tilewright/Hardware/Hardware.h"
 
-#include <span>
-
 namespace tilewright::hw {
 
 inline constexpr int kWarpSize = 32;
 /// The widest access that one thread can make.
-inline constexpr int kVectorBytes = 16;
+inline constexpr int kVectorBytes = 16, kVectorBits = 8 * kVectorBytes;
 /// The unit in which global memory is read and written.
 inline constexpr int kSectorBytes = 32;
 /// All the banks of shared memory, once round. Swizzling permutes lines of this
 /// length, in a pattern that repeats after eight.
-inline constexpr int kLineBytes = 128, kSwizzleAlignment = 8 * kLineBytes;
+inline constexpr int kLineBytes = 128, kLineBits = 8 * kLineBytes,
+                     kSwizzleAlignment = 8 * kLineBytes;
 /// The threads that issue one `wgmma`, and its M and largest N.
 inline constexpr int kWarpGroupSize = 128, kWarpGroupRows = 64,
                      kWarpGroupCols = 256;
@@ -49,10 +48,12 @@ struct MmaInstruction {
   /// The N of `wgmma` is any multiple of `n` up to `kWarpGroupCols`.
   int m, n, k;
 };
-std::span<const MmaInstruction> mmaInstructions();
-/// Null if `arch` has none for operands of this type.
-const MmaInstruction *findMma(Arch arch, MmaInstruction::Scope scope,
+/// Null if there is none for operands of this type. Every GPU has those of a
+/// warp, and `hasWgmma` says which have those of a warp group.
+const MmaInstruction *findMma(MmaInstruction::Scope scope,
                               std::string_view operand);
+/// Any of those for operands of this width, which all have one shape.
+const MmaInstruction *findMma(MmaInstruction::Scope scope, int64_t operandBits);
 
 /// An H100's rates, each per microsecond. They stand in for other GPUs too.
 struct GPURates {

@@ -97,7 +97,7 @@ void Builder::noteWrite(Value pointer) {
 
 void Builder::bind(Value value, const Expression &expression) {
   Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
-  bool isWanted = isa_and_nonnull<StoreOp, StoreBoxOp>(user) ||
+  bool isWanted = isa_and_nonnull<StoreOp>(user) ||
                   (expression.canChain() &&
                    isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp,
                                    arith::DivFOp>(user));

@@ -106,7 +106,8 @@ private:
   DenseMap<Value, Expression> values;
 };
 
-/// Refuses the types and shapes that the functions below take on trust.
+/// Refuses the valid IR that this target cannot run, such as tiles with
+/// layouts.
 LogicalResult check(func::FuncOp function);
 
 /// Translates all but the terminator.

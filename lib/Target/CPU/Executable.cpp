@@ -3,6 +3,7 @@
 #include "tilewright/Target/CPU/Executable.h"
 #include "Builder.h"
 #include "Threads.h"
+#include "tilewright/Dialect/Tile/Combiners.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -17,15 +18,32 @@ namespace tilewright::cpu {
 /// waiting.
 static constexpr int64_t kRunsPerThread = 16;
 
+/// Primitives cover the reductions that have a short form. Any other region is
+/// run as elementwise ops on whole tiles.
+static bool needsExpansion(tile::CombiningOpInterface op) {
+  return !isa<tile::ReduceOp>(op) || !op.getCombiner();
+}
+
 FailureOr<Executable> Executable::translate(func::FuncOp function,
                                             bool checked) {
   if (failed(check(function)))
     return failure();
+  OwningOpRef<func::FuncOp> copy;
+  if (function
+          .walk([](tile::CombiningOpInterface op) {
+            return WalkResult(failure(needsExpansion(op)));
+          })
+          .wasInterrupted()) {
+    copy = function = function.clone();
+    tile::expandCombiningOps(function, needsExpansion);
+  }
   Builder builder(function, checked);
   if (failed(translateBody(builder, function.front())))
     return failure();
+  auto code = std::make_shared<Code>(builder.finish());
+  code->copy = std::move(copy);
   Executable executable;
-  executable.code = std::make_shared<Code>(builder.finish());
+  executable.code = std::move(code);
   return executable;
 }
 

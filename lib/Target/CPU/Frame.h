@@ -26,6 +26,8 @@ struct Parameter {
 
 struct Code {
   Operation *function = nullptr;
+  /// Holds `function`, if that is a copy of the given one.
+  OwningOpRef<func::FuncOp> copy;
   Steps steps;
   std::vector<Home> homes;
   int64_t scratchBytes = 0;

@@ -56,7 +56,7 @@ struct Box {
   bool isEmpty() const { return shape.rows <= 0 || shape.cols <= 0; }
 };
 
-/// The operands of a window or a box.
+/// The operands of a load or a store.
 class Window : public Memory {
 public:
   template <typename Op>
@@ -65,7 +65,7 @@ public:
         offset(builder[op.getOffset()]), down(builder[op.getRowStride()]),
         across(builder[op.getColStride()]), rows(builder[op.getRows()]),
         cols(builder[op.getCols()]) {
-    if constexpr (llvm::is_one_of<Op, LoadBoxOp, StoreBoxOp>()) {
+    if (op.isClipped()) {
       top = builder[op.getFirstRow()];
       left = builder[op.getFirstCol()];
       alignment = builder.isChecked() ? op.getAlignment() : 1;
@@ -149,7 +149,7 @@ View copyIn(Frame &frame, const Window &window, const Box &box,
   return home;
 }
 
-void load(Builder &builder, LoadOp op) {
+void loadPadded(Builder &builder, LoadOp op) {
   Window window(builder, op, op);
   Operand zero = builder.constant(Kind::I64, 0);
   Operand result =
@@ -173,7 +173,7 @@ Shape boundOf(const Box &box, Shape tile) {
           cols < tile.cols ? cols : kUnbounded.cols};
 }
 
-void loadBox(Builder &builder, LoadBoxOp op) {
+void loadClipped(Builder &builder, LoadOp op) {
   Window window(builder, op, op);
   Operand begin = builder[op.getBegin()], end = builder[op.getEnd()];
   Operand result =
@@ -266,11 +266,7 @@ public:
   Scattered(Builder &builder, Op op)
       : Memory(builder, op), shape(shapeOf(op.getOffsets())),
         offsets(builder.integers(op.getOffsets())),
-        enabled(builder[op.getEnabled()]) {
-    if (enabled.kind != Kind::I1)
-      enabled = builder.evaluate(builder.apply(
-          Function::NotEqual, {enabled, builder.constant(enabled.kind, 0)}));
-  }
+        enabled(builder[op.getEnabled()]) {}
 
   /// Calls `visit(row, col, address)` for each enabled element, up to a fault.
   template <typename Visit>
@@ -365,22 +361,19 @@ void arrive(Builder &builder, ArriveOp op) {
 } // namespace
 
 bool translateGlobalOp(Builder &builder, Operation *op) {
-  if (isa<StoreOp, StoreBoxOp, StoreEachOp, ArriveOp>(op))
+  if (writesGlobal(op))
     builder.noteWrite(op->getOperand(0));
   bool isKnown = true;
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](LoadOp each) { load(builder, each); })
-      .Case([&](LoadBoxOp each) { loadBox(builder, each); })
+      .Case([&](LoadOp each) {
+        (each.isClipped() ? loadClipped : loadPadded)(builder, each);
+      })
       .Case([&](StoreOp each) {
         Window window(builder, each, each.getValue());
         if (each.getAccumulate())
           accumulate(builder, window, builder[each.getValue()]);
         else
           store(builder, window, builder.lookup(each.getValue()));
-      })
-      .Case([&](StoreBoxOp each) {
-        store(builder, Window(builder, each, each.getValue()),
-              builder.lookup(each.getValue()));
       })
       .Case([&](LoadEachOp each) { loadEach(builder, each); })
       .Case([&](StoreEachOp each) { storeEach(builder, each); })

@@ -203,14 +203,15 @@ Function functionOf(Combiner combiner, Kind kind) {
 /// their halves are combined until one is left. So sums are pairwise, and the
 /// same on every instruction set.
 Expression reduce(Builder &builder, ReduceOp op) {
-  Kind kind = kindOf(op.getType()), wide = widened(kind);
-  Shape shape = shapeOf(op);
-  int64_t slices = shapeOf(op.getSource()).size() / shape.size();
+  Value given = op.getSources()[0];
+  Kind kind = kindOf(given.getType()), wide = widened(kind);
+  Shape shape = shapeOf(op.getResult(0));
+  int64_t slices = shapeOf(given).size() / shape.size();
   if (slices == 1)
-    return builder[op.getSource()];
-  Operand source = builder.evaluate(builder.convert(
-      builder[op.getSource()], wide, /*isUnsigned=*/kind == Kind::I1));
-  Primitive combine = findPrimitive(functionOf(op.getCombiner(), wide), wide);
+    return builder[given];
+  Operand source = builder.evaluate(
+      builder.convert(builder[given], wide, /*isUnsigned=*/kind == Kind::I1));
+  Primitive combine = findPrimitive(functionOf(*op.getCombiner(), wide), wide);
   bool alongRows = op.getAxis() == 1;
   auto first = [=](int64_t count) {
     return alongRows ? Shape{shape.rows, shape.cols * count}
@@ -245,11 +246,11 @@ Expression dot(Builder &builder, DotOp op) {
   };
   Operand lhs = operand(op.getLhs()), rhs = operand(op.getRhs()),
           addend = operand(op.getAddend());
-  bool isFactor = addend.id == lhs.id || addend.id == rhs.id;
+  bool isOperand = addend.id == lhs.id || addend.id == rhs.id;
   Operand sums = builder.registers.create(
-      wide, shapeOf(op), isFactor ? ArrayRef<Operand>() : addend);
+      wide, shapeOf(op), isOperand ? ArrayRef<Operand>() : addend);
   Operand packed = builder.registers.create(wide, shapeOf(op.getRhs()));
-  Product multiply = findProduct(wide);
+  Matmul multiply = findMatmul(wide);
   builder.emit({lhs, rhs, addend, sums, packed}, [=](Frame &frame) {
     View right = frame.view(rhs), dense = frame.view(packed);
     // Rows that are far apart crowd a few of the cache's sets. That matters

@@ -21,7 +21,7 @@ constexpr std::array kPrelude = {
     ,
 #include "Prelude/Memory.cuh.inc"
     ,
-#include "Prelude/Boxes.cuh.inc"
+#include "Prelude/Clipped.cuh.inc"
     ,
 #include "Prelude/Shared.cuh.inc"
     ,

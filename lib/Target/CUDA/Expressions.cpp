@@ -220,13 +220,17 @@ std::string stringLiteral(StringRef text) {
   return literal + '"';
 }
 
+std::string constant(TypedAttr value) {
+  return formatv("{0}({1})", typeName(value.getType()), literal(value));
+}
+
 std::optional<std::string> expression(Operation *op,
                                       ArrayRef<std::string> operands) {
   if (op->getNumResults() != 1)
     return std::nullopt;
   Type to = getElementTypeOrSelf(op->getResult(0));
-  if (auto constant = dyn_cast<ConstantOp>(op))
-    return formatv("{0}({1})", typeName(to), literal(constant.getValue()));
+  if (auto given = dyn_cast<ConstantOp>(op))
+    return constant(given.getValue());
   if (operands.empty())
     return std::nullopt;
   Type from = getElementTypeOrSelf(op->getOperand(0));

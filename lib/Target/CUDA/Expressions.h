@@ -5,6 +5,7 @@
 
 #include "tilewright/Support/LLVM.h"
 
+#include "mlir/IR/BuiltinAttributes.h"
 #include "mlir/IR/Operation.h"
 
 namespace tilewright::cuda {
@@ -18,6 +19,9 @@ std::string hostTypeName(Type type);
 
 /// `text`, with whatever cannot be in an identifier replaced.
 std::string identifier(StringRef text);
+
+/// A scalar constant, of its own type.
+std::string constant(TypedAttr value);
 
 /// One element of the result of a constant or an elementwise op, given the text
 /// of one element of each operand. Nothing if the op is neither.

@@ -11,6 +11,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright::cuda {
@@ -84,12 +85,15 @@ std::string KernelWriter::alias(StringRef prefix,
 std::string KernelWriter::type(Value value) {
   if (!isTile(value))
     return typeName(value.getType());
-  RankedTensorType tensor = typeOf(value);
-  return alias(
-      "Tile",
-      formatv("tw::Tile<{0}, {1}, {2}>", typeName(tensor.getElementType()),
-              spreadType(tensor.getDimSize(0), layoutOf(value).getRows()),
-              spreadType(tensor.getDimSize(1), layoutOf(value).getCols())));
+  return alias("Tile",
+               tileType(value, typeName(typeOf(value).getElementType())));
+}
+
+std::string KernelWriter::tileType(Value tile, StringRef element) {
+  return formatv(
+      "tw::Tile<{0}, {1}, {2}>", element,
+      spreadType(typeOf(tile).getDimSize(0), layoutOf(tile).getRows()),
+      spreadType(typeOf(tile).getDimSize(1), layoutOf(tile).getCols()));
 }
 
 std::string KernelWriter::view(ViewAttr attribute) {
@@ -142,7 +146,7 @@ LogicalResult KernelWriter::writeBlock(Block &block, ValueRange yieldTo) {
   ++depth;
   for (Operation &op : block)
     if (!op.hasTrait<OpTrait::IsTerminator>() &&
-        failed(op.getNumRegions() ? writeControlFlow(&op) : writeValueOp(&op)))
+        failed(isControlFlow(&op) ? writeControlFlow(&op) : writeValueOp(&op)))
       return failure();
   if (!yieldTo.empty())
     assign(yieldTo,
@@ -186,7 +190,7 @@ LogicalResult KernelWriter::writeControlFlow(Operation *op) {
     line("}");
     declare(op->getResults(), loop.getAfterArguments());
   } else if (auto producers = dyn_cast<WarpSpecializeOp>(op)) {
-    return writeProducers(producers);
+    return writeWarpSpecialize(producers);
   } else {
     return op->emitOpError("has no CUDA form");
   }
@@ -214,25 +218,67 @@ static StringRef wholeTileFunction(Operation *op) {
 
 bool KernelWriter::writeWholeTileOp(Operation *op) {
   StringRef callee = wholeTileFunction(op);
-  if (callee.empty() && !isa<ReduceOp>(op))
+  if (callee.empty())
     return false;
   const std::string &result = name(op->getResult(0));
   line("{0} {1};", type(op->getResult(0)), result);
-  if (auto reduce = dyn_cast<ReduceOp>(op)) {
-    auto [identity, lambda] =
-        combination(reduce.getCombiner(), reduce.getType().getElementType());
-    line("tw::reduce<{0}>({1}, {2}, {3}, {4});", reduce.getAxis(), result,
-         name(reduce.getSource()), identity, lambda);
-  } else {
-    line("tw::{0}({1}{2});", callee, result, list(op->getOperands()));
-  }
+  line("tw::{0}({1}{2});", callee, result, list(op->getOperands()));
   return true;
+}
+
+LogicalResult KernelWriter::writeReduce(ReduceOp op) {
+  Value source = op.getSources()[0], result = op.getResult(0);
+  const std::string &stem = name(result);
+  if (std::optional<Combiner> combiner = op.getCombiner()) {
+    auto [identity, lambda] =
+        combination(*combiner, typeOf(result).getElementType());
+    line("{0} {1};", type(result), stem);
+    line("tw::reduce<{0}>({1}, {2}, {3}, {4});", op.getAxis(), stem,
+         name(source), identity, lambda);
+    return success();
+  }
+
+  // The sources become one tile of structs, and the region a lambda on two.
+  size_t count = op.getNumResults();
+  auto joined = [&](function_ref<std::string(size_t)> text,
+                    StringRef separator = ", ") {
+    return llvm::join(llvm::map_to_vector(llvm::seq(count), text), separator);
+  };
+  Block &body = *op.getBody();
+  std::string state = stem + "state";
+  line("struct {0} {{ {1} };", state,
+       joined(
+           [&](size_t n) -> std::string {
+             return formatv("{0} s{1};", type(body.getArgument(n)), n);
+           },
+           " "));
+  line("{0} {1}in;", tileType(source, state), stem);
+  line("{0} {1}out;", tileType(result, state), stem);
+  line("TW_EACH({0}) {1}in(i, j) = {{{2}};", type(source), stem,
+       joined([&](size_t n) { return element(op.getSources()[n]); }));
+  line("tw::reduce<{0}>({1}out, {1}in, {2}{{{3}}, []({2} a, {2} b) {{",
+       op.getAxis(), stem, state,
+       joined([&](size_t n) { return constant(op.getIdentity(n)); }));
+  for (auto [n, argument] : llvm::enumerate(body.getArguments()))
+    line("  [[maybe_unused]] {0} {1} = {2}.s{3};", type(argument),
+         name(argument), n < count ? "a" : "b", n % count);
+  if (failed(writeBlock(body, {})))
+    return failure();
+  line("  return {0}{{{1}};", state,
+       joined([&](size_t n) { return name(body.back().getOperand(n)); }));
+  line("});");
+  for (auto [n, each] : llvm::enumerate(op.getResults()))
+    if (!each.use_empty())
+      define(each, formatv("{0}out(i, j).s{1}", stem, n));
+  return success();
 }
 
 LogicalResult KernelWriter::writeValueOp(Operation *op) {
   if (llvm::any_of(op->getResults(),
                    [](Value v) { return isTile(v) && !layoutOf(v); }))
     return op->emitOpError("needs a layout before it can be written as CUDA");
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return writeReduce(reduce);
   if (writeGlobalOp(op) || writeSharedOp(op) || writeRingOp(op) ||
       writeWholeTileOp(op))
     return success();

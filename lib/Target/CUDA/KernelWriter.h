@@ -18,10 +18,14 @@ std::string nameFor(Value value, size_t number);
 std::pair<std::string, std::string> combination(tile::Combiner combiner,
                                                 Type element);
 
+/// Whether `op` is a `tile.mma` that is followed by the passing of a ping-pong
+/// turn. It then passes the turn itself, before it waits for its result.
+bool passesTurnEarly(Operation *op);
+
 class KernelWriter {
 public:
-  /// Registers can move between warps only if all functions of the kernel agree
-  /// on how.
+  /// `mayMoveRegisters` allows `setmaxnreg`, by which producer warps give their
+  /// registers to the consumers. All functions of a kernel must agree on it.
   KernelWriter(func::FuncOp function, bool mayMoveRegisters);
 
   /// Writes a device function that takes the block, the function's parameters
@@ -37,6 +41,8 @@ private:
   const std::string &name(Value value);
   std::string alias(StringRef prefix, const std::string &definition);
   std::string type(Value value);
+  /// The type of a tile with the layout of `tile`, and other elements.
+  std::string tileType(Value tile, StringRef element);
   std::string view(tile::ViewAttr attribute);
   /// Each name, after a comma.
   std::string list(ValueRange values);
@@ -52,6 +58,7 @@ private:
   LogicalResult writeBlock(Block &block, ValueRange yieldTo);
   LogicalResult writeControlFlow(Operation *op);
   LogicalResult writeValueOp(Operation *op);
+  LogicalResult writeReduce(tile::ReduceOp op);
 
   // Each of these says whether it knew the op.
   bool writeWholeTileOp(Operation *op);
@@ -59,14 +66,14 @@ private:
   bool writeSharedOp(Operation *op);
   bool writeRingOp(Operation *op);
 
-  LogicalResult writeProducers(tile::WarpSpecializeOp op);
+  LogicalResult writeWarpSpecialize(tile::WarpSpecializeOp op);
   void writeFill(tile::FillOp op);
-  void writeProduct(tile::MmaOp op);
+  void writeMma(tile::MmaOp op);
   std::string placeInShared(BufferOpInterface op);
 
   func::FuncOp function;
   bool mayMoveRegisters, usesWarpGroups;
-  /// Those that are not producers.
+  /// The threads of the block, without its producer warps.
   int64_t threads;
   KernelInfo info;
   unsigned depth = 0;

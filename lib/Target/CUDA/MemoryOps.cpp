@@ -32,9 +32,10 @@ int64_t sharedWidth(Value tile, ViewAttr view, std::optional<int64_t> first) {
   return width;
 }
 
-template <typename BoxOp>
-uint32_t alignmentOf(BoxOp box) {
-  return constantOf(box.getColStride()) == 1 ? box.getAlignment() : 0;
+/// Of a clipped load or store. Zero means that columns are not neighbours.
+template <typename Op>
+uint32_t alignmentOf(Op op) {
+  return constantOf(op.getColStride()) == 1 ? op.getAlignment() : 0;
 }
 
 } // namespace
@@ -51,21 +52,18 @@ bool KernelWriter::writeGlobalOp(Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](LoadOp load) {
         line("{0} {1};", type(load), name(load));
-        line("tw::load({0}, {1});", name(load), window(op));
-      })
-      .Case([&](StoreOp store) {
-        line("tw::{0}({1}, {2});",
-             store.getAccumulate() ? "accumulate" : "store",
-             name(store.getValue()), window(op));
-      })
-      .Case([&](LoadBoxOp load) {
-        line("{0} {1};", type(load), name(load));
-        line("tw::loadBox<{0}, {1}>({2}, {3}{4}, {5});", alignmentOf(load),
+        if (!load.isClipped())
+          return line("tw::load({0}, {1});", name(load), window(op));
+        line("tw::loadClipped<{0}, {1}>({2}, {3}{4}, {5});", alignmentOf(load),
              load.getOnce(), name(load), window(op),
              list(op->getOperands().take_back(4)), name(load.getBase()));
       })
-      .Case([&](StoreBoxOp store) {
-        line("tw::storeBox<{0}>({1}, {2}{3});", alignmentOf(store),
+      .Case([&](StoreOp store) {
+        if (!store.isClipped())
+          return line("tw::{0}({1}, {2});",
+                      store.getAccumulate() ? "accumulate" : "store",
+                      name(store.getValue()), window(op));
+        line("tw::storeClipped<{0}>({1}, {2}{3});", alignmentOf(store),
              name(store.getValue()), window(op),
              list({store.getFirstRow(), store.getFirstCol()}));
       })
@@ -145,7 +143,7 @@ bool KernelWriter::writeSharedOp(Operation *op) {
         publish();
       })
       .Case([&](BarrierOp) { line("tw::barrier<{0}>();", threads); })
-      .Case([&](MmaOp mma) { writeProduct(mma); })
+      .Case([&](MmaOp mma) { writeMma(mma); })
       .Default([&](Operation *) { known = false; });
   return known;
 }

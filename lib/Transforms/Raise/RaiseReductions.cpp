@@ -1,4 +1,4 @@
-//===- RaiseReductions.cpp - Reductions and products ----------------------===//
+//===- RaiseReductions.cpp - Reductions and matmuls -----------------------===//
 
 #include "CoreRaiser.h"
 #include "tilewright/Dialect/PTO/ReductionOps.h"
@@ -37,31 +37,31 @@ Value findFirst(const TileBuilder &make, Value tile, Type element,
                      ScalarFunction::Min, axis);
 }
 
-/// Tensor cores take bytes to have signs, so an unsigned factor is a sum.
-SmallVector<Value, 3> signedTerms(const TileBuilder &make, Value factor,
+/// Tensor cores take bytes to have signs, so an unsigned operand is a sum.
+SmallVector<Value, 3> signedTerms(const TileBuilder &make, Value operand,
                                   Type element) {
   if (!element.isUnsignedInteger())
-    return {factor};
-  Value half = make.div(factor, 2);
-  return {half, half, make.rem(factor, 2)};
+    return {operand};
+  Value half = make.div(operand, 2);
+  return {half, half, make.rem(operand, 2)};
 }
 
 } // namespace
 
 void CoreRaiser::raiseMatmul(MatmulOpInterface op) {
   auto [m, n] = extentsOf(op.getDst());
-  int64_t k = llvm::alignTo(extentsOf(op.getLhs())[1],
-                            tile::kMmaDepthBytes /
-                                pto::elementBytes(elementOf(op.getLhs())));
+  const hw::MmaInstruction *mma =
+      tile::findMma(raisedType(elementOf(op.getLhs())));
+  int64_t k = llvm::alignTo(extentsOf(op.getLhs())[1], mma ? mma->k : 1);
   Area lhsValid = valid(op.getLhs());
   // Anything may lie past K, and zero times NaN is not zero.
-  auto factor = [&](Value handle, Shape shape, Area area) {
+  auto operand = [&](Value handle, Shape shape, Area area) {
     Value tile = readAs(handle, shape);
     return signedTerms(make, make.mask(tile, area, make.like(tile, 0)),
                        elementOf(handle));
   };
-  auto lhs = factor(op.getLhs(), {m, k}, {make.constant(m), lhsValid.cols});
-  auto rhs = factor(op.getRhs(), {k, n}, {lhsValid.cols, make.constant(n)});
+  auto lhs = operand(op.getLhs(), {m, k}, {make.constant(m), lhsValid.cols});
+  auto rhs = operand(op.getRhs(), {k, n}, {lhsValid.cols, make.constant(n)});
   Value sums = op.getAddend() ? readAs(op.getAddend(), {m, n})
                : op.getBias()
                    ? make.broadcast(readAs(op.getBias(), {1, n}), {m, n})
@@ -87,7 +87,7 @@ bool CoreRaiser::raiseReduction(Operation *op) {
   };
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
-      .Case([&](MatmulOpInterface product) { raiseMatmul(product); })
+      .Case([&](MatmulOpInterface matmul) { raiseMatmul(matmul); })
       .Case([&](ReductionOpInterface each) {
         raiseWith(each, [&](Value tile, Type wide) {
           return make.convert(

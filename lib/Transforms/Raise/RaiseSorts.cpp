@@ -94,7 +94,7 @@ Value sortedOrder(const TileBuilder &make, Value values, Value count,
 }
 
 int64_t elementsPerPair(Value tile) {
-  return kPairBytes / tile::elementBytes(tile);
+  return tile::elementsIn(tile, kPairBytes);
 }
 
 /// Sorts each `run` of the first `count` pairs in each row.

@@ -350,7 +350,8 @@ Value TileBuilder::reduce(Value tile, Type element, ScalarFunction function,
   Shape shape = shapeOf(tile);
   shape[axis] = 1;
   return ReduceOp::create(builder, loc, typeOf(tile).clone(shape), tile,
-                          combinerOf(function, element), axis);
+                          combinerOf(function, element), axis)
+      .getResult(0);
 }
 
 } // namespace tilewright::raising

@@ -2,7 +2,7 @@
 
 !column = tensor<8x1xf32>
 !row = tensor<1x8xf32>
-!factor = tensor<16x16xbf16>
+!operand = tensor<16x16xbf16>
 !sums = tensor<16x16xf32>
 
 // CHECK-LABEL: func.func @column_read_as_a_row(
@@ -35,7 +35,7 @@ func.func @stored_row(%a: !column, %y: !tile.ptr<f32>) {
 // CHECK: scf.for {{.*}} iter_args(%[[SUM:.+]] = %[[START]])
 // CHECK-NEXT: %[[NEXT:.+]] = tile.dot %{{.+}}, %{{.+}}, %[[SUM]]
 // CHECK-NEXT: scf.yield %[[NEXT]]
-func.func @first_iteration_apart(%a: !factor, %b: !factor, %n: index) -> !sums {
+func.func @first_iteration_apart(%a: !operand, %b: !operand, %n: index) -> !sums {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %zero = arith.constant 0.0 : f32
@@ -44,10 +44,10 @@ func.func @first_iteration_apart(%a: !factor, %b: !factor, %n: index) -> !sums {
   %total = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %start) -> !sums {
     %first = arith.cmpi eq, %i, %c0 : index
     %next = scf.if %first -> !sums {
-      %x = tile.dot %a, %b, %zeros : (!factor, !factor, !sums) -> !sums
+      %x = tile.dot %a, %b, %zeros : (!operand, !operand, !sums) -> !sums
       scf.yield %x : !sums
     } else {
-      %y = tile.dot %a, %b, %sum : (!factor, !factor, !sums) -> !sums
+      %y = tile.dot %a, %b, %sum : (!operand, !operand, !sums) -> !sums
       scf.yield %y : !sums
     }
     scf.yield %next : !sums
@@ -58,7 +58,7 @@ func.func @first_iteration_apart(%a: !factor, %b: !factor, %n: index) -> !sums {
 // A loop that does not run must give back its start.
 // CHECK-LABEL: func.func @start_may_be_the_result(
 // CHECK: scf.if
-func.func @start_may_be_the_result(%a: !factor, %b: !factor, %start: !sums, %n: index) -> !sums {
+func.func @start_may_be_the_result(%a: !operand, %b: !operand, %start: !sums, %n: index) -> !sums {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %zero = arith.constant 0.0 : f32
@@ -66,10 +66,10 @@ func.func @start_may_be_the_result(%a: !factor, %b: !factor, %start: !sums, %n: 
   %total = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %start) -> !sums {
     %first = arith.cmpi eq, %i, %c0 : index
     %next = scf.if %first -> !sums {
-      %x = tile.dot %a, %b, %zeros : (!factor, !factor, !sums) -> !sums
+      %x = tile.dot %a, %b, %zeros : (!operand, !operand, !sums) -> !sums
       scf.yield %x : !sums
     } else {
-      %y = tile.dot %a, %b, %sum : (!factor, !factor, !sums) -> !sums
+      %y = tile.dot %a, %b, %sum : (!operand, !operand, !sums) -> !sums
       scf.yield %y : !sums
     }
     scf.yield %next : !sums
@@ -77,18 +77,18 @@ func.func @start_may_be_the_result(%a: !factor, %b: !factor, %start: !sums, %n: 
   return %total : !sums
 }
 
-// CHECK-LABEL: func.func @product_takes_the_addend(
+// CHECK-LABEL: func.func @matmul_takes_the_addend(
 // CHECK: iter_args(%[[SUM:.+]] = %{{.+}})
 // CHECK-NEXT: %[[NEXT:.+]] = tile.dot %{{.+}}, %{{.+}}, %[[SUM]]
 // CHECK-NEXT: scf.yield %[[NEXT]]
-func.func @product_takes_the_addend(%a: !factor, %b: !factor, %start: !sums, %n: index) -> !sums {
+func.func @matmul_takes_the_addend(%a: !operand, %b: !operand, %start: !sums, %n: index) -> !sums {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %zero = arith.constant 0.0 : f32
   %zeros = tile.splat %zero : (f32) -> !sums
   %total = scf.for %i = %c0 to %n step %c1 iter_args(%sum = %start) -> !sums {
-    %product = tile.dot %a, %b, %zeros : (!factor, !factor, !sums) -> !sums
-    %next = arith.addf %sum, %product : !sums
+    %matmul = tile.dot %a, %b, %zeros : (!operand, !operand, !sums) -> !sums
+    %next = arith.addf %sum, %matmul : !sums
     scf.yield %next : !sums
   }
   return %total : !sums
@@ -112,12 +112,12 @@ func.func @scaled_exponent(%x: !sums) -> (!sums, !sums) {
 // CHECK: %[[WIDE:.+]] = tile.mask {{.*}} : tensor<16x16xf32>
 // CHECK-NEXT: %[[NARROW:.+]] = tile.convert nearesteven %[[WIDE]]
 // CHECK-NEXT: return %[[NARROW]]
-func.func @mask_before_narrowing(%x: !sums, %n: index) -> !factor {
+func.func @mask_before_narrowing(%x: !sums, %n: index) -> !operand {
   %zero = arith.constant 0.0 : bf16
-  %zeros = tile.splat %zero : (bf16) -> !factor
-  %narrow = tile.convert nearesteven %x : !sums to !factor
-  %masked = tile.mask %narrow valid(%n, %n) else %zeros : !factor
-  return %masked : !factor
+  %zeros = tile.splat %zero : (bf16) -> !operand
+  %narrow = tile.convert nearesteven %x : !sums to !operand
+  %masked = tile.mask %narrow valid(%n, %n) else %zeros : !operand
+  return %masked : !operand
 }
 
 // CHECK-LABEL: func.func @scalars_leave_loops_and_tiles_stay(

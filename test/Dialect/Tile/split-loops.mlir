@@ -7,7 +7,7 @@
 
 // Each of four parts takes one iteration.
 // CHECK-LABEL: func.func @independent(
-// CHECK-SAME: %y: !tile.ptr<f32>) attributes {parts = 4
+// CHECK-SAME: %y: !tile.ptr<f32>) attributes {tile.config = #tile.config<parts = 4>
 // CHECK: %[[PART:.+]] = arith.remui
 // CHECK: %[[FIRST:.+]] = arith.muli %[[PART]], %c8192
 // CHECK: scf.for %{{.+}} = %[[FIRST]] to %c32768{{.*}} step %c32768

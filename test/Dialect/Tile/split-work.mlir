@@ -7,8 +7,8 @@
 !in = !tile.ptr<bf16>
 !out = !tile.ptr<f32>
 
-// The columns of the right factor are cut down to 128 bytes. The left is whole.
-// CHECK-LABEL: func.func @product(
+// The columns of the right operand are cut down to 128 bytes. The left is whole.
+// CHECK-LABEL: func.func @matmul(
 // CHECK-SAME: parts = 4
 // CHECK: %[[ID:.+]] = tile.block_id
 // CHECK: %[[PART:.+]] = arith.remui %[[ID]], %c4
@@ -20,7 +20,7 @@
 // CHECK: %[[OFFSET:.+]] = arith.addi %[[FIRST]], %[[START]]
 // CHECK: tile.load %w[%[[OFFSET]]] {{.*}} valid(%c128, %[[LEFT]]) {{.*}} tensor<128x64xbf16>
 // CHECK: tile.store {{.*}} %y[%[[OFFSET]]] {{.*}} tensor<16x64xf32>
-func.func @product(%x: !in, %w: !in, %y: !out, %n: index) {
+func.func @matmul(%x: !in, %w: !in, %y: !out, %n: index) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c16 = arith.constant 16 : index

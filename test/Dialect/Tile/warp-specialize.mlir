@@ -8,17 +8,17 @@
 !in = !tile.ptr<bf16>
 !out = !tile.ptr<f32>
 
-// A slot holds one step of its factor, and is released after the product.
+// A slot holds one step of its operand, and is released after the matmul.
 // CHECK-LABEL: func.func @a_warp_for_each_factor(
 // CHECK: %[[A:.+]] = tile.ring {{[0-9]+}} of 4096
 // CHECK: %[[B:.+]] = tile.ring {{[0-9]+}} of 16384
 // CHECK: tile.warp_specialize
 // CHECK-NOT: tile.pdl_wait
 // CHECK: scf.for %[[K:.+]] = %c0{{.*}} to %c4096{{.*}} step %c128
-// CHECK: tile.fill %x[%[[K]]] {{.*}} to %[[A]] {bulk
+// CHECK: tile.fill %x[%[[K]]] {{.*}} to %[[A]] {{.*}}tma
 // CHECK: }, {
 // CHECK: scf.for
-// CHECK: tile.fill %w[{{.*}} to %[[B]] {bulk
+// CHECK: tile.fill %w[{{.*}} to %[[B]] {{.*}}tma
 // CHECK: scf.for {{.*}} iter_args
 // CHECK-DAG: tile.take %[[A]]
 // CHECK-DAG: tile.take %[[B]]
@@ -70,9 +70,9 @@ func.func @no_more_slots_than_steps(%x: !in, %w: !in, %y: !out) {
 
 // Rows of 67 elements are misaligned.
 // CHECK-LABEL: func.func @rows_that_the_engine_cannot_take(
-// CHECK: tile.fill %x{{.*}} {bulk
+// CHECK: tile.fill %x{{.*}}tma
 // CHECK: tile.fill %w
-// CHECK-NOT: bulk
+// CHECK-NOT: tma
 func.func @rows_that_the_engine_cannot_take(%x: !in, %w: !in, %y: !out) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -194,13 +194,13 @@ func.func @overlaps_without_producers(%x: !out, %y: !out, %n: index) attributes 
   return
 }
 
-// A block's own factor is read once. Another launch writes it, so its start is only prefetched.
+// A block's own operand is read once. Another launch writes it, so its start is only prefetched.
 // CHECK-LABEL: func.func @prefetches(
 // CHECK: }, {
 // CHECK: scf.for
-// CHECK: tile.fill %w{{.*}} {tma, once, prefetch,
+// CHECK: tile.fill %w{{.*}} {once, prefetch, tma,
 // CHECK: tile.pdl_wait
-// CHECK: tile.fill %w{{.*}} {tma, once, view
+// CHECK: tile.fill %w{{.*}} {once, tma, view
 func.func @prefetches(%x: !in, %w: !in, %y: !out) attributes {tile.guarantees = #tile.guarantees<pdl>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

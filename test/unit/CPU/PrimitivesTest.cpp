@@ -231,7 +231,7 @@ TEST_P(Primitives, LoopsAgreeWithSingleElementsAtAnyStrides) {
 
 /// The factors are small integers, so every sum is exact.
 template <typename T>
-void expectProduct(Product multiply, Shape shape, std::mt19937_64 &random) {
+void expectMatmul(Matmul multiply, Shape shape, std::mt19937_64 &random) {
   constexpr int64_t depth = 5, width = sizeof(T);
   auto make = [&](int64_t count) {
     std::vector<T> elements(count);
@@ -252,14 +252,14 @@ void expectProduct(Product multiply, Shape shape, std::mt19937_64 &random) {
   EXPECT_EQ(sums, want) << shape.rows << "x" << shape.cols;
 }
 
-TEST_P(Primitives, ProductsCoverEveryShape) {
+TEST_P(Primitives, MatmulsCoverEveryShape) {
   for (int64_t rows : {1, 2, 5, 6, 15})
     for (int64_t cols : {1, 7, 16, 64, 99}) {
       Shape shape{rows, cols};
-      expectProduct<float>(findProduct(Kind::F32, GetParam()), shape, random);
-      expectProduct<double>(findProduct(Kind::F64, GetParam()), shape, random);
-      expectProduct<int32_t>(findProduct(Kind::I32, GetParam()), shape, random);
-      expectProduct<int64_t>(findProduct(Kind::I64, GetParam()), shape, random);
+      expectMatmul<float>(findMatmul(Kind::F32, GetParam()), shape, random);
+      expectMatmul<double>(findMatmul(Kind::F64, GetParam()), shape, random);
+      expectMatmul<int32_t>(findMatmul(Kind::I32, GetParam()), shape, random);
+      expectMatmul<int64_t>(findMatmul(Kind::I64, GetParam()), shape, random);
     }
 }
 

@@ -8,7 +8,7 @@
 #ifndef TILEWRIGHT_DIALECT_TILE_KERNELINFO_H
 #define TILEWRIGHT_DIALECT_TILE_KERNELINFO_H
 
-#include "tilewright/Dialect/Tile/Layout.h"
+#include "tilewright/Heuristics/Layout.h"
 #include "tilewright/Support/LLVM.h"
 
 #include "mlir/IR/Value.h"

@@ -1,4 +1,4 @@
-//===- RingOps.td - Warps that load for the others ------------------------===//
+//===- RingOps.td - Warp specialisation and PDL ---------------------------===//
 
 #ifndef TILEWRIGHT_DIALECT_TILE_RINGOPS_TD
 #define TILEWRIGHT_DIALECT_TILE_RINGOPS_TD
@@ -6,31 +6,91 @@
 include "tilewright/Dialect/Tile/TileDialect.td"
 
 def RingOp : Tile_Op<"ring", [DeclareOpInterfaceMethods<BufferOpInterface>]> {
-  let summary = "A queue of slots in shared memory, with its barriers after them";
-  let arguments = (ins I64Attr:$slots, I64Attr:$slot_bytes, OptionalAttr<I64Attr>:$offset);
+  let summary = "A circular queue of slots in shared memory";
+  let description = [{
+    One producer warp fills the slots in turn, and the consumer warps take and
+    release them in the same order. Each slot has two mbarriers, which lie after
+    the slots: one says that it is full, and one that it is empty. With three
+    slots, the fourth fill waits for the first release, and so the producer runs
+    at most three tiles ahead.
+
+    ```mlir
+    func.func @three_stages() {
+      %ring = tile.ring 3 of 8192
+      return
+    }
+    ```
+  }];
+  let arguments = (ins I64Attr:$slots, I64Attr:$slot_bytes, OptionalAttr<Tile_Offset>:$offset);
   let results = (outs Tile_Ring:$result);
   let assemblyFormat = "$slots `of` $slot_bytes (`at` $offset^)? attr-dict";
   let extraClassDeclaration = [{
-    /// Each slot has a barrier for being full, and one for being empty.
+    /// The two mbarriers of a slot.
     static constexpr int64_t kBarrierBytes = 16;
   }];
+  let hasVerifier = 1;
 }
 
 def WarpSpecializeOp : Tile_Op<"warp_specialize",
     [NoTerminator, SingleBlock, RecursiveMemoryEffects]> {
-  let summary = "Extra warps, one for each region, that run beside the rest";
+  let summary = "Producer warps, one for each region, that run beside the rest";
+  let description = [{
+    The block gets one more warp group, so there are at most four regions. They
+    compute scalars and fill rings, and hold no tiles. The other warps, which are
+    the consumers, go on with what follows the op.
+
+    ```mlir
+    #row = #tile.view<0 + [1, 1, 256, 0] by [64, 1, 4, 0] of 4>
+    func.func @one_row(%x: !tile.ptr<f32>, %cols: index) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %ring = tile.ring 1 of 256
+      tile.warp_specialize {
+        tile.fill %x[%c0] strides(%c0, %c1) valid(%c1, %cols) to %ring {view = #row}
+            : !tile.ptr<f32>
+      }
+      %slot = tile.take %ring : !tile.shared<256>
+      %t = tile.read_shared %slot {view = #row} : (!tile.shared<256>) -> tensor<1x64xf32>
+      tile.release %ring
+      return
+    }
+    ```
+  }];
   let regions = (region VariadicRegion<SizedRegion<1>>:$warps);
   let assemblyFormat = "attr-dict-with-keyword $warps";
+  let hasRegionVerifier = 1;
 }
 
 def FillOp : Tile_Op<"fill", [MemoryEffects<[MemWrite]>]> {
-  let summary = "Waits for an empty slot, and starts to load a window into it";
+  let summary = "Waits for a ring's next slot to be empty, and starts to load a window into it";
   let description = [{
-    The rest of the tile is zero. If `bulk` is set, whole and aligned windows go
-    through TMA; the row stride is then a constant, or that
-    times a parameter. If `fenced` is set, a warp group's product reads the slot.
-    If `once` is set, the cache need not keep the window. With `prefetch`, the
-    op only brings it into the cache, which is right whoever writes it next.
+    Only a producer warp may run it. The window is that of `tile.load`, and the
+    rest of the view is zero.
+
+    - `tma`: whole, aligned windows go through TMA, and others through `cp.async`.
+      The view is swizzled, and the row stride is a constant, or one times a
+      parameter, so that the host can make the tensor map.
+    - `fenced`: `wgmma` reads the slot, so a `cp.async` needs a proxy fence.
+    - `once`: the L2 cache need not keep the window.
+    - `prefetch`: the op only brings the window into the L2 cache, and leaves the
+      ring alone. That is right whoever writes the window next.
+
+    ```mlir
+    #panel = #tile.view<0 + [64, 1, 128, 0] by [64, 64, 8192, 2] of 2 swizzled true>
+    func.func @stream(%w: !tile.ptr<bf16>, %k: index, %end: index) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c64 = arith.constant 64 : index
+      %ring = tile.ring 4 of 8192
+      tile.warp_specialize {
+        scf.for %i = %c0 to %end step %c64 {
+          tile.fill %w[%i] strides(%k, %c1) valid(%c64, %c64) to %ring {view = #panel, tma}
+              : !tile.ptr<bf16>
+        }
+      }
+      return
+    }
+    ```
   }];
   let arguments = !con(GlobalWindow<MemRead>.args,
                        (ins Tile_Ring:$ring, Tile_ViewAttr:$view,
@@ -38,35 +98,94 @@ def FillOp : Tile_Op<"fill", [MemoryEffects<[MemWrite]>]> {
                             UnitAttr:$prefetch));
   let assemblyFormat = GlobalWindow<MemRead>.format #
       "`to` $ring attr-dict `:` qualified(type($base))";
+  let hasVerifier = 1;
 }
 
 def TakeOp : Tile_Op<"take"> {
-  let summary = "Waits until the oldest slot is full";
+  let summary = "Waits until a ring's oldest slot is full, and gives that slot";
+  let description = [{
+    Every consumer thread runs it. The slot may be read until the `tile.release`.
+
+    ```mlir
+    func.func @next() {
+      %ring = tile.ring 3 of 8192
+      %slot = tile.take %ring : !tile.shared<8192>
+      return
+    }
+    ```
+  }];
   let arguments = (ins Tile_Ring:$ring);
   let results = (outs Tile_Shared:$result);
   let assemblyFormat = "$ring attr-dict `:` qualified(type($result))";
+  let hasVerifier = 1;
 }
 
 def ReleaseOp : Tile_Op<"release"> {
-  let summary = "Gives the oldest slot back";
+  let summary = "Gives a ring's oldest slot back to the producer";
+  let description = [{
+    The slot is empty once every consumer thread has released it.
+
+    ```mlir
+    func.func @done(%ring: !tile.ring) {
+      tile.release %ring
+      return
+    }
+    ```
+  }];
   let arguments = (ins Tile_Ring:$ring);
   let assemblyFormat = "$ring attr-dict";
 }
 
 def PingPongOp : Tile_Op<"ping_pong"> {
-  let summary = "Waits for this warp group's turn, or passes it to the other group";
-  let description = "If `group` is given, only that one of the two does so.";
-  let arguments = (ins UnitAttr:$pass, OptionalAttr<I32Attr>:$group);
+  let summary = "Waits for this warp group's turn, or with `pass` gives it to the other";
+  let description = [{
+    Two consumer warp groups take turns at the tensor cores, through a pair of
+    named barriers, as in FlashAttention-3. If `group` is given, only that one of
+    the two runs the op.
+
+    ```mlir
+    func.func @group_0_starts() {
+      tile.ping_pong {group = 1 : i32, pass}
+      tile.ping_pong
+      tile.ping_pong {group = 0 : i32, pass}
+      return
+    }
+    ```
+  }];
+  let arguments = (ins UnitAttr:$pass,
+      OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative, IntMaxValue<1>]>>:$group);
   let assemblyFormat = "attr-dict";
 }
 
 def PdlWaitOp : Tile_Op<"pdl_wait"> {
-  let summary = "Waits for the launches that this one may have started beside";
+  let summary = "Waits until the launch before this one has ended";
+  let description = [{
+    With programmatic dependent launch (PDL), a kernel may start early. Until this
+    op, which is `griddepcontrol.wait`, it may only read what no launch writes.
+
+    ```mlir
+    func.func @kernel() attributes {tile.guarantees = #tile.guarantees<pdl>} {
+      tile.pdl_wait
+      return
+    }
+    ```
+  }];
   let assemblyFormat = "attr-dict";
 }
 
 def PdlTriggerOp : Tile_Op<"pdl_trigger"> {
-  let summary = "Lets the next launch run up to its `tile.pdl_wait`";
+  let summary = "Lets the next launch start, and run up to its `tile.pdl_wait`";
+  let description = [{
+    This is `griddepcontrol.launch_dependents`.
+
+    ```mlir
+    func.func @kernel() attributes {tile.guarantees = #tile.guarantees<pdl>} {
+      tile.pdl_trigger
+      tile.pdl_wait
+      return
+    }
+    ```
+  }];
   let assemblyFormat = "attr-dict";
 }
 

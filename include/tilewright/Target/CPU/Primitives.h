@@ -156,10 +156,10 @@ struct Primitive {
   void apply(const View &out, const Views &in, Shape shape) const;
 };
 
-/// Adds `lhs * rhs` to `sums`, in order of depth. The elements of each row of
+/// Adds `lhs * rhs` to `sums`, in order along K. The elements of each row of
 /// `sums` and `rhs` must be adjacent.
-using Product = void (*)(View sums, View lhs, View rhs, Shape shape,
-                         int64_t depth);
+using Matmul = void (*)(View sums, View lhs, View rhs, Shape shape,
+                        int64_t sizeK);
 
 //===----------------------------------------------------------------------===//
 // Instruction sets
@@ -195,7 +195,7 @@ Primitive findConversion(Kind from, Kind to, bool isUnsigned,
                          InstructionSet set = hostInstructionSet());
 
 /// For `I32`, `I64`, `F32` or `F64`.
-Product findProduct(Kind kind, InstructionSet set = hostInstructionSet());
+Matmul findMatmul(Kind kind, InstructionSet set = hostInstructionSet());
 
 } // namespace tilewright::cpu
 

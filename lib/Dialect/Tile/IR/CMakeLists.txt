@@ -1,3 +1,4 @@
 tilewright_library(TileDialect
-  KernelInfo.cpp Layout.cpp ProgramOps.cpp RingOps.cpp SharedOps.cpp Split.cpp TileDialect.cpp ValueOps.cpp
-  LINK TilewrightInterfaces MLIRFunctionInterfaces MLIRMathDialect)
+  Combiners.cpp CombiningOps.cpp GlobalOps.cpp KernelInfo.cpp ProgramOps.cpp RingOps.cpp
+  SharedOps.cpp TileDialect.cpp ValueOps.cpp Verifiers.cpp
+  LINK TilewrightHeuristics TilewrightInterfaces MLIRFunctionInterfaces MLIRMathDialect)

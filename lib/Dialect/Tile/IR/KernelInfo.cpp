@@ -198,8 +198,6 @@ LogicalResult TileDialect::verifyOperationAttribute(Operation *op,
                                                     NamedAttribute attribute) {
   StringRef name = attribute.getName();
   Attribute value = attribute.getValue();
-  if (name == "tile.decay")
-    return success();
   if (isa<FunctionOpInterface>(op) &&
       ((name == Guarantees::kName && isa<GuaranteesAttr>(value)) ||
        (name == Config::kName && isa<ConfigAttr>(value))))

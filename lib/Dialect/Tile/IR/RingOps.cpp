@@ -1,6 +1,6 @@
-//===- RingOps.cpp - Warps that load for the others -----------------------===//
+//===- RingOps.cpp - Warp specialisation and PDL --------------------------===//
 
-#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "Verifiers.h"
 
 #include "mlir/IR/Builders.h"
 
@@ -24,6 +24,52 @@ Allocation RingOp::getAllocation() {
 
 void RingOp::setPlace(int64_t offset, function_ref<Value(int64_t)>) {
   setOffset(offset);
+}
+
+LogicalResult RingOp::verify() {
+  // One warp initialises the mbarriers, with a lane for each.
+  constexpr uint64_t kMostSlots = hw::kWarpSize / 2;
+  if (getSlots() < 1 || getSlots() > kMostSlots)
+    return emitOpError("expects 1 to ") << kMostSlots << " slots";
+  if (getSlotBytes() < 1 || getSlotBytes() > kMostViewNumber ||
+      getSlotBytes() % hw::kVectorBytes)
+    return emitOpError("expects slots of a positive multiple of ")
+           << hw::kVectorBytes << " bytes";
+  return success();
+}
+
+LogicalResult WarpSpecializeOp::verifyRegions() {
+  constexpr size_t kMostWarps = hw::kWarpGroupSize / hw::kWarpSize;
+  if (getWarps().empty() || getWarps().size() > kMostWarps)
+    return emitOpError("expects 1 to ") << kMostWarps << " regions";
+  auto visit = [](Operation *op) -> WalkResult {
+    if (llvm::any_of(llvm::concat<Value>(op->getOperands(), op->getResults()),
+                     isTile))
+      return op->emitOpError("uses a tile, but a producer warp holds none");
+    return WalkResult::advance();
+  };
+  return failure(getOperation()->walk(visit).wasInterrupted());
+}
+
+LogicalResult FillOp::verify() {
+  if (!(*this)->getParentOfType<WarpSpecializeOp>())
+    return emitOpError("must be inside a 'tile.warp_specialize'");
+  if (getTma() ? !getView().getSwizzled() : getPrefetch())
+    return emitOpError(
+        "needs a swizzled view for 'tma', and 'tma' for 'prefetch'");
+  auto ring = getRing().getDefiningOp<RingOp>();
+  if (ring && failed(verifyViewFits(*this, getView(),
+                                    ring.getSlotBytesAttr().getInt())))
+    return failure();
+  return verifyPointee(*this, getBase(), 8 * getView().getElementBytes());
+}
+
+LogicalResult TakeOp::verify() {
+  auto ring = getRing().getDefiningOp<RingOp>();
+  if (ring && ring.getSlotBytesAttr().getInt() != getType().getBytes())
+    return emitOpError("gives ") << getType() << ", but its ring's slots have "
+                                 << ring.getSlotBytes() << " bytes";
+  return success();
 }
 
 } // namespace tilewright::tile

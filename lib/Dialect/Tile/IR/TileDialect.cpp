@@ -1,15 +1,17 @@
 //===- TileDialect.cpp - The dialect, its types and attributes ------------===//
 
-#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "Verifiers.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include "tilewright/Dialect/Tile/TileDialect.cpp.inc"
 #include "tilewright/Dialect/Tile/TileDialectEnums.cpp.inc"
+#include "tilewright/Dialect/Tile/TileInterfaces.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "tilewright/Dialect/Tile/TileDialectAttrs.cpp.inc"
 #define GET_TYPEDEF_CLASSES
@@ -62,21 +64,14 @@ void printSpread(AsmPrinter &printer, const Spread &spread) {
               << field.stride << ')';
 }
 
-/// How `arith` names a combiner.
-arith::AtomicRMWKind kindOf(Combiner combiner, Type type) {
-  using enum arith::AtomicRMWKind;
-  static constexpr std::array kIntegers = {addi, muli, maxs, mins, maxu, minu};
-  static constexpr std::array kReals = {addf, mulf, maximumf, minimumf};
-  auto position = static_cast<size_t>(combiner);
-  return isa<FloatType>(type) ? kReals[position] : kIntegers[position];
-}
-
 } // namespace
 
 void TileDialect::initialize() {
   addAttributes<ConfigAttr, GuaranteesAttr, LayoutAttr, RoleAttr, ViewAttr>();
   addTypes<PtrType, RingType, SharedType>();
   addInterfaces<Aliases>();
+  registerCombiningOps();
+  registerGlobalOps();
   registerProgramOps();
   registerRingOps();
   registerSharedOps();
@@ -105,11 +100,25 @@ void LayoutAttr::print(AsmPrinter &printer) const {
   printer << '>';
 }
 
+LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 int64_t bytes) {
+  if (bytes < 1)
+    return emitError() << "expected at least one byte, but found " << bytes;
+  return success();
+}
+
 LogicalResult ViewAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                               int64_t, int64_t, ArrayRef<int64_t> rows,
-                               ArrayRef<int64_t> cols, bool) {
-  if (rows.size() != 4 || cols.size() != 4 || rows[1] < 1 || cols[1] < 1)
+                               int64_t offset, int64_t elementBytes,
+                               ArrayRef<int64_t> rows, ArrayRef<int64_t> cols,
+                               bool) {
+  if (rows.size() != 4 || cols.size() != 4 ||
+      std::min({rows[0], rows[1], cols[0], cols[1], elementBytes}) < 1)
     return emitError() << "expected an extent, a box and two strides per axis";
+  std::array others = {offset, elementBytes};
+  for (int64_t number : llvm::concat<const int64_t>(rows, cols, others))
+    if (number < 0 || number > kMostViewNumber)
+      return emitError() << "expected numbers from 0 to " << kMostViewNumber
+                         << ", but found " << number;
   return success();
 }
 
@@ -130,12 +139,63 @@ Geometry ViewAttr::getGeometry() const {
   return {axis(getRows()), axis(getCols()), getElementBytes()};
 }
 
-int64_t elementBytes(Value tile) {
-  return llvm::divideCeil(typeOf(tile).getElementTypeBitWidth(), 8);
+bool isNumber(Type type) {
+  if (auto integer = dyn_cast<IntegerType>(type))
+    return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+      type);
+}
+
+bool isTileType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && tensor.getRank() == 2 && tensor.getDimSize(0) > 0 &&
+         tensor.getDimSize(1) > 0 &&
+         (!tensor.getEncoding() || isa<LayoutAttr>(tensor.getEncoding()));
+}
+
+int64_t elementBits(Type type) {
+  type = getElementTypeOrSelf(type);
+  if (type.isIndex())
+    return 64;
+  // The types of other dialects are a byte, or are packed into bytes.
+  return type.isIntOrFloat() ? std::max(type.getIntOrFloatBitWidth(), 8U) : 8;
+}
+
+const hw::MmaInstruction *findMma(Type operand,
+                                  hw::MmaInstruction::Scope scope) {
+  std::string name;
+  llvm::raw_string_ostream(name) << operand;
+  return hw::findMma(scope, name);
+}
+
+AxisMap axesOf(Operation *op) {
+  if (auto described = dyn_cast<AxesOpInterface>(op))
+    return described.getAxes();
+  AxisMap axes;
+  if (isElementwise(op)) {
+    for (Value tile : llvm::make_filter_range(op->getOperands(), isTile))
+      for (Value result : op->getResults())
+        axes.tieBoth(tile, result);
+  } else if (isa<scf::SCFDialect>(op->getDialect())) {
+    forEachFlow(op, [&](Value from, Value to) { axes.tieBoth(from, to); });
+  } else if (!op->hasTrait<FreeTile>()) {
+    for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
+      if (isTile(value))
+        axes.mixed.append({{value, 0}, {value, 1}});
+  }
+  return axes;
 }
 
 bool isElementwise(Operation *op) {
-  return op->hasTrait<OpTrait::Elementwise>() || isa<ConvertOp, MaskOp>(op);
+  return op->hasTrait<OpTrait::Elementwise>() ||
+         op->hasTrait<ElementwiseTile>();
+}
+
+bool isSplatOf(Value tile, TypedAttr constant) {
+  auto splat = tile.getDefiningOp<SplatOp>();
+  TypedAttr value;
+  return splat && matchPattern(splat.getScalar(), m_Constant(&value)) &&
+         value == constant;
 }
 
 bool isZero(Value tile) {
@@ -180,24 +240,22 @@ int64_t integerAttr(Operation *op, StringRef name, int64_t otherwise) {
 bool writesGlobal(Operation *op, Value base) {
   if (base && Guarantees::of(base.getParentBlock()->getParentOp()).aliased)
     base = nullptr;
-  return op
-      ->walk([&](Operation *inner) {
-        return WalkResult(
-            success(!isa<StoreOp, StoreBoxOp, StoreEachOp, ArriveOp>(inner) ||
-                    (base && inner->getOperand(0) != base)));
-      })
-      .wasInterrupted();
+  auto visit = [&](MemoryEffectOpInterface inner) {
+    SmallVector<MemoryEffects::EffectInstance, 2> effects;
+    inner.getEffects(effects);
+    for (const MemoryEffects::EffectInstance &effect : effects)
+      if (Value to = effect.getValue();
+          to && isa<MemoryEffects::Write>(effect.getEffect()) &&
+          isa<PtrType>(to.getType()) && (!base || to == base))
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  };
+  return op->walk(visit).wasInterrupted();
 }
 
-TypedAttr identityOf(Combiner combiner, Type type) {
-  OpBuilder builder(type.getContext());
-  return arith::getIdentityValueAttr(kindOf(combiner, type), type, builder,
-                                     builder.getUnknownLoc());
-}
-
-Value combine(OpBuilder &builder, Combiner combiner, Value a, Value b) {
-  return arith::getReductionOp(kindOf(combiner, typeOf(a).getElementType()),
-                               builder, b.getLoc(), a, b);
+Value IndexBuilder::splat(ArrayRef<int64_t> shape, TypedAttr constant) const {
+  return fold<SplatOp>(RankedTensorType::get(shape, constant.getType()),
+                       fold<arith::ConstantOp>(constant));
 }
 
 Value IndexBuilder::resize(Value tile, ArrayRef<int64_t> shape) const {

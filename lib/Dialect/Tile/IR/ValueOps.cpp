@@ -1,6 +1,6 @@
-//===- ValueOps.cpp - Ops on tiles as values ------------------------------===//
+//===- ValueOps.cpp - Tiles as values -------------------------------------===//
 
-#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "Verifiers.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/IR/Dominance.h"
@@ -40,21 +40,6 @@ bool keepsAll(Value extent, Value valid, int64_t size) {
          areEquivalent(extent, valid);
 }
 
-/// For an op that makes one result of its first operand's elements.
-LogicalResult verifyMove(Operation *op, bool shapesAgree = true) {
-  Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
-  if (shapesAgree && getElementTypeOrSelf(from) == getElementTypeOrSelf(to))
-    return success();
-  return op->emitOpError("has types that do not go together: ")
-         << from << " and " << to;
-}
-
-LogicalResult verifyAxis(Operation *op, uint32_t axis) {
-  if (axis < 2)
-    return success();
-  return op->emitOpError("expects axis 0 or 1, but has ") << axis;
-}
-
 } // namespace
 
 void TileDialect::registerValueOps() {
@@ -65,13 +50,14 @@ void TileDialect::registerValueOps() {
 }
 
 LogicalResult SplatOp::verify() {
-  return verifyMove(*this, !isTile(getScalar()));
+  return verifyMove(*this, getScalar().getType(), getType());
 }
 
 LogicalResult IotaOp::verify() { return verifyAxis(*this, getAxis()); }
 
 LogicalResult ItemOp::verify() {
-  return verifyMove(*this, !isTile(getResult()));
+  RankedTensorType type = getSource().getType();
+  return verifyMove(*this, type, getType(), type.getNumElements() == 1);
 }
 
 LogicalResult BroadcastOp::verify() {
@@ -79,7 +65,16 @@ LogicalResult BroadcastOp::verify() {
     int64_t extent = getSource().getType().getDimSize(axis);
     return extent == 1 || extent == getType().getDimSize(axis);
   };
-  return verifyMove(*this, agrees(0) && agrees(1));
+  return verifyMove(*this, getSource().getType(), getType(),
+                    agrees(0) && agrees(1));
+}
+
+AxisMap BroadcastOp::getAxes() {
+  AxisMap axes;
+  for (unsigned axis : {0, 1})
+    if (getSource().getType().getDimSize(axis) == getType().getDimSize(axis))
+      axes.tied.push_back({{getSource(), axis}, {getResult(), axis}});
+  return axes;
 }
 
 OpFoldResult BroadcastOp::fold(FoldAdaptor) {
@@ -94,8 +89,15 @@ void TransposeOp::build(OpBuilder &builder, OperationState &state,
 }
 
 LogicalResult TransposeOp::verify() {
-  return verifyMove(*this, llvm::equal(getSource().getType().getShape(),
-                                       llvm::reverse(getType().getShape())));
+  RankedTensorType type = getSource().getType();
+  return verifyMove(
+      *this, type, getType(),
+      llvm::equal(type.getShape(), llvm::reverse(getType().getShape())));
+}
+
+AxisMap TransposeOp::getAxes() {
+  return {.tied = {{{getSource(), 0}, {getResult(), 1}},
+                   {{getSource(), 1}, {getResult(), 0}}}};
 }
 
 OpFoldResult TransposeOp::fold(FoldAdaptor) {
@@ -106,7 +108,7 @@ OpFoldResult TransposeOp::fold(FoldAdaptor) {
 
 OpFoldResult MaskOp::fold(FoldAdaptor) {
   auto load =
-      isZero(getOther()) ? getSource().getDefiningOp<LoadOp>() : nullptr;
+      isZero(getOther()) ? getSource().getDefiningOp<PaddedLoadOp>() : nullptr;
   if (getOther().getDefiningOp<UndefOp>() || getOther() == getSource() ||
       (keepsAll(getRows(), load ? load.getRows() : Value(),
                 getType().getDimSize(0)) &&
@@ -131,7 +133,7 @@ LogicalResult MaskOp::canonicalize(MaskOp op, PatternRewriter &rewriter) {
                 .getResult());
     return success();
   }
-  auto load = op.getSource().getDefiningOp<LoadOp>();
+  auto load = op.getSource().getDefiningOp<PaddedLoadOp>();
   std::array<Value, 2> extents = {op.getRows(), op.getCols()};
   if (!load || failed(findPlaceToReload(rewriter, load, op, extents)))
     return failure();
@@ -145,7 +147,22 @@ LogicalResult MaskOp::canonicalize(MaskOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-LogicalResult ExtractOp::verify() { return verifyMove(*this); }
+LogicalResult ExtractOp::verify() {
+  return verifyMove(*this, getSource().getType(), getType());
+}
+
+AxisMap ExtractOp::getAxes() {
+  AxisMap axes;
+  for (unsigned axis : {0, 1}) {
+    TileAxis from = {getSource(), axis}, to = {getResult(), axis};
+    if (getSource().getType().getDimSize(axis) == getType().getDimSize(axis) &&
+        constantOf(axis ? getCol() : getRow()) == 0)
+      axes.tied.emplace_back(from, to);
+    else
+      axes.mixed.append({from, to});
+  }
+  return axes;
+}
 
 OpFoldResult ExtractOp::fold(FoldAdaptor) {
   bool whole = getSource().getType() == getType() && isResize(*this);
@@ -156,7 +173,7 @@ OpFoldResult ExtractOp::fold(FoldAdaptor) {
 LogicalResult ExtractOp::canonicalize(ExtractOp op, PatternRewriter &rewriter) {
   RankedTensorType type = op.getType();
   Operation *source = op.getSource().getDefiningOp();
-  if (isa_and_nonnull<UndefOp, SplatOp>(source)) {
+  if (source && source->hasTrait<UniformTile>()) {
     Operation *copy = rewriter.clone(*source);
     copy->getResult(0).setType(type);
     rewriter.replaceOp(op, copy);
@@ -170,7 +187,7 @@ LogicalResult ExtractOp::canonicalize(ExtractOp op, PatternRewriter &rewriter) {
     rewriter.replaceOpWithNewOp<TransposeOp>(op, part);
     return success();
   }
-  auto load = dyn_cast_or_null<LoadOp>(source);
+  auto load = dyn_cast_or_null<PaddedLoadOp>(source);
   std::array<Value, 2> origin = {op.getRow(), op.getCol()};
   if (!load || op.getMayBeNegative() ||
       failed(findPlaceToReload(rewriter, load, op, origin)))
@@ -192,24 +209,83 @@ LogicalResult ExtractOp::canonicalize(ExtractOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-LogicalResult ReduceOp::verify() {
-  if (failed(verifyAxis(*this, getAxis())))
-    return failure();
-  unsigned kept = 1 - getAxis();
-  return verifyMove(*this, getSource().getType().getDimSize(kept) ==
-                               getType().getDimSize(kept));
+LogicalResult GatherOp::verify() {
+  return verifyMove(*this, getSource().getType(), getType());
+}
+
+TileSets GatherOp::getLayoutPeers() {
+  return {{getRows(), getCols(), getResult()}};
+}
+
+LogicalResult ScatterMaxOp::verify() {
+  RankedTensorType type = getInto().getType();
+  return verifyMove(*this, type, getType(),
+                    type.getShape() == getType().getShape());
+}
+
+TileSets ScatterMaxOp::getLayoutPeers() {
+  return {{getRows(), getCols(), getValues()}};
+}
+
+LogicalResult OverlayOp::verify() {
+  // More than any on-chip memory. The CPU target sets this many bytes aside.
+  constexpr int64_t kMostBytes = int64_t(1) << 24;
+  for (auto [view, tile] : {std::pair(getBelowView(), getBelow()),
+                            std::pair(getAboveView(), getAbove())}) {
+    if (view.getSwizzled())
+      return emitOpError("cannot have a swizzled view");
+    if (failed(verifyViewOf(*this, view, tile)) ||
+        failed(verifyViewFits(*this, view, kMostBytes)))
+      return failure();
+  }
+  RankedTensorType type = getBelow().getType();
+  return verifyMove(*this, type, getType(),
+                    type.getShape() == getType().getShape());
+}
+
+LogicalResult ConvertOp::verify() {
+  auto from = dyn_cast<RankedTensorType>(getSource().getType());
+  if (from ? from.clone(getElementTypeOrSelf(getType())) == getType()
+           : !isTile(getResult()))
+    return success();
+  return emitOpError("may change only the element type, but has ")
+         << getSource().getType() << " and " << getType();
 }
 
 LogicalResult DotOp::verify() {
   RankedTensorType lhs = getLhs().getType(), rhs = getRhs().getType();
-  if (lhs.getDimSize(1) != rhs.getDimSize(0) ||
-      lhs.getDimSize(0) != getType().getDimSize(0) ||
+  int64_t k = lhs.getDimSize(1);
+  if (k != rhs.getDimSize(0) || lhs.getDimSize(0) != getType().getDimSize(0) ||
       rhs.getDimSize(1) != getType().getDimSize(1))
-    return emitOpError("has shapes that do not make a product");
-  if (lhs.getDimSize(1) * elementBytes(getLhs()) % kMmaDepthBytes)
-    return emitOpError("needs a depth that is a multiple of ")
-           << kMmaDepthBytes << " bytes";
+    return emitOpError("expects MxK, KxN and MxN, but has ")
+           << getOperandTypes();
+  if (lhs.getElementType() != rhs.getElementType() ||
+      isa<FloatType>(lhs.getElementType()) !=
+          isa<FloatType>(getType().getElementType()))
+    return emitOpError("expects operands of one type, and sums of the same "
+                       "kind, but has ")
+           << getOperandTypes();
+  if (const hw::MmaInstruction *mma = findMma(*this); mma && k % mma->k)
+    return emitOpError("expects K to be a multiple of ")
+           << mma->k << ", but has " << k;
   return success();
+}
+
+AxisMap DotOp::getAxes() {
+  AxisMap axes = {.tied = {{{getLhs(), 0}, {getResult(), 0}},
+                           {{getRhs(), 1}, {getResult(), 1}},
+                           {{getLhs(), 1}, {getRhs(), 0}}},
+                  .reduced = {{getLhs(), 1}}};
+  axes.tieBoth(getAddend(), getResult());
+  return axes;
+}
+
+TileSets DotOp::getLayoutPeers() { return {{getAddend(), getResult()}}; }
+
+LogicalResult RelayoutOp::verify() {
+  RankedTensorType type = getSource().getType();
+  return verifyMove(*this, type, getType(),
+                    type.getShape() == getType().getShape());
 }
 
 } // namespace tilewright::tile

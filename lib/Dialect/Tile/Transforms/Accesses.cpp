@@ -49,9 +49,11 @@ int64_t reachAlong(WindowAccess access, unsigned axis) {
 
 } // namespace
 
-Value WindowAccess::tile() const {
-  auto store = dyn_cast<StoreOp>(op);
-  return store ? Value(store.getValue()) : op->getResult(0);
+std::optional<WindowAccess> WindowAccess::of(Operation *op) {
+  auto access = dyn_cast_or_null<GlobalWindowOpInterface>(op);
+  if (!access || access.isClipped())
+    return std::nullopt;
+  return WindowAccess{op};
 }
 
 std::optional<Polynomial> WindowAccess::advance() const {

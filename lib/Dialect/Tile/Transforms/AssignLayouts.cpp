@@ -1,5 +1,15 @@
 //===- AssignLayouts.cpp - Chooses each tile's layout ---------------------===//
+//
+// Tiles that meet in elementwise ops, or that a loop carries into each other,
+// form a group with one layout. A matmul fixes the layout of its sums. The
+// other groups, largest first, take one for coalesced access. Each choice
+// spreads through transposes, broadcasts and reductions to the groups that have
+// none yet. Where an op's operand still has the wrong layout, a `tile.relayout`
+// goes between.
+//
+//===----------------------------------------------------------------------===//
 
+#include "tilewright/Dialect/Tile/Combiners.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
@@ -14,25 +24,26 @@ namespace tilewright::tile {
 namespace {
 
 /// Whether a tile goes from global memory to tensor cores, and nowhere else.
-bool onlyFeedsProducts(Value tile) {
+bool onlyFeedsMatmuls(Value tile) {
   return llvm::all_of(tile.getUses(), [](OpOperand &use) {
     if (auto transpose = dyn_cast<TransposeOp>(use.getOwner()))
-      return onlyFeedsProducts(transpose);
+      return onlyFeedsMatmuls(transpose);
     return isa<DotOp>(use.getOwner()) && use.getOperandNumber() < 2;
   });
 }
 
-/// The rows of the kernel's products, if warp groups can make them all.
+/// The rows of the kernel's matmuls, if warp groups can make them all.
 std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
   std::optional<int64_t> rows;
   WalkResult walk = function.walk([&](DotOp dot) {
     RankedTensorType lhs = dot.getLhs().getType();
     int64_t before = rows.value_or(lhs.getDimSize(0));
     rows = lhs.getDimSize(0);
-    return WalkResult(success(before == rows &&
-                              elementBytes(dot.getLhs()) == 2 &&
-                              suitsWarpGroups(before, lhs.getDimSize(1),
-                                              dot.getType().getDimSize(1))));
+    return WalkResult(
+        success(before == rows &&
+                findMma(lhs.getElementType(), hw::MmaInstruction::WarpGroup) &&
+                suitsWarpGroups(before, dot.getType().getDimSize(1),
+                                lhs.getDimSize(1), elementBits(lhs))));
   });
   int64_t threads = rows.value_or(0) / hw::kWarpGroupRows * hw::kWarpGroupSize;
   int64_t given = Config::of(function).threads;
@@ -126,8 +137,10 @@ private:
   struct Group {
     RankedTensorType type;
     LayoutAttr layout;
-    bool isProduct = false, touchesGlobal = false;
-    int64_t narrowestAccess = hw::kVectorBytes;
+    /// If the tiles are in a matmul's registers, its instruction.
+    const hw::MmaInstruction *mma = nullptr;
+    /// The narrowest of the elements that are loaded or stored, if any are.
+    std::optional<int64_t> accessedBits;
     /// Ops that derive another group's layout from this one's.
     SmallVector<Operation *> links;
   };
@@ -170,13 +183,12 @@ void LayoutAssigner::tie(Operation *op) {
   for (Value result : op->getResults())
     tie(result);
   forEachFlow(op, [&](Value from, Value to) { tie({from, to}); });
-  if (isa<ScatterMaxOp, StoreEachOp>(op)) {
-    tie(op->getOperands().drop_front());
-  } else if (isElementwise(op) || isa<DotOp, GatherOp, LoadEachOp>(op)) {
-    unsigned skipped = isa<DotOp>(op) ? 2 : isa<GatherOp>(op);
-    for (Value operand : op->getOperands().drop_front(skipped))
+  if (auto described = dyn_cast<LayoutPeersOpInterface>(op))
+    for (ArrayRef<Value> peers : described.getLayoutPeers())
+      tie(peers);
+  else if (isElementwise(op))
+    for (Value operand : op->getOperands())
       tie({operand, op->getResult(0)});
-  }
 }
 
 void LayoutAssigner::makeGroups() {
@@ -189,30 +201,29 @@ void LayoutAssigner::makeGroups() {
     Group &group = groupOf(tile);
     group.type = typeOf(tile);
     Operation *op = tile.getDefiningOp();
-    if (!onlyFeedsProducts(tile))
+    if (!onlyFeedsMatmuls(tile))
       largest = std::max(largest, group.type.getNumElements());
-    group.isProduct |= isa_and_nonnull<DotOp>(op);
-    // A left factor that is computed stays in its registers.
-    if (usesWarpGroups && !isa_and_nonnull<LoadOp, TransposeOp>(op))
-      group.isProduct |= llvm::any_of(tile.getUses(), [](OpOperand &use) {
-        return isa<DotOp>(use.getOwner()) && use.getOperandNumber() == 0;
-      });
-    if (isa_and_nonnull<LoadOp, LoadBoxOp>(op) ||
-        llvm::any_of(tile.getUsers(), llvm::IsaPred<StoreOp, StoreBoxOp>)) {
-      group.touchesGlobal = true;
-      group.narrowestAccess =
-          std::min(group.narrowestAccess, elementBytes(tile));
-    }
+    if (auto dot = dyn_cast_or_null<DotOp>(op))
+      group.mma = findMma(dot);
+    // A left operand that is computed stays in its registers.
+    if (usesWarpGroups && !isa_and_nonnull<PaddedLoadOp, TransposeOp>(op))
+      for (Operation *user : tile.getUsers())
+        if (auto dot = dyn_cast<DotOp>(user); dot && dot.getLhs() == tile)
+          group.mma = findMma(dot);
+    if (isa_and_nonnull<GlobalWindowOpInterface>(op) ||
+        llvm::any_of(tile.getUsers(), llvm::IsaPred<GlobalWindowOpInterface>))
+      group.accessedBits = std::min(
+          group.accessedBits.value_or(hw::kVectorBits), elementBits(tile));
     if (isa_and_nonnull<TransposeOp, BroadcastOp>(op) || isResize(op))
       group.links.push_back(op);
     if (isa_and_nonnull<TransposeOp, ReduceOp>(op) || isResize(op))
       groupOf(op->getOperand(0)).links.push_back(op);
   }
-  threads = warpGroupRows
-                ? *warpGroupRows / hw::kWarpGroupRows * hw::kWarpGroupSize
-                : chooseThreads(largest, llvm::any_of(groups, [](Group &g) {
-                                  return g.isProduct;
-                                }));
+  threads =
+      warpGroupRows
+          ? *warpGroupRows / hw::kWarpGroupRows * hw::kWarpGroupSize
+          : chooseThreads(largest,
+                          llvm::any_of(groups, [](Group &g) { return g.mma; }));
 }
 
 void LayoutAssigner::assign(Group &first, LayoutAttr layout) {
@@ -240,25 +251,25 @@ void LayoutAssigner::assign(Group &first, LayoutAttr layout) {
 void LayoutAssigner::chooseLayouts() {
   for (Group &group : groups) {
     int64_t rows = group.type.getDimSize(0), cols = group.type.getDimSize(1);
-    if (group.isProduct)
-      group.layout =
-          attribute(usesWarpGroups ? warpGroupLayout(rows, cols)
-                                   : accumulatorLayout(rows, cols, threads));
+    if (group.mma)
+      group.layout = attribute(
+          usesWarpGroups ? warpGroupLayout(rows, cols)
+                         : accumulatorLayout(*group.mma, rows, cols, threads));
   }
   auto order = llvm::to_vector(llvm::make_pointer_range(groups));
   auto rank = [](const Group *group) {
-    return std::tuple(group->isProduct, group->type.getNumElements(),
-                      group->touchesGlobal);
+    return std::tuple(group->mma != nullptr, group->type.getNumElements(),
+                      group->accessedBits.has_value());
   };
   llvm::stable_sort(order,
                     [&](Group *a, Group *b) { return rank(a) > rank(b); });
   for (Group *group : order) {
-    int64_t bytes = group->touchesGlobal ? group->narrowestAccess : 4;
-    if (group->isProduct)
+    int64_t bits = group->accessedBits.value_or(32);
+    if (group->mma)
       assign(*group, group->layout);
     else if (!group->layout)
       assign(*group, attribute(blockedLayout(group->type.getDimSize(0),
-                                             group->type.getDimSize(1), bytes,
+                                             group->type.getDimSize(1), bits,
                                              threads)));
   }
 }
@@ -268,56 +279,68 @@ LayoutAttr LayoutAssigner::accessLayout(Value tile, bool isStored) const {
   RankedTensorType type = typeOf(tile);
   int64_t rows = type.getDimSize(0), cols = type.getDimSize(1);
   int64_t contiguous = layoutOf(tile).getCols().contiguous();
-  // The lanes of a product's row trade elements as they store.
-  if (isStored && elementBytes(tile) == 2 &&
+  // The lanes of a matmul's row trade elements as they store.
+  if (isStored && elementBits(tile) == 16 &&
       layoutOf(tile).getCols().tradesPairs())
     contiguous *= 4;
   if (rows == 1 || contiguous >= cols ||
-      contiguous * elementBytes(tile) >= hw::kSectorBytes)
+      bytesOf(tile, contiguous) >= hw::kSectorBytes)
     return layoutOf(tile);
-  return attribute(blockedLayout(rows, cols, elementBytes(tile), threads));
+  return attribute(blockedLayout(rows, cols, elementBits(tile), threads));
 }
 
 /// Each warp folds its part, and then every thread folds the warps' results.
 void LayoutAssigner::splitAcrossWarps(ReduceOp reduce) {
   unsigned axis = reduce.getAxis();
-  LayoutAttr source = layoutOf(reduce.getSource());
+  Value first = reduce.getSources()[0];
+  LayoutAttr source = layoutOf(first);
   ThreadField warps = source.along(axis).warps;
   if (!warps.bits)
     return;
-  SmallVector<int64_t, 2> shape(reduce.getType().getShape());
+  SmallVector<int64_t, 2> shape(typeOf(reduce.getResult(0)).getShape());
   shape[axis] = warps.size();
   warps.stride = 1;
   OpBuilder builder(reduce);
-  // Folds whose sources are all made first then share a barrier.
-  if (reduce.getSource().getParentBlock() == reduce->getBlock())
-    builder.setInsertionPointAfterValue(reduce.getSource());
+  // Reductions whose sources are all made first then share a barrier.
+  if (reduce.getNumOperands() == 1 &&
+      first.getParentBlock() == reduce->getBlock())
+    builder.setInsertionPointAfterValue(first);
   Operation *partial = builder.clone(*reduce);
-  partial->getResult(0).setType(
-      RankedTensorType::get(shape, reduce.getType().getElementType(),
-                            source.with(axis, {1, 1, 1, {}, warps})));
-  reduce.getSourceMutable().set(partial->getResult(0));
-  require(reduce.getSourceMutable(),
-          source.with(axis, {warps.size(), 1, 1, {}, {}}));
+  for (auto [use, result] :
+       llvm::zip(reduce->getOpOperands(), partial->getResults())) {
+    result.setType(
+        RankedTensorType::get(shape, typeOf(result).getElementType(),
+                              source.with(axis, {1, 1, 1, {}, warps})));
+    use.set(result);
+    require(use, source.with(axis, {warps.size(), 1, 1, {}, {}}));
+  }
 }
 
 void LayoutAssigner::reconcile(Operation *op) {
   if (isa<TransposeOp, BroadcastOp>(op)) {
     require(op->getOpOperand(0), operandLayout(op, layoutOf(op->getResult(0))));
   } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
-    // It keeps one element in each thread.
-    if (reduce.getType().getDimSize(reduce.getAxis()) > 1)
+    // A partial reduction keeps one element in each thread, where it is.
+    if (typeOf(op->getResult(0)).getDimSize(reduce.getAxis()) > 1)
       return;
-    produce(reduce, layoutOf(reduce.getSource()).with(reduce.getAxis(), {}));
+    for (Value result : op->getResults())
+      produce(result, layoutOf(op->getOperand(0)).with(reduce.getAxis(), {}));
     splitAcrossWarps(reduce);
   } else if (isa<ItemOp>(op)) {
     require(op->getOpOperand(0), attribute({}));
-  } else if (auto store = dyn_cast<StoreOp>(op)) {
+  } else if (auto store = dyn_cast<StoreOp>(op); store && !store.isClipped()) {
     require(store.getValueMutable(), accessLayout(store.getValue(), true));
-  } else if (auto load = dyn_cast<LoadOp>(op);
-             load && !onlyFeedsProducts(load)) {
+  } else if (auto load = dyn_cast<PaddedLoadOp>(op);
+             load && !onlyFeedsMatmuls(load)) {
     produce(load, accessLayout(load, false));
   }
+}
+
+WalkResult checkTensorCores(DotOp dot) {
+  if (findMma(dot))
+    return WalkResult::advance();
+  return dot.emitOpError("has no tensor-core instruction for ")
+         << dot.getLhs().getType().getElementType();
 }
 
 struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
@@ -327,6 +350,12 @@ struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
       getOperation().emitError("a kernel takes no tiles and returns nothing");
       return signalPassFailure();
     }
+    if (getOperation().walk(checkTensorCores).wasInterrupted())
+      return signalPassFailure();
+    // Only a reduction has code of its own in the prelude.
+    if (expandCombiningOps(getOperation(),
+                           [](Operation *op) { return !isa<ReduceOp>(op); }))
+      simplify(getOperation());
     copyFreeTiles(getOperation());
     LayoutAssigner(getOperation()).run();
   }

@@ -36,35 +36,35 @@ public:
   }
 
 private:
-  /// Whether its one reader has its layout, the other way round.
-  static bool isTurned(Value tile) {
+  /// Whether the tile's one reader wants the transpose of its layout.
+  static bool isTransposedByReader(Value tile) {
     auto reader =
         tile.hasOneUse() ? dyn_cast<RelayoutOp>(*tile.user_begin()) : nullptr;
     return reader && layoutOf(reader) == layoutOf(tile).transposed();
   }
 
   /// Puts a tile in shared memory where it is made, once for all its readers.
-  Staged stage(Value tile, bool forTensorCores) {
+  /// `mma` is the instruction that will read it, if any.
+  Staged stage(Value tile, const hw::MmaInstruction *mma) {
     if (auto transpose = tile.getDefiningOp<TransposeOp>()) {
-      Staged staged = stage(transpose.getSource(), forTensorCores);
+      Staged staged = stage(transpose.getSource(), mma);
       return {staged.buffer, staged.view.transposed()};
     }
     if (auto relayout = tile.getDefiningOp<RelayoutOp>())
-      return stage(relayout.getSource(), forTensorCores);
+      return stage(relayout.getSource(), mma);
     auto [entry, isNew] = stages.try_emplace(tile);
     if (!isNew)
       return entry->second;
-    auto load = tile.getDefiningOp<LoadOp>();
-    if (load && forTensorCores) {
+    auto load = tile.getDefiningOp<PaddedLoadOp>();
+    if (load && mma) {
       copied.push_back(load);
-      return entry->second = startCopy(load, kMmaRows);
+      return entry->second = startCopy(load, mma);
     }
     rewriter.setInsertionPointAfterValue(tile);
-    Staged staged = !forTensorCores && isTurned(tile)
-                        ? allocateForTurning(rewriter, tile.getLoc(), tile,
-                                             layoutOf(tile).getCols().run)
-                        : allocateFor(rewriter, tile.getLoc(), tile,
-                                      forTensorCores ? kMmaRows : 1);
+    Staged staged = !mma && isTransposedByReader(tile)
+                        ? allocateForTranspose(rewriter, tile.getLoc(), tile,
+                                               layoutOf(tile).getCols().run)
+                        : allocateFor(rewriter, tile.getLoc(), tile, mma);
     WriteSharedOp::create(rewriter, tile.getLoc(), staged.buffer, tile,
                           ValueRange(), staged.view);
     return entry->second = staged;
@@ -85,10 +85,10 @@ private:
         warpGroupLayout(typeOf(left).getDimSize(0), typeOf(left).getDimSize(1));
     bool isInRegisters =
         Config::of(function).wgmma &&
-        !isa_and_nonnull<LoadOp, TransposeOp>(left.getDefiningOp()) &&
+        !isa_and_nonnull<PaddedLoadOp, TransposeOp>(left.getDefiningOp()) &&
         layoutOf(left) == LayoutAttr::get(dot.getContext(), rows, cols);
-    Staged lhs = isInRegisters ? Staged{left, {}} : stage(left, true);
-    Staged rhs = stage(dot.getRhs(), true);
+    Staged lhs = isInRegisters ? Staged{left, {}} : stage(left, findMma(dot));
+    Staged rhs = stage(dot.getRhs(), findMma(dot));
     rewriter.setInsertionPoint(dot);
     replace(dot, MmaOp::create(rewriter, dot.getLoc(), lhs.buffer, rhs.buffer,
                                dot.getAddend(), lhs.view, rhs.view,
@@ -98,7 +98,7 @@ private:
   void lowerToRead(Operation *op) {
     if (isDead(op->getResult(0)) || staysInThread(op))
       return;
-    Staged source = stage(op->getOperand(0), false);
+    Staged source = stage(op->getOperand(0), nullptr);
     rewriter.setInsertionPoint(op);
     replace(op,
             ReadSharedOp::create(rewriter, op->getLoc(),

@@ -24,7 +24,8 @@ constexpr int64_t kLeastElements = 1024;
 /// Kernels with more stores to one pointer are not worth the pairwise check.
 constexpr size_t kMostStores = 128;
 
-/// Whether any address that both store to is at one position along the cut.
+/// Whether every address that both stores reach lies at the same position along
+/// the cut axis in both, and so belongs to one part.
 bool staysInOnePart(StoreOp a, StoreOp b, unsigned axis, Indices &indices) {
   RankedTensorType type = typeOf(a.getValue());
   std::optional<int64_t> along = constantOf(WindowAccess{a}.stride(axis));
@@ -77,9 +78,12 @@ std::optional<unsigned> Cut::axisOf(Value tile) const {
 std::optional<Cut> Cut::find(func::FuncOp function, unsigned preferred) {
   SmallVector<StoreOp> stores;
   WalkResult walk = function.walk([&](Operation *op) {
-    if (auto store = dyn_cast<StoreOp>(op))
-      stores.push_back(store);
-    return WalkResult(failure(isa<StoreEachOp, ArriveOp>(op)));
+    if (isControlFlow(op) || !writesGlobal(op))
+      return WalkResult::advance();
+    if (!WindowAccess::of(op))
+      return WalkResult::interrupt();
+    stores.push_back(cast<StoreOp>(op));
+    return WalkResult::advance();
   });
   Cut cut(function);
   if (walk.wasInterrupted() || stores.empty() || stores.size() > kMostStores ||
@@ -121,8 +125,11 @@ int64_t Cut::commonExtent() const {
   for (Value tile : dimensions.tiles())
     if (std::optional<unsigned> axis = axisOf(tile)) {
       int64_t extent = typeOf(tile).getDimSize(*axis);
-      if (tile.getDefiningOp<DotOp>())
-        extent = extent % kMmaRows ? 1 : extent / kMmaRows;
+      // `ldmatrix` reads as many columns of the right operand as rows of the
+      // left.
+      auto dot = tile.getDefiningOp<DotOp>();
+      if (const hw::MmaInstruction *mma = dot ? findMma(dot) : nullptr)
+        extent = extent % mma->m ? 1 : extent / mma->m;
       common = std::gcd(common, extent);
     }
   return common;
@@ -137,14 +144,14 @@ SplitOption Cut::describe() const {
 
   SplitOption option;
   function->walk([&](Operation *op) {
-    if (!isa<LoadOp, StoreOp>(op))
+    if (!WindowAccess::of(op))
       return;
     WindowAccess access{op};
     std::optional<unsigned> axis = axisOf(access.tile());
     (axis ? option.dividedBytes : option.repeatedBytes) +=
         static_cast<double>(access.bytes()) * expectedRuns(op);
     if (axis && constantOf(access.stride(*axis)) == 1)
-      most = std::min(most, access.extent(*axis) * elementBytes(access.tile()) /
+      most = std::min(most, bytesOf(access.tile(), access.extent(*axis)) /
                                 hw::kLineBytes);
   });
   option.mostParts = static_cast<int64_t>(
@@ -155,7 +162,7 @@ SplitOption Cut::describe() const {
 void Cut::apply(int64_t parts) const {
   SmallVector<Operation *> ops;
   function->walk([&](Operation *op) {
-    if (isa<LoadOp, StoreOp, MaskOp, IotaOp>(op))
+    if (WindowAccess::of(op) || isa<MaskOp, IotaOp>(op))
       ops.push_back(op);
   });
   Value part = divideBlocks(function, parts);
@@ -164,13 +171,14 @@ void Cut::apply(int64_t parts) const {
       setExtent(tile, *axis, typeOf(tile).getDimSize(*axis) / parts);
 
   for (Operation *op : ops) {
-    WindowAccess access{op};
-    std::optional<unsigned> axis = axisOf(access.tile());
+    std::optional<WindowAccess> access = WindowAccess::of(op);
+    Value tile = access ? access->tile() : op->getResult(0);
+    std::optional<unsigned> axis = axisOf(tile);
     if (!axis)
       continue;
     OpBuilder builder(op);
     IndexBuilder index{builder, op->getLoc()};
-    int64_t extent = access.extent(*axis);
+    int64_t extent = typeOf(tile).getDimSize(*axis);
     Value start = index.mul(part, index.constant(extent));
     if (auto iota = dyn_cast<IotaOp>(op)) {
       if (iota.getAxis() != *axis)
@@ -189,9 +197,9 @@ void Cut::apply(int64_t parts) const {
     valid.set(end == extent * parts
                   ? index.constant(extent)
                   : index.sub(end.build(builder, index.loc), start));
-    if (!isa<MaskOp>(op))
-      access.offset().set(index.add(access.offset().get(),
-                                    index.mul(start, access.stride(*axis))));
+    if (access)
+      access->offset().set(index.add(access->offset().get(),
+                                     index.mul(start, access->stride(*axis))));
   }
 }
 

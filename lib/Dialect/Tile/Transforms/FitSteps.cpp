@@ -1,9 +1,9 @@
 //===- FitSteps.cpp - Chooses how much each iteration takes ---------------===//
 
-#include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Dialect/Tile/Transforms/Sweep.h"
+#include "tilewright/Heuristics/Split.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_FITSTEPS
@@ -12,24 +12,27 @@ namespace tilewright::tile {
 namespace {
 
 StepOption describe(scf::ForOp loop, const Sweep &sweep) {
-  StepOption option = {sweep.extent(), sweep.hasProduct()};
+  StepOption option = {sweep.extent(), sweep.hasMatmul()};
   for (WindowAccess access : sweep.accesses()) {
-    if (isa<LoadOp>(access.op))
+    if (!access.isStore())
       option.loadedBytes += access.bytes();
-    option.leastExtent = std::max(option.leastExtent,
-                                  hw::kLineBytes / elementBytes(access.tile()));
+    option.leastExtent =
+        std::max(option.leastExtent, elementsIn(access.tile(), hw::kLineBytes));
   }
   for (Operation &op : *loop.getBody())
     for (Value result : op.getResults())
       if (sweep.axisOf(result) &&
-          !(option.feedsProducts && isa<LoadOp, TransposeOp>(op)))
+          !(option.feedsMatmuls && isa<LoadOp, TransposeOp>(op)))
         option.heldElements =
             std::max(option.heldElements, typeOf(result).getNumElements());
   return option;
 }
 
 struct FitStepsPass : impl::FitStepsBase<FitStepsPass> {
-  void runOnOperation() override { fitSteps(getOperation()); }
+  void runOnOperation() override {
+    if (!Config::of(getOperation()).scheduled)
+      fitSteps(getOperation());
+  }
 };
 
 } // namespace

@@ -24,10 +24,10 @@ struct InsertBarriersPass : impl::InsertBarriersBase<InsertBarriersPass> {
                       : Guarantees::of(getOperation()).aliased
                           ? Sharing::Any
                           : Sharing::ByPointer;
-    for (Operation *op : findBarrierPoints(
-             trace, sharing, llvm::IsaPred<BarrierOp, ArriveOp>)) {
+    auto isBarrier = [](Operation *op) { return op->hasTrait<BlockBarrier>(); };
+    for (Operation *op : findBarrierPoints(trace, sharing, isBarrier)) {
       OpBuilder builder(op);
-      if (!isa<BarrierOp, ArriveOp>(op))
+      if (!isBarrier(op))
         BarrierOp::create(builder, op->getLoc());
     }
   }

@@ -1,11 +1,15 @@
 //===- MergeHalves.cpp - Does once what two vector cores did by halves ----===//
 //
+// On Ascend a cube core has two vector cores, so kernels written for it work on
+// the two halves of a tile apart. A GPU block is better off with the whole.
+//
 // Starting from each pair of stores, and each tile that is joined from two, the
 // pass walks both computations back in step. If they are the same all the way
 // to the two halves of one tile, the first is widened and the second dropped.
 //
 //===----------------------------------------------------------------------===//
 
+#include "tilewright/Dialect/Tile/Combiners.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
@@ -85,6 +89,7 @@ void HalfMerger::findStores(unsigned axis) {
   for (Value base : pointers.written) {
     auto users = llvm::to_vector(base.getUsers());
     if (users.size() != 2 || !llvm::all_of(users, llvm::IsaPred<StoreOp>) ||
+        !llvm::all_of(users, WindowAccess::of) ||
         users[0]->getBlock() != users[1]->getBlock())
       continue;
     if (users[1]->isBeforeInBlock(users[0]))
@@ -153,7 +158,8 @@ bool HalfMerger::matchCarried(Value a, Value b, unsigned axis) {
 bool HalfMerger::matchOps(Operation *a, Operation *b, unsigned axis) {
   Value result = a->getResult(0);
   int64_t half = typeOf(result).getDimSize(axis);
-  if (!b || a->getName() != b->getName() || a->getAttrs() != b->getAttrs())
+  if (!b || a->getName() != b->getName() || a->getAttrs() != b->getAttrs() ||
+      a->getNumResults() != 1)
     return false;
   if (auto first = dyn_cast<ExtractOp>(a)) {
     halves.emplace_back(first, first.getSource());
@@ -162,22 +168,30 @@ bool HalfMerger::matchOps(Operation *a, Operation *b, unsigned axis) {
            first.getSource() == b->getOperand(0) &&
            first.getSource().getType().getDimSize(axis) == 2 * half;
   }
-  if (isa<LoadOp>(a))
+  if (WindowAccess::of(a) && WindowAccess::of(b))
     return !writesGlobal(function, a->getOperand(0)) &&
            matchWindows({a}, {b}, axis);
   if (isa<MaskOp>(a) && !matchValid(a, b, result, axis))
     return false;
-  if (isa<ReduceOp, IotaOp>(a)
-          ? integerAttr(a, "axis", 0) == axis
-          : !isElementwise(a) &&
-                !isa<BroadcastOp, TransposeOp, SplatOp, UndefOp>(a))
+  AxisMap axes = axesOf(a);
+  auto iota = dyn_cast<IotaOp>(a);
+  auto combining = dyn_cast<CombiningOpInterface>(a);
+  if (!isMemoryEffectFree(a) || !axes.mixed.empty() || isa<DotOp>(a) ||
+      llvm::any_of(axes.reduced,
+                   [&](TileAxis each) { return each.axis == axis; }) ||
+      (iota && iota.getAxis() == axis) ||
+      (combining && !combineAlike(combining, cast<CombiningOpInterface>(b))))
     return false;
-  unsigned along = isa<TransposeOp>(a) ? 1 - axis : axis;
-  for (auto [x, y] : llvm::zip(a->getOperands(), b->getOperands()))
-    if (isTile(x) && typeOf(x).getDimSize(along) == half)
-      work.push_back({x, {y, along}});
+  // An operand is a half if it is tied to the result's axis, and else shared.
+  for (auto [x, y] : llvm::zip(a->getOperands(), b->getOperands())) {
+    auto *tie = llvm::find_if(axes.tied, [&](const auto &each) {
+      return each.first.tile == x && each.second == TileAxis{result, axis};
+    });
+    if (tie != axes.tied.end())
+      work.push_back({x, {y, tie->first.axis}});
     else if (!isa<MaskOp>(a) && !areEquivalent(x, y))
       return false;
+  }
   return true;
 }
 
@@ -188,8 +202,8 @@ bool HalfMerger::match(Value a, Twin twin) {
     return entry->second.second == b && entry->second.axis == axis;
   Operation *op = a.getDefiningOp();
   return a.getType() == b.getType() &&
-         (op && op->getNumRegions() == 0 ? matchOps(op, b.getDefiningOp(), axis)
-                                         : matchCarried(a, b, axis));
+         (op && !isControlFlow(op) ? matchOps(op, b.getDefiningOp(), axis)
+                                   : matchCarried(a, b, axis));
 }
 
 /// Whether nothing but the merged computation sees a half.
@@ -246,14 +260,14 @@ void HalfMerger::apply() {
     old.replaceAllUsesWith(whole);
   for (auto [first, twin] : twins)
     if (Operation *op = twin.second.getDefiningOp();
-        op && twin.second != first && op->getNumRegions() == 0)
+        op && twin.second != first && !isControlFlow(op))
       op->erase();
 }
 
 struct MergeHalvesPass : impl::MergeHalvesBase<MergeHalvesPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (Guarantees::of(function).aliased)
+    if (Guarantees::of(function).aliased || Config::of(function).scheduled)
       return;
     copyFreeTiles(function);
     for (unsigned axis : {0, 1})

@@ -1,9 +1,12 @@
-//===- PingPong.cpp - Staggers two warp groups ---------------------------===//
+//===- PingPong.cpp - Ping-pong scheduling of two warp groups -------------===//
 //
-// Left alone, two groups run in step: both multiply, and then both do the rest
-// while the tensor cores idle. So one turn goes back and forth. A group holds
-// it all through a loop's body, except during the longest stretch between
-// products.
+// Left alone, two warp groups run in step: both use the tensor cores, and then
+// both do their softmax while the tensor cores idle. So, as in
+// FlashAttention-3, one turn goes back and forth. A group holds it all through
+// a loop's body, except during the longest stretch between two matmuls:
+//
+//   group 0:  QK       softmax  PV QK    softmax  PV QK
+//   group 1:           QK       softmax  PV QK    softmax
 //
 //===----------------------------------------------------------------------===//
 
@@ -24,7 +27,7 @@ void stagger(scf::ForOp loop) {
   int64_t work = 0, most = kLeastWork - 1;
   for (Operation &op : *loop.getBody()) {
     // At a barrier, one group would wait for the other to be given its turn.
-    if (op.getNumRegions() || isa<BarrierOp, ArriveOp>(op))
+    if (isControlFlow(&op) || op.hasTrait<BlockBarrier>())
       return;
     if (auto mma = dyn_cast<MmaOp>(op)) {
       if (last && work > most)

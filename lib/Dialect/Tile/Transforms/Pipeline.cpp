@@ -1,6 +1,7 @@
 //===- Pipeline.cpp - Runs loads ahead of compute -------------------------===//
 //
-// With a ring of S slots, a loop becomes:
+// This is software pipelining with `cp.async`. On sm_90, warp specialisation
+// first takes the copies that it can. With S stages, a loop becomes:
 //
 //   start the copies of iterations 0 to S - 2, each as a group
 //   for each iteration i:
@@ -69,7 +70,7 @@ public:
 private:
   void findCandidates() {
     for (Operation &op : *loop.getBody()) {
-      if (!isa<LoadOp, CopyAsyncOp>(op) ||
+      if (!isa<PaddedLoadOp, CopyAsyncOp>(op) ||
           writesGlobal(loop, op.getOperand(0)) ||
           !llvm::all_of(op.getOperands().take_front(WindowAccess::kOperands),
                         [&](Value v) { return prediction.knows(v); }))
@@ -78,19 +79,17 @@ private:
       if (!load)
         copies.push_back(cast<CopyAsyncOp>(op));
       else if (constantOf(load.getColStride()) == 1 &&
-               load.getType().getDimSize(1) * elementBytes(load) %
-                       hw::kVectorBytes ==
+               bytesOf(load, load.getType().getDimSize(1)) % hw::kVectorBytes ==
                    0 &&
-               bytesOf(load) >= kMinLoadBytes)
+               slotBytesOf(load) >= kMinLoadBytes)
         loads.push_back(load);
     }
   }
 
   /// No less than `allocateFor` takes.
-  static int64_t bytesOf(LoadOp load) {
+  static int64_t slotBytesOf(LoadOp load) {
     RankedTensorType type = load.getType();
-    return llvm::alignTo(type.getNumElements() * elementBytes(load) +
-                             type.getDimSize(0) * hw::kVectorBytes,
+    return llvm::alignTo(bytesOf(load) + type.getDimSize(0) * hw::kVectorBytes,
                          hw::tileAlignment(hw::Space::Shared));
   }
 
@@ -99,7 +98,7 @@ private:
     for (CopyAsyncOp copy : copies)
       bytes += copy.getBuffer().getType().getBytes();
     for (LoadOp load : loads)
-      bytes += bytesOf(load);
+      bytes += slotBytesOf(load);
     // A loop without tensor cores leaves room for a second block.
     int64_t affordable = std::max((copies.empty() ? free / 2 : free) / bytes,
                                   std::min<int64_t>(free / bytes, 2));

@@ -1,4 +1,4 @@
-//===- Prefetch.cpp - Loads boxes one iteration ahead ---------------------===//
+//===- Prefetch.cpp - Loads tiles one iteration ahead ---------------------===//
 //
 // A loop that waits at barriers, or that has a multiprocessor to itself, would
 // otherwise leave memory idle while it computes.
@@ -18,24 +18,24 @@ namespace {
 
 void prefetch(scf::ForOp loop) {
   Prediction prediction(loop);
-  auto loads =
-      llvm::filter_to_vector(loop.getOps<LoadBoxOp>(), [&](LoadBoxOp load) {
-        return !writesGlobal(loop, load.getBase()) &&
-               llvm::all_of(load->getOperands(),
-                            [&](Value v) { return prediction.knows(v); });
-      });
+  auto loads = llvm::filter_to_vector(loop.getOps<LoadOp>(), [&](LoadOp load) {
+    // `--tile-pipeline` takes the others, through shared memory.
+    return load.isClipped() && !writesGlobal(loop, load.getBase()) &&
+           llvm::all_of(load->getOperands(),
+                        [&](Value v) { return prediction.knows(v); });
+  });
   IRRewriter rewriter(loop);
   IndexBuilder index{rewriter, loop.getLoc()};
   auto loadAt = [&](Value position) {
     IRMapping mapping;
     mapping.map(loop.getInductionVar(), position);
     Value exists = index.less(position, loop.getUpperBound());
-    return llvm::map_to_vector(loads, [&](LoadBoxOp load) -> Value {
+    return llvm::map_to_vector(loads, [&](LoadOp load) -> Value {
       for (Value operand : load->getOperands())
         prediction.build(rewriter, operand, mapping);
       Value rows = index.select(exists, mapping.lookupOrDefault(load.getRows()),
                                 index.constant(0));
-      auto early = cast<LoadBoxOp>(rewriter.clone(*load, mapping));
+      auto early = cast<LoadOp>(rewriter.clone(*load, mapping));
       early.getRowsMutable().set(rows);
       return early;
     });

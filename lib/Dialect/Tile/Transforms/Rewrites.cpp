@@ -2,7 +2,6 @@
 
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace tilewright::tile {
@@ -20,7 +19,7 @@ void copyFreeTiles(func::FuncOp function) {
   });
   SmallVector<Operation *> free;
   function.walk([&](Operation *op) {
-    if (isa<UndefOp, SplatOp, IotaOp>(op))
+    if (op->hasTrait<FreeTile>())
       free.push_back(op);
   });
   for (Operation *op : free) {
@@ -67,35 +66,6 @@ Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
           : builder.getIntegerAttr(element, static_cast<int64_t>(value));
   return SplatOp::create(builder, loc, type,
                          arith::ConstantOp::create(builder, loc, number));
-}
-
-Value finiteMaximum(OpBuilder &builder, Value maximum) {
-  IndexBuilder index{builder, maximum.getLoc()};
-  auto all = [&](double value) {
-    return fill(builder, index.loc, typeOf(maximum), value);
-  };
-  Value isEmpty = index.fold<arith::CmpFOp>(arith::CmpFPredicate::OEQ, maximum,
-                                            all(-INFINITY));
-  return index.select(isEmpty, all(0), maximum);
-}
-
-Value decay(OpBuilder &builder, Value sum, Value from, Value to, double rate) {
-  IndexBuilder index{builder, sum.getLoc()};
-  Value gap = index.fold<arith::SubFOp>(from, finiteMaximum(builder, to));
-  Value power = index.fold<arith::MulFOp>(
-      gap, fill(builder, index.loc, typeOf(gap), rate));
-  Value factor = index.fold<math::Exp2Op>(power, arith::FastMathFlags::afn);
-  return arith::MulFOp::create(builder, index.loc, sum,
-                               spreadRows(builder, factor, sum));
-}
-
-Value spreadRows(OpBuilder &builder, Value column, Value like) {
-  IndexBuilder index{builder, column.getLoc()};
-  int64_t rows = typeOf(column).getDimSize(0);
-  column = index.resize(column, {typeOf(like).getDimSize(0), 1});
-  column = index.fold<MaskOp>(column, index.constant(rows), index.constant(1),
-                              fill(builder, index.loc, typeOf(column), 1));
-  return index.fold<BroadcastOp>(typeOf(like), column);
 }
 
 } // namespace tilewright::tile

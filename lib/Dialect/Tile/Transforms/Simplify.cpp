@@ -22,7 +22,7 @@ namespace {
 
 LogicalResult transposeFreeTile(TransposeOp op, PatternRewriter &rewriter) {
   Operation *source = op.getSource().getDefiningOp();
-  if (!isa_and_nonnull<UndefOp, SplatOp>(source))
+  if (!source || !source->hasTrait<UniformTile>())
     return failure();
   Operation *copy = rewriter.clone(*source);
   copy->getResult(0).setType(op.getType());
@@ -30,7 +30,7 @@ LogicalResult transposeFreeTile(TransposeOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-/// A product that starts a sum in a loop's first iteration, and adds to it in
+/// A matmul that starts a sum in a loop's first iteration, and adds to it in
 /// the others, is one that always adds to a sum that starts as zero.
 LogicalResult startSumAtZero(scf::IfOp branch, PatternRewriter &rewriter) {
   std::optional<FirstIterationTest> test = matchFirstIterationTest(branch);
@@ -67,8 +67,8 @@ LogicalResult startSumAtZero(scf::IfOp branch, PatternRewriter &rewriter) {
   return success();
 }
 
-/// Tensor cores add for nothing.
-LogicalResult addIntoProduct(arith::AddFOp add, PatternRewriter &rewriter) {
+/// `dot(a, b, 0) + c` becomes `dot(a, b, c)`, since tensor cores add for free.
+LogicalResult addIntoMatmul(arith::AddFOp add, PatternRewriter &rewriter) {
   for (unsigned side : {0, 1}) {
     auto dot = add->getOperand(side).getDefiningOp<DotOp>();
     Value other = add->getOperand(1 - side);
@@ -82,7 +82,8 @@ LogicalResult addIntoProduct(arith::AddFOp add, PatternRewriter &rewriter) {
   return failure();
 }
 
-/// The hardware has powers of two, so a constant scale can take in log2(e).
+/// `exp(x * c)` becomes `exp2(x * (c * log2(e)))`. The hardware has only
+/// `exp2`, so this saves a multiplication.
 LogicalResult scaleExponent(math::ExpOp exp, PatternRewriter &rewriter) {
   auto product = exp.getOperand().getDefiningOp<arith::MulFOp>();
   if (!product || exp.getFastmath() != arith::FastMathFlags::afn ||
@@ -135,7 +136,7 @@ void standRowsUp(func::FuncOp function) {
     });
     if (auto transpose = dyn_cast<TransposeOp>(op))
       transposes.push_back(transpose);
-    bool isFree = isa<TransposeOp, SplatOp, UndefOp>(op) ||
+    bool isFree = isa<TransposeOp>(op) || op->hasTrait<UniformTile>() ||
                   isa<scf::SCFDialect>(op->getDialect());
     for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
       if (isRow(value)) {
@@ -175,7 +176,10 @@ void hoistScalars(func::FuncOp function) {
 }
 
 struct SimplifyPass : impl::SimplifyBase<SimplifyPass> {
-  void runOnOperation() override { simplify(getOperation()); }
+  void runOnOperation() override {
+    if (!Config::of(getOperation()).scheduled)
+      simplify(getOperation());
+  }
 };
 
 } // namespace
@@ -184,7 +188,7 @@ Simplifier::Simplifier(MLIRContext *context) {
   RewritePatternSet all(context);
   for (RegisteredOperationName name : context->getRegisteredOperations())
     name.getCanonicalizationPatterns(all, context);
-  all.add(transposeFreeTile).add(startSumAtZero).add(addIntoProduct);
+  all.add(transposeFreeTile).add(startSumAtZero).add(addIntoMatmul);
   all.add(scaleExponent).add(maskBeforeNarrowing);
   patterns = FrozenRewritePatternSet(std::move(all));
 }

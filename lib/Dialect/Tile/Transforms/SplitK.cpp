@@ -1,4 +1,7 @@
-//===- SplitK.cpp - Deals a loop's iterations out to blocks ------------===//
+//===- SplitK.cpp - Deals a loop's iterations out to blocks ---------------===//
+//
+// This is split-K, for any loop that only accumulates: a matmul's, a long
+// sum's, or an online softmax's, where it is known as flash-decoding.
 //
 // Part p of P takes iterations p, p + P and so on, which is even whatever the
 // loop's length. If the loop accumulates, each part stores its results in
@@ -22,8 +25,8 @@ constexpr int64_t kMostPartialElements = int64_t(128) * 1024;
 double bytesMoved(Operation *root) {
   double bytes = 0;
   root->walk([&](Operation *op) {
-    if (isa<LoadOp, StoreOp>(op))
-      bytes += static_cast<double>(WindowAccess{op}.bytes()) * expectedRuns(op);
+    if (std::optional<WindowAccess> access = WindowAccess::of(op))
+      bytes += static_cast<double>(access->bytes()) * expectedRuns(op);
   });
   return bytes;
 }
@@ -32,7 +35,7 @@ double bytesMoved(Operation *root) {
 bool storesApart(scf::ForOp loop, Value base) {
   auto store = dyn_cast<StoreOp>(*base.user_begin());
   if (!store || !base.hasOneUse() || store->getParentOp() != loop ||
-      store.getAccumulate())
+      store.getAccumulate() || store.isClipped())
     return false;
   WindowAccess access{store};
   std::optional<Polynomial> advance = access.advance();
@@ -69,9 +72,9 @@ Value addScratch(func::FuncOp function, Type element, int64_t bytes,
   return parameter;
 }
 
-class PartialSums {
+class PartialResults {
 public:
-  PartialSums(scf::ForOp loop, int64_t parts)
+  PartialResults(scf::ForOp loop, int64_t parts)
       : loop(loop), parts(parts), accumulators(*findAccumulators(loop)),
         builder(loop), index{builder, loop.getLoc()} {}
 
@@ -83,9 +86,8 @@ public:
     Value block = BlockIdOp::create(builder, index.loc);
     for (Value result : loop.getResults()) {
       RankedTensorType type = typeOf(result);
-      scratch.push_back(addScratch(function, type.getElementType(),
-                                   type.getNumElements() * elementBytes(result),
-                                   false));
+      scratch.push_back(
+          addScratch(function, type.getElementType(), bytesOf(result), false));
       auto [offset, stride, one, rows, cols] = windowOf(block, type);
       StoreOp::create(builder, index.loc, scratch.back(), offset, stride, one,
                       rows, cols, result, false);
@@ -107,15 +109,20 @@ public:
   }
 
 private:
-  /// Only the first part's sums start as given.
+  /// Only the first part starts from the given values, and the others from the
+  /// identity. An extreme may count its start many times.
   void startEmpty(Value part) {
     Value isFirst = index.less(part, index.constant(1));
     for (auto [start, accumulator] :
-         llvm::zip(loop.getInitArgsMutable(), accumulators))
-      if (accumulator.combiner == Combiner::Add && !isZero(start.get()))
-        start.set(
-            index.select(isFirst, start.get(),
-                         fill(builder, index.loc, typeOf(start.get()), 0)));
+         llvm::zip(loop.getInitArgsMutable(), accumulators)) {
+      bool isExtreme = !accumulator.op &&
+                       accumulator.combiner != Combiner::Add &&
+                       accumulator.combiner != Combiner::Mul;
+      if (!isExtreme && !isSplatOf(start.get(), accumulator.identity))
+        start.set(index.select(
+            isFirst, start.get(),
+            index.splat(typeOf(start.get()).getShape(), accumulator.identity)));
+    }
   }
 
   std::array<Value, 5> windowOf(Value block, RankedTensorType type) {
@@ -124,34 +131,70 @@ private:
             index.constant(1), index.constant(type.getDimSize(0)), cols};
   }
 
+  /// Each part's value of one of the loop's results.
+  SmallVector<Value> loadParts(size_t position, Value firstBlock) {
+    RankedTensorType type = typeOf(loop.getResult(position));
+    return llvm::map_to_vector(llvm::seq(parts), [&](int64_t part) -> Value {
+      auto [offset, stride, one, rows, cols] =
+          windowOf(index.add(firstBlock, index.constant(part)), type);
+      return LoadOp::create(builder, index.loc, type, scratch[position], offset,
+                            stride, one, rows, cols);
+    });
+  }
+
+  /// Combines the parts' values of the results that pass through `op`, with
+  /// copies of it.
+  void combineWith(AccumulateOp op, Value firstBlock,
+                   MutableArrayRef<Value> totals) {
+    // Columns are padded as they are loaded. Otherwise the region would pad
+    // what it makes of them, through shared memory, once for each part.
+    int64_t rows = 1;
+    for (Value state : op.getStates())
+      rows = std::max(rows, typeOf(state).getDimSize(0));
+    SmallVector<size_t> positions;
+    SmallVector<SmallVector<Value>> states(parts);
+    for (Value state : op.getStates()) {
+      size_t position = cast<BlockArgument>(state).getArgNumber() - 1;
+      positions.push_back(position);
+      for (auto [part, tile] : llvm::enumerate(loadParts(position, firstBlock)))
+        states[part].push_back(
+            padRows(tile, rows, accumulators[position].identity));
+    }
+    SmallVector<Value> total = states[0];
+    for (ArrayRef<Value> next : llvm::drop_begin(states)) {
+      auto step =
+          AccumulateOp::create(builder, index.loc, ValueRange(total).getTypes(),
+                               total, next, op.getIdentities());
+      builder.cloneRegionBefore(op.getRegion(), step.getRegion(),
+                                step.getRegion().end());
+      total = step.getResults();
+    }
+    for (auto [position, tile] : llvm::zip(positions, total))
+      totals[position] =
+          index.resize(tile, typeOf(loop.getResult(position)).getShape());
+  }
+
+  /// A single row stays as it is, since it is broadcast.
+  Value padRows(Value tile, int64_t rows, TypedAttr identity) {
+    int64_t own = typeOf(tile).getDimSize(0), cols = typeOf(tile).getDimSize(1);
+    if (own == 1 || own == rows)
+      return tile;
+    Value padded = index.resize(tile, {rows, cols});
+    Value padding = index.splat({rows, cols}, identity),
+          height = index.constant(own);
+    return index.fold<MaskOp>(padded, height, index.constant(cols), padding);
+  }
+
   SmallVector<Value> combineAll(Value firstBlock) {
-    auto load = [&](size_t position) {
-      RankedTensorType type = typeOf(loop.getResult(position));
-      return llvm::map_to_vector(llvm::seq(parts), [&](int64_t part) -> Value {
-        auto [offset, stride, one, rows, cols] =
-            windowOf(index.add(firstBlock, index.constant(part)), type);
-        return LoadOp::create(builder, index.loc, type, scratch[position],
-                              offset, stride, one, rows, cols);
-      });
-    };
-    auto fold = [&](ArrayRef<Value> values, Combiner combiner) {
-      Value total = values.front();
-      for (Value value : values.drop_front())
-        total = combine(builder, combiner, total, value);
-      return total;
-    };
-    SmallVector<Value> maxima, totals;
-    for (auto [position, accumulator] : llvm::enumerate(accumulators))
-      if (accumulator.isRunningMaximum)
-        maxima = load(position);
-    Value maximum = maxima.empty() ? nullptr : fold(maxima, Combiner::Max);
+    SmallVector<Value> totals(accumulators.size());
     for (auto [position, accumulator] : llvm::enumerate(accumulators)) {
-      SmallVector<Value> partials = load(position);
-      if (accumulator.decayRate > 0)
-        for (auto [partial, own] : llvm::zip(partials, maxima))
-          partial =
-              decay(builder, partial, own, maximum, accumulator.decayRate);
-      totals.push_back(fold(partials, accumulator.combiner));
+      Value &total = totals[position];
+      if (!accumulator.op)
+        for (Value partial : loadParts(position, firstBlock))
+          total = total ? combine(builder, accumulator.combiner, total, partial)
+                        : partial;
+      else if (!total)
+        combineWith(accumulator.op, firstBlock, totals);
     }
     return totals;
   }
@@ -185,8 +228,7 @@ SplitOption describeSplitK(scf::ForOp loop) {
   int64_t elements = 0;
   for (Value result : loop.getResults()) {
     elements += typeOf(result).getNumElements();
-    option.partialBytes += static_cast<double>(typeOf(result).getNumElements() *
-                                               elementBytes(result));
+    option.partialBytes += static_cast<double>(bytesOf(result));
   }
   if (elements)
     option.mostParts = std::min({option.mostParts / 2, kMostLoopParts,
@@ -203,7 +245,7 @@ void splitK(scf::ForOp loop, int64_t parts) {
       index.add(loop.getLowerBound(), index.mul(part, loop.getStep())));
   loop.setStep(index.mul(loop.getStep(), index.constant(parts)));
   if (loop.getNumResults())
-    PartialSums(loop, parts).run(part);
+    PartialResults(loop, parts).run(part);
 }
 
 } // namespace tilewright::tile

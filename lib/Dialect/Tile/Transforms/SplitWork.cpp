@@ -12,7 +12,7 @@ namespace tilewright::tile {
 
 namespace {
 
-/// The arithmetic of the products that are in loops.
+/// The arithmetic of the matmuls that are in loops.
 double streamedFlops(func::FuncOp function) {
   double flops = 0;
   function.walk([&](DotOp dot) {
@@ -31,7 +31,7 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
     func::FuncOp function = getOperation();
     int64_t known = Guarantees::of(function).blocks;
     int64_t grid = known ? known : blocks;
-    if (grid <= 0 || multiprocessors <= 0 ||
+    if (grid <= 0 || multiprocessors <= 0 || Config::of(function).scheduled ||
         !readsNothingThatItWrites(function))
       return;
     copyFreeTiles(function);
@@ -57,7 +57,8 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
     SplitOption option = describeSplitK(loop);
     if (kernel.flops == 0)
       split.loopParts =
-          chooseParts(option, grid * split.cutParts, multiprocessors);
+          chooseParts(option, static_cast<double>(grid * split.cutParts),
+                      {multiprocessors});
     if (int64_t parts = std::min(split.loopParts, option.mostParts); parts > 1)
       splitK(loop, parts);
   }
@@ -65,7 +66,8 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
   Split chooseCut(ArrayRef<SplitOption> cuts, int64_t grid) {
     Split best;
     for (auto [position, cut] : llvm::enumerate(cuts))
-      if (int64_t parts = chooseParts(cut, grid, multiprocessors);
+      if (int64_t parts =
+              chooseParts(cut, static_cast<double>(grid), {multiprocessors});
           parts > best.cutParts)
         best = {position, parts};
     return best;

@@ -5,14 +5,14 @@
 namespace tilewright::tile {
 
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
-                   int64_t rowMultiple) {
+                   const hw::MmaInstruction *mma) {
+  int64_t rowMultiple = mma ? mma->m : 1;
   int64_t rows = typeOf(tile).getDimSize(0), cols = typeOf(tile).getDimSize(1);
-  int64_t bytes = elementBytes(tile);
+  int64_t bytes = bytesOf(tile, 1);
   int64_t units = llvm::divideCeilSigned(cols * bytes, hw::kVectorBytes);
-  bool swizzled = rowMultiple > 1 && cols * bytes % hw::kLineBytes == 0;
+  bool swizzled = mma && cols * bytes % hw::kLineBytes == 0;
   units |= !swizzled;
-  int64_t pitch =
-      cols == 1 && rowMultiple == 1 ? bytes : units * hw::kVectorBytes;
+  int64_t pitch = cols == 1 && !mma ? bytes : units * hw::kVectorBytes;
   // Tensor cores read whole fragments, so the last may pass the last element.
   int64_t lines = llvm::divideCeilSigned(rows, rowMultiple) * rowMultiple;
   int64_t size = lines * pitch + (cols % rowMultiple ? rowMultiple * bytes : 0);
@@ -29,10 +29,10 @@ Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
           ViewAttr::of(builder.getContext(), geometry, 0, swizzled)};
 }
 
-Staged allocateForTurning(OpBuilder &builder, Location loc, Value tile,
-                          int64_t run) {
+Staged allocateForTranspose(OpBuilder &builder, Location loc, Value tile,
+                            int64_t run) {
   int64_t rows = typeOf(tile).getDimSize(0), cols = typeOf(tile).getDimSize(1);
-  int64_t bytes = elementBytes(tile);
+  int64_t bytes = bytesOf(tile, 1);
   Geometry geometry = Geometry::rowMajor(rows, cols, bytes, cols);
   geometry.rows = {
       rows, run,
@@ -93,10 +93,10 @@ void replaceCopy(CopyAsyncOp copy, Value slot) {
   buffer->erase();
 }
 
-Staged startCopy(LoadOp load, int64_t rowMultiple) {
+Staged startCopy(LoadOp load, const hw::MmaInstruction *mma) {
   OpBuilder builder(load);
   Location loc = load.getLoc();
-  Staged staged = allocateFor(builder, loc, load, rowMultiple);
+  Staged staged = allocateFor(builder, loc, load, mma);
   CopyAsyncOp::create(
       builder, loc, load.getBase(), load.getOffset(), load.getRowStride(),
       load.getColStride(), load.getRows(), load.getCols(), staged.buffer,

@@ -16,17 +16,19 @@ struct Staged {
   ViewAttr view;
 };
 
-/// Makes room for a tile, row by row. Eight rows at one column lie in different
-/// banks. If its rows allow, a factor is cut into swizzled panels one line
-/// wide, as TMA and `wgmma` want. Other rows are an odd number of
-/// 16-byte units apart.
+/// Makes room for a tile, row by row, so that eight rows at one column lie in
+/// different banks. `mma` is the instruction that will read it, if any.
+///
+/// A matmul operand whose rows are a multiple of 128 bytes is cut into swizzled
+/// panels of that width, as TMA and `wgmma` want: 64x128 halves become two
+/// panels of 64x64. Other rows are padded to an odd number of 16-byte units.
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
-                   int64_t rowMultiple = 1);
+                   const hw::MmaInstruction *mma = nullptr);
 
 /// Makes room for a tile that is written along its rows, and read down its
 /// columns, both in runs of `run`. Each run of rows starts in the next banks.
-Staged allocateForTurning(OpBuilder &builder, Location loc, Value tile,
-                          int64_t run);
+Staged allocateForTranspose(OpBuilder &builder, Location loc, Value tile,
+                            int64_t run);
 
 /// How much shared memory a function's buffers hold, for as long as it stays as
 /// it is.
@@ -45,7 +47,7 @@ private:
 
   MemoryTrace trace;
   DataFlow flow;
-  /// By tick.
+  /// The live bytes at each tick, which is `DataFlow`'s unit of time.
   std::vector<int64_t> bytes;
 };
 
@@ -53,7 +55,7 @@ private:
 void replaceCopy(CopyAsyncOp copy, Value slot);
 
 /// Starts the copy that does the work of `load`, just before it.
-Staged startCopy(LoadOp load, int64_t rowMultiple = 1);
+Staged startCopy(LoadOp load, const hw::MmaInstruction *mma = nullptr);
 
 /// The first op after `start`, in its block, that needs a copy into `buffer` to
 /// be complete: one that uses the buffer, or that may overwrite the source.

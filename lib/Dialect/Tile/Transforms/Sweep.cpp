@@ -1,80 +1,111 @@
 //===- Sweep.cpp - Loops that walk along a dimension ----------------------===//
 
 #include "tilewright/Dialect/Tile/Transforms/Sweep.h"
+#include "tilewright/Dialect/Tile/Combiners.h"
 #include "tilewright/Dialect/Tile/Transforms/Dimensions.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright::tile {
 namespace {
 
 using namespace arith;
 
-std::optional<Combiner> combinerOf(Operation *op) {
-  return llvm::TypeSwitch<Operation *, std::optional<Combiner>>(op)
-      .Case<AddFOp, AddIOp, DotOp>([](auto) { return Combiner::Add; })
-      .Case<MaximumFOp, MaxSIOp>([](auto) { return Combiner::Max; })
-      .Case<MinimumFOp, MinSIOp>([](auto) { return Combiner::Min; })
-      .Default(std::nullopt);
+/// The combiner with which `op` folds something into `use`, if it does.
+std::optional<Combiner> combinerAt(OpOperand &use) {
+  auto dot = dyn_cast<DotOp>(use.getOwner());
+  if (dot && &use == &dot.getAddendMutable())
+    return Combiner::Add;
+  return combinerOf(use.getOwner());
 }
 
-/// The ops that take a carried tile to what the loop yields for it.
+/// The way from a carried tile to what the loop yields for it: perhaps a
+/// `tile.accumulate`, and then `steps` that all apply the accumulator's
+/// combiner.
 struct Fold {
   Accumulator accumulator;
-  SmallVector<Operation *, 2> steps = {};
+  SmallVector<Operation *, 2> steps;
 };
 
-std::optional<Fold> findFold(scf::ForOp loop, BlockArgument carried,
-                             bool mayBeRunningMaximum) {
-  Value last = loop.getTiedLoopYieldedValue(carried)->get();
-  std::optional<Combiner> combiner =
-      last.getDefiningOp() ? combinerOf(last.getDefiningOp()) : std::nullopt;
-  if (!combiner || !isTile(carried))
+std::optional<Fold> findFold(scf::ForOp loop, BlockArgument carried) {
+  if (!isTile(carried) || !carried.hasOneUse())
     return std::nullopt;
-  Fold fold = {{*combiner}};
-  if (mayBeRunningMaximum && combiner == Combiner::Max && !last.hasOneUse() &&
-      llvm::is_contained(last.getDefiningOp()->getOperands(), carried)) {
-    fold.accumulator.isRunningMaximum = true;
-    fold.steps.push_back(last.getDefiningOp());
-    return fold;
-  }
-  for (Value value = carried; value.hasOneUse();) {
+  Fold fold;
+  Accumulator &accumulator = fold.accumulator;
+  Value value = carried, last = loop.getTiedLoopYieldedValue(carried)->get();
+  OpOperand &first = *carried.use_begin();
+  if (auto op = dyn_cast<AccumulateOp>(first.getOwner())) {
+    unsigned state = first.getOperandNumber();
+    if (state >= op.getNumResults() ||
+        !llvm::all_of(op.getStates(), [&](Value each) {
+          return llvm::is_contained(loop.getRegionIterArgs(), each);
+        }))
+      return std::nullopt;
+    accumulator = {.op = op, .identity = op.getIdentity(state)};
+    value = op.getResult(state);
+    // The rest of the body may read it, as it does a running maximum.
     if (value == last)
       return fold;
-    OpOperand &use = *value.use_begin();
-    Operation *op = use.getOwner();
-    if (auto rate = op->getAttrOfType<FloatAttr>(kDecayAttrName))
-      fold.accumulator.decayRate = rate.getValueAsDouble();
-    else if (combinerOf(op) != combiner ||
-             (isa<DotOp>(op) && use.getOperandNumber() != 2))
+  } else {
+    std::optional<Combiner> combiner = combinerAt(first);
+    Type element = typeOf(carried).getElementType();
+    if (!combiner || !canCombine(*combiner, element))
+      return std::nullopt;
+    accumulator = {{}, *combiner, identityOf(*combiner, element)};
+  }
+  for (; value.hasOneUse(); value = fold.steps.back()->getResult(0)) {
+    if (value == last)
+      return fold;
+    if (combinerAt(*value.use_begin()) != accumulator.combiner)
       break;
-    else
-      fold.steps.push_back(op);
-    value = op->getResult(0);
+    fold.steps.push_back(*value.user_begin());
   }
   return std::nullopt;
 }
 
 std::optional<SmallVector<Fold>> findFolds(scf::ForOp loop) {
-  bool decays = llvm::any_of(*loop.getBody(), [](Operation &op) {
-    return op.hasAttr(kDecayAttrName);
-  });
   SmallVector<Fold> folds;
   for (BlockArgument carried : loop.getRegionIterArgs()) {
-    std::optional<Fold> fold = findFold(loop, carried, decays);
+    std::optional<Fold> fold = findFold(loop, carried);
     if (!fold)
       return std::nullopt;
     folds.push_back(*fold);
   }
-  if (llvm::count_if(folds, [](const Fold &fold) {
-        return fold.accumulator.isRunningMaximum;
-      }) != decays)
-    return std::nullopt;
   return folds;
+}
+
+/// The matmul or the reduction whose result a step folds in, or null.
+Operation *sourceOfStep(Operation *step, Combiner combiner) {
+  if (isa<DotOp>(step))
+    return step;
+  for (Value operand : llvm::reverse(step->getOperands()))
+    if (auto reduce = operand.getDefiningOp<ReduceOp>();
+        reduce && reduce->hasOneUse() && reduce.getCombiner() == combiner)
+      return reduce;
+  return nullptr;
+}
+
+/// Adds the reductions that make the parts of `op` to `sources`. It fails
+/// unless they combine elements as `op` combines iterations.
+LogicalResult findSourcesOfParts(AccumulateOp op,
+                                 DenseSet<Operation *> &sources) {
+  for (auto [state, part] : llvm::enumerate(op.getParts())) {
+    if (isSplatOf(part, op.getIdentity(state)))
+      continue;
+    auto reduce = part.getDefiningOp<ReduceOp>();
+    if (!reduce || !part.hasOneUse())
+      return failure();
+    std::optional<Combiner> combiner = reduce.getCombiner();
+    if (combiner ? combiner != op.getCombinerOf(state)
+                 : !llvm::equal(reduce.getResults(), op.getParts()) ||
+                       !combineAlike(reduce, op))
+      return failure();
+    sources.insert(reduce);
+  }
+  return success();
 }
 
 /// `x`, if `count` is `x` divided by `divisor` and rounded up.
@@ -102,7 +133,7 @@ std::optional<unsigned> Sweep::axisOf(Value tile) const {
   return found == axes.end() ? std::nullopt : std::optional(found->second);
 }
 
-bool Sweep::hasProduct() const { return !loop.getOps<DotOp>().empty(); }
+bool Sweep::hasMatmul() const { return !loop.getOps<DotOp>().empty(); }
 
 std::optional<Polynomial> Sweep::startOf(const Polynomial &form,
                                          const Polynomial &slope) const {
@@ -118,8 +149,9 @@ bool Sweep::findAxes() {
   llvm::BitVector chosen(dimensions.size());
   for (Operation &op : *loop.getBody()) {
     WindowAccess access{&op};
-    if (!isa<LoadOp, StoreOp>(op) ||
-        (isa<LoadOp>(op) && loop.isDefinedOutsideOfLoop(access.offset().get())))
+    if (!WindowAccess::of(&op) ||
+        (!access.isStore() &&
+         loop.isDefinedOutsideOfLoop(access.offset().get())))
       continue;
     auto advances = [&](unsigned axis) {
       return access.extent(axis) > 1 &&
@@ -146,48 +178,50 @@ bool Sweep::findAxes() {
   return !swept.empty();
 }
 
+bool Sweep::reducesSweep(Operation *op) const {
+  return llvm::any_of(axesOf(op).reduced, [&](TileAxis reduced) {
+    return axisOf(reduced.tile) == reduced.axis;
+  });
+}
+
 /// Accounts for every scalar that changes, and every op on the swept tiles.
 bool Sweep::findOperands() {
   std::optional<SmallVector<Fold>> folds = findFolds(loop);
   if (!folds)
     return false;
+  // An op may reduce the swept dimension only if its result is folded on into
+  // an accumulator. Then it does not matter where one piece ends.
   DenseSet<Operation *> folded;
-  for (const Fold &fold : *folds)
-    for (Operation *op : fold.steps) {
-      Operation *part = op;
-      for (Value operand : op->getOperands())
-        if (auto reduce = operand.getDefiningOp<ReduceOp>();
-            reduce && !isa<DotOp>(op) && reduce->hasOneUse() &&
-            reduce.getCombiner() == fold.accumulator.combiner)
-          part = reduce;
-      if (!isa<DotOp, ReduceOp>(part))
-        return false;
-      folded.insert(part);
-    }
+  for (const auto &[accumulator, steps] : *folds) {
+    if (accumulator.op && failed(findSourcesOfParts(accumulator.op, folded)))
+      return false;
+    for (Operation *each : steps)
+      folded.insert(sourceOfStep(each, accumulator.combiner));
+  }
+  if (folded.contains(nullptr))
+    return false;
 
   for (Operation &op : loop.getBody()->without_terminator()) {
-    if (!isa<LoadOp, StoreOp>(op) && !isMemoryEffectFree(&op))
+    std::optional<WindowAccess> access = WindowAccess::of(&op);
+    if (!access && !isMemoryEffectFree(&op))
       return false;
-    if (!isa<StoreOp>(op) && llvm::none_of(op.getResults(), isTile))
+    if (!access && llvm::none_of(op.getResults(), isTile))
       continue;
-    bool reduces = isa<DotOp, ReduceOp>(op) &&
-                   axisOf(op.getOperand(0)) == integerAttr(&op, "axis", 1);
-    if (reduces != folded.contains(&op))
+    if (reducesSweep(&op) != folded.contains(&op))
       return false;
-    Value tile = isa<StoreOp>(op) ? WindowAccess{&op}.tile() : op.getResult(0);
+    Value tile = access ? access->tile() : op.getResult(0);
     std::optional<unsigned> axis = axisOf(tile);
     if (auto iota = dyn_cast<IotaOp>(op); iota && axis == iota.getAxis())
       return false;
-    if (axis && isa<LoadOp, StoreOp>(op)) {
-      WindowAccess access{&op};
-      Polynomial stride = Polynomial::of(access.stride(*axis));
+    if (axis && access) {
+      Polynomial stride = Polynomial::of(access->stride(*axis));
       std::optional<Polynomial> start =
-          startOf(Polynomial::of(access.offset().get()), stride * step);
-      if (!start || (isa<StoreOp>(op) && access.wrapsAlong(*axis)))
+          startOf(Polynomial::of(access->offset().get()), stride * step);
+      if (!start || (access->isStore() && access->wrapsAlong(*axis)))
         return false;
-      forms[&access.offset()] = {*start, stride};
+      forms[&access->offset()] = {*start, stride};
     }
-    OpOperand *valid = axis && isa<LoadOp, StoreOp, MaskOp>(op)
+    OpOperand *valid = axis && (access || isa<MaskOp>(op))
                            ? &validOperand(&op, *axis)
                            : nullptr;
     if (valid) {
@@ -213,29 +247,30 @@ bool Sweep::isNeutralPast(const Polynomial &end) const {
     const auto *form = forms.find(&validOperand(op, axes.lookup(tile)));
     return form != forms.end() && form->second.first == end;
   };
-  auto isPaddedWith = [&](Value tile, Combiner combiner) {
-    while (isa_and_nonnull<TransposeOp, ConvertOp>(tile.getDefiningOp()) &&
-           combiner == Combiner::Add)
+  auto isPaddedWith = [&](Value tile, TypedAttr identity) {
+    bool wantsZero = matchPattern(identity, m_Zero()) ||
+                     matchPattern(identity, m_PosZeroFloat());
+    while (wantsZero &&
+           isa_and_nonnull<TransposeOp, ConvertOp>(tile.getDefiningOp()))
       tile = tile.getDefiningOp()->getOperand(0);
-    if (auto load = tile.getDefiningOp<LoadOp>())
-      return combiner == Combiner::Add && endsThere(load, tile);
+    if (auto load = tile.getDefiningOp<PaddedLoadOp>())
+      return wantsZero && endsThere(load, tile);
     auto mask = tile.getDefiningOp<MaskOp>();
-    auto splat = mask ? mask.getOther().getDefiningOp<SplatOp>() : nullptr;
-    TypedAttr padding;
-    return splat && endsThere(mask, tile) &&
-           matchPattern(splat.getScalar(), m_Constant(&padding)) &&
-           padding == identityOf(combiner, padding.getType());
+    return mask && endsThere(mask, tile) &&
+           (wantsZero ? isZero(mask.getOther())
+                      : isSplatOf(mask.getOther(), identity));
   };
   for (Operation &op : *loop.getBody()) {
+    if (!reducesSweep(&op))
+      continue;
+    // A matmul needs zeros in both operands, since zero times NaN is not zero.
     auto reduce = dyn_cast<ReduceOp>(op);
-    if (reduce && axisOf(reduce.getSource()) == reduce.getAxis() &&
-        !isPaddedWith(reduce.getSource(), reduce.getCombiner()))
-      return false;
-    auto dot = dyn_cast<DotOp>(op);
-    if (dot && axisOf(dot.getLhs()) == 1U &&
-        !(isPaddedWith(dot.getLhs(), Combiner::Add) &&
-          isPaddedWith(dot.getRhs(), Combiner::Add)))
-      return false;
+    for (auto [position, tile] :
+         llvm::enumerate(op.getOperands().drop_back(isa<DotOp>(op))))
+      if (!isPaddedWith(tile, reduce ? reduce.getIdentity(position)
+                                     : Builder(&op).getZeroAttr(
+                                           typeOf(tile).getElementType())))
+        return false;
   }
   return llvm::all_of(swept, [&](WindowAccess access) {
     return endsThere(access.op, access.tile());
@@ -265,7 +300,7 @@ std::optional<Sweep> Sweep::find(scf::ForOp loop) {
   PointerUses pointers(loop);
   if (!loop.getInductionVar().getType().isIndex() ||
       llvm::any_of(*loop.getBody(),
-                   [](Operation &op) { return op.getNumRegions() > 0; }) ||
+                   [](Operation &op) { return isControlFlow(&op); }) ||
       llvm::any_of(pointers.read,
                    [&](Value base) { return writesGlobal(loop, base); }) ||
       llvm::range_size(loop.getOps<StoreOp>()) != pointers.written.size() ||
@@ -276,11 +311,12 @@ std::optional<Sweep> Sweep::find(scf::ForOp loop) {
 }
 
 bool Sweep::allows(int64_t extent) const {
-  for (DotOp dot : loop.getOps<DotOp>())
-    if ((axisOf(dot.getLhs()) || axisOf(dot.getRhs())) &&
-        (extent % kMmaRows ||
-         extent * elementBytes(dot.getLhs()) % kMmaDepthBytes))
+  for (DotOp dot : loop.getOps<DotOp>()) {
+    const hw::MmaInstruction *mma = findMma(dot);
+    if (mma && (axisOf(dot.getLhs()) || axisOf(dot.getRhs())) &&
+        (extent % mma->m || extent % mma->k))
       return extent == step;
+  }
   return isMasked || step % extent == 0 ||
          (length && length->isMultipleOf(extent));
 }

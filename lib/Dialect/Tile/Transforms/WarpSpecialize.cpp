@@ -1,9 +1,14 @@
-//===- WarpSpecialize.cpp - Gives the loads of factors to warps of their own
-//---===//
+//===- WarpSpecialize.cpp - Gives loads to producer warps -----------------===//
 //
-// Each copy gets a ring. A producer warp repeats the loops and branches around
-// its copies, and fills slots as they come free. The other warps take and
-// release them, and so need no barrier between each other.
+// Each copy of a matmul operand gets a ring. A producer warp repeats the loops
+// and branches around its copies, and fills slots as they come free. The
+// consumer warps take and release them, and so need no barrier between them:
+//
+//   before            producer warp      consumer warps
+//   for k:            for k:             for k:
+//     copy_async        fill ring          slot = take ring
+//     wait                                 mma slot
+//     mma buffer                           release ring
 //
 // A warp fills in the order in which the slots are taken, and each is released
 // before its copy comes round again. So no warp waits for ever.
@@ -13,8 +18,8 @@
 #include "WarpSpecialize.h"
 #include "Prediction.h"
 #include "Staging.h"
-#include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Heuristics/Split.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -56,7 +61,7 @@ bool suitsTMA(CopyAsyncOp copy) {
          isa<func::FuncOp>(parameter.getOwner()->getParentOp());
 }
 
-/// A guess: a block's own factor of a thin product is the long one, such as a
+/// A guess: a block's own operand of a thin matmul is the long one, such as a
 /// matrix of weights, and no other block reads it.
 bool isReadOnce(CopyAsyncOp copy) {
   constexpr int64_t kThinRows = 32;

@@ -1,5 +1,4 @@
-//===- WarpSpecialize.h - Gives the loads of factors to warps of their own
-//-----===//
+//===- WarpSpecialize.h - Gives loads to producer warps -------------------===//
 
 #ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_WARPSPECIALIZE_H
 #define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_WARPSPECIALIZE_H
@@ -8,13 +7,14 @@
 
 namespace tilewright::tile {
 
-/// Does nothing unless a loop has a copy that TMA can make, and
-/// there is room for it to run ahead.
+/// Does nothing unless a loop has a copy that TMA can make, and there is room
+/// for it to run ahead.
 void specializeWarps(mlir::func::FuncOp function, int64_t capacity,
                      int64_t multiprocessors);
 
-/// Lets the next launch start at once, and makes each warp wait for the last
-/// before it touches anything but the program's constants.
+/// Adds the two ops of PDL. The next launch may start at once, and each warp
+/// waits for the launch before, ahead of its first access to anything but the
+/// program's constants.
 void addPdl(mlir::func::FuncOp function);
 
 } // namespace tilewright::tile

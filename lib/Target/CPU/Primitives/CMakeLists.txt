@@ -3,7 +3,7 @@
 find_path(HIGHWAY_INCLUDE_DIR hwy/highway.h REQUIRED)
 
 tilewright_library(Primitives NO_MLIR
-  Arithmetic.cpp Chains.cpp Conversions.cpp Dispatch.cpp Math.cpp Product.cpp Views.cpp
+  Arithmetic.cpp Chains.cpp Conversions.cpp Dispatch.cpp Math.cpp Matmul.cpp Views.cpp
   LINK TilewrightSystem)
 target_include_directories(TilewrightPrimitives PRIVATE .)
 target_include_directories(TilewrightPrimitives SYSTEM PRIVATE ${HIGHWAY_INCLUDE_DIR})

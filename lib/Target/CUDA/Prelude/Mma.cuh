@@ -1,4 +1,4 @@
-// Matrix products on tensor cores, with both factors in shared memory.
+// Matmuls with `mma.sync`, whose operands `ldmatrix` reads from shared memory.
 
 namespace tw {
 
@@ -46,24 +46,6 @@ TW_FN void loadFragment(u32 (&regs)[4], u8 *buffer, int row, int col,
   }
 }
 
-#define TW_MMA(shape, types, kind)                                             \
-  asm("mma.sync.aligned." shape ".row.col." types                              \
-      " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"       \
-      : kind(top[0]), kind(top[1]), kind(bottom[0]), kind(bottom[1])           \
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
-
-template <class E, class Sum>
-TW_FN void mmaStep(Sum *top, Sum *bottom, const u32 *a, const u32 *b) {
-  if constexpr (same<E, bf16>)
-    TW_MMA("m16n8k16", "f32.bf16.bf16.f32", "+f");
-  else if constexpr (same<E, f16>)
-    TW_MMA("m16n8k16", "f32.f16.f16.f32", "+f");
-  else if constexpr (same<E, float>)
-    TW_MMA("m16n8k8", "f32.tf32.tf32.f32", "+f");
-  else
-    TW_MMA("m16n8k32", "s32.s8.s8.s32", "+r");
-}
-
 // Tensor cores read 10 bits of an f32's fraction. This is what they drop.
 template <int Count>
 TW_FN void lowParts(u32 *low, const u32 *whole) {
@@ -74,26 +56,29 @@ TW_FN void lowParts(u32 *low, const u32 *whole) {
   }
 }
 
-// Three products keep nearly all of f32's precision.
-TW_FN void mmaStepF32(float *top, float *bottom, const u32 *a, const u32 *b) {
+// 3xTF32: three instructions keep nearly all of f32's precision.
+template <class Issue>
+TW_FN void mmaF32(float *top, float *bottom, const u32 *a, const u32 *b,
+                  Issue issue) {
   u32 aLow[4], bLow[2];
   float extra[4] = {};
   lowParts<4>(aLow, a);
   lowParts<2>(bLow, b);
-  mmaStep<float>(extra, extra + 2, aLow, b);
-  mmaStep<float>(extra, extra + 2, a, bLow);
-  // An infinite factor makes the correction NaN, and needs none.
+  issue(extra, extra + 2, aLow, b);
+  issue(extra, extra + 2, a, bLow);
+  // An infinite operand makes the correction NaN, and needs none.
   TW_UNROLL for (int n = 0; n < 4; ++n) {
     (n < 2 ? top : bottom)[n % 2] += extra[n] == extra[n] ? extra[n] : 0;
   }
-  mmaStep<float>(top, bottom, a, b);
+  issue(top, bottom, a, b);
 }
 
-// `A` views the left factor, and `B` the transpose of the right.
-template <class E, class A, class B, class T>
-TW_FN void mma(T &sums, u8 *lhs, u8 *rhs) {
+// `A` views the left operand, and `B` the transpose of the right. `issue` is
+// one instruction, which takes `K` steps of a 16x8 part of the sums.
+template <class E, int K, class A, class B, class T, class Issue>
+TW_FN void mma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
   constexpr int down = T::Rows::count / 2, across = T::Cols::count / 2;
-  TW_UNROLL for (int k = 0; k < A::Cols::extent; k += 32 / sizeof(E)) {
+  TW_UNROLL for (int k = 0; k < A::Cols::extent; k += K) {
     u32 a[down][4], b[4];
     TW_UNROLL for (int m = 0; m < down; ++m) {
       loadFragment<E, A, true>(a[m], lhs, T::Rows::warpStart() + 16 * m, k);
@@ -105,9 +90,9 @@ TW_FN void mma(T &sums, u8 *lhs, u8 *rhs) {
       TW_UNROLL for (int m = 0; m < down; ++m) {
         auto *top = &sums(2 * m, 2 * n), *bottom = &sums(2 * m + 1, 2 * n);
         if constexpr (same<E, float>)
-          mmaStepF32(top, bottom, a[m], b + n % 2 * 2);
+          mmaF32(top, bottom, a[m], b + n % 2 * 2, issue);
         else
-          mmaStep<E>(top, bottom, a[m], b + n % 2 * 2);
+          issue(top, bottom, a[m], b + n % 2 * 2);
       }
     }
   }

@@ -1,4 +1,17 @@
-// Rings of slots that producer warps fill, on sm_90.
+// Rings of slots that producer warps fill through TMA, on sm_90.
+//
+// Each slot has two mbarriers. `full` completes a phase when the producer has
+// arrived and the bytes have landed, and `empty` when every consumer has
+// arrived. A waiter names the parity of the phase that it wants, which flips
+// each time that it wraps round the ring. With two slots:
+//
+//   tile                         0  1  2  3  4
+//   slot                         0  1  0  1  0
+//   consumers wait for `full`    0  0  1  1  0
+//   producer waits for `empty`   1  1  0  0  1
+//
+// A new mbarrier counts as having completed a phase of parity 1, so the first
+// round of fills does not wait.
 
 namespace tw {
 
@@ -12,12 +25,12 @@ TW_FN void fenceForTensorCores() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-TW_FN void signal(u32 barrier) {
+TW_FN void mbarrierArrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier)
                : "memory");
 }
 
-TW_FN void awaitPhase(u32 barrier, u32 parity) {
+TW_FN void mbarrierWait(u32 barrier, u32 parity) {
   asm volatile("{ .reg .pred p; again:"
                " mbarrier.try_wait.parity.shared::cta.b64 p, [%0], %1;"
                " @!p bra again; }" ::"r"(barrier),
@@ -49,11 +62,11 @@ struct Ring {
   }
 
   TW_FN u8 *take() const {
-    awaitPhase(full(), parity);
+    mbarrierWait(full(), parity);
     return slot();
   }
   TW_FN void release() {
-    signal(empty());
+    mbarrierArrive(empty());
     advance();
   }
 };
@@ -61,7 +74,7 @@ struct Ring {
 // One warp copies a window by itself, with zeros around it.
 template <class V, bool Fenced, class R, class E>
 TW_FN void fill(R &ring, Window<E> from) {
-  awaitPhase(ring.empty(), ring.parity ^ 1);
+  mbarrierWait(ring.empty(), ring.parity ^ 1);
   copyAsync<V, 32>(ring.slot(), from);
   if constexpr (Fenced) {
     asm volatile("cp.async.wait_all;" ::: "memory");
@@ -73,20 +86,21 @@ TW_FN void fill(R &ring, Window<E> from) {
   }
   __syncwarp();
   if (threadIdx.x % 32 == 0)
-    signal(ring.full());
+    mbarrierArrive(ring.full());
   ring.advance();
 }
 
-// A window's place in a map, which makes the memory from `base` on a matrix
-// whose rows are one stride long. That has no other edge, so it serves only for
-// whole windows. The host describes every matrix that passes these tests.
+// The TMA boxes that cover a window. The tensor map describes the memory from
+// `base` on as a matrix whose rows are one stride long, and which has no last
+// row. TMA would so not pad a partial window with zeros, and serves only whole
+// ones. The host makes a map for every matrix that passes these tests.
 template <class V, int BoxRows, class E>
-struct Boxes {
+struct TmaBoxes {
   static constexpr int rows = V::Rows::extent, cols = V::Cols::extent;
   u64 row, col;
   bool isWhole;
 
-  TW_FN Boxes(Window<E> from, const E *base) {
+  TW_FN TmaBoxes(Window<E> from, const E *base) {
     constexpr u64 limit = 1U << 31;
     u64 offset = from.first - base, stride = from.rowStride;
     isWhole = from.rows >= rows && from.cols >= cols &&
@@ -105,19 +119,19 @@ struct Boxes {
   }
 };
 
-#define TW_BULK_COPY                                                           \
+#define TW_TMA_COPY                                                            \
   "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::"     \
   "bytes"
 
 template <class V, bool Fenced, int BoxRows, bool Once, class R, class E>
 TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map) {
-  Boxes<V, BoxRows, E> boxes(from, base);
+  TmaBoxes<V, BoxRows, E> boxes(from, base);
   if (!boxes.isWhole)
     return fill<V, Fenced>(ring, from);
   [[maybe_unused]] u64 policy;
   if constexpr (Once)
     asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  awaitPhase(ring.empty(), ring.parity ^ 1);
+  mbarrierWait(ring.empty(), ring.parity ^ 1);
   if (threadIdx.x % 32 == 0) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(
                      ring.full()),
@@ -129,12 +143,12 @@ TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map) {
       y += int(boxes.row);
       if constexpr (Once)
         asm volatile(
-            TW_BULK_COPY
+            TW_TMA_COPY
             ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
             "l"(&map), "r"(x), "r"(y), "r"(ring.full()), "l"(policy)
             : "memory");
       else
-        asm volatile(TW_BULK_COPY " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
+        asm volatile(TW_TMA_COPY " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
                      "l"(&map), "r"(x), "r"(y), "r"(ring.full())
                      : "memory");
     });
@@ -145,7 +159,7 @@ TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map) {
 
 template <class V, int BoxRows, class E>
 TW_FN void prefetch(Window<E> from, const E *base, const TensorMap &map) {
-  Boxes<V, BoxRows, E> boxes(from, base);
+  TmaBoxes<V, BoxRows, E> boxes(from, base);
   if (boxes.isWhole && threadIdx.x % 32 == 0)
     boxes.forEach([&](int y, int x) {
       asm volatile(

@@ -14,6 +14,8 @@ struct Axis {
   }
 };
 
+// With `Swizzled`, bits 4 to 6 of the offset within a 128-byte line are flipped
+// by the line's number. Byte 0 of row 3 lies at byte 48, and byte 48 at byte 0.
 template <int Offset, class RowAxis, class ColAxis, bool Swizzled>
 struct View {
   using Rows = RowAxis;

@@ -180,6 +180,24 @@ TW_FN void wave(T &out, const T &in) {
   }
 }
 
+// Combines this lane's value with that of the lane whose index differs in
+// `bit`.
+template <class T, class Combine>
+TW_FN T combineLanes(T own, u32 bit, Combine combine) {
+  if constexpr (isHalf<T> || !__is_class(T)) {
+    return combine(own, T(__shfl_xor_sync(~0U, +own, bit)));
+  } else {
+    u32 words[(sizeof(T) + 3) / 4] = {};
+    memcpy(words, &own, sizeof(T));
+    TW_UNROLL for (u32 &word : words) word = __shfl_xor_sync(~0U, word, bit);
+    T other;
+    memcpy(&other, words, sizeof(T));
+    // Both lanes take the same order, so that they round alike.
+    bool isUpper = threadIdx.x & bit;
+    return combine(isUpper ? other : own, isUpper ? own : other);
+  }
+}
+
 // Folds one axis: first in registers, and then across the lanes that `Out` does
 // not tell apart.
 template <int Axis, class Out, class In, class T, class Combine>
@@ -200,7 +218,7 @@ TW_FN void reduce(Out &out, const In &in, T identity, Combine combine) {
     if (bit & (Axis ? In::Cols::lanes & ~Out::Cols::lanes
                     : In::Rows::lanes & ~Out::Rows::lanes))
       TW_EACH(Out)
-    out(i, j) = combine(out(i, j), __shfl_xor_sync(~0U, +out(i, j), bit));
+    out(i, j) = combineLanes(T(out(i, j)), bit, combine);
   }
 }
 

@@ -11,36 +11,41 @@
 
 namespace tilewright::tile {
 
-/// The operands of a `GlobalWindow`, by axis.
+/// The operands of an op that starts with a `GlobalWindow`, by axis.
 struct WindowAccess {
   static constexpr unsigned kOperands = 6;
 
   Operation *op;
+
+  /// Nothing, unless `op` loads or stores a window that is not clipped. Those
+  /// are the ones that can be moved or resized through the operands below.
+  static std::optional<WindowAccess> of(Operation *op);
 
   Value base() const { return op->getOperand(0); }
   OpOperand &offset() const { return op->getOpOperand(1); }
   Value stride(unsigned axis) const { return op->getOperand(2 + axis); }
   OpOperand &valid(unsigned axis) const { return op->getOpOperand(4 + axis); }
   /// What is loaded or stored.
-  Value tile() const;
+  Value tile() const { return cast<GlobalWindowOpInterface>(op).getTile(); }
+  bool isStore() const { return writesGlobal(op); }
   int64_t extent(unsigned axis) const {
     return typeOf(tile()).getDimSize(axis);
   }
   /// What each iteration of the loop around it adds to the offset, if all add
   /// the same.
   std::optional<Polynomial> advance() const;
-  /// Whether moving the window on by its extent along `axis`, in each
-  /// iteration, would take one of its lines onto the next.
+  /// Suppose that each iteration moves the window on by its extent along
+  /// `axis`. Whether one row would then run into the next, or one column, so
+  /// that two iterations touch one address.
   bool wrapsAlong(unsigned axis) const;
-  int64_t bytes() const {
-    return typeOf(tile()).getNumElements() * elementBytes(tile());
-  }
+  int64_t bytes() const { return bytesOf(tile()); }
 };
 
 /// The operand that gives a load's, a store's or a mask's valid extent.
 OpOperand &validOperand(Operation *op, unsigned axis);
 
-/// A valid extent, without the bounds that the tile's own `extent` implies.
+/// A valid extent, without the bounds that the tile's own `extent` implies. For
+/// 64 columns, `min(max(n - i, 0), 64)` gives `n - i`.
 Polynomial unclamped(Value valid, int64_t extent);
 
 /// Whether a short chain of ops leads to `value` from one that passes `test`.
@@ -55,7 +60,8 @@ struct PointerUses {
   llvm::SmallSetVector<Value, 4> read, written;
 };
 
-/// Whether a kernel's parts could run in any order, as far as its reads go.
+/// Whether no pointer is both read and written. If so, a kernel's reads allow
+/// its parts to run in any order.
 bool readsNothingThatItWrites(func::FuncOp function);
 
 /// How often an op runs, with a guess for loops of unknown length.

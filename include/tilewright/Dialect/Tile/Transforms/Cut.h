@@ -3,8 +3,8 @@
 #ifndef TILEWRIGHT_DIALECT_TILE_TRANSFORMS_CUT_H
 #define TILEWRIGHT_DIALECT_TILE_TRANSFORMS_CUT_H
 
-#include "tilewright/Dialect/Tile/Split.h"
 #include "tilewright/Dialect/Tile/Transforms/Dimensions.h"
+#include "tilewright/Heuristics/Split.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

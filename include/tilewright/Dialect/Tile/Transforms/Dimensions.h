@@ -10,9 +10,11 @@
 
 namespace tilewright::tile {
 
-/// A dimension is a set of tiles' axes along which ops work position by
-/// position, such as the columns of a product, of its right factor and of the
-/// stored result.
+/// Groups the axes of a function's tiles into dimensions, by joining what each
+/// op ties. In a matmul kernel there are three: M has the rows of the left
+/// operand, of the sums and of the stored tile; N has their columns and those
+/// of the right operand; and K has the rest. To cut a tile along an axis, one
+/// must cut every tile along that axis's dimension.
 class Dimensions {
 public:
   explicit Dimensions(Operation *function);
@@ -24,15 +26,13 @@ public:
   bool isParallel(unsigned dimension) const {
     return !mixed.test(dimension) && !reduced.test(dimension);
   }
-  /// Whether elements move along it, other than into reductions and products.
+  /// Whether elements move along it, other than into reductions and matmuls.
   bool isMixed(unsigned dimension) const { return mixed.test(dimension); }
   unsigned size() const { return classes.getNumClasses(); }
   ArrayRef<Value> tiles() const { return allTiles; }
 
 private:
-  unsigned indexOf(Value tile, unsigned axis);
-  void tie(Value a, unsigned axisOfA, Value b, unsigned axisOfB);
-  void tieAll(Value a, Value b);
+  unsigned indexOf(TileAxis axis);
   void visit(Operation *op);
 
   SmallVector<Value> allTiles;

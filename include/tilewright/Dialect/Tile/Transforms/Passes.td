@@ -14,7 +14,9 @@ def Simplify : Tile_Pass<"tile-simplify"> {
   let summary = "Bring a kernel to the form that the other passes expect";
   let description = [{
     Canonicalises, and removes the habits of Ascend code: columns that are read
-    as rows, and a product that treats its loop's first iteration apart.
+    as rows, and a matmul that treats its loop's first iteration apart. Like the
+    three passes after it, it leaves alone a kernel whose `tile.config` has
+    `scheduled`.
   }];
 }
 
@@ -34,7 +36,7 @@ def SplitWork : Tile_Pass<"tile-split-work"> {
   let summary = "Share each block's work among several, to fill the chip";
   let description = [{
     Cuts tiles along dimensions in which their elements are independent, and
-    deals out the iterations of a loop, such as one along a product's depth. The
+    deals out the iterations of a loop, which is split-K. The
     launch must multiply its blocks by the `parts` of its `tile.config`, and
     supply the parameters whose `tile.role` is scratch.
   }];
@@ -49,8 +51,9 @@ def AssignLayouts : Tile_Pass<"tile-assign-layouts"> {
   let summary = "Choose the block's size, and each tile's layout";
   let description = [{
     Tiles that meet in elementwise ops share a layout, so that chains stay in
-    registers. Products fix theirs; the rest follow the largest tile. Where two
-    demands differ, a `tile.relayout` goes between.
+    registers. Matmuls fix theirs; the rest follow the largest tile. Where two
+    demands differ, a `tile.relayout` goes between. Scans and `tile.accumulate`
+    are first expanded into elementwise ops.
   }];
 }
 
@@ -63,7 +66,8 @@ def Pipeline : Tile_Pass<"tile-pipeline"> {
   let description = [{
     Each load whose address follows from the loop's index gets a ring of slots,
     as deep as the shared memory that is free in the loop allows. On sm_90,
-    extra warps fill the rings of factors, with bulk copies.
+    warp specialisation gives the loads of matmul operands to producer warps,
+    which use TMA.
   }];
   let options = [
     Option<"multiprocessors", "multiprocessors", "int64_t", "0",
@@ -74,7 +78,7 @@ def Pipeline : Tile_Pass<"tile-pipeline"> {
 }
 
 def Prefetch : Tile_Pass<"tile-prefetch"> {
-  let summary = "Load the boxes of a loop's next iteration into registers";
+  let summary = "Make the clipped loads of a loop's next iteration early, into registers";
   let description = "It acts on the kernels whose `tile.config` has `prefetch`.";
 }
 
@@ -87,7 +91,7 @@ def InsertBarriers : Tile_Pass<"tile-insert-barriers"> {
 }
 
 def PingPong : Tile_Pass<"tile-ping-pong"> {
-  let summary = "Let one warp group multiply while the other does the rest";
+  let summary = "Let one warp group use the tensor cores while the other does the rest";
   let description = "It must run after barriers have been inserted.";
 }
 

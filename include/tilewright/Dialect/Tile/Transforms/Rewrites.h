@@ -38,23 +38,9 @@ void copyFreeTiles(func::FuncOp function);
 Value divideBlocks(func::FuncOp function, int64_t parts);
 
 void setExtent(Value tile, unsigned axis, int64_t extent);
+/// A tile with `value` in every element.
 Value fill(OpBuilder &builder, Location loc, RankedTensorType type,
            double value);
-
-/// On the product of a loop's running sum and the `decay` of its terms, as its
-/// running maximum grows: the rate.
-inline constexpr StringLiteral kDecayAttrName = "tile.decay";
-
-/// A column of maxima, with zero in the rows that have seen only minus
-/// infinity, so that it can be subtracted from that.
-Value finiteMaximum(OpBuilder &builder, Value maximum);
-
-/// Takes a sum of multiples of 2^(rate * (x - from)) to one of
-/// 2^(rate * (x - to)). The two are columns of maxima.
-Value decay(OpBuilder &builder, Value sum, Value from, Value to, double rate);
-
-/// A column, in each column of a tile like `like`. Rows that it lacks are one.
-Value spreadRows(OpBuilder &builder, Value column, Value like);
 
 } // namespace tilewright::tile
 

@@ -12,10 +12,11 @@ namespace tilewright::tile {
 
 /// How a loop folds each iteration's part into a carried tile.
 struct Accumulator {
-  Combiner combiner;
-  /// If positive, the sum decays at this rate as the running maximum grows.
-  double decayRate = 0;
-  bool isRunningMaximum = false;
+  /// If the tile is a state of this op, its region says how two partial results
+  /// combine. Otherwise `combiner` does.
+  AccumulateOp op;
+  Combiner combiner = Combiner::Add;
+  TypedAttr identity;
 };
 
 /// Nothing, unless each carried value is only folded into. Such a loop's
@@ -23,8 +24,9 @@ struct Accumulator {
 std::optional<SmallVector<Accumulator>> findAccumulators(scf::ForOp loop);
 
 /// A loop in which each iteration does the same to the next piece of one long
-/// dimension, such as a product's depth or a norm's columns. Where the pieces
-/// end makes no difference, so their length is ours to choose.
+/// dimension, such as a matmul's K or a norm's columns. Where the pieces end
+/// makes no difference, so their length is ours to choose: 32 iterations that
+/// load 16x64 may as well be 8 that load 16x256.
 class Sweep {
 public:
   /// The function's free tiles must have been copied.
@@ -34,7 +36,7 @@ public:
   int64_t extent() const { return step; }
   std::optional<unsigned> axisOf(Value tile) const;
   ArrayRef<WindowAccess> accesses() const { return swept; }
-  bool hasProduct() const;
+  bool hasMatmul() const;
 
   bool allows(int64_t extent) const;
   /// Leaves the loop counting positions from zero, and this object unusable.
@@ -47,6 +49,7 @@ private:
   std::optional<Polynomial> startOf(const Polynomial &form,
                                     const Polynomial &slope) const;
   bool findAxes();
+  bool reducesSweep(Operation *op) const;
   bool findOperands();
   bool isNeutralPast(const Polynomial &end) const;
   void findLength();
@@ -57,11 +60,11 @@ private:
   SmallVector<WindowAccess> swept;
   /// The operands that depend on the position, as `start + slope * position`.
   llvm::MapVector<OpOperand *, std::pair<Polynomial, Polynomial>> forms;
-  /// Valid extents that cut nothing.
+  /// The valid extents that are always a whole piece.
   SmallVector<OpOperand *> whole;
-  /// The positions to pass, unless that takes rounding up.
+  /// The length of the dimension, if it is known without rounding up.
   std::optional<Polynomial> length;
-  /// Going past the length does nothing.
+  /// Positions past the length are masked, so the last piece may overhang it.
   bool isMasked = false;
 };
 

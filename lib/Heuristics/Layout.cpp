@@ -1,6 +1,6 @@
 //===- Layout.cpp - How tiles are spread over threads ---------------------===//
 
-#include "tilewright/Dialect/Tile/Layout.h"
+#include "tilewright/Heuristics/Layout.h"
 #include "tilewright/Hardware/Hardware.h"
 
 #include "llvm/Support/MathExtras.h"
@@ -28,10 +28,10 @@ constexpr int64_t kLaneBits = std::countr_zero(unsigned(hw::kWarpSize));
 
 } // namespace
 
-Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
+Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBits,
                       int64_t threads) {
   Spread down, across;
-  across.run = std::max<int64_t>(hw::kVectorBytes / elementBytes, 1);
+  across.run = std::max<int64_t>(hw::kVectorBits / elementBits, 1);
   while (cols % across.run)
     across.run /= 2;
   across.step = across.run;
@@ -69,38 +69,44 @@ Spreads ThreadGrid::layout(int64_t rows, int64_t cols) const {
   return {spread(rows, down, 1), columns};
 }
 
-Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads) {
-  int64_t m = divideCeilSigned(rows, kMmaRows),
-          n = divideCeilSigned(cols, kMmaCols);
+Spreads accumulatorLayout(const hw::MmaInstruction &mma, int64_t rows,
+                          int64_t cols, int64_t threads) {
+  int64_t m = divideCeilSigned(rows, mma.m), n = divideCeilSigned(cols, mma.n);
   int64_t warpsDown = 1, warpsAcross = 1;
   while (warpsDown * warpsAcross * hw::kWarpSize < threads) {
-    bool cutRows = m % 2 == 0 && (n % 2 || m * kMmaRows >= n * kMmaCols);
+    bool cutRows = m % 2 == 0 && (n % 2 || m * mma.m >= n * mma.n);
     if (!cutRows && n % 2)
       break;
     (cutRows ? m : n) /= 2;
     (cutRows ? warpsDown : warpsAcross) *= 2;
   }
   int64_t shift = kLaneBits, end = 2 * kLaneBits;
-  ThreadField across = take(shift, end, warpsAcross, n * kMmaCols);
-  ThreadField down = take(shift, end, warpsDown, m * kMmaRows);
+  ThreadField across = take(shift, end, warpsAcross, n * mma.n);
+  ThreadField down = take(shift, end, warpsDown, m * mma.m);
+  // In one instruction, lane l has rows l / 4 and l / 4 + 8, and two columns
+  // from 2 * (l % 4) on.
   return {{2 * m, 1, 8, {2, 3, 1}, down}, {2 * n, 2, 8, {0, 2, 2}, across}};
 }
 
 Spreads warpGroupLayout(int64_t rows, int64_t cols) {
-  auto [down, across] = accumulatorLayout(kMmaRows, cols, hw::kWarpSize);
+  // Each warp's part is laid out as that of `mma.sync` is.
+  const hw::MmaInstruction &mma = *hw::findMma(hw::MmaInstruction::Warp, "f16");
+  auto [down, across] = accumulatorLayout(mma, mma.m, cols, hw::kWarpSize);
   int64_t shift = kLaneBits;
-  down.warps = take(shift, 2 * kLaneBits, rows / kMmaRows, kMmaRows);
+  down.warps = take(shift, 2 * kLaneBits, rows / mma.m, mma.m);
   return {down, across};
 }
 
-bool suitsWarpGroups(int64_t rows, int64_t depth, int64_t cols) {
-  // Factors are read in lines, and a thread has fewer registers in a block of
-  // four warp groups.
-  constexpr int64_t kLine = hw::kLineBytes / 2;
-  int64_t groups = rows / hw::kWarpGroupRows;
-  return rows % hw::kWarpGroupRows == 0 && groups <= 4 && groups != 3 &&
-         depth % kLine == 0 && cols % kLine == 0 &&
-         cols <= hw::kWarpGroupCols / (groups == 4 ? 2 : 1);
+bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits) {
+  const hw::MmaInstruction *mma =
+      hw::findMma(hw::MmaInstruction::WarpGroup, operandBits);
+  if (!mma)
+    return false;
+  // Operands are read in whole swizzled lines, and a thread has fewer registers
+  // in a block of four warp groups.
+  int64_t line = hw::kLineBits / operandBits, groups = m / mma->m;
+  return m % mma->m == 0 && groups <= 4 && groups != 3 && k % line == 0 &&
+         n % line == 0 && n <= hw::kWarpGroupCols / (groups == 4 ? 2 : 1);
 }
 
 std::optional<Spread> resized(Spread spread, int64_t extent) {
@@ -128,7 +134,7 @@ std::optional<Spread> resized(Spread spread, int64_t extent) {
 }
 
 int64_t chooseThreads(int64_t elements, bool usesTensorCores) {
-  // More warps on a small product would only read its factors more often.
+  // More warps on a small matmul would only read its operands more often.
   if (usesTensorCores)
     return elements <= 1024 ? 128 : 256;
   return elements <= 1024 ? 128 : elements <= 8192 ? 256 : 512;

@@ -1,21 +1,11 @@
-//===- Heuristics.cpp - From a nest's extents to its tiles ----------------===//
-//
-// Totals are doubles, since a product of extents need not fit in 64 bits.
-//
-//===----------------------------------------------------------------------===//
+//===- Tiling.cpp - From a nest's extents to its tiles --------------------===//
 
-#include "tilewright/Graph/Heuristics.h"
-
-#include "llvm/Support/MathExtras.h"
-
-#include <algorithm>
-#include <bit>
-#include <cmath>
+#include "tilewright/Heuristics/Tiling.h"
+#include "Extents.h"
+#include "tilewright/Heuristics/Split.h"
 
 namespace tilewright::graph {
 namespace {
-
-using llvm::divideCeilSigned;
 
 /// The elements of a CPU's tile, a few of which fit in its first cache, and of
 /// one that saves a second pass.
@@ -28,8 +18,6 @@ constexpr int64_t kCPUVector = 16;
 constexpr int64_t kBusyThreads = 1024;
 /// In a block whose warps meet, and in one whose warps need not.
 constexpr int64_t kMeetingThreads = 256, kLeastThreads = 128;
-/// What one block moves in the time that a second launch takes.
-constexpr double kLaunchBytes = 64 * 1024;
 /// The registers that a thread needs besides its persistent buffers.
 constexpr int64_t kSpareRegisters = 24, kMostRegisters = 232;
 /// A thread's code is unrolled over its elements.
@@ -37,22 +25,9 @@ constexpr int64_t kMostElements = 128;
 /// Beyond this for each element, more in a thread only takes registers.
 constexpr int64_t kHeavyArithmetic = 24;
 
-int64_t ceilPower(int64_t n) {
-  return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(n, 1)));
-}
-/// A power of two from `least` to `most`, which are such, and no more than `n`
-/// if that can be.
-int64_t powerUpTo(double n, int64_t least, int64_t most) {
-  int64_t power = least;
-  while (power < most && 2.0 * static_cast<double>(power) <= n)
-    power *= 2;
-  return power;
-}
-template <typename... Factors>
-double times(Factors... factors) {
-  return (static_cast<double>(factors) * ...);
-}
-
+/// A run is the neighbouring elements that one thread moves in one access. A
+/// tile is `grid.down` by `grid.across` threads, each with some rows of some
+/// runs.
 class GPUTiler {
 public:
   GPUTiler(const Problem &problem, const Machine &machine)
@@ -70,7 +45,7 @@ private:
   /// How many runs it takes to move as much as one widest access, up to four.
   int64_t narrowness() const {
     return std::min<int64_t>(
-        hw::kVectorBytes / t.grid.run / p.alignment.elementBytes, 4);
+        hw::kVectorBits / t.grid.run / p.alignment.elementBits, 4);
   }
   int64_t registers() const;
   bool fits() const;
@@ -96,7 +71,7 @@ private:
 void GPUTiler::chooseRun(bool mayPeel) {
   const Alignment &alignment = p.alignment;
   int64_t run = std::min<int64_t>(
-      {hw::kVectorBytes / alignment.elementBytes, 8, ceilPower(p.cols)});
+      {hw::kVectorBits / alignment.elementBits, 8, ceilPower(p.cols)});
   // In a short row, the edges would be most of the work.
   if (p.cols < 16 * run)
     run = std::min(run, alignment.start);
@@ -134,7 +109,7 @@ int64_t GPUTiler::registers() const {
     int64_t threads = (buffer.hasRows ? t.grid.down : 1) *
                       (buffer.hasCols ? t.grid.across : 1);
     total += divideCeilSigned(
-        elementsOf(buffer, t) / threads * buffer.elementBytes, 4);
+        elementsOf(buffer, t) / threads * buffer.elementBits, 32);
   }
   int64_t loaded =
       divideCeilSigned(t.rows * t.cols / t.grid.threads() * p.movedBytes, 4);
@@ -188,8 +163,8 @@ void GPUTiler::tileElements() {
 void GPUTiler::tileTransposed() {
   // Tiles are square, so that each has one layout either way up.
   int64_t side = load < 4 ? 32 : 64;
-  t.grid.run = std::min<int64_t>({hw::kVectorBytes / p.alignment.elementBytes,
-                                  side / 8, p.alignment.start});
+  t.grid.run = std::min<int64_t>(
+      {hw::kVectorBits / p.alignment.elementBits, side / 8, p.alignment.start});
   t.grid.across = side / t.grid.run;
   t.grid.down = std::min(side, kMeetingThreads / t.grid.across);
   t.rows = t.cols = side;
@@ -267,11 +242,13 @@ void GPUTiler::tileLongColumns() {
 
 void GPUTiler::split() {
   double bytes = times(iterations(), t.rows, t.cols, p.movedBytes);
-  double wanted =
-      times(multiprocessors, kBusyThreads) / times(t.grid.threads(), blocks());
-  double parts = std::min({wanted, iterations(), 2 * bytes / kLaunchBytes});
-  if (wanted >= 2 && bytes > kLaunchBytes)
-    t.parts = std::max<int64_t>(static_cast<int64_t>(parts), 1);
+  if (bytes > kLaunchBytes)
+    t.parts = tile::chooseParts(
+        {.mostParts = countOf(iterations()),
+         .dividedBytes = bytes,
+         .leastBytes = kLaunchBytes / 2,
+         .takesAnyCount = true},
+        blocks(), {multiprocessors, kBusyThreads / t.grid.threads()});
 }
 
 std::optional<Tiling> GPUTiler::run() {
@@ -295,9 +272,11 @@ std::optional<Tiling> GPUTiler::run() {
             std::min(2 * registers(), kMostRegisters),
         1, std::max<int64_t>(kBusyThreads / t.grid.threads(), 1));
     t.prefetches &= registers() * 3 / 2 <= hw::kRegisters / t.grid.threads();
-    double parts = std::min(blocks(), times(multiprocessors, t.residents));
-    t.parts = std::max<int64_t>(
-        {static_cast<int64_t>(parts) / t.phases * t.phases, t.phases, 2});
+    // One block would take all the rows, so each tile of them may be a part.
+    int64_t parts = tile::chooseParts(
+        {.mostParts = countOf(blocks()), .takesAnyCount = true}, 1,
+        {multiprocessors, t.residents});
+    t.parts = std::max<int64_t>({parts / t.phases * t.phases, t.phases, 2});
     return t;
   }
 
@@ -365,11 +344,14 @@ std::optional<Tiling> tileForCPU(const Problem &p) {
       times(p.otherKept, p.reducesRows ? 1 : down, p.reducesCols ? 1 : across);
   double iterations = times(p.otherReduced, p.reducesRows ? down : 1,
                             p.reducesCols ? across : 1);
+  constexpr tile::Chip kChip = {kCPUParts, 1};
+  constexpr double kLeastIterations = 16;
   if (p.crossReductions)
-    t.parts = powerUpTo(blocks, 2, kCPUParts);
-  else if (p.maySplit && !p.revisits)
     t.parts =
-        powerUpTo(std::min(kCPUParts / blocks, iterations / 16), 1, kCPUParts);
+        std::max<int64_t>(tile::chooseParts({countOf(blocks)}, 1, kChip), 2);
+  else if (p.maySplit && !p.revisits)
+    t.parts = tile::chooseParts({countOf(iterations / kLeastIterations)},
+                                blocks, kChip);
   return t;
 }
 
@@ -387,75 +369,6 @@ std::optional<Tiling> chooseTiling(const Problem &problem,
   for (int64_t *extent : {&p.rows, &p.cols, &p.otherKept, &p.otherReduced})
     *extent = std::max<int64_t>(*extent, 1);
   return machine.gpu ? GPUTiler(p, machine).run() : tileForCPU(p);
-}
-
-Tiling chooseTiling(const MatmulProblem &p, const Machine &machine) {
-  constexpr int64_t kThin = 64, kSide = 128, kStepBytes = 72 << 10;
-  int64_t bytes = p.alignment.elementBytes, line = hw::kLineBytes / bytes;
-  auto upTo = [](int64_t extent, int64_t least, int64_t most) {
-    return std::clamp(ceilPower(extent), least, most);
-  };
-  Tiling t;
-  if (!machine.gpu) {
-    t.rows = upTo(p.rows, 1, kSide);
-    t.cols = upTo(p.cols, 1, p.rows > kThin ? kSide : kThin);
-    t.depth = upTo(p.depth, tile::kMmaRows, 2 * kSide);
-    return t;
-  }
-
-  t.grid.run = hw::kVectorBytes / bytes;
-  t.peels = p.rows <= kThin && p.cols > kSide && p.depth >= 4 * line &&
-            p.alignment.mayPeel && p.alignment.start < t.grid.run;
-  if (t.peels)
-    t.phases = t.grid.run / std::min(p.alignment.pitch, t.grid.run);
-  auto blocks = [&] {
-    return times(p.batches, divideCeilSigned(p.rows, t.rows), t.phases,
-                 divideCeilSigned(divideCeilSigned(p.cols, t.phases), t.cols));
-  };
-  bool isThin = std::min(p.rows, p.cols) <= kThin;
-  int64_t most = bytes == 2 && !isThin ? kSide : kThin;
-  t.rows = upTo(p.rows, tile::kMmaRows, most);
-  t.cols = upTo(p.cols, tile::kMmaRows, most);
-  if (isThin) {
-    // Memory bounds it, so as many blocks as can be resident share the loads.
-    int64_t &side = p.rows > p.cols ? t.rows : t.cols;
-    while (side > 2 * tile::kMmaRows &&
-           blocks() <= times(machine.multiprocessors))
-      side /= 2;
-    // Two blocks on a multiprocessor need two slots each, and one needs three.
-    bool arePaired = times(machine.multiprocessors) < blocks() &&
-                     blocks() <= times(2, machine.multiprocessors);
-    t.depth = powerUpTo(times(arePaired ? kStepBytes * 2 / 3 : kStepBytes) /
-                            times(bytes, t.rows + p.products * t.cols),
-                        line, 4 * line);
-  } else {
-    // A tile that is never whole would not go through TMA.
-    t.rows = p.leastRows < t.rows ? kThin : t.rows;
-    t.cols = p.cols < t.cols ? kThin : t.cols;
-    while (t.rows * t.cols > kThin * kThin &&
-           2 * blocks() <= times(machine.multiprocessors))
-      (t.rows >= t.cols ? t.rows : t.cols) /= 2;
-    if (hw::featuresOf(*machine.gpu).hasWgmma && bytes == 2 &&
-        p.products == 1 && t.rows == kSide && p.cols >= 2 * kSide &&
-        blocks() >= times(3, machine.multiprocessors))
-      t.cols = 2 * kSide;
-    t.depth = line;
-  }
-  t.depth = std::min(t.depth, std::max(ceilPower(p.depth), tile::kMmaRows));
-  bool usesWarpGroups = !isThin && hw::featuresOf(*machine.gpu).hasWgmma &&
-                        bytes == 2 &&
-                        tile::suitsWarpGroups(t.rows, t.depth, t.cols);
-  t.grid.across = usesWarpGroups
-                      ? t.rows / hw::kWarpGroupRows * hw::kWarpGroupSize
-                      : tile::chooseThreads(t.rows * t.cols, true);
-  t.prefetches = true;
-  double steps = times(divideCeilSigned(p.depth, t.depth), p.otherDepth);
-  double each = times(steps, t.depth, t.rows + p.products * t.cols, bytes);
-  t.parts = powerUpTo(
-      std::min({times(machine.multiprocessors) / std::max(blocks(), 1.0), steps,
-                each / (2 * kLaunchBytes)}),
-      1, kSide);
-  return t;
 }
 
 } // namespace tilewright::graph

@@ -1,12 +1,22 @@
 //===- Layout.h - How tiles are spread over threads -----------------------===//
 //
+// A layout says which thread holds each element of a tile, and in which
+// register, as Triton's encodings do. It treats the two axes apart. Take 8x64
+// floats and 128 threads, for which `blockedLayout` gives:
+//
+//   columns: a run of 4 (16 bytes); thread bits 0-3 step by 4 columns
+//   rows:    thread bit 4 steps by 1 row, and bits 5-6 (the warp) by 2
+//
+// Thread 37 is 0b01'0'0101, so it holds row 2, columns 20 to 23. A warp reads
+// two whole rows in one instruction, and sums a row with shuffles alone.
+//
 // The choices are pure functions of a tile's shape, so they can be tested
 // without IR or a GPU.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TILEWRIGHT_DIALECT_TILE_LAYOUT_H
-#define TILEWRIGHT_DIALECT_TILE_LAYOUT_H
+#ifndef TILEWRIGHT_HEURISTICS_LAYOUT_H
+#define TILEWRIGHT_HEURISTICS_LAYOUT_H
 
 #include "tilewright/Hardware/GPU.h"
 
@@ -39,7 +49,7 @@ struct Spread {
     return lanes.offset(thread) + warps.offset(thread) + reg / run * step +
            reg % run;
   }
-  /// How many neighbouring positions a warp holds in one access.
+  /// How many neighbouring positions a warp covers with one access.
   int64_t contiguous() const {
     return lanes.stride == run ? run * lanes.size() : run;
   }
@@ -56,7 +66,7 @@ using Spreads = std::pair<Spread, Spread>;
 
 /// A layout for wide, coalesced access along rows. Warps take different rows
 /// first, so that a row's reduction needs shuffles alone.
-Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBytes,
+Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBits,
                       int64_t threads);
 
 /// A block's threads as a rectangle, in which each has runs of neighbouring
@@ -72,14 +82,14 @@ struct ThreadGrid {
 
 /// The layout of a tensor-core accumulator, with the warps arranged so as to
 /// read the least shared memory.
-Spreads accumulatorLayout(int64_t rows, int64_t cols, int64_t threads);
-inline constexpr int64_t kMmaRows = 16, kMmaCols = 8, kMmaDepthBytes = 32;
+Spreads accumulatorLayout(const hw::MmaInstruction &mma, int64_t rows,
+                          int64_t cols, int64_t threads);
 
-/// The layout of `wgmma`'s accumulator, and of a left factor in registers. Each
-/// warp has 16 whole rows.
+/// The layout of `wgmma`'s accumulator, and of a left operand in registers.
+/// Each warp has 16 whole rows.
 Spreads warpGroupLayout(int64_t rows, int64_t cols);
-/// Whether warp groups can make a product of 16-bit factors.
-bool suitsWarpGroups(int64_t rows, int64_t depth, int64_t cols);
+/// Whether `wgmma` can do a matmul of this shape, with operands of this width.
+bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits);
 
 /// The same spread over another extent, if it can be had by adding or dropping
 /// registers.
@@ -90,4 +100,4 @@ int64_t chooseThreads(int64_t elements, bool usesTensorCores);
 
 } // namespace tilewright::tile
 
-#endif // TILEWRIGHT_DIALECT_TILE_LAYOUT_H
+#endif // TILEWRIGHT_HEURISTICS_LAYOUT_H

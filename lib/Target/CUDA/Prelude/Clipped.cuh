@@ -1,5 +1,7 @@
-// Boxes of global memory. A load has no branch and waits for nothing, so that
-// all of a thread's loads are in flight together.
+// Clipped loads and stores, whose alignment is known when they are compiled. A
+// load has no branch and waits for nothing, so that all of a thread's loads are
+// in flight together. It reads whole aligned words, even where only a part of
+// one is in the window.
 
 #ifndef __CUDACC_RTC__
 extern "C" __device__ void __assertfail(const char *, const char *, unsigned,
@@ -82,8 +84,8 @@ struct Words {
 
 // An alignment of zero means that columns are not neighbours.
 template <int Alignment, bool Once, class T, class E>
-TW_FN void loadBox(T &tile, Window<E> from, i64 firstRow, i64 firstCol,
-                   i64 begin, i64 end, const E *base) {
+TW_FN void loadClipped(T &tile, Window<E> from, i64 firstRow, i64 firstCol,
+                       i64 begin, i64 end, const E *base) {
   constexpr int width = widthOf<T>, bytes = width * sizeof(E);
   constexpr bool isAligned = Alignment >= width;
   Range<typename T::Rows> rows(firstRow, from.rows);
@@ -134,7 +136,8 @@ TW_FN void loadBox(T &tile, Window<E> from, i64 firstRow, i64 firstCol,
 }
 
 template <int Alignment, class T, class E>
-TW_FN void storeBox(const T &tile, Window<E> to, i64 firstRow, i64 firstCol) {
+TW_FN void storeClipped(const T &tile, Window<E> to, i64 firstRow,
+                        i64 firstCol) {
   constexpr int width = Alignment >= widthOf<T> ? widthOf<T> : 1;
   Range<typename T::Rows> rows(firstRow, to.rows);
   Range<typename T::Cols> cols(firstCol, to.cols);

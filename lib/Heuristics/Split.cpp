@@ -1,9 +1,10 @@
 //===- Split.cpp - How work is divided among blocks and iterations --------===//
 
-#include "tilewright/Dialect/Tile/Split.h"
+#include "tilewright/Heuristics/Split.h"
 #include "tilewright/Hardware/GPU.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 namespace tilewright::tile {
@@ -11,7 +12,8 @@ namespace {
 
 constexpr size_t kMostChoices = 4;
 
-/// The constants are fitted to timings of streaming reads.
+/// How long a streaming kernel takes, with this split. The constants are fitted
+/// to timings of streaming reads.
 double microseconds(const Streaming &kernel, Split split, double blocks,
                     double multiprocessors) {
   constexpr hw::GPURates kRates = hw::kGPURates;
@@ -37,7 +39,7 @@ double microseconds(const Streaming &kernel, Split split, double blocks,
   double time = waves * (each + kRates.latency);
   if (kernel.isUneven)
     time = std::max(time, kUnevenness * each);
-  // Products that do much with each byte find most of their bytes in the cache.
+  // Matmuls that do much with each byte find most of their bytes in the cache.
   if (blocks * kernel.flops < 64 * once)
     time = std::max(time, once / kRates.chipBytes *
                                   (1 + kIdleCost * idle * idle * last / grid) +
@@ -53,19 +55,25 @@ double microseconds(const Streaming &kernel, Split split, double blocks,
 
 } // namespace
 
-int64_t chooseParts(const SplitOption &option, int64_t blocks,
-                    int64_t multiprocessors) {
-  int64_t parts = 1;
-  for (; 2 * parts <= option.mostParts; parts *= 2) {
-    if (blocks > kBlocksEach * multiprocessors / (2 * parts))
-      break;
-    // Repeating much of the work pays only while the chip stands idle.
-    bool isIdle = 2 * parts * blocks <= multiprocessors;
-    double share = option.dividedBytes / static_cast<double>(2 * parts);
-    if (option.repeatedBytes + option.partialBytes > (isIdle ? 4 : 0.5) * share)
-      break;
+int64_t chooseParts(const SplitOption &option, double blocks, Chip chip) {
+  // A part's overhead, as a multiple of its share of the work, that is accepted
+  // while some multiprocessors are idle, and once none is.
+  constexpr double kIdleOverhead = 4, kBusyOverhead = 0.5;
+  double oneEach =
+      static_cast<double>(chip.multiprocessors) / std::max(blocks, 1.0);
+  double most = std::min(static_cast<double>(option.mostParts),
+                         oneEach * static_cast<double>(chip.blocksEach));
+  if (option.leastBytes > 0)
+    most = std::min(most, option.dividedBytes / option.leastBytes);
+  if (double overhead = option.repeatedBytes + option.partialBytes;
+      overhead > 0) {
+    double even = option.dividedBytes / overhead;
+    most = std::min(
+        most, std::clamp(oneEach, kBusyOverhead * even, kIdleOverhead * even));
   }
-  return parts;
+  auto parts = static_cast<uint64_t>(std::max(most, 1.0));
+  return static_cast<int64_t>(option.takesAnyCount ? parts
+                                                   : std::bit_floor(parts));
 }
 
 std::vector<Split> rankSplits(const Streaming &kernel, int64_t blocks,
@@ -94,10 +102,10 @@ std::vector<Split> rankSplits(const Streaming &kernel, int64_t blocks,
 int64_t chooseStep(const StepOption &option, int64_t sharedBytes,
                    const std::function<bool(int64_t)> &isAllowed) {
   constexpr int64_t kLeastStages = 3, kLeastStageBytes = 16384;
-  int64_t mostHeld = option.feedsProducts ? 16384 : 8192;
+  int64_t mostHeld = option.feedsMatmuls ? 16384 : 8192;
   auto fits = [&](int64_t extent, int64_t bytes) {
     return option.heldElements * extent <= mostHeld * option.extent &&
-           (!option.feedsProducts ||
+           (!option.feedsMatmuls ||
             option.loadedBytes * extent <= bytes * option.extent);
   };
   int64_t extent = option.extent;

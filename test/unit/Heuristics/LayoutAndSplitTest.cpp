@@ -1,7 +1,7 @@
-//===- HeuristicsTest.cpp - Layouts and splits, over many shapes ----------===//
+//===- LayoutAndSplitTest.cpp - Layouts and splits, over many shapes ------===//
 
-#include "tilewright/Dialect/Tile/Layout.h"
-#include "tilewright/Dialect/Tile/Split.h"
+#include "tilewright/Heuristics/Layout.h"
+#include "tilewright/Heuristics/Split.h"
 
 #include <gtest/gtest.h>
 
@@ -12,6 +12,7 @@ namespace tilewright::tile {
 namespace {
 
 constexpr int64_t kKiB = 1024;
+const hw::MmaInstruction &kMma = *hw::findMma(hw::MmaInstruction::Warp, "f16");
 
 size_t elementsHeld(const Spreads &layout, int64_t rows, int64_t cols,
                     int64_t threads) {
@@ -30,14 +31,21 @@ TEST(Layout, SomeThreadHoldsEachElement) {
   for (int64_t threads : {128, 256, 512})
     for (int64_t rows : {1, 7, 16, 48, 67})
       for (int64_t cols : {1, 8, 31, 64, 200}) {
-        for (int64_t bytes : {1, 2, 4})
-          ASSERT_EQ(elementsHeld(blockedLayout(rows, cols, bytes, threads),
-                                 rows, cols, threads),
+        for (int64_t bits : {8, 16, 32})
+          ASSERT_EQ(elementsHeld(blockedLayout(rows, cols, bits, threads), rows,
+                                 cols, threads),
                     rows * cols);
-        ASSERT_EQ(elementsHeld(accumulatorLayout(rows, cols, threads), rows,
-                               cols, threads),
+        ASSERT_EQ(elementsHeld(accumulatorLayout(kMma, rows, cols, threads),
+                               rows, cols, threads),
                   rows * cols);
       }
+}
+
+TEST(Layout, TheHeadersExampleHolds) {
+  auto [down, across] = blockedLayout(8, 64, 32, 128);
+  EXPECT_EQ(down.position(37, 0), 2);
+  EXPECT_EQ(across.position(37, 0), 20);
+  EXPECT_EQ(down.count * across.count, 4);
 }
 
 TEST(Layout, WarpGroupsHoldWhatWgmmaGives) {
@@ -58,21 +66,22 @@ TEST(Layout, WarpGroupsHoldWhatWgmmaGives) {
 }
 
 TEST(Layout, WarpGroupsNeedWholeGroupsAndLines) {
-  EXPECT_TRUE(suitsWarpGroups(64, 64, 64));
-  EXPECT_TRUE(suitsWarpGroups(128, 128, 256));
-  EXPECT_TRUE(suitsWarpGroups(256, 64, 128));
+  EXPECT_TRUE(suitsWarpGroups(64, 64, 64, 16));
+  EXPECT_TRUE(suitsWarpGroups(128, 256, 128, 16));
+  EXPECT_TRUE(suitsWarpGroups(256, 128, 64, 16));
   for (int64_t rows : {16, 96, 192, 512})
-    EXPECT_FALSE(suitsWarpGroups(rows, 64, 64));
-  EXPECT_FALSE(suitsWarpGroups(64, 32, 64));
-  EXPECT_FALSE(suitsWarpGroups(64, 64, 96));
-  EXPECT_FALSE(suitsWarpGroups(256, 64, 256));
+    EXPECT_FALSE(suitsWarpGroups(rows, 64, 64, 16));
+  EXPECT_FALSE(suitsWarpGroups(64, 64, 64, 32));
+  EXPECT_FALSE(suitsWarpGroups(64, 64, 32, 16));
+  EXPECT_FALSE(suitsWarpGroups(64, 96, 64, 16));
+  EXPECT_FALSE(suitsWarpGroups(256, 256, 64, 16));
 }
 
 TEST(Layout, ResizingAddsOrDropsRegisters) {
-  auto [down, across] = accumulatorLayout(16, 64, 32);
+  auto [down, across] = accumulatorLayout(kMma, 16, 64, 32);
   EXPECT_EQ(resized(down, 8), (Spread{1, 1, 8, down.lanes, down.warps}));
   EXPECT_EQ(resized(across, 64), across);
-  EXPECT_EQ(resized(across, 128), accumulatorLayout(16, 128, 32).second);
+  EXPECT_EQ(resized(across, 128), accumulatorLayout(kMma, 16, 128, 32).second);
   // Columns come in pairs.
   EXPECT_EQ(resized(across, 7), std::nullopt);
   // A warp's third register would hold the rows of the next warp.
@@ -82,8 +91,8 @@ TEST(Layout, ResizingAddsOrDropsRegisters) {
 TEST(Layout, AResizedSpreadHoldsEachElement) {
   int resizable = 0;
   for (int64_t cols : {8, 64, 200})
-    for (Spreads layout :
-         {blockedLayout(16, cols, 4, 128), accumulatorLayout(16, cols, 128)})
+    for (Spreads layout : {blockedLayout(16, cols, 32, 128),
+                           accumulatorLayout(kMma, 16, cols, 128)})
       for (int64_t extent : {2, 8, 24, 64, 100, 256})
         if (std::optional<Spread> across = resized(layout.second, extent)) {
           ++resizable;
@@ -95,16 +104,25 @@ TEST(Layout, AResizedSpreadHoldsEachElement) {
 
 TEST(Split, StopsAtFourBlocksForEachMultiprocessor) {
   SplitOption free = {64, 1000, 0};
-  EXPECT_EQ(chooseParts(free, 2, 132), 64);
-  EXPECT_EQ(chooseParts(free, 128, 132), 4);
-  EXPECT_EQ(chooseParts(free, 265, 132), 1);
-  EXPECT_EQ(chooseParts(free, INT64_MAX, 132), 1);
+  EXPECT_EQ(chooseParts(free, 2, {132}), 64);
+  EXPECT_EQ(chooseParts(free, 128, {132}), 4);
+  EXPECT_EQ(chooseParts(free, 265, {132}), 1);
+  EXPECT_EQ(chooseParts(free, 1e19, {132}), 1);
 }
 
 TEST(Split, RepeatsMuchOnlyOnAnIdleChip) {
   SplitOption half = {8, 1000, 1000};
-  EXPECT_EQ(chooseParts(half, 8, 132), 4);
-  EXPECT_EQ(chooseParts(half, 100, 132), 1);
+  EXPECT_EQ(chooseParts(half, 8, {132}), 4);
+  EXPECT_EQ(chooseParts(half, 100, {132}), 1);
+}
+
+TEST(Split, EachPartRepaysItsFixedCost) {
+  SplitOption sum = {
+      .mostParts = 1000, .dividedBytes = 700 * kKiB, .leastBytes = 100 * kKiB};
+  EXPECT_EQ(chooseParts(sum, 1, {132}), 4);
+  sum.takesAnyCount = true;
+  EXPECT_EQ(chooseParts(sum, 1, {132}), 7);
+  EXPECT_EQ(chooseParts(sum, 40, {132, 1}), 3);
 }
 
 /// Sixteen rows times 8192 by 256, in 16 bits.
@@ -158,7 +176,7 @@ TEST(Split, UnevenBlocksAreDividedThoughTheyFillTheChip) {
 
 bool any(int64_t) { return true; }
 
-TEST(Step, FactorsShrinkUntilThreeStepsFit) {
+TEST(Step, OperandsShrinkUntilThreeStepsFit) {
   StepOption option = {512, true, 64, 512 * kKiB};
   EXPECT_EQ(chooseStep(option, 384 * kKiB, any), 128);
   EXPECT_EQ(chooseStep(option, 384 * kKiB - 1, any), 64);
@@ -166,7 +184,7 @@ TEST(Step, FactorsShrinkUntilThreeStepsFit) {
   EXPECT_EQ(chooseStep(option, 1024, any), 64);
 }
 
-TEST(Step, SmallFactorsGrow) {
+TEST(Step, SmallOperandsGrow) {
   EXPECT_EQ(chooseStep({16, true, 64, 2048}, 227 * kKiB, any), 128);
 }
 

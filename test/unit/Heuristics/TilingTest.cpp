@@ -1,6 +1,6 @@
 //===- TilingTest.cpp - The schedulers' heuristics, over many extents -----===//
 
-#include "tilewright/Graph/Heuristics.h"
+#include "tilewright/Heuristics/Tiling.h"
 
 #include <gtest/gtest.h>
 
@@ -28,7 +28,7 @@ public:
 
   Alignment alignment(int64_t bytes) {
     int64_t pitch = power(4);
-    return {bytes, std::min(pitch, power(4)), pitch, !oneIn(4)};
+    return {8 * bytes, std::min(pitch, power(4)), pitch, !oneIn(4)};
   }
 
   Problem problem() {
@@ -38,14 +38,14 @@ public:
     p.otherReduced = p.reducesRows && oneIn(4) ? among(kExtents) : 1;
     p.isBounded = p.otherReduced == 1 && !oneIn(8);
     p.alignment = alignment(power(3));
-    p.movedBytes = p.alignment.elementBytes * power(4);
+    p.movedBytes = p.alignment.elementBits / 8 * power(4);
     p.arithmetic = power(8);
     p.sharesCols = oneIn(2);
     p.gathersRows = oneIn(8);
     p.transposes = !reduces && std::min(p.rows, p.cols) >= 16 && oneIn(3);
     p.revisits = reduces && oneIn(2);
     for (int64_t n = p.revisits ? power(2) : 0; n > 0; --n)
-      p.buffers.push_back({!oneIn(3), !oneIn(3), power(3)});
+      p.buffers.push_back({!oneIn(3), !oneIn(3), 8 * power(3)});
     p.crossReductions =
         p.reducesCols && !p.reducesRows && oneIn(4) ? power(2) : 0;
     p.maySplit = p.crossReductions || !oneIn(4);
@@ -99,13 +99,13 @@ TEST(Tiling, EveryProblemGetsASoundOne) {
       EXPECT_EQ(t->rows % down + t->cols % (across * run), 0);
       int64_t bytes = 0;
       for (const PersistentBuffer &buffer : p.buffers)
-        bytes += elementsOf(buffer, *t) * buffer.elementBytes;
+        bytes += elementsOf(buffer, *t) * buffer.elementBits / 8;
       EXPECT_TRUE(!t->isPersistent || bytes / 4 <= hw::kRegisters);
     }
   }
 }
 
-TEST(Tiling, EveryProductGetsASoundOne) {
+TEST(Tiling, EveryMatmulGetsASoundOne) {
   Dice dice;
   for (int trial = 0; trial < 50000 && !HasFailure(); ++trial) {
     SCOPED_TRACE(trial);
@@ -115,15 +115,16 @@ TEST(Tiling, EveryProductGetsASoundOne) {
                        dice.power(2),        dice.power(1),
                        dice.alignment(bytes)};
     Tiling t = chooseTiling(p, kH100);
-    EXPECT_EQ(t.rows % tile::kMmaRows + t.cols % tile::kMmaRows, 0);
-    EXPECT_EQ(t.depth * bytes % tile::kMmaDepthBytes, 0);
-    EXPECT_GE(std::min({t.rows, t.cols, t.depth, t.parts}), 1);
-    EXPECT_LE(t.rows * t.cols * p.products / t.grid.threads(), 128);
-    // Two steps' factors fit in the least shared memory of any GPU.
-    EXPECT_LE(2 * (t.rows + p.products * t.cols) * t.depth * bytes,
+    const auto &mma = *hw::findMma(hw::MmaInstruction::Warp, 8 * bytes);
+    EXPECT_EQ(t.rows % mma.m + t.cols % mma.m, 0);
+    EXPECT_EQ(t.k % mma.k, 0);
+    EXPECT_GE(std::min({t.rows, t.cols, t.k, t.parts}), 1);
+    EXPECT_LE(t.rows * t.cols * p.matmuls / t.grid.threads(), 128);
+    // Two steps' operands fit in the least shared memory of any GPU.
+    EXPECT_LE(2 * (t.rows + p.matmuls * t.cols) * t.k * bytes,
               hw::getTarget(hw::Arch::SM80).memory(hw::Space::Shared).capacity);
     EXPECT_TRUE(!t.peels || t.phases * p.alignment.pitch % t.grid.run == 0);
-    EXPECT_EQ(chooseTiling(p, kCPU).depth * bytes % tile::kMmaDepthBytes, 0);
+    EXPECT_EQ(chooseTiling(p, kCPU).k % mma.k, 0);
   }
 }
 
@@ -134,7 +135,7 @@ TEST(Tiling, BuffersHaveTheirOwnExtents) {
                                    .cols = 16,
                                    .reducesRows = true,
                                    .reducesCols = true,
-                                   .alignment = {2},
+                                   .alignment = {16},
                                    .revisits = true,
                                    .buffers = {vector}},
                            kH100);
@@ -149,7 +150,7 @@ TEST(Tiling, WhatDoesNotFitTakesTwoPassesOrIsCut) {
                      .cols = 1000003,
                      .reducesCols = true,
                      .revisits = true,
-                     .buffers = {{true, true, 4}}};
+                     .buffers = {{true, true, 32}}};
   EXPECT_FALSE(chooseTiling(softmax, kH100)->isPersistent);
   softmax.rows = 2;
   EXPECT_FALSE(chooseTiling(softmax, kH100));
@@ -157,7 +158,8 @@ TEST(Tiling, WhatDoesNotFitTakesTwoPassesOrIsCut) {
 
 TEST(Tiling, UnalignedRowsKeepWideAccesses) {
   Tiling t = *chooseTiling(
-      Problem{.rows = 1001, .cols = 1002, .alignment = {2, 2, 2, true}}, kH100);
+      Problem{.rows = 1001, .cols = 1002, .alignment = {16, 2, 2, true}},
+      kH100);
   EXPECT_TRUE(t.peels);
   EXPECT_EQ(t.grid.run, 8);
   EXPECT_EQ(t.phases, 4);

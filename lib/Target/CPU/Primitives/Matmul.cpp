@@ -1,9 +1,9 @@
-//===- Product.cpp - Products of tiles ------------------------------------===//
+//===- Matmul.cpp - Matmuls of tiles --------------------------------------===//
 
 #include "Dispatch.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "Product.cpp"
+#define HWY_TARGET_INCLUDE "Matmul.cpp"
 #include <hwy/foreach_target.h>
 
 #include <hwy/highway.h>
@@ -16,7 +16,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 /// Adds to `Rows` by `Vectors` vectors of sums, which stay in registers.
 template <typename D, size_t Rows, size_t Vectors>
-void multiplyPatch(View sums, View lhs, View rhs, int64_t depth) {
+void multiplyPatch(View sums, View lhs, View rhs, int64_t sizeK) {
   using R = hn::TFromD<D>;
   D d;
   auto vector = [lanes = hn::Lanes(d)](View view, int64_t row, size_t index) {
@@ -26,7 +26,7 @@ void multiplyPatch(View sums, View lhs, View rhs, int64_t depth) {
   for (size_t i = 0; i < Rows; ++i)
     for (size_t j = 0; j < Vectors; ++j)
       patch[i][j] = hn::LoadU(d, vector(sums, i, j));
-  for (int64_t k = 0; k < depth; ++k) {
+  for (int64_t k = 0; k < sizeK; ++k) {
     HWY_UNROLL(8)
     for (size_t j = 0; j < Vectors; ++j)
       right[j] = hn::LoadU(d, vector(rhs, k, j));
@@ -45,11 +45,11 @@ void multiplyPatch(View sums, View lhs, View rhs, int64_t depth) {
 
 /// Covers `Rows` rows with ever narrower patches.
 template <typename R, size_t Rows, size_t Vectors>
-void multiplyRows(View sums, View lhs, View rhs, int64_t cols, int64_t depth) {
+void multiplyRows(View sums, View lhs, View rhs, int64_t cols, int64_t sizeK) {
   int64_t col = 0;
   auto cover = [&](int64_t width, auto patch) {
     for (; col + width <= cols; col += width)
-      patch(sums.from(0, col), lhs, rhs.from(0, col), depth);
+      patch(sums.from(0, col), lhs, rhs.from(0, col), sizeK);
   };
   using Full = hn::CappedTag<R, kGroup>;
   cover(Vectors * hn::Lanes(Full()), multiplyPatch<Full, Rows, Vectors>);
@@ -58,13 +58,13 @@ void multiplyRows(View sums, View lhs, View rhs, int64_t cols, int64_t depth) {
 }
 
 template <typename R>
-void multiplyReals(View sums, View lhs, View rhs, Shape shape, int64_t depth) {
-  // Six rows of sums and one of factors fill the 32 or 16 registers.
+void multiplyReals(View sums, View lhs, View rhs, Shape shape, int64_t sizeK) {
+  // Six rows of sums and one of the right operand fill the 32 or 16 registers.
   constexpr size_t vectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM ? 4 : 2;
   int64_t row = 0;
   auto cover = [&](int64_t height, auto rows) {
     for (; row + height <= shape.rows; row += height)
-      rows(sums.from(row, 0), lhs.from(row, 0), rhs, shape.cols, depth);
+      rows(sums.from(row, 0), lhs.from(row, 0), rhs, shape.cols, sizeK);
   };
   cover(6, multiplyRows<R, 6, vectors>);
   cover(2, multiplyRows<R, 2, 4>);
@@ -74,20 +74,20 @@ void multiplyReals(View sums, View lhs, View rhs, Shape shape, int64_t depth) {
 /// `U` is unsigned, so that sums wrap.
 template <typename U>
 void multiplyIntegers(View sums, View lhs, View rhs, Shape shape,
-                      int64_t depth) {
+                      int64_t sizeK) {
   for (int64_t i = 0; i < shape.rows; ++i)
-    for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t k = 0; k < sizeK; ++k) {
       std::byte *to = sums.at(i, 0), *from = rhs.at(k, 0);
-      U factor = readUnaligned<U>(lhs.at(i, k));
+      U left = readUnaligned<U>(lhs.at(i, k));
 #pragma omp simd
       for (int64_t j = 0; j < shape.cols; ++j)
         writeUnaligned<U>(to + j * sizeof(U),
                           readUnaligned<U>(to + j * sizeof(U)) +
-                              factor * readUnaligned<U>(from + j * sizeof(U)));
+                              left * readUnaligned<U>(from + j * sizeof(U)));
     }
 }
 
-Product find(Kind kind) {
+Matmul find(Kind kind) {
   if (isReal(kind))
     return kind == Kind::F32 ? multiplyReals<float> : multiplyReals<double>;
   return kind == Kind::I32 ? multiplyIntegers<uint32_t>
@@ -101,7 +101,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tilewright::cpu {
 
-Product findProduct(Kind kind, InstructionSet set) {
+Matmul findMatmul(Kind kind, InstructionSet set) {
   return TILEWRIGHT_VERSION(find, set)(kind);
 }
 

@@ -1,14 +1,17 @@
-//===- Heuristics.h - From a nest's extents to its tiles ------------------===//
+//===- Tiling.h - From a nest's extents to its tiles ----------------------===//
+//
+// A nest is the set of loops that a fused group of a graph's ops becomes. These
+// functions choose its tile, its threads and its parts.
 //
 // The choices are pure functions, so they can be tested without IR or a GPU.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TILEWRIGHT_GRAPH_HEURISTICS_H
-#define TILEWRIGHT_GRAPH_HEURISTICS_H
+#ifndef TILEWRIGHT_HEURISTICS_TILING_H
+#define TILEWRIGHT_HEURISTICS_TILING_H
 
-#include "tilewright/Dialect/Tile/Layout.h"
 #include "tilewright/Hardware/GPU.h"
+#include "tilewright/Heuristics/Layout.h"
 
 #include <vector>
 
@@ -20,9 +23,9 @@ struct Machine {
   int64_t multiprocessors = hw::kMultiprocessors;
 };
 
-/// How the elements that weigh most lie along a tile's columns.
+/// How the rows of the access that moves the most bytes are aligned.
 struct Alignment {
-  int64_t elementBytes = 4;
+  int64_t elementBits = 32;
   /// A power of two that divides where each row starts, in elements, and one
   /// that divides the distance between rows.
   int64_t start = 16, pitch = 16;
@@ -34,7 +37,7 @@ struct Alignment {
 struct PersistentBuffer {
   /// The axes that it has itself, before any broadcast.
   bool hasRows = false, hasCols = false;
-  int64_t elementBytes = 4;
+  int64_t elementBits = 32;
 };
 
 /// A nest of loops, two of which are the axes of its tiles.
@@ -46,9 +49,9 @@ struct Problem {
   /// The reduced extents are bounds, and not guesses.
   bool isBounded = true;
   Alignment alignment = {};
-  /// What moves for each element of a tile.
+  /// The bytes that are loaded and stored for each element of a tile.
   int64_t movedBytes = 4;
-  /// Roughly the instructions for each.
+  /// Roughly the instructions for each element.
   int64_t arithmetic = 0;
   /// Some loads serve all rows.
   bool sharesCols = false;
@@ -56,7 +59,8 @@ struct Problem {
   bool transposes = false, gathersRows = false;
   /// Elements are needed again, once a reduction is known.
   bool revisits = false;
-  /// Those that live together, where they take most room.
+  /// The values that stay in registers across a reduction, at the point where
+  /// they take the most room.
   std::vector<PersistentBuffer> buffers = {};
   /// The reductions down the rows of a nest that reduces columns.
   int64_t crossReductions = 0;
@@ -64,19 +68,26 @@ struct Problem {
   bool maySplit = true;
 };
 
-/// Products of `rows` by `depth` and `depth` by `cols`, side by side.
+/// One or more matmuls of M by K and K by N, which share a kernel.
 struct MatmulProblem {
-  int64_t rows = 1, cols = 1, depth = 1;
-  int64_t batches = 1, otherDepth = 1, products = 1;
-  /// That of the right factors, along the depth.
+  int64_t m = 1, n = 1, k = 1;
+  /// The iterations of the other kept loops, and of the other reduced ones.
+  int64_t batches = 1, otherK = 1;
+  int64_t matmuls = 1;
+  /// That of the right operands, along K.
   Alignment alignment = {};
-  /// The rows that are likely, if `rows` is only a bound.
-  int64_t leastRows = rows;
+  /// The least M that is likely, if `m` is only a bound.
+  int64_t leastM = m;
 };
 
+/// The least K of a tile. It suits the tensor cores for every type of float.
+inline constexpr int64_t kLeastK = 16;
+
 struct Tiling {
-  int64_t rows = 1, cols = 1, depth = 0;
-  /// For products, only the number of threads counts.
+  int64_t rows = 1, cols = 1;
+  /// The step along K, or zero if it is no matmul.
+  int64_t k = 0;
+  /// For matmuls, only the number of threads counts.
   tile::ThreadGrid grid = {};
   /// Each row starts up to a run early, at an aligned address. The rows of a
   /// tile are then `phases` apart, so that all start alike.
@@ -86,8 +97,10 @@ struct Tiling {
   int64_t parts = 1;
   /// One tile holds all that is reduced.
   bool isPersistent = false;
-  /// A loop loads one iteration ahead. Even shared loads start at once.
-  bool prefetches = false, loadsEarly = false;
+  /// A loop loads into registers one iteration ahead.
+  bool prefetches = false;
+  /// Loads that serve all rows also start before the first reduction.
+  bool loadsEarly = false;
   /// The blocks that must fit in a multiprocessor, or zero to leave that open.
   int64_t residents = 0;
 
@@ -105,4 +118,4 @@ Tiling chooseTiling(const MatmulProblem &problem, const Machine &machine);
 
 } // namespace tilewright::graph
 
-#endif // TILEWRIGHT_GRAPH_HEURISTICS_H
+#endif // TILEWRIGHT_HEURISTICS_TILING_H

@@ -1,0 +1,3 @@
+tilewright_library(Heuristics NO_MLIR
+  Layout.cpp MatmulTiling.cpp Split.cpp Tiling.cpp
+  LINK TilewrightHardware)
