@@ -4,11 +4,12 @@
 #define TILEWRIGHT_PYTHON_BINDINGS_H
 
 #include "tilewright/Driver/Compiler.h"
-#include "tilewright/Executor/Executor.h"
+#include "tilewright/Runtime/Executable.h"
 
 #include "llvm/Support/JSON.h"
 
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
@@ -22,9 +23,7 @@ namespace tilewright::python {
 
 using WithoutGIL = nb::call_guard<nb::gil_scoped_release>;
 
-struct Error : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
+using runtime::Error;
 
 /// An integer, a real, or a buffer's address and size in bytes.
 using Given = std::variant<int64_t, double, std::pair<uintptr_t, int64_t>>;
@@ -96,8 +95,30 @@ private:
   bool hasRaised = false;
 };
 
+/// A module in a context of its own.
+struct OwnModule : Reporter {
+  OwningOpRef<ModuleOp> module;
+};
+
+/// A compiled program, ready to run.
+struct Compiled : OwnModule {
+  /// Guards the context.
+  std::mutex mutex;
+  std::unique_ptr<runtime::Executable> executable;
+};
+
+inline nb::bytes toBytes(StringRef text) {
+  return nb::bytes(text.data(), text.size());
+}
+inline StringRef textOf(const nb::bytes &bytes) {
+  return {bytes.c_str(), bytes.size()};
+}
+
+void bindBuilder(nb::module_ &module);
+void bindCompile(nb::module_ &module);
 void bindCPU(nb::module_ &module);
-void bindGPU(nb::module_ &module);
+void bindRunner(nb::module_ &module);
+void bindSizes(nb::module_ &module);
 
 } // namespace tilewright::python
 

@@ -4,8 +4,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS CPU.cpp GPU.cpp Module.cpp)
-target_link_libraries(_core PRIVATE TilewrightCPU TilewrightDriver)
+nanobind_add_module(_core NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS
+  Builder.cpp Compile.cpp CPU.cpp Module.cpp Runner.cpp Sizes.cpp)
+target_link_libraries(_core PRIVATE TilewrightDriver MLIRBytecodeWriter)
 # Keeps our copy of LLVM apart from PyTorch's and Triton's.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 if(SKBUILD)

@@ -49,7 +49,7 @@ public:
 
   void run(const std::string &name, int64_t blocks, int64_t threads,
            const std::vector<Given> &arguments) {
-    const Kernel &kernel = find(name);
+    const Translated &kernel = find(name);
     Signals signals;
     std::optional<cpu::Fault> fault = kernel.executable.run(
         blocks, threads, argumentsFor(kernel.function, arguments), signals);
@@ -62,19 +62,19 @@ public:
   }
 
 private:
-  struct Kernel {
+  struct Translated {
     func::FuncOp function;
     cpu::Executable executable;
   };
 
-  const Kernel &find(const std::string &name) {
+  const Translated &find(const std::string &name) {
     std::scoped_lock lock(mutex);
     if (auto found = kernels.find(name); found != kernels.end())
       return found->second;
     auto function = module->lookupSymbol<func::FuncOp>(name);
     if (!function)
       throw Error("there is no function '" + name + "'");
-    Kernel kernel{function, reporter.checked(
+    Translated kernel{function, reporter.checked(
                                 cpu::Executable::translate(function, checked))};
     return kernels.emplace(name, std::move(kernel)).first->second;
   }
@@ -84,7 +84,7 @@ private:
   Reporter reporter;
   OwningOpRef<ModuleOp> module;
   bool checked;
-  std::map<std::string, Kernel> kernels;
+  std::map<std::string, Translated> kernels;
 };
 
 void interpret(const std::string &text, const std::string &name, int64_t blocks,

@@ -1,15 +1,13 @@
 //===- Module.cpp - The compiler, for the Python package ------------------===//
 
 #include "Bindings.h"
-#include "tilewright/Driver/Graph.h"
+#include "tilewright/Heuristics/Split.h"
 #include "tilewright/Driver/Lower.h"
 #include "tilewright/Driver/Program.h"
-#include "tilewright/Executor/Executor.h"
-#include "tilewright/Heuristics/Split.h"
+#include "tilewright/Executor/Rehearsal.h"
 #include "tilewright/Support/Names.h"
 #include "tilewright/System/Tool.h"
 
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
 
 #include <mutex>
@@ -18,10 +16,6 @@ using namespace tilewright;
 using namespace tilewright::python;
 
 namespace {
-
-StringRef textOf(const nb::bytes &bytes) {
-  return {bytes.c_str(), bytes.size()};
-}
 
 /// A parsed kernel. It is compiled for a target when that is first needed.
 class Source : Reporter {
@@ -41,10 +35,7 @@ public:
 
   std::string name() const { return kernel.name; }
 
-  nb::bytes contents() const {
-    StringRef text = compiler.source().getBuffer();
-    return nb::bytes(text.data(), text.size());
-  }
+  nb::bytes contents() const { return toBytes(compiler.source().getBuffer()); }
 
   /// For each: its name, its type or element type, whether it is a pointer, and
   /// whether the kernel may write through it.
@@ -84,20 +75,27 @@ public:
     return takeMessages();
   }
 
-  void run(int64_t blocks, const std::vector<Given> &arguments) {
+  bool canRehearse() {
+    plan();
+    return exec::canRehearse(plannedKernel);
+  }
+
+  void run(int64_t blocks, const std::vector<Given> &arguments,
+           bool rehearses) {
     plan();
     std::scoped_lock lock(mutex);
     Signals signals;
     exec::Launch launch = makeLaunch(blocks, arguments);
     launch.isInterrupted = std::ref(signals);
-    LogicalResult result = exec::execute(plannedKernel, launch, target);
+    LogicalResult result = (rehearses ? exec::rehearse : exec::execute)(
+        plannedKernel, launch, target);
     signals.rethrow();
     check(result);
   }
 
-  std::string raised(const std::string &symbol) {
+  std::string raised() {
     std::scoped_lock lock(mutex);
-    return checked(raiseForProgram(*module, symbol));
+    return checked(raiseForProgram(*module));
   }
 
 private:
@@ -107,29 +105,13 @@ private:
   hw::Target target = {};
 };
 
-std::string compileProgramText(const std::string &text, const std::string &arch,
-                               int64_t sharedBytes, int64_t multiprocessors,
-                               bool fuse, bool isRecorded, bool keepValues,
-                               const std::vector<int64_t> &choices) {
-  Reporter reporter;
-  OwningOpRef<ModuleOp> module = reporter.compiler.parseTileText(text);
-  reporter.check(success(*module));
-  return reporter.checked(
-      compileProgram(*module, {hw::parseArch(arch).value_or(hw::Arch::SM80),
-                               sharedBytes,
-                               multiprocessors,
-                               fuse,
-                               isRecorded,
-                               keepValues,
-                               {choices.begin(), choices.end()}}));
-}
-
-std::string compileGraphText(const std::string &text,
-                             const std::string &options) {
-  Reporter reporter;
-  OwningOpRef<ModuleOp> module = reporter.compiler.parseTileText(text);
-  reporter.check(success(*module));
-  return reporter.checked(compileGraph(*module, options));
+/// A card that we do not list gets the code for one with no more shared memory.
+std::string nearestArch(const std::string &name, int64_t sharedBytes) {
+  const hw::Target &large = hw::getTarget(hw::Arch::SM80);
+  hw::Arch other = sharedBytes < large.memory(hw::Space::Shared).capacity
+                       ? hw::Arch::SM86
+                       : large.arch;
+  return std::string(hw::getTarget(hw::parseArch(name).value_or(other)).name);
 }
 
 /// The offset, the shape and the strides of each.
@@ -151,10 +133,13 @@ NB_MODULE(_core, m) {
   nb::exception<Error> error(m, "Error", PyExc_RuntimeError);
   error.attr("__module__") = "tilewright";
   m.attr("blocks_each") = tile::kBlocksEach;
-  m.def("compile_graph", compileGraphText, WithoutGIL());
-  m.def("compile_program", compileProgramText, WithoutGIL());
+  m.attr("forked_message") = runtime::kForkedMessage;
+  m.def("nearest_arch", nearestArch);
+  bindBuilder(m);
+  bindCompile(m);
   bindCPU(m);
-  bindGPU(m);
+  bindRunner(m);
+  bindSizes(m);
   nb::class_<exec::Footprint>(m, "Footprint")
       .def_ro("reach", &exec::Footprint::reach)
       .def_ro("unbounded", &exec::Footprint::unbounded)
@@ -168,6 +153,7 @@ NB_MODULE(_core, m) {
       .def("parameters", &Source::parameters)
       .def("footprints", &Source::footprints, WithoutGIL())
       .def("plan", &Source::plan, WithoutGIL())
+      .def("can_rehearse", &Source::canRehearse, WithoutGIL())
       .def("run", &Source::run, WithoutGIL())
       .def("raised", &Source::raised, WithoutGIL());
 }

@@ -10,7 +10,7 @@ import argparse
 import difflib
 import functools
 import importlib
-import json
+import os
 import re
 import subprocess
 import sys
@@ -20,8 +20,8 @@ from typing import Any
 
 import tilewright as tw
 import torch
-from tilewright import _core, _plan
-from tilewright._code import Target
+from tilewright._compiler import Executable, Target, compile_program
+from tilewright._plan import build_program
 from tilewright._torch.decompositions import decompositions
 from tilewright._torch.translation import Translation
 from torch.fx.experimental.proxy_tensor import make_fx
@@ -65,6 +65,11 @@ MATMUL_SHAPES = [(1, 8192, 2048), (16, 512, 8192), (128, 768, 3072), (4096, 4096
 MATMUL_SHAPES += [(1000, 50257, 768), (8, 3001, 1001)]
 
 
+def sources_of(executable: Executable) -> list[str]:
+    symbols = dict.fromkeys(grid.symbol for grid in executable.grids)
+    return [executable.core.binary(symbol).decode() for symbol in symbols]
+
+
 def from_ptoas(path: Path, arch: str) -> list[str]:
     command = ["ptoas", str(path), f"--pto-arch={arch}"]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -88,11 +93,8 @@ def from_graph(
 
     graph = make_fx(flat, decompositions(), tracing_mode=mode)(*inputs)
     built = Translation(graph).function
-    text = built.text(dict.fromkeys(built.size_positions, 4096), {})
-    plan = json.loads(
-        _core.compile_graph(text, json.dumps({"places": {"cpu": vars(TARGETS[arch])}}))
-    )
-    return [kernel["code"]["source"] for kernel in plan["kernels"]]
+    builder = built.build(dict.fromkeys(built.size_positions, 4096), {})
+    return sources_of(compile_program(builder, {"cpu": TARGETS[arch]}, fuse=True, uses_pdl=True))
 
 
 def from_layer(folder: Path, arch: str) -> list[str]:
@@ -101,8 +103,11 @@ def from_layer(folder: Path, arch: str) -> list[str]:
     with tw.Program() as layer:
         inputs = reference.make_inputs(reference.LENGTHS["ragged"], "cpu")
         reference.launch_layer(kernels, inputs, tw.empty)
-    plan = _plan.compile_plan(_plan.describe(layer._launches), TARGETS[arch])
-    return [code.source for code in plan.codes]
+    builder, _ = build_program(layer._launches, "")
+    targets = {"": TARGETS[arch]}
+    return sources_of(
+        compile_program(builder, targets, fuse=True, fixes_strides=True, uses_pdl=True)
+    )
 
 
 def own_cases() -> Iterator[tuple[str, Case]]:
@@ -162,6 +167,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="take the cases whose names hold this")
     parser.add_argument("--lines", action="store_true", help="show the lines that differ")
     options = parser.parse_args()
+    os.environ["TILEWRIGHT_CACHE_DIR"] = ""
     cases = dict(own_cases())
     if (shared := ROOT.parent / "shared").is_dir():
         cases |= shared_cases(shared)

@@ -3,6 +3,7 @@
 #include "tilewright/Driver/Lower.h"
 #include "OverlapVariants.h"
 #include "tilewright/Dialect/Graph/GraphDialect.h"
+#include "tilewright/Driver/Program.h"
 #include "tilewright/Interfaces/MemoryInterfaces.h"
 #include "tilewright/Target/Ascend/Emit.h"
 #include "tilewright/Target/CUDA/Emit.h"
@@ -48,7 +49,7 @@ LogicalResult lowerKernels(ModuleOp module, const hw::Target &target,
 
 LogicalResult lowerGraphs(ModuleOp module, const hw::Target &target,
                           const CompileOptions &options, PlanReport *report,
-                          Run run) {
+                          Run configure) {
   if (!target.isGPU())
     return module.emitError("a graph of tensors is compiled for a GPU; give "
                             "--pto-arch one of ")
@@ -57,24 +58,12 @@ LogicalResult lowerGraphs(ModuleOp module, const hw::Target &target,
     if (auto function = dyn_cast<func::FuncOp>(op);
         !function || !graph::isGraph(function))
       return op.emitError("a module of graphs can hold nothing else");
-  PassManager schedule(module.getContext()), kernels(module.getContext());
-  buildGraphPipeline(schedule, {std::string(target.name), true}, {});
-  if (failed(run(schedule)))
-    return failure();
-  // The host's functions are no kernels, and come after those that they call.
-  Block hosts;
-  for (func::FuncOp function :
-       llvm::filter_to_vector(module.getOps<func::FuncOp>(), graph::isGraph))
-    function->moveBefore(&hosts, hosts.end());
-  buildKernelPipeline(
-      kernels, target.arch,
-      {hw::kMultiprocessors, target.memory(hw::Space::Shared).capacity},
-      options.plan, report);
-  if (failed(run(kernels)))
-    return failure();
-  Block::OpListType &ops = module.getBody()->getOperations();
-  ops.splice(ops.end(), hosts.getOperations());
-  return success();
+  module->setDiscardableAttr(kTargetAttrName,
+                             StringAttr::get(module.getContext(), target.name));
+  ProgramOptions program;
+  program.device = {target.arch, target.memory(hw::Space::Shared).capacity};
+  program.plan = options.plan;
+  return compilePrograms(module, program, {configure, report});
 }
 
 } // namespace
@@ -98,8 +87,9 @@ FailureOr<hw::Target> lower(ModuleOp module, const CompileOptions &options,
                    failed(passes.run(module)));
   };
   bool hasGraphs = llvm::any_of(module.getOps<func::FuncOp>(), graph::isGraph);
-  if (failed((hasGraphs ? lowerGraphs : lowerKernels)(module, *target, options,
-                                                      report, run)))
+  if (failed(hasGraphs
+                 ? lowerGraphs(module, *target, options, report, configure)
+                 : lowerKernels(module, *target, options, report, run)))
     return failure();
   return target;
 }

@@ -1,119 +1,246 @@
-//===- Program.cpp - From a program of launches to grids ------------------===//
+//===- Program.cpp - From graphs or launches to a runnable program --------===//
 
 #include "tilewright/Driver/Program.h"
-#include "Descriptions.h"
-#include "tilewright/Driver/Compiler.h"
-#include "tilewright/Fusion/Passes.h"
+#include "tilewright/Dialect/Graph/GraphDialect.h"
+#include "tilewright/Target/CUDA/Emit.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FormatVariadic.h"
+
+#include <map>
 
 namespace tilewright {
 namespace {
 
 using namespace tile;
-namespace json = llvm::json;
 
-json::Value describe(Value argument) {
-  if (auto scalar = argument.getDefiningOp<ScalarOp>())
-    return json::Object{{"given", scalar.getId()}};
-  auto buffer = argument.getDefiningOp<BufferOp>();
-  return buffer.getTemporary() ? json::Object{{"offset", buffer.getOffset()}}
-                               : json::Object{{"given", buffer.getId()}};
+LogicalResult run(ModuleOp module, const ProgramHooks &hooks,
+                  function_ref<void(OpPassManager &)> build) {
+  PassManager passes(module.getContext());
+  build(passes);
+  return failure((hooks.configure && failed(hooks.configure(passes))) ||
+                 failed(passes.run(module)));
 }
 
-FailureOr<json::Object> describe(Operation *step, const SymbolTable &symbols,
-                                 bool withCode) {
-  json::Array launches;
-  SmallVector<func::FuncOp> kernels;
-  SmallVector<StringRef> names;
-  int64_t choices = 1;
-  for (LaunchOp launch : fusion::launchesOf(step)) {
-    auto kernel =
-        kernels.emplace_back(symbols.lookup<func::FuncOp>(launch.getKernel()));
-    names.push_back(fusion::nameOf(kernel));
-    choices = std::max(choices, Config::of(kernel).choices);
-    launches.push_back(json::Object{
-        {"kernel", launch.getKernel().str()},
-        {"blocks", launch.getBlocks()},
-        {"arguments",
-         json::Array(llvm::map_range(launch.getArguments(),
-                                     [](Value v) { return describe(v); }))}});
+/// One try at compiling a copy of the input. It goes on past the kernels that
+/// fail, so that one more try is usually enough.
+class Attempt {
+public:
+  /// A launch or a grid, and the first line of its error.
+  using Failure = std::pair<Operation *, std::string>;
+
+  Attempt(ModuleOp module, const ProgramOptions &options,
+          const ProgramHooks &hooks)
+      : module(module), options(options), hooks(hooks), symbols(module) {}
+
+  void run() {
+    ScopedDiagnosticHandler hold(module.getContext(), [&](Diagnostic &each) {
+      if (each.getSeverity() != DiagnosticSeverity::Error)
+        return failure();
+      errors.push_back(std::move(each));
+      return success();
+    });
+    lowerKernels();
+    if (failures.empty() && hooks.assemble)
+      assemble();
   }
 
-  json::Object grid{
-      {"name", describeText(llvm::join(names, ", "))},
-      {"launches", std::move(launches)},
-      {"after", json::Array(step->getAttrOfType<DenseI64ArrayAttr>(
-                                    fusion::kAfterAttrName)
-                                .asArrayRef())},
-      {"choices", choices}};
-  if (!withCode)
-    return grid;
+  std::vector<Failure> failures;
+  std::vector<Diagnostic> errors;
 
+private:
+  bool isLowered(LaunchOp launch) const {
+    const Device &device = options.deviceFor(launch.getPlace());
+    return device.arch && !device.keepsValues;
+  }
+  func::FuncOp kernelOf(LaunchOp launch) const {
+    return symbols.lookup<func::FuncOp>(launch.getKernelAttr().getAttr());
+  }
+  std::string lastError() const {
+    return StringRef(errors.back().str()).split('\n').first.str();
+  }
+  LogicalResult lower(func::FuncOp kernel, const Device &device);
+  void lowerKernels();
+  FailureOr<CodeOp> writeCode(ArrayRef<LaunchOp> launches,
+                              ArrayRef<func::FuncOp> kernels);
+  void assemble();
+
+  ModuleOp module;
+  const ProgramOptions &options;
+  const ProgramHooks &hooks;
+  SymbolTable symbols;
+  /// Each code with its source, in the same order.
+  SmallVector<CodeOp> codes;
+  std::vector<Assembly> assemblies;
+};
+
+/// In a module of its own, since each device has its own target.
+LogicalResult Attempt::lower(func::FuncOp kernel, const Device &device) {
+  Guarantees guarantees = Guarantees::of(kernel);
+  guarantees.pdl &= hw::featuresOf(*device.arch).hasPDL;
+  guarantees.attachTo(kernel);
+  OwningOpRef<ModuleOp> alone = ModuleOp::create(kernel.getLoc());
+  Operation *next = kernel->getNextNode();
+  kernel->moveBefore(alone->getBody(), alone->getBody()->end());
+  LogicalResult result = tilewright::run(*alone, hooks, [&](auto &passes) {
+    buildKernelPipeline(passes, device, options.plan, hooks.report);
+  });
+  kernel->moveBefore(module.getBody(),
+                     next ? next->getIterator() : module.getBody()->end());
+  return result;
+}
+
+void Attempt::lowerKernels() {
+  // Empty for those that succeeded.
+  DenseMap<Operation *, std::string> outcomes;
+  for (LaunchOp launch : launchesOf(module)) {
+    if (!isLowered(launch))
+      continue;
+    auto [entry, isNew] = outcomes.try_emplace(kernelOf(launch));
+    if (isNew &&
+        failed(lower(kernelOf(launch), options.deviceFor(launch.getPlace()))))
+      entry->second = lastError();
+    if (!entry->second.empty())
+      failures.emplace_back(launch, entry->second);
+  }
+}
+
+FailureOr<CodeOp> Attempt::writeCode(ArrayRef<LaunchOp> launches,
+                                     ArrayRef<func::FuncOp> kernels) {
   constexpr size_t kLongestName = 64;
-  FailureOr<json::Value> code =
-      describeCode(kernels, llvm::join(names, "_").substr(0, kLongestName));
-  if (failed(code))
+  LaunchOp first = launches[0];
+  std::string name = llvm::join(llvm::map_to_vector(launches, labelOf), "_");
+  Assembly assembly = {first.getPlace(), {}};
+  llvm::raw_string_ostream stream(assembly.source);
+  FailureOr<cuda::KernelInfo> info =
+      cuda::emitGrid(kernels, name.substr(0, kLongestName), stream);
+  if (failed(info))
     return failure();
-  grid["code"] = std::move(*code);
-  return grid;
+  int64_t choices = 1;
+  for (func::FuncOp kernel : kernels)
+    choices = std::max(choices, Config::of(kernel).choices);
+  OpBuilder builder(module.getContext());
+  auto code =
+      CodeOp::create(builder, first.getLoc(), "code", info->symbol, "",
+                     info->threads, info->sharedBytes, ArrayRef<int64_t>(),
+                     Guarantees::of(kernels[0]).pdl, choices);
+  code.setTensorMaps(info->maps);
+  symbols.insert(code, module.getBody()->begin());
+  codes.push_back(code);
+  assemblies.push_back(std::move(assembly));
+  return code;
 }
 
-FailureOr<std::string> compileOnce(OwningOpRef<ModuleOp> module,
-                                   const ProgramOptions &options) {
-  PassManager passes(module->getContext());
-  buildProgramPipeline(passes, options);
-  if (failed(passes.run(*module)))
-    return failure();
-  if (!llvm::hasSingleElement(module->getOps<ProgramOp>()))
-    return module->emitError("expected one program");
-  ProgramOp program = *module->getOps<ProgramOp>().begin();
-  SymbolTable symbols(*module);
-  json::Array grids;
-  for (Operation *step : fusion::stepsOf(program)) {
-    FailureOr<json::Object> grid = describe(step, symbols, !options.keepValues);
-    if (failed(grid))
-      return failure();
-    grids.push_back(std::move(*grid));
+void Attempt::assemble() {
+  std::map<SmallVector<func::FuncOp>, CodeOp> written;
+  SmallVector<std::pair<Operation *, CodeOp>> grids;
+  for (ProgramOp program : module.getOps<ProgramOp>())
+    for (Operation *grid : gridsOf(program)) {
+      SmallVector<LaunchOp> launches = launchesOf(grid);
+      if (!isLowered(launches[0]))
+        continue;
+      SmallVector<func::FuncOp> kernels = llvm::map_to_vector(
+          launches, [&](LaunchOp launch) { return kernelOf(launch); });
+      CodeOp &code = written[kernels];
+      if (!code)
+        code = writeCode(launches, kernels).value_or(CodeOp());
+      if (code)
+        grids.emplace_back(grid, code);
+      else
+        failures.emplace_back(grid, lastError());
+    }
+  if (!failures.empty())
+    return;
+  hooks.assemble(assemblies);
+  for (auto [code, assembly] : llvm::zip(codes, assemblies)) {
+    code.setBinary(assembly.binary);
+    if (assembly.error.empty())
+      continue;
+    code.emitError(assembly.error);
+    for (auto [grid, own] : grids)
+      if (own == code)
+        failures.emplace_back(grid, lastError());
   }
-  json::Object plan{{"grids", std::move(grids)},
-                    {"workspace", program.getWorkspace()},
-                    {"counters", program.getCounters()},
-                    {"ir", options.keepValues ? printModule(*module) : ""}};
-  return llvm::formatv("{0}", json::Value(std::move(plan))).str();
+  DenseSet<Operation *> replaced;
+  for (auto [grid, code] : grids)
+    for (LaunchOp launch : launchesOf(grid)) {
+      replaced.insert(kernelOf(launch));
+      launch.setKernel(code.getSymName());
+    }
+  for (Operation *kernel : replaced)
+    symbols.erase(kernel);
+}
+
+/// Marks in `input` what a failed grid was made of. Returns false if that was
+/// not fused, so that another try would fail as well.
+bool keepApart(ModuleOp input, const Attempt::Failure &failure) {
+  auto program = failure.first->getParentOfType<ProgramOp>();
+  SmallVector<int64_t> origins;
+  for (LaunchOp launch : launchesOf(failure.first))
+    llvm::append_range(origins, *launch.getOrigins());
+  if (!program.getOrdered()) {
+    SmallVector<LaunchOp> given = launchesOf(input);
+    for (int64_t origin : origins)
+      given[origin].setApart(true);
+    return origins.size() > 1;
+  }
+  auto reason = StringAttr::get(input.getContext(),
+                                "their fused kernel failed: " + failure.second);
+  int64_t ops = 0;
+  for (Operation &op :
+       input.lookupSymbol<func::FuncOp>(*program.getLabel()).front())
+    if (integerAttr(&op, graph::kSegmentAttrName, -1) == origins[0]) {
+      op.setDiscardableAttr(graph::kApartAttrName, reason);
+      ++ops;
+    }
+  return ops > 1;
 }
 
 } // namespace
 
-FailureOr<std::string> raiseForProgram(ModuleOp module, StringRef symbol) {
+FailureOr<std::string> raiseForProgram(ModuleOp module) {
   OwningOpRef<ModuleOp> copy = module.clone();
   PassManager passes(module.getContext());
   buildRaisePipeline(passes, kAnyLevel);
   if (failed(passes.run(*copy)))
     return failure();
   func::FuncOp kernel = *copy->getOps<func::FuncOp>().begin();
-  kernel->setDiscardableAttr(fusion::kNameAttrName, kernel.getNameAttr());
-  kernel.setName(symbol);
   std::string text;
   llvm::raw_string_ostream stream(text);
   kernel.print(stream, OpPrintingFlags().enableDebugInfo().useLocalScope());
   return text;
 }
 
-FailureOr<std::string> compileProgram(ModuleOp module,
-                                      const ProgramOptions &options) {
-  if (options.fuse) {
-    // Kernels that fit one by one may not fit together.
-    ScopedDiagnosticHandler quiet(module.getContext(),
-                                  [](Diagnostic &) { return success(); });
-    if (FailureOr<std::string> plan = compileOnce(module.clone(), options);
-        succeeded(plan))
-      return plan;
+LogicalResult compilePrograms(ModuleOp module, const ProgramOptions &options,
+                              const ProgramHooks &hooks) {
+  bool hasGraphs = module.getOps<ProgramOp>().empty();
+  while (true) {
+    if (hasGraphs && failed(run(module, hooks, [&](auto &passes) {
+          buildSegmentPipeline(passes, options);
+        })))
+      return failure();
+    OwningOpRef<ModuleOp> copy = module.clone();
+    if (failed(run(*copy, hooks, [&](auto &passes) {
+          if (hasGraphs)
+            buildSchedulePipeline(passes, options);
+          buildProgramPipeline(passes, options);
+        })))
+      return failure();
+    Attempt attempt(*copy, options, hooks);
+    attempt.run();
+    if (attempt.failures.empty()) {
+      module.getBodyRegion().takeBody(copy->getBodyRegion());
+      return success();
+    }
+    if (!llvm::all_of(attempt.failures, [&](const Attempt::Failure &each) {
+          return keepApart(module, each);
+        })) {
+      for (Diagnostic &error : attempt.errors)
+        module.getContext()->getDiagEngine().emit(std::move(error));
+      return failure();
+    }
+    if (hooks.report)
+      hooks.report->functions.clear();
   }
-  ProgramOptions apart = options;
-  apart.fuse = false;
-  return compileOnce(module.clone(), apart);
 }
 
 } // namespace tilewright

@@ -29,6 +29,7 @@ void registerPasses() {
   fusion::registerFusionPasses();
   graph::registerGraphPasses();
   ascend::registerAscendPasses();
+  registerPipelines();
   registerCanonicalizer();
   registerCSE();
   registerSymbolDCE();

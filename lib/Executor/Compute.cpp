@@ -124,6 +124,8 @@ Progress Core::runElementwise(pto::ElementwiseOpInterface op) {
     if (checkFits(input, read) != Progress::Done)
       return Progress::Failed;
   }
+  if (!computes())
+    return Progress::Done;
   ScalarFunction function = op.getFunction();
   std::vector<Number> row(cols);
   for (int64_t i = 0; i < rows; ++i) {
@@ -145,6 +147,8 @@ Progress Core::runReduction(pto::ReductionOpInterface op) {
                 op.getAxis() ? Rect{0, 0, kept, 1} : Rect{0, 0, 1, folded}) !=
       Progress::Done)
     return Progress::Failed;
+  if (!computes())
+    return Progress::Done;
   if (op.getAxis() == 0) {
     std::swap(kept, folded);
     src = src.transposed();
@@ -195,6 +199,8 @@ Progress Core::runMatmul(pto::MatmulOpInterface op) {
     lhs.scales->element = rhs.scales->element =
         Element(pto::F8E8M0Type::get(op.getContext()));
   }
+  if (!computes())
+    return Progress::Done;
   std::optional<Dense> shortLhs, shortRhs;
   if (std::optional<pto::Tf32Mode> mode = op.getTf32Rounding();
       mode && lhs.values.element.bytes() == sizeof(float)) {
@@ -218,6 +224,8 @@ Progress Core::runConvert(Operation *op) {
   rect.cols *= dst.packing.second;
   if (checkWithin(src.whole(), rect) != Progress::Done)
     return Progress::Failed;
+  if (!computes())
+    return Progress::Done;
   Rounding rounding = convert.getRounding();
   bool saturate = convert.saturates();
   // From f32 to f32, the hardware rounds to an integer.

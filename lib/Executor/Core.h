@@ -43,6 +43,7 @@ struct RunState {
   /// synchronisation is checked.
   ArrayRef<bool> isWritten;
   int64_t &opsRun;
+  bool isRehearsal;
   Signals signals{crew, launch.blocks};
   History history{target, crew};
   size_t checkedCores = 0;
@@ -134,6 +135,9 @@ private:
   std::byte *global(Value ref, Interval elements, bool writes);
   /// Where a pointer or a view starts, among the launch's `Addresses`.
   int64_t addressOf(Value ref);
+
+  /// In a rehearsal, an op makes its checks and then does nothing.
+  bool computes() const { return !block.run.isRehearsal; }
 
   // The check of the synchronisation.
   bool isChecked() const { return !pipes.empty(); }

@@ -1,6 +1,7 @@
 //===- Executor.cpp - Runs the blocks of a launch -------------------------===//
 
 #include "Core.h"
+#include "tilewright/Executor/Rehearsal.h"
 
 namespace tilewright::exec {
 namespace {
@@ -59,10 +60,8 @@ SmallVector<bool> findWritten(const pto::Kernel &kernel,
   return isWritten;
 }
 
-} // namespace
-
-LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
-                      const hw::Target &target) {
+LogicalResult run(const pto::Kernel &kernel, const Launch &launch,
+                  const hw::Target &target, bool isRehearsal) {
   Crew crew(kernel);
   if (crew.spansBlocks && launch.blocks > kMaxBlocksAtOnce)
     return emitError(kernel.cores[0].function->getLoc(), "the blocks of '")
@@ -74,10 +73,23 @@ LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
     isWritten = findWritten(kernel, addresses);
   int64_t opsRun = 0, atOnce = crew.spansBlocks ? launch.blocks : 1;
   for (int64_t first = 0; first < launch.blocks; first += atOnce)
-    if (failed(runBlocks({launch, target, crew, addresses, isWritten, opsRun},
-                         first, atOnce)))
+    if (failed(runBlocks(
+            {launch, target, crew, addresses, isWritten, opsRun, isRehearsal},
+            first, atOnce)))
       return failure();
   return success();
+}
+
+} // namespace
+
+LogicalResult execute(const pto::Kernel &kernel, const Launch &launch,
+                      const hw::Target &target) {
+  return run(kernel, launch, target, /*isRehearsal=*/false);
+}
+
+LogicalResult rehearse(const pto::Kernel &kernel, const Launch &launch,
+                       const hw::Target &target) {
+  return run(kernel, launch, target, /*isRehearsal=*/true);
 }
 
 } // namespace tilewright::exec

@@ -40,7 +40,8 @@ Progress Core::push(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
   Matrix source = matrix(tile);
   Dense sent(source.geometry.rows.extent, source.geometry.cols.extent,
              source.element);
-  copy(source, valid(tile), sent.matrix());
+  if (computes())
+    copy(source, valid(tile), sent.matrix());
 
   pto::PushEpilogueAttr epilogue = init.getEpilogue();
   RuntimeValue scale;
@@ -120,7 +121,7 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
     Channel::Sent &entry = channel.waiting.front();
     if (failed(hear(stalledBy(pipeOf(op)), entry.token)))
       return Progress::Failed;
-    if (entry.fixpipe.changesValues())
+    if (computes() && entry.fixpipe.changesValues())
       entry.tile =
           entry.fixpipe.apply(entry.tile.matrix(), entry.valid, target.element);
     Matrix sent = entry.tile.matrix();
@@ -128,12 +129,12 @@ Progress Core::pop(pto::FifoOpInterface op, ArrayRef<Channel *> channels) {
     Rect all = sent.whole();
     auto [row, col] = toVector ? partOrigin(op.getSplit(), id.subBlock, whole)
                                : partOrigin(op.getSplit(), index, all);
-    if (toVector)
+    if (computes() && toVector)
       copy(sent,
            {row, col, std::min(whole.rows, all.rows - row),
             std::min(whole.cols, all.cols - col)},
            target);
-    else
+    else if (computes())
       copy(sent,
            {0, 0, std::min(all.rows, whole.rows - row),
             std::min(all.cols, whole.cols - col)},

@@ -8,6 +8,11 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "tilewright/Dialect/PTO/DebugOps.h"
+#include "tilewright/Dialect/PTO/ElementwiseOps.h"
+#include "tilewright/Dialect/PTO/IndexingOps.h"
+#include "tilewright/Dialect/PTO/SelectOps.h"
+#include "tilewright/Executor/Rehearsal.h"
 
 namespace tilewright::exec {
 namespace {
@@ -249,6 +254,30 @@ std::vector<Usage> findUsage(const pto::Kernel &kernel) {
             });
     });
   return usage;
+}
+
+bool canRehearse(const pto::Kernel &kernel) {
+  using namespace pto;
+  std::vector<Usage> usage = findUsage(kernel);
+  auto isSafe = [&](Operation *op, func::FuncOp function) {
+    if (auto load = dyn_cast<LoadScalarOp>(op))
+      return llvm::none_of(sourcesOf(load.getPtr(), function),
+                           [&](size_t each) { return usage[each].writes; });
+    if (isa<func::CallOp, PrintOp, TPrintOp>(op))
+      return false;
+    return !isa<AccessOpInterface>(op) ||
+           isa<ElementwiseOpInterface, FifoOpInterface, MatmulOpInterface,
+               ReductionOpInterface, TCIOp, TCmpOp, TCmpSOp, TConcatOp, TCvtOp,
+               TExtractOp, TFillPadOp, TInsertOp, TLoadOp, TMovOp, TSelOp,
+               TSelSOp, TSetValOp, TStoreOp, TTransOp, TTriOp>(op);
+  };
+  return llvm::none_of(kernel.cores, [&](KernelCore core) {
+    return core.function
+        .walk([&](Operation *op) {
+          return WalkResult(success(isSafe(op, core.function)));
+        })
+        .wasInterrupted();
+  });
 }
 
 } // namespace tilewright::exec

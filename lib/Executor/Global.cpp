@@ -37,6 +37,8 @@ Progress Core::transfer(Value handle, const Matrix &tile, int64_t rows,
         return Progress::Failed;
       line.offset += part.strides[byColumn];
     }
+    if (!computes())
+      continue;
     int64_t size = element.bytes();
     Matrix memory = {base + part.offset * size,
                      {{batch, 1, batch > 1 ? part.strides[0] * size : 0},
@@ -74,6 +76,8 @@ Progress Core::transferTile(Value handle, Value tile, Matrix elements,
     std::byte *base = global(handle, {offset, offset + 1}, stores);
     if (!base)
       return Progress::Failed;
+    if (!computes())
+      return Progress::Done;
     std::byte *far = base + offset * element.bytes(), *near = elements.at(i, j);
     if (accumulates)
       element.store(far, element.apply(ScalarFunction::Add, element.load(far),
@@ -123,8 +127,9 @@ Progress Core::runGlobal(Operation *op) {
               env[store.getScale()], ref(tile).cols, store.clampsAtZero());
           if (!fixpipe)
             return Progress::Failed;
-          converted =
-              fixpipe->apply(matrix(tile), valid(tile), elementOf(window));
+          if (computes())
+            converted =
+                fixpipe->apply(matrix(tile), valid(tile), elementOf(window));
         }
         return transferTile(window, tile,
                             converted ? converted->matrix() : matrix(tile),
@@ -139,7 +144,7 @@ Progress Core::runGlobal(Operation *op) {
       .Case([&](StoreScalarOp store) {
         std::byte *address = scalarAt(store.getPtr(), store.getOffset(), true);
         Element element(store.getValue().getType());
-        if (address)
+        if (address && computes())
           element.store(address, env.get<Number>(store.getValue()));
         if (address && !touched.empty())
           std::memcpy(&touched.back().stored.emplace(), address,

@@ -62,6 +62,8 @@ std::byte *Core::leadingBytes(const TileRef &tile, int64_t count) {
 }
 
 void Core::poison(const TileRef &tile) {
+  if (!computes())
+    return;
   ByteSet bytes = tile.geometry.bytesOf(tile.geometry.whole());
   for (Interval run : bytes.intervals())
     std::fill_n(bytesOf(tile) + run.begin, run.size(), kPoison);

@@ -90,15 +90,17 @@ Progress Core::moveLocal(Op op, Rect rect, int64_t row, int64_t col) {
     Matrix to = matrix(dst);
     to.base = bytesOf(target);
     if (tileType(src).getSpace() != AddressSpace::Acc) {
-      copy(from, rect, to, row, col);
+      if (computes())
+        copy(from, rect, to, row, col);
       continue;
     }
     std::optional<Fixpipe> fixpipe =
         readFixpipe(env[op.getScale()], rect.cols, op.clampsAtZero());
     if (!fixpipe)
       return Progress::Failed;
-    copy(fixpipe->apply(from, rect, to.element).matrix(),
-         {0, 0, rect.rows, rect.cols}, to, row, col);
+    if (computes())
+      copy(fixpipe->apply(from, rect, to.element).matrix(),
+           {0, 0, rect.rows, rect.cols}, to, row, col);
     rect.row += halvesRows ? rect.rows : 0;
     rect.col += halvesCols ? rect.cols : 0;
   }
@@ -134,7 +136,7 @@ Progress Core::runMove(Operation *op) {
       .Case([&](TTransOp trans) {
         Rect rect = valid(trans.getSrc());
         Progress fits = checkFits(trans.getDst(), {0, 0, rect.cols, rect.rows});
-        if (fits == Progress::Done)
+        if (fits == Progress::Done && computes())
           copy(matrix(trans.getSrc()), rect,
                matrix(trans.getDst()).transposed());
         return fits;

@@ -22,10 +22,17 @@ size_t sizeOf(func::FuncOp kernel) {
   return ops;
 }
 
+bool areKeptApart(Operation *a, Operation *b) {
+  auto isApart = [](Operation *step) {
+    return llvm::any_of(launchesOf(step), std::mem_fn(&LaunchOp::getApart));
+  };
+  return isApart(a) && isApart(b);
+}
+
 class LaunchFuser {
 public:
   LaunchFuser(Regions &regions, ProgramOp program)
-      : regions(regions), program(program), steps(stepsOf(program)),
+      : regions(regions), program(program), steps(gridsOf(program)),
         simplifier(program.getContext()) {
     // Steps move past each other, so their arguments come first.
     for (Operation *step : steps)
@@ -54,7 +61,7 @@ private:
           continue;
         for (Operation *step : llvm::reverse(followers))
           step->moveAfter(merged);
-        steps = stepsOf(program);
+        steps = gridsOf(program);
         first = second = llvm::find(steps, merged) - steps.begin();
       }
   }
@@ -104,7 +111,8 @@ private:
 
   Operation *fuse(Operation *a, Operation *b) {
     auto producer = dyn_cast<LaunchOp>(a), consumer = dyn_cast<LaunchOp>(b);
-    if (!producer || !consumer || !regions.mustBeOrdered(a, b))
+    if (!producer || !consumer || areKeptApart(a, b) ||
+        !regions.mustBeOrdered(a, b))
       return nullptr;
     func::FuncOp first = regions.kernelOf(producer),
                  second = regions.kernelOf(consumer);
@@ -123,12 +131,17 @@ private:
 
     OpBuilder builder(consumer);
     func::FuncOp kernel = fused->kernel.release();
-    kernel->setDiscardableAttr(
-        kNameAttrName,
-        builder.getStringAttr(nameOf(first) + "+" + nameOf(second)));
     StringAttr symbol = regions.symbols.insert(kernel, program->getIterator());
-    Operation *launch = LaunchOp::create(builder, consumer.getLoc(), symbol,
-                                         fused->blocks, fused->arguments);
+    auto launch = LaunchOp::create(builder, consumer.getLoc(), symbol,
+                                   fused->blocks, fused->arguments);
+    launch.setLabel((labelOf(producer) + "+" + labelOf(consumer)).str());
+    launch.setPlace(consumer.getPlace());
+    launch.setApart(producer.getApart() || consumer.getApart());
+    SmallVector<int64_t> origins;
+    for (LaunchOp each : {producer, consumer})
+      llvm::append_range(origins,
+                         each.getOrigins().value_or(ArrayRef<int64_t>()));
+    launch.setOrigins(origins);
     for (Operation *old : {a, b}) {
       regions.forget(old);
       old->erase();
@@ -150,7 +163,7 @@ private:
     for (LaunchOp launch : launches)
       blocks += launch.getBlocks();
     if (launches.size() > kMostSiblings || blocks > INT32_MAX ||
-        regions.mustBeOrdered(a, b) ||
+        areKeptApart(a, b) || regions.mustBeOrdered(a, b) ||
         !regions.anyPair(a, b,
                          [](const MemoryRegion &x, const MemoryRegion &y) {
                            return x.overlaps(y);
@@ -158,7 +171,7 @@ private:
         hasProducts(a) != hasProducts(b))
       return nullptr;
     OpBuilder builder(b);
-    auto grid = GridOp::create(builder, b->getLoc());
+    auto grid = GridOp::create(builder, b->getLoc(), DenseI64ArrayAttr());
     Block &body = grid.getRegion().emplaceBlock();
     for (LaunchOp launch : launches)
       launch->moveBefore(&body, body.end());
@@ -180,7 +193,8 @@ struct FuseLaunchesPass : impl::FuseLaunchesBase<FuseLaunchesPass> {
   void runOnOperation() override {
     Regions regions(getOperation());
     for (ProgramOp program : getOperation().getOps<ProgramOp>())
-      LaunchFuser(regions, program).run();
+      if (!program.getOrdered())
+        LaunchFuser(regions, program).run();
     regions.removeUnusedKernels();
   }
 };

@@ -13,7 +13,9 @@ struct OrderLaunchesPass : impl::OrderLaunchesBase<OrderLaunchesPass> {
   void runOnOperation() override {
     Regions regions(getOperation());
     for (tile::ProgramOp program : getOperation().getOps<tile::ProgramOp>()) {
-      SmallVector<Operation *> steps = stepsOf(program);
+      if (program.getOrdered())
+        continue;
+      SmallVector<Operation *> steps = tile::gridsOf(program);
       Ancestors ancestors(steps.size());
       for (auto [position, step] : llvm::enumerate(steps)) {
         SmallVector<int64_t> after;
@@ -23,8 +25,7 @@ struct OrderLaunchesPass : impl::OrderLaunchesBase<OrderLaunchesPass> {
             after.push_back(static_cast<int64_t>(earlier));
             ancestors.addWait(position, earlier);
           }
-        step->setDiscardableAttr(kAfterAttrName,
-                                 Builder(step).getDenseI64ArrayAttr(after));
+        tile::setAfter(step, after);
       }
     }
   }

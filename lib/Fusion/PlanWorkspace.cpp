@@ -16,17 +16,18 @@ namespace {
 
 using namespace tile;
 
-/// That of `cudaMalloc`.
-constexpr int64_t kAlignment = 256;
+constexpr int64_t kAlignment = ProgramOp::kAlignment;
 constexpr int64_t kBudget = 100'000;
 
-Ancestors findAncestors(ArrayRef<Operation *> steps) {
-  Ancestors ancestors(steps.size());
-  for (auto [position, step] : llvm::enumerate(steps))
-    if (auto after = step->getAttrOfType<DenseI64ArrayAttr>(kAfterAttrName))
-      for (int64_t earlier : after.asArrayRef())
-        if (static_cast<size_t>(earlier) < position)
-          ancestors.addWait(position, earlier);
+/// A grid that has not been ordered waits for all earlier ones.
+Ancestors findAncestors(ArrayRef<Operation *> grids) {
+  Ancestors ancestors(grids.size());
+  for (auto [position, grid] : llvm::enumerate(grids))
+    if (std::optional<ArrayRef<int64_t>> after = afterOf(grid))
+      for (int64_t earlier : *after)
+        ancestors.addWait(position, earlier);
+    else if (position > 0)
+      ancestors.addWait(position, position - 1);
   return ancestors;
 }
 
@@ -37,16 +38,32 @@ void supplyScratch(ProgramOp program, const Regions &regions) {
   auto builder = OpBuilder::atBlockBegin(program.getBody());
   for (LaunchOp launch : launchesOf(program)) {
     func::FuncOp kernel = regions.kernelOf(launch);
-    launch.setBlocks(launch.getBlocks() * Config::of(kernel).parts);
-    for (unsigned i = launch.getNumOperands(); i < kernel.getNumArguments();
-         ++i) {
-      Role role = Role::of(kernel.getArgument(i));
-      launch.getArgumentsMutable().append(
-          BufferOp::create(builder, launch.getLoc(),
-                           kernel.getArgumentTypes()[i], 0, ++allocation, 0,
-                           role.scratch * launch.getBlocks(), true,
-                           role.counter)
-              .getResult());
+    int64_t parts = Config::of(kernel).parts;
+    launch.setBlocks(launch.getBlocks() * parts);
+    std::optional<AffineMap> count = launch.getCount();
+    auto mapOf = [&](ArrayRef<AffineExpr> results) {
+      return AffineMap::get(0, count->getNumSymbols(), results,
+                            builder.getContext());
+    };
+    if (count)
+      launch.setCount(count = mapOf(count->getResult(0) * parts));
+    for (Value parameter :
+         kernel.getArguments().drop_front(launch.getNumOperands())) {
+      Role role = Role::of(parameter);
+      auto type = cast<PtrType>(parameter.getType());
+      auto scratch = BufferOp::create(
+          builder, launch.getLoc(), type, 0, static_cast<int64_t>(++allocation),
+          0, role.scratch * static_cast<int64_t>(launch.getBlocks()), true);
+      scratch.setCounter(role.counter);
+      scratch.setPlace(launch.getPlace());
+      if (count) {
+        int64_t width =
+            llvm::divideCeil(type.getElementType().getIntOrFloatBitWidth(), 8);
+        scratch.setLayout(mapOf({count->getResult(0) * (role.scratch / width),
+                                 builder.getAffineConstantExpr(1),
+                                 builder.getAffineConstantExpr(0)}));
+      }
+      launch.getArgumentsMutable().append(scratch.getResult());
     }
   }
 }
@@ -58,11 +75,14 @@ struct Temporary {
   int64_t bytes = 0;
 };
 
-llvm::MapVector<uint64_t, Temporary>
-findTemporaries(ArrayRef<Operation *> steps, const Regions &regions) {
+/// Those that some kernel uses. The others get no bytes.
+SmallVector<Temporary, 0> findTemporaries(ProgramOp program,
+                                          const Regions &regions) {
+  SmallVector<Operation *> grids = gridsOf(program);
   llvm::MapVector<uint64_t, Temporary> all;
-  for (auto [position, step] : llvm::enumerate(steps))
-    for (LaunchOp launch : launchesOf(step))
+  DenseSet<Operation *> used;
+  for (auto [position, grid] : llvm::enumerate(grids))
+    for (LaunchOp launch : launchesOf(grid))
       for (auto [parameter, argument] :
            llvm::zip(regions.kernelOf(launch).getArguments(),
                      launch.getArguments())) {
@@ -70,38 +90,78 @@ findTemporaries(ArrayRef<Operation *> steps, const Regions &regions) {
         if (!buffer || !buffer.getTemporary() || parameter.use_empty())
           continue;
         Temporary &temporary = all[buffer.getAllocation()];
-        if (!llvm::is_contained(temporary.buffers, buffer))
+        if (used.insert(buffer).second)
           temporary.buffers.push_back(buffer);
-        temporary.users.resize(steps.size());
+        temporary.users.resize(grids.size());
         temporary.users.set(position);
         temporary.bytes = std::max<int64_t>(
             temporary.bytes,
             static_cast<int64_t>(buffer.getOffset() + buffer.getBytes()));
       }
-  return all;
+  for (BufferOp buffer : program.getOps<BufferOp>())
+    if (buffer.getTemporary() && !used.contains(buffer)) {
+      buffer.setOffset(0);
+      buffer.setBytes(0);
+      buffer.removeLayoutAttr();
+    }
+  return llvm::to_vector_of<Temporary, 0>(llvm::make_second_range(all));
 }
 
-LogicalResult plan(ProgramOp program, const Regions &regions) {
-  supplyScratch(program, regions);
-  SmallVector<Operation *> steps = stepsOf(program);
-  Ancestors ancestors = findAncestors(steps);
-  auto temporaries = findTemporaries(steps, regions).takeVector();
-  auto counters = std::ranges::stable_partition(temporaries, [](auto &entry) {
-    return !entry.second.buffers[0].getCounter();
-  });
+bool varies(const Temporary &temporary) {
+  std::optional<AffineMap> layout = BufferOp(temporary.buffers[0]).getLayout();
+  return layout && !layout->isConstant();
+}
 
+/// The packing was made for the sizes' bounds. At any other sizes, it is right
+/// as long as each temporary stays above those that it was above and meets in
+/// time. So this lists them, and puts them first.
+void stack(ArrayRef<Temporary> temporaries, const packing::Problem &problem,
+           ArrayRef<int64_t> offsets) {
+  auto order = llvm::to_vector(llvm::seq(temporaries.size()));
+  llvm::stable_sort(
+      order, [&](size_t a, size_t b) { return offsets[a] < offsets[b]; });
+  Operation *last = nullptr;
+  for (auto [rank, upper] : llvm::enumerate(order)) {
+    SmallVector<int64_t> above;
+    const packing::Span &own = problem.buffers[upper].spans[0];
+    for (size_t lower : ArrayRef(order).take_front(rank))
+      if (const packing::Span &other = problem.buffers[lower].spans[0];
+          own.begin < other.end && other.begin < own.end)
+        above.push_back(static_cast<int64_t>(
+            BufferOp(temporaries[lower].buffers[0]).getAllocation()));
+    BufferOp buffer = temporaries[upper].buffers[0];
+    buffer.setAbove(above);
+    if (last)
+      buffer->moveAfter(last);
+    else
+      buffer->moveBefore(&buffer->getBlock()->front());
+    last = buffer;
+  }
+}
+
+/// Packs the temporaries of one workspace, and returns its bytes.
+FailureOr<int64_t> pack(ProgramOp program, ArrayRef<Temporary> temporaries,
+                        const Ancestors &ancestors) {
+  bool isVarying = llvm::any_of(temporaries, varies);
+  // Bounds may be far above any size that could run.
+  int64_t most = packing::kMaxBytes / (isVarying ? std::ssize(temporaries) : 1);
   packing::Problem problem = {{}, packing::kMaxBytes};
-  for (auto &[allocation, temporary] :
-       llvm::make_range(temporaries.begin(), counters.begin())) {
-    if (temporary.bytes > packing::kMaxBytes)
-      return temporary.buffers[0].emitError("a temporary is too large");
-    // It lives until every step that is left waits for all its users.
-    size_t end = steps.size();
-    while (!temporary.users.test(ancestors.of(end - 1)))
+  for (const Temporary &temporary : temporaries) {
+    BufferOp buffer = temporary.buffers[0];
+    if (isVarying && (temporary.buffers.size() > 1 || buffer.getOffset()))
+      return buffer.emitError("a temporary cannot be sliced if sizes vary");
+    if (!isVarying && temporary.bytes > most)
+      return buffer.emitError("a temporary is too large");
+    // It lives until every grid that is left waits for all its users. A
+    // counter must stay zero, and so shares nothing.
+    size_t end = temporary.users.size();
+    while (!buffer.getCounter() && !temporary.users.test(ancestors.of(end - 1)))
       --end;
     problem.buffers.push_back(
-        {{{temporary.users.find_first(), static_cast<int64_t>(end),
-           std::max<int64_t>(temporary.bytes, 1)}},
+        {{{buffer.getCounter() ? 0 : temporary.users.find_first(),
+           static_cast<int64_t>(end),
+           std::clamp<int64_t>(temporary.bytes, 1,
+                               isVarying ? most - kAlignment : most)}},
          kAlignment,
          std::nullopt});
   }
@@ -109,16 +169,33 @@ LogicalResult plan(ProgramOp program, const Regions &regions) {
   if (solution.outcome != packing::Outcome::Placed ||
       packing::check(problem, solution.offsets))
     return program.emitError("the temporaries cannot be placed");
-
-  auto start = static_cast<int64_t>(llvm::alignTo(solution.peak, kAlignment)),
-       end = start;
-  for (auto &[allocation, counter] : counters)
-    solution.offsets.push_back(std::exchange(end, end + counter.bytes));
-  for (auto [entry, offset] : llvm::zip(temporaries, solution.offsets))
-    for (BufferOp buffer : entry.second.buffers)
+  if (isVarying)
+    stack(temporaries, problem, solution.offsets);
+  for (auto [temporary, offset] : llvm::zip(temporaries, solution.offsets))
+    for (BufferOp buffer : temporary.buffers)
       buffer.setOffset(buffer.getOffset() + offset);
-  program.setWorkspace(end);
-  program.setCounters(end - start);
+  return solution.peak;
+}
+
+LogicalResult plan(ProgramOp program, const Regions &regions) {
+  supplyScratch(program, regions);
+  Ancestors ancestors = findAncestors(gridsOf(program));
+  llvm::MapVector<std::pair<StringRef, unsigned>, SmallVector<Temporary, 0>>
+      workspaces;
+  for (Temporary &temporary : findTemporaries(program, regions)) {
+    BufferOp first = temporary.buffers[0];
+    workspaces[{first.getPlace(), first.getCounter()}].push_back(
+        std::move(temporary));
+  }
+  std::array<int64_t, 2> totals = {};
+  for (const auto &[key, temporaries] : workspaces) {
+    FailureOr<int64_t> bytes = pack(program, temporaries, ancestors);
+    if (failed(bytes))
+      return failure();
+    totals[key.second] += *bytes;
+  }
+  program.setWorkspace(totals[0]);
+  program.setCounters(totals[1]);
   return success();
 }
 

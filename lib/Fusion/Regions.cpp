@@ -36,25 +36,6 @@ void narrow(MemoryRegion &region, LaunchOp launch, WindowAccess access) {
 
 } // namespace
 
-SmallVector<Operation *> stepsOf(ProgramOp program) {
-  SmallVector<Operation *> steps;
-  for (Operation &op : *program.getBody())
-    if (isa<LaunchOp, GridOp>(op))
-      steps.push_back(&op);
-  return steps;
-}
-
-SmallVector<LaunchOp> launchesOf(Operation *step) {
-  SmallVector<LaunchOp> launches;
-  step->walk([&](LaunchOp launch) { launches.push_back(launch); });
-  return launches;
-}
-
-StringRef nameOf(func::FuncOp kernel) {
-  auto name = kernel->getAttrOfType<StringAttr>(kNameAttrName);
-  return name ? name.getValue() : kernel.getName();
-}
-
 bool startTogether(BufferOp a, BufferOp b) {
   return a && b && a.getType() == b.getType() &&
          a.getAllocation() == b.getAllocation() &&

@@ -12,9 +12,6 @@ namespace {
 
 using namespace tile;
 
-/// On a parameter, while a kernel is chosen.
-constexpr StringLiteral kValueAttrName = "value";
-
 DenseSet<Value> findStrideParameters(func::FuncOp kernel) {
   DenseSet<Value> found;
   kernel.walk([&](Operation *op) {
@@ -63,92 +60,109 @@ bool hasAliases(LaunchOp launch, func::FuncOp kernel) {
   return false;
 }
 
+/// All that tells one variant of a kernel from another.
+struct Facts {
+  func::FuncOp kernel;
+  Guarantees guarantees;
+  int64_t choice;
+  /// Of each parameter: whether nothing writes it, or the stride that it is.
+  SmallVector<bool> areConstant = {};
+  SmallVector<std::optional<int64_t>> values = {};
+
+  bool operator==(const Facts &) const = default;
+};
+
+func::FuncOp makeVariant(Facts facts) {
+  func::FuncOp variant = facts.kernel.clone();
+  facts.guarantees.attachTo(variant);
+  // A kernel that fusion has cut is already launched with all its parts.
+  Config{.choice = facts.choice}.attachTo(variant);
+  auto builder = OpBuilder::atBlockBegin(&variant.front());
+  for (auto [parameter, isConstant, value] :
+       llvm::zip(variant.getArguments(), facts.areConstant, facts.values)) {
+    Role{.constant = isConstant}.attachTo(parameter);
+    if (value)
+      parameter.replaceAllUsesWith(arith::ConstantOp::create(
+          builder, parameter.getLoc(),
+          builder.getIntegerAttr(parameter.getType(), *value)));
+  }
+  return variant;
+}
+
 struct SpecializePass : impl::SpecializeBase<SpecializePass> {
   using Base::Base;
 
   void runOnOperation() override {
     Regions regions(getOperation());
-    DenseMap<std::tuple<Operation *, Attribute, Attribute>, func::FuncOp>
-        variants;
-    for (ProgramOp program : getOperation().getOps<ProgramOp>()) {
-      DenseSet<uint64_t> written;
-      for (const MemoryRegion &region : regions.of(program))
-        if (region.isWritten)
-          written.insert(BufferOp(region.buffer).getAllocation());
-      SmallVector<Operation *> steps = stepsOf(program);
-      for (auto [position, step] : llvm::enumerate(steps))
-        for (LaunchOp launch : launchesOf(step)) {
-          func::FuncOp kernel = regions.kernelOf(launch);
-          DictionaryAttr facts = describe(launch, kernel, step, position);
-          ArrayAttr arguments = describeArguments(launch, kernel, written);
-          func::FuncOp &variant = variants[{kernel, facts, arguments}];
-          if (!variant) {
-            variant = makeVariant(kernel, facts, arguments);
-            regions.symbols.insert(variant, program->getIterator());
-          }
-          launch.setKernel(variant.getName());
-        }
-    }
+    for (ProgramOp program : getOperation().getOps<ProgramOp>())
+      program.getOrdered() ? passOptionsOn(program, regions)
+                           : specialize(program, regions);
     regions.removeUnusedKernels();
   }
 
-  DictionaryAttr describe(LaunchOp launch, func::FuncOp kernel, Operation *step,
-                          size_t position) {
-    Builder builder(launch);
-    NamedAttrList facts;
-    int64_t blocks = 0;
-    for (LaunchOp sibling : launchesOf(step))
-      blocks += static_cast<int64_t>(sibling.getBlocks());
-    facts.set(kNameAttrName, builder.getStringAttr(nameOf(kernel)));
-    MLIRContext *context = launch.getContext();
-    facts.set(Guarantees::kName,
-              GuaranteesAttr::get(
-                  context, {.blocks = blocks,
-                            .aliased = hasAliases(launch, kernel),
-                            .unaligned = hasUnalignedRows(launch, kernel),
-                            .pdl = overlap}));
-    if (position < choices.size())
-      facts.set(Config::kName,
-                ConfigAttr::get(context, {.choice = choices[position]}));
-    return facts.getDictionary(launch.getContext());
+  int64_t choiceFor(Operation *grid) const {
+    auto origin = static_cast<size_t>(originOf(grid));
+    return origin < choices.size() ? choices[origin] : 0;
   }
 
-  ArrayAttr describeArguments(LaunchOp launch, func::FuncOp kernel,
-                              const DenseSet<uint64_t> &written) {
-    Builder builder(launch);
+  /// Launches that share a kernel share the last one's choice.
+  void passOptionsOn(ProgramOp program, const Regions &regions) const {
+    for (LaunchOp launch : launchesOf(program)) {
+      func::FuncOp kernel = regions.kernelOf(launch);
+      Guarantees guarantees = Guarantees::of(kernel);
+      guarantees.pdl = overlap;
+      guarantees.attachTo(kernel);
+      Config config = Config::of(kernel);
+      config.choice = choiceFor(launch);
+      config.attachTo(kernel);
+    }
+  }
+
+  void specialize(ProgramOp program, Regions &regions) const {
+    DenseSet<uint64_t> written;
+    for (const MemoryRegion &region : regions.of(program))
+      if (region.isWritten)
+        written.insert(BufferOp(region.buffer).getAllocation());
+    for (auto [position, launch] : llvm::enumerate(launchesOf(program))) {
+      launch.setLabel(labelOf(launch));
+      if (!launch.getOrigins())
+        launch.setOrigins(ArrayRef<int64_t>(static_cast<int64_t>(position)));
+    }
+    std::vector<std::pair<Facts, func::FuncOp>> variants;
+    for (Operation *grid : gridsOf(program))
+      for (LaunchOp launch : launchesOf(grid)) {
+        Facts facts = describe(launch, regions.kernelOf(launch), grid, written);
+        auto same = llvm::find_if(
+            variants, [&](const auto &each) { return each.first == facts; });
+        if (same == variants.end()) {
+          same = variants.emplace(same, facts, makeVariant(facts));
+          regions.symbols.insert(same->second, program->getIterator());
+        }
+        launch.setKernel(same->second.getName());
+      }
+  }
+
+  Facts describe(LaunchOp launch, func::FuncOp kernel, Operation *grid,
+                 const DenseSet<uint64_t> &written) const {
+    Facts facts = {kernel,
+                   {.aliased = hasAliases(launch, kernel),
+                    .unaligned = hasUnalignedRows(launch, kernel),
+                    .pdl = overlap},
+                   choiceFor(grid)};
+    for (LaunchOp sibling : launchesOf(grid))
+      facts.guarantees.blocks += static_cast<int64_t>(sibling.getBlocks());
     DenseSet<Value> wanted = findStrideParameters(kernel);
-    SmallVector<Attribute> all;
     for (auto [parameter, argument] :
          llvm::zip(kernel.getArguments(), launch.getArguments())) {
-      NamedAttrList facts;
       auto buffer = argument.getDefiningOp<BufferOp>();
-      if (buffer && overlap && !written.contains(buffer.getAllocation()))
-        facts.set(Role::kName,
-                  RoleAttr::get(launch.getContext(), {.constant = true}));
+      facts.areConstant.push_back(buffer && overlap &&
+                                  !written.contains(buffer.getAllocation()));
       auto scalar = argument.getDefiningOp<ScalarOp>();
-      if (scalar && strides && scalar.getValueAttr() &&
-          wanted.contains(parameter) &&
-          parameter.getType().isSignlessIntOrIndex())
-        facts.set(kValueAttrName,
-                  builder.getIntegerAttr(parameter.getType(),
-                                         scalar.getValueAttr().getInt()));
-      all.push_back(facts.getDictionary(launch.getContext()));
+      bool isKnown = scalar && strides && wanted.contains(parameter) &&
+                     parameter.getType().isSignlessIntOrIndex();
+      facts.values.emplace_back(isKnown ? scalar.getValue() : std::nullopt);
     }
-    return builder.getArrayAttr(all);
-  }
-
-  static func::FuncOp makeVariant(func::FuncOp kernel, DictionaryAttr facts,
-                                  ArrayAttr arguments) {
-    func::FuncOp variant = kernel.clone();
-    variant->setDiscardableAttrs(facts);
-    variant.setArgAttrsAttr(arguments);
-    auto builder = OpBuilder::atBlockBegin(&variant.front());
-    for (BlockArgument parameter : variant.getArguments())
-      if (Attribute value =
-              variant.removeArgAttr(parameter.getArgNumber(), kValueAttrName))
-        parameter.replaceAllUsesWith(arith::ConstantOp::create(
-            builder, parameter.getLoc(), cast<TypedAttr>(value)));
-    return variant;
+    return facts;
   }
 };
 

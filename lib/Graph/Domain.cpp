@@ -24,6 +24,8 @@ struct Root {
   SmallVector<Index, 4> kept, reduced;
   /// Its position among each, in row-major order.
   Index keptFlat = {}, reducedFlat = {};
+  /// Of an update: that op.
+  UpdateOp update = {};
 
   SmallVector<Index> extents() const {
     return llvm::to_vector(llvm::concat<const Index>(kept, reduced));
@@ -48,7 +50,8 @@ private:
   bool lineUp(Root &root, ArrayRef<Visit> own, ArrayRef<Visit> known);
   /// What a root touches, over the variables of `nest`.
   SmallVector<Visit> accessesOf(const Root &root, Nest nest) const;
-  void trace(const Root &root, Tracer &tracer, Nest &nest) const;
+  /// Returns false for an update of a part that is no view.
+  bool trace(const Root &root, Tracer &tracer, Nest &nest) const;
   bool split(Space &space, ArrayRef<Index> indices);
 
   ArrayRef<Operation *> ops;
@@ -85,23 +88,28 @@ void DomainBuilder::findRoots(ArrayRef<Value> stored) {
     roots.push_back({value, value, tensors[value].sizes, {}});
   for (Operation *op : ops)
     if (auto update = dyn_cast<UpdateOp>(op))
-      roots.push_back({update.getValue(),
-                       update.getArgument(),
-                       tensors[update.getArgument()].sizes,
-                       {}});
+      roots.push_back({.value = update.getValue(),
+                       .target = update.getArgument(),
+                       .kept = tensors[op->getOperands().back()].sizes,
+                       .reduced = {},
+                       .update = update});
   llvm::erase_if(roots,
                  [](Root &root) { return llvm::is_contained(root.kept, 0); });
 }
 
-void DomainBuilder::trace(const Root &root, Tracer &tracer, Nest &nest) const {
+bool DomainBuilder::trace(const Root &root, Tracer &tracer, Nest &nest) const {
   SmallVector<Index> kept = nest.space.unflatten(root.keptFlat, root.kept);
   if (root.target) {
     NodeId value = tracer.element(root.value, kept);
-    nest.stores.push_back({tracer.bufferOf(root.target),
-                           tensors[root.target].address(kept),
-                           nest.space.variablesOf(root.keptFlat), value,
-                           isa<BlockArgument>(root.target)});
-    return;
+    Value part = root.update ? UpdateOp(root.update).getPart() : Value();
+    std::optional<Index> address =
+        part ? tracer.addressOf(part, kept, root.target)
+             : tensors[root.target].address(kept);
+    if (address)
+      nest.stores.push_back({tracer.bufferOf(root.target), *address,
+                             nest.space.variablesOf(root.keptFlat), value,
+                             root.update != nullptr});
+    return address.has_value();
   }
   SmallVector<Index> reduced =
       nest.space.unflatten(root.reducedFlat, root.reduced);
@@ -114,6 +122,7 @@ void DomainBuilder::trace(const Root &root, Tracer &tracer, Nest &nest) const {
       });
   tracer.reduce(cast<OpResult>(root.value), loops,
                 nest.space.variablesOf(root.reducedFlat));
+  return true;
 }
 
 SmallVector<Visit> DomainBuilder::accessesOf(const Root &root,
@@ -269,7 +278,8 @@ Refusable<Nest> DomainBuilder::run(ArrayRef<Value> stored) {
 
     Tracer tracer(nest, ops);
     for (const Root &root : roots)
-      trace(root, tracer, nest);
+      if (!trace(root, tracer, nest) && !tracer.isTooLarge())
+        return "its part is no view of the argument";
     if (tracer.isTooLarge() || nest.space.isTooCostly() ||
         (!nest.isAlone && nest.space.mostCost() > kMostDivisions))
       return "the kernel would be too large";

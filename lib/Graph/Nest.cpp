@@ -122,7 +122,9 @@ int64_t Nest::bytes() const {
     total = llvm::SaturatingAdd<uint64_t>(total, each);
   for (const Store &store : stores)
     total = llvm::SaturatingAdd<uint64_t>(
-        total, tensors->bytesOf(buffers[store.buffer].tensor));
+        total, store.isUpdate ? most(store.variables) *
+                                    bytesOf(buffers[store.buffer].element)
+                              : tensors->bytesOf(buffers[store.buffer].tensor));
   return static_cast<int64_t>(std::min<uint64_t>(total, INT64_MAX / 4));
 }
 

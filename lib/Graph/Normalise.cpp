@@ -42,8 +42,8 @@ void nameDynamicSizes(func::FuncOp function) {
 }
 
 /// Makes `use` read a copy, at which a segment can end.
-void keep(OpOperand &use) {
-  OpBuilder builder(use.getOwner());
+void keep(OpOperand &use, Operation *before) {
+  OpBuilder builder(before);
   Operation *copy = linalg::CopyOp::create(builder, use.getOwner()->getLoc(),
                                            use.get(), use.get());
   copy->setDiscardableAttr(kKeptAttrName, builder.getUnitAttr());
@@ -53,15 +53,46 @@ void keep(OpOperand &use) {
 /// An update that read an updated argument by itself could meet its own
 /// writes, or have to come both before and after another.
 void copyUpdatedValues(func::FuncOp function) {
-  auto updates = llvm::to_vector(function.getOps<UpdateOp>());
-  for (UpdateOp update : updates) {
-    if (llvm::none_of(sourcesOf(update), [&](Value source) {
-          return llvm::any_of(updates, [&](UpdateOp other) {
-            return mayAlias(source, other.getArgument());
-          });
+  SmallVector<Value> written;
+  for (Operation &op : function.front())
+    written.append(overwrittenBy(&op));
+  for (UpdateOp update : function.getOps<UpdateOp>())
+    if (llvm::any_of(sourcesOf(update.getValue()), [&](Value source) {
+          return llvm::any_of(
+              written, [&](Value other) { return mayAlias(source, other); });
         }))
-      continue;
-    keep(update.getValueMutable());
+      keep(update.getValueMutable(), update);
+}
+
+/// A later op that needs a tensor's old contents may need the new ones too, and
+/// so cannot run before the write. It reads a copy.
+void saveOldContents(Operation *writer, Value old) {
+  llvm::SmallSetVector<Value, 8> views;
+  views.insert(old);
+  SmallVector<OpOperand *> late;
+  for (size_t i = 0; i < views.size(); ++i)
+    for (OpOperand &use : Value(views[i]).getUses()) {
+      Operation *user =
+          writer->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      if (writer->isBeforeInBlock(user)) {
+        if (isa<TensorType>(use.get().getType()) &&
+            llvm::is_contained(inputsOf(user), use.get()))
+          late.push_back(&use);
+        continue;
+      }
+      for (Value result : user->getResults())
+        if (isFree(user) ? llvm::is_contained(inputsOf(user), use.get())
+                         : mayAlias(result, old))
+          views.insert(result);
+    }
+  DenseMap<Value, Value> copies;
+  for (OpOperand *use : late) {
+    if (Value &copy = copies[use->get()]) {
+      use->set(copy);
+    } else {
+      keep(*use, writer);
+      copy = use->get();
+    }
   }
 }
 
@@ -85,7 +116,7 @@ void shortenChains(func::FuncOp function) {
       int own = isReshape(&op) && !isReshape(maker) ? kLongest / 5 : 1;
       int before = lengths.lookup(input.get());
       if (before + own > kLongest)
-        keep(input);
+        keep(input, &op);
       length = std::max(length, before + own > kLongest ? own : before + own);
     }
   }
@@ -114,6 +145,10 @@ LogicalResult normalise(func::FuncOp function) {
   nameDynamicSizes(function);
   shortenChains(function);
   copyUpdatedValues(function);
+  for (Operation &op : function.front())
+    if (!op.use_empty())
+      for (Value old : overwrittenBy(&op))
+        saveOldContents(&op, old);
   return success();
 }
 

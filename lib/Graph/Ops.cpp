@@ -24,6 +24,16 @@ bool isShape(Value tensor) {
          });
 }
 
+SmallVector<Value, 1> overwrittenBy(Operation *op) {
+  if (auto update = dyn_cast<UpdateOp>(op))
+    return {update.getArgument()};
+  SmallVector<Value, 1> written;
+  if (auto opaque = dyn_cast<OpaqueOp>(op))
+    for (int64_t position : opaque.getWrites())
+      written.push_back(op->getOperand(position));
+  return written;
+}
+
 bool isFree(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
@@ -32,6 +42,10 @@ bool isFree(Operation *op) {
   if (isReduction(op) || op->getNumResults() != 1 ||
       op->hasAttr(kKeptAttrName) || op->hasAttr(kPartialAttrName))
     return false;
+  // It only says where an update goes.
+  if (op->hasOneUse() && isa<UpdateOp>(*op->user_begin()) &&
+      op->use_begin()->getOperandNumber() == 2)
+    return true;
   auto body = structured.getBlock()->without_terminator();
   if (llvm::any_of(body, llvm::IsaPred<tensor::ExtractOp>))
     return false;
@@ -87,7 +101,10 @@ std::optional<Fold> matchFold(linalg::LinalgOp op, unsigned result) {
 SmallVector<Value> inputsOf(Operation *op) {
   if (isa<tensor::DimOp, tensor::EmptyOp>(op))
     return {};
-  if (isView(op) || isa<UpdateOp>(op))
+  // An argument that is written whole is not read, but must have been made.
+  if (auto update = dyn_cast<UpdateOp>(op);
+      isView(op) ||
+      (update && !update.getPart() && isa<BlockArgument>(update.getArgument())))
     return {op->getOperand(0)};
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
@@ -100,14 +117,15 @@ SmallVector<Value> inputsOf(Operation *op) {
   return llvm::to_vector(inputs);
 }
 
-llvm::SmallSetVector<Value, 4> sourcesOf(Operation *op,
-                                         llvm::SetVector<Operation *> *passed) {
+static llvm::SmallSetVector<Value, 4>
+lookThroughFreeOps(ArrayRef<Value> values,
+                   llvm::SetVector<Operation *> *passed) {
   llvm::SmallSetVector<Value, 4> sources;
-  llvm::SmallSetVector<Value, 8> reached(llvm::from_range, inputsOf(op));
+  llvm::SmallSetVector<Value, 8> reached(llvm::from_range, values);
   for (size_t i = 0; i < reached.size(); ++i) {
     Value value = reached[i];
     Operation *maker = value.getDefiningOp();
-    if (maker && !isa<OpaqueOp, func::ReturnOp>(op) && isFree(maker)) {
+    if (maker && isFree(maker)) {
       reached.insert_range(inputsOf(maker));
       if (passed && isa<TensorType>(value.getType()))
         passed->insert(maker);
@@ -118,12 +136,26 @@ llvm::SmallSetVector<Value, 4> sourcesOf(Operation *op,
   return sources;
 }
 
+llvm::SmallSetVector<Value, 4> sourcesOf(Operation *op,
+                                         llvm::SetVector<Operation *> *passed) {
+  if (!isa<OpaqueOp, func::ReturnOp>(op))
+    return lookThroughFreeOps(inputsOf(op), passed);
+  return {llvm::from_range,
+          llvm::make_filter_range(op->getOperands(), [](Value operand) {
+            return isa<TensorType, NoneType>(operand.getType());
+          })};
+}
+
+llvm::SmallSetVector<Value, 4> sourcesOf(Value value) {
+  return lookThroughFreeOps(value, nullptr);
+}
+
 bool mayAlias(Value tensor, Value argument) {
   llvm::SmallSetVector<Value, 4> reached;
   reached.insert(tensor);
   for (size_t i = 0; i < reached.size(); ++i)
     if (auto view = reached[i].getDefiningOp<OpaqueOp>();
-        view && view.getAliases())
+        view && view.getAliases() && view.getWrites().empty())
       reached.insert_range(view.getInputs());
   return reached.contains(argument);
 }

@@ -27,6 +27,9 @@ bool isView(Operation *op);
 /// Whether a tensor only lists the sizes of a reshape.
 bool isShape(Value tensor);
 
+/// The tensors whose memory an op writes in place.
+SmallVector<Value, 1> overwrittenBy(Operation *op);
+
 /// Whether an op costs so little that each reader repeats it. Such are views,
 /// fills, widening casts, and all that makes a scalar.
 bool isFree(Operation *op);
@@ -51,6 +54,9 @@ SmallVector<Value> inputsOf(Operation *op);
 /// opaque op looks through none.
 llvm::SmallSetVector<Value, 4>
 sourcesOf(Operation *op, llvm::SetVector<Operation *> *passed = nullptr);
+
+/// The sources of one value: itself, unless a free op makes it.
+llvm::SmallSetVector<Value, 4> sourcesOf(Value value);
 
 /// Whether `tensor` is `argument`, or may be a view of it that was made
 /// outside.

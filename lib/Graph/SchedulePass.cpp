@@ -2,6 +2,7 @@
 
 #include "Kernels.h"
 #include "Segment.h"
+#include "tilewright/Dialect/Tile/ProgramOps.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -20,14 +21,30 @@ Type hostType(Type type) {
                 : type;
 }
 
-/// Builds the host's steps in a new block, which then replaces the graph's.
-class HostBuilder {
+/// What to call a kernel, such as `mul_sum_rsqrt`. Front ends number their ops,
+/// as in `add_12`, and the numbers are dropped.
+std::string labelFor(ArrayRef<Operation *> ops, StringRef scheduler) {
+  constexpr size_t kLongest = 64;
+  llvm::SmallSetVector<StringRef, 8> names;
+  for (Operation *op : ops)
+    if (auto named = op->getLoc()->findInstanceOf<NameLoc>())
+      names.insert(named.getName().getValue().rtrim("_0123456789").ltrim('_'));
+  names.remove("");
+  return names.empty() ? llvm::join(llvm::split(scheduler, ' '), "_")
+                       : llvm::join(names, "_").substr(0, kLongest);
+}
+
+StringRef textOf(StringAttr place) {
+  return place ? place.getValue() : StringRef();
+}
+
+/// Builds the program that takes a graph's place.
+class ProgramBuilder {
 public:
-  HostBuilder(func::FuncOp function, const Graph &graph, SymbolTable &symbols)
+  ProgramBuilder(func::FuncOp function, const Graph &graph,
+                 SymbolTable &symbols)
       : function(function), graph(graph), tensors(graph.tensors()),
-        symbols(symbols), builder(function.getContext()) {
-    builder.setInsertionPointToEnd(host.get());
-  }
+        symbols(symbols), builder(function) {}
 
   LogicalResult run();
 
@@ -37,8 +54,14 @@ private:
   LogicalResult launch(const Nest &nest, const NestSchedule &schedule,
                        const Segment &segment, std::optional<unsigned> part,
                        MutableArrayRef<Value> pointers);
+  void takeArguments();
+  SmallVector<Value> lookUp(ValueRange values) const {
+    return llvm::map_to_vector(
+        values, [&](Value each) { return mapping.lookup(each); });
+  }
+  AffineMap layoutOf(Value tensor) const;
   /// Returns an equal kernel, if there is one already.
-  func::FuncOp adopt(OwningOpRef<func::FuncOp> kernel, StringRef name);
+  func::FuncOp adopt(OwningOpRef<func::FuncOp> kernel, StringRef place);
   Value allocate(const Buffer &buffer, const Segment &segment);
   void describe(ArrayRef<Operation *> ops, NamedAttrList &description);
 
@@ -46,13 +69,17 @@ private:
   const Graph &graph;
   const Tensors &tensors;
   SymbolTable &symbols;
-  std::unique_ptr<Block> host = std::make_unique<Block>();
   OpBuilder builder;
   IRMapping mapping;
   llvm::StringMap<func::FuncOp> kernels;
+  int64_t allocations = 0;
+  /// Of the segment that is being built.
+  int64_t number = 0;
+  std::string label;
 };
 
-FailureOr<SmallVector<SmallVector<Operation *>>> HostBuilder::findSegments() {
+FailureOr<SmallVector<SmallVector<Operation *>>>
+ProgramBuilder::findSegments() {
   auto described = function->getAttrOfType<ArrayAttr>(kSegmentsAttrName);
   if (!described || !llvm::all_of(described, llvm::IsaPred<DictionaryAttr>))
     return function.emitError("needs --pto-segment before it is scheduled");
@@ -61,59 +88,90 @@ FailureOr<SmallVector<SmallVector<Operation *>>> HostBuilder::findSegments() {
     return static_cast<size_t>(tile::integerAttr(op, kSegmentAttrName, -1));
   };
   for (Operation *op : graph.ops()) {
-    size_t number = segmentOf(op);
-    if (number >= segments.size() ||
+    size_t own = segmentOf(op);
+    if (own >= segments.size() ||
         llvm::any_of(graph.sources(op),
                      [&](Value source) {
                        return isa<OpResult>(source) &&
-                              segmentOf(source.getDefiningOp()) > number;
+                              segmentOf(source.getDefiningOp()) > own;
                      }) ||
-        (!segments[number].empty() &&
-         (isa<OpaqueOp>(op) || isa<OpaqueOp>(segments[number][0]))))
+        (!segments[own].empty() &&
+         (isa<OpaqueOp>(op) || isa<OpaqueOp>(segments[own][0]))))
       return op->emitOpError("needs a segment that comes after its operands'");
-    segments[number].push_back(op);
+    segments[own].push_back(op);
   }
   if (llvm::any_of(segments, [](auto &ops) { return ops.empty(); }))
     return function.emitError("has a segment with no ops");
   return segments;
 }
 
-func::FuncOp HostBuilder::adopt(OwningOpRef<func::FuncOp> kernel,
-                                StringRef name) {
-  std::string text;
+func::FuncOp ProgramBuilder::adopt(OwningOpRef<func::FuncOp> kernel,
+                                   StringRef place) {
+  std::string text = place.str();
   llvm::raw_string_ostream stream(text);
   kernel->print(stream, OpPrintingFlags().assumeVerified().useLocalScope());
   func::FuncOp &same = kernels[text];
   if (!same) {
     same = kernel.release();
-    same.setName(function.getName().str() + "_" +
-                 llvm::join(llvm::split(name, ' '), "_"));
+    same.setName(function.getName().str() + "_" + label);
     same.setPrivate();
-    symbols.insert(same, function->getIterator());
+    symbols.insert(same, builder.getBlock()->getParentOp()->getIterator());
   }
   return same;
 }
 
-Value HostBuilder::allocate(const Buffer &buffer, const Segment &segment) {
-  SmallVector<Index> layout = {buffer.end, 1, 0};
-  if (buffer.tensor) {
-    const Storage &storage = tensors[buffer.tensor];
-    layout.assign(storage.sizes);
-    layout.append(storage.strides);
-    layout.push_back(storage.offset);
-  }
-  return AllocOp::create(
-      builder, buffer.tensor ? buffer.tensor.getLoc() : builder.getUnknownLoc(),
-      tile::PtrType::get(builder.getContext(), buffer.element),
-      tensors.mapOf(layout),
-      segment.place ? segment.place.getValue() : StringRef());
+AffineMap ProgramBuilder::layoutOf(Value tensor) const {
+  const Storage &storage = tensors[tensor];
+  SmallVector<Index> layout(ArrayRef(storage.sizes));
+  layout.append(storage.strides);
+  layout.push_back(storage.offset);
+  return tensors.mapOf(layout);
 }
 
-LogicalResult HostBuilder::launch(const Nest &nest,
-                                  const NestSchedule &schedule,
-                                  const Segment &segment,
-                                  std::optional<unsigned> part,
-                                  MutableArrayRef<Value> pointers) {
+Value ProgramBuilder::allocate(const Buffer &buffer, const Segment &segment) {
+  Value tensor = buffer.tensor;
+  Location loc = tensor ? tensor.getLoc() : builder.getUnknownLoc();
+  auto type = tile::PtrType::get(builder.getContext(), buffer.element);
+  AffineMap layout =
+      tensor ? layoutOf(tensor) : tensors.mapOf({buffer.end, 1, 0});
+  if (tensor && llvm::any_of(graph.readers(tensor),
+                             llvm::IsaPred<OpaqueOp, func::ReturnOp>))
+    return tile::AllocOp::create(builder, loc, type, layout,
+                                 textOf(segment.place));
+  int64_t elements = tensors.most(tensor ? tensors[tensor].end() : buffer.end);
+  auto temporary = tile::BufferOp::create(
+      builder, loc, type, 0, allocations++, 0,
+      std::max<int64_t>(elements, 0) * bytesOf(buffer.element), true);
+  temporary.setLayout(layout);
+  temporary.setPlace(textOf(segment.place));
+  return temporary;
+}
+
+void ProgramBuilder::takeArguments() {
+  for (BlockArgument argument : function.getArguments()) {
+    Type type = argument.getType();
+    unsigned id = argument.getArgNumber();
+    if (!isa<TensorType>(type)) {
+      mapping.map(
+          argument,
+          tile::ScalarOp::create(
+              builder, argument.getLoc(), type, id, nullptr, type.isIndex(),
+              function.getArgAttrOfType<IntegerAttr>(id, kBoundAttrName)));
+      continue;
+    }
+    auto buffer = tile::BufferOp::create(builder, argument.getLoc(),
+                                         hostType(type), id, allocations++, 0,
+                                         tensors.bytesOf(argument), false);
+    buffer.setLayout(layoutOf(argument));
+    mapping.map(argument, buffer);
+  }
+}
+
+LogicalResult ProgramBuilder::launch(const Nest &nest,
+                                     const NestSchedule &schedule,
+                                     const Segment &segment,
+                                     std::optional<unsigned> part,
+                                     MutableArrayRef<Value> pointers) {
   KernelBuilder kernel(nest);
   (schedule.k ? buildMatmuls : buildRows)(kernel, schedule, segment.machine,
                                           part);
@@ -125,10 +183,11 @@ LogicalResult HostBuilder::launch(const Nest &nest,
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
   Operation *made = kernel.function.get();
-  tile::Guarantees{.blocks = schedule.k ? most : 0, .disjoint = true}.attachTo(
-      made);
-  if (segment.place)
-    made->setDiscardableAttr(kPlaceAttrName, segment.place);
+  tile::Guarantees{.blocks = schedule.k ? most : 0, .disjoint = true}
+      .attachTo(made);
+  tile::Config config = tile::Config::of(made);
+  config.scheduled = true;
+  config.attachTo(made);
   SmallVector<Value> arguments;
   for (KernelBuilder::Argument argument : kernel.arguments) {
     const auto *buffer = std::get_if<unsigned>(&argument);
@@ -140,17 +199,33 @@ LogicalResult HostBuilder::launch(const Nest &nest,
     arguments.push_back(buffer ? pointers[*buffer]
                                : mapping.lookup(std::get<Value>(argument)));
   }
-  LaunchOp::create(builder, nest.loc,
-                   adopt(std::move(kernel.function), schedule.name).getName(),
-                   blocks, arguments);
+  StringRef place = textOf(segment.place);
+  auto launch = tile::LaunchOp::create(
+      builder, nest.loc, adopt(std::move(kernel.function), place).getName(),
+      most, arguments);
+  if (!blocks.isConstant())
+    launch.setCount(blocks);
+  launch.setLabel(label);
+  launch.setOrigins(ArrayRef(number));
+  launch.setPlace(place);
   return success();
 }
 
-LogicalResult HostBuilder::build(ArrayRef<Operation *> ops,
-                                 NamedAttrList &description) {
-  if (isa<OpaqueOp>(ops[0])) {
-    for (Value result : builder.clone(*ops[0], mapping)->getResults())
-      result.setType(hostType(result.getType()));
+LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
+                                    NamedAttrList &description) {
+  if (auto opaque = dyn_cast<OpaqueOp>(ops[0])) {
+    auto layouts = llvm::map_to_vector(
+        opaque.getResults(), [&](Value result) -> Attribute {
+          if (isa<TensorType>(result.getType()))
+            return AffineMapAttr::get(layoutOf(result));
+          return builder.getUnitAttr();
+        });
+    auto call = tile::CallOp::create(
+        builder, opaque.getLoc(),
+        llvm::map_to_vector(opaque.getResultTypes(), hostType),
+        opaque.getName(), lookUp(opaque.getInputs()),
+        builder.getArrayAttr(layouts));
+    mapping.map(opaque.getResults(), call.getResults());
     description.set("scheduler", builder.getStringAttr("opaque"));
     return success();
   }
@@ -162,6 +237,11 @@ LogicalResult HostBuilder::build(ArrayRef<Operation *> ops,
     mapping.map(result, allocate({result, getElementTypeOrSelf(result), 0, 0},
                                  *segment));
 
+  for (Operation *op : ops)
+    if (auto update = dyn_cast<UpdateOp>(op); update && update.getResult())
+      mapping.map(update.getResult(), mapping.lookup(update.getArgument()));
+
+  label = labelFor(ops, segment->schedule.name);
   const Nest &nest = segment->nest;
   const NestSchedule &schedule = segment->schedule;
   const Tiling &tiling = schedule.tiling;
@@ -200,8 +280,8 @@ LogicalResult HostBuilder::build(ArrayRef<Operation *> ops,
   return success();
 }
 
-void HostBuilder::describe(ArrayRef<Operation *> ops,
-                           NamedAttrList &description) {
+void ProgramBuilder::describe(ArrayRef<Operation *> ops,
+                              NamedAttrList &description) {
   llvm::SetVector<Operation *> all(llvm::from_range, ops);
   llvm::SmallSetVector<int64_t, 4> inputs;
   for (Operation *op : ops)
@@ -219,42 +299,34 @@ void HostBuilder::describe(ArrayRef<Operation *> ops,
   description.set("inputs", builder.getI64ArrayAttr(inputs.getArrayRef()));
 }
 
-LogicalResult HostBuilder::run() {
+LogicalResult ProgramBuilder::run() {
   auto segments = findSegments();
   if (failed(segments))
     return failure();
-  for (Value argument : function.getArguments())
-    mapping.map(argument, host->addArgument(hostType(argument.getType()),
-                                            argument.getLoc()));
-  for (auto [number, meaning] : llvm::enumerate(tensors.symbols()))
-    if (Index own = Atom{Atom::Symbol, static_cast<unsigned>(number)};
+  auto program = tile::ProgramOp::create(builder, function.getLoc(),
+                                         function.getNameAttr(), true, {}, {});
+  builder.setInsertionPointToStart(&program.getRegion().emplaceBlock());
+  takeArguments();
+  for (auto [symbol, meaning] : llvm::enumerate(tensors.symbols()))
+    if (Index own = Atom{Atom::Symbol, static_cast<unsigned>(symbol)};
         own != meaning)
-      RequireOp::create(builder, function.getLoc(),
-                        tensors.mapOf({own, meaning}));
+      tile::RequireOp::create(builder, function.getLoc(),
+                              tensors.mapOf({own, meaning}));
   SmallVector<Attribute> descriptions;
   for (auto [ops, given] : llvm::zip(
            *segments, function->getAttrOfType<ArrayAttr>(kSegmentsAttrName))) {
+    number = std::ssize(descriptions);
     NamedAttrList description(cast<DictionaryAttr>(given));
     describe(ops, description);
     if (failed(build(ops, description)))
       return failure();
     descriptions.push_back(description.getDictionary(builder.getContext()));
   }
-  Operation *last = builder.clone(function.front().back(), mapping);
-  // A launcher copies those that are also arguments, or other results.
-  SmallVector<Index> ends;
-  for (Value result : function.front().back().getOperands())
-    ends.push_back(isa<TensorType>(result.getType()) ? tensors[result].end()
-                                                     : 0);
-  last->setDiscardableAttr(kEndsAttrName,
-                           AffineMapAttr::get(tensors.mapOf(ends)));
-
-  function.setType(builder.getFunctionType(host->getArgumentTypes(),
-                                           last->getOperandTypes()));
-  function->setDiscardableAttr(kSegmentsAttrName,
-                               builder.getArrayAttr(descriptions));
-  function.eraseBody();
-  function.getBody().push_back(host.release());
+  Operation &last = function.front().back();
+  tile::OutputOp::create(builder, last.getLoc(), lookUp(last.getOperands()));
+  program->setDiscardableAttr(kSegmentsAttrName,
+                              builder.getArrayAttr(descriptions));
+  symbols.erase(function);
   return success();
 }
 
@@ -264,7 +336,7 @@ struct SchedulePass : impl::ScheduleGraphsBase<SchedulePass> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     auto schedule = [&](func::FuncOp function, const Graph &graph) {
-      return HostBuilder(function, graph, symbols).run();
+      return ProgramBuilder(function, graph, symbols).run();
     };
     if (failed(forEachGraph(getOperation(), arch, machines, schedule)))
       signalPassFailure();

@@ -18,14 +18,20 @@ const char *checkAliasing(const Nest &nest, const NestSchedule &schedule) {
   // A product's epilogue is outside its loop.
   Variables readers =
       nest.space.variables() & ~(schedule.k ? schedule.reduced : 0);
-  for (const Store &store : nest.stores)
+  for (const Store &store : nest.stores) {
+    // Data may give two elements one address.
+    bool mayRepeat = false;
+    nest.space.forEachAtom(store.address, [&](Atom atom) {
+      mayRepeat |= atom.kind == Atom::Datum;
+    });
     for (const Node &node : nest.nodes)
       if (store.isUpdate && node.kind == Node::Load &&
           mayAlias(nest.buffers[node.buffer].tensor,
                    nest.buffers[store.buffer].tensor) &&
           (node.buffer != store.buffer || node.index != store.address ||
-           store.variables != readers))
+           store.variables != readers || mayRepeat))
         return "it would overwrite elements that others still read";
+  }
   return nullptr;
 }
 
@@ -77,7 +83,8 @@ SmallVector<Value> Graph::storedBy(ArrayRef<Operation *> ops) const {
   SmallVector<Value> stored;
   for (Operation *op : ops)
     for (Value result : op->getResults())
-      if (llvm::any_of(readers(result), [&](Operation *reader) {
+      if (!isa<UpdateOp>(op) &&
+          llvm::any_of(readers(result), [&](Operation *reader) {
             return !llvm::is_contained(ops, reader);
           }))
         stored.push_back(result);
@@ -115,6 +122,16 @@ const char *Graph::checkBoundaries(ArrayRef<Operation *> ops) const {
            return isInside(source.getDefiningOp());
          })))
       return "segment_set forces a cut";
+  for (Operation *op : ops)
+    if (isa<UpdateOp>(op) && op->getNumResults() &&
+        llvm::any_of(readers(op->getResult(0)), isInside))
+      return "one reads what the other writes in place";
+  if (auto apart = llvm::filter_to_vector(
+          ops, [](Operation *op) { return op->hasAttr(kApartAttrName); });
+      apart.size() > 1) {
+    auto why = apart[0]->getAttrOfType<StringAttr>(kApartAttrName);
+    return why ? why.data() : "they are marked to stay apart";
+  }
   return nullptr;
 }
 

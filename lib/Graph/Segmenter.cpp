@@ -140,12 +140,17 @@ LogicalResult Segmenter::start() {
   for (Value tensor : tensors)
     findCandidates(tensor);
   for (Operation *op : graph.ops())
-    if (auto update = dyn_cast<UpdateOp>(op))
+    for (Value written : overwrittenBy(op))
       for (Value tensor : tensors)
-        if (mayAlias(tensor, update.getArgument()))
+        if (mayAlias(tensor, written))
           for (Operation *reader : graph.readers(tensor))
             order(reader, op);
-  for (auto [rank, group] : llvm::enumerate(sorted()))
+  SmallVector<Group *> all = sorted();
+  for (Group &group : groups)
+    if (all.size() < groups.size() && !llvm::is_contained(all, &group))
+      return group.ops[0]->emitOpError(
+          "must come both before and after a write in place");
+  for (auto [rank, group] : llvm::enumerate(all))
     group->rank = rank;
   return success();
 }

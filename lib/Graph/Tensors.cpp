@@ -171,6 +171,16 @@ LogicalResult Tensors::visit(Operation *op) {
       slice && (failed(sizesOf(slice.getMixedOffsets(), op)) ||
                 failed(sizesOf(slice.getMixedStrides(), op))))
     return failure();
+  if (auto update = dyn_cast<UpdateOp>(op)) {
+    for (auto [size, other] :
+         llvm::zip((*this)[update.getValue()].sizes,
+                   (*this)[op->getOperands().back()].sizes))
+      if (update.getPart() && failed(equate(size, other, op)))
+        return failure();
+    if (Storage same = (*this)[update.getArgument()]; update.getResult())
+      storage[update.getResult()] = same;
+    return success();
+  }
   for (OpResult result : op->getResults()) {
     if (!isa<TensorType>(result.getType()) || isShape(result))
       continue;

@@ -285,6 +285,32 @@ NodeId Tracer::gather(Operation *op, Frame &frame) {
   return element(extract.getTensor(), position, guard);
 }
 
+std::optional<Index> Tracer::addressOf(Value part, ArrayRef<Index> position,
+                                       Value base) {
+  Node load = nest.nodes[element(part, position)];
+  if (load.kind != Node::Load || load.buffer != bufferOf(base))
+    return std::nullopt;
+  Index address = load.index;
+  for (const Bound &bound : load.guard) {
+    ArrayRef<Index::Term> terms = bound.value.terms();
+    if (terms.empty() || terms[0].atoms.empty() ||
+        terms[0].atoms[0].kind != Atom::Datum ||
+        bound.value != terms[0].atoms[0])
+      return std::nullopt;
+    // Other threads go on to store, before a failed check has ended the kernel.
+    Atom given = terms[0].atoms[0];
+    Space::Datum datum = nest.space.datum(given);
+    Type type = nest.nodes[datum.node].type;
+    NodeId zero = intern({.kind = Node::Position, .type = type});
+    datum.node =
+        apply<arith::SelectOp>(type, {inside({bound}), datum.node, zero});
+    Index safe = nest.space.addDatum(datum);
+    check(inside({{safe, bound.extent}}), "an index is out of range", {});
+    address = address + address.slope(given) * (safe - given);
+  }
+  return address;
+}
+
 NodeId Tracer::scalar(Value value, Frame &frame) {
   if (auto found = frame.values.find(value); found != frame.values.end())
     return found->second;

@@ -27,6 +27,11 @@ public:
   /// Defines a reduction's result. Without that, it is loaded.
   void reduce(OpResult result, ArrayRef<Index> loops, Variables reduced);
   unsigned bufferOf(Value tensor);
+  /// Where in `base` an element of `part` lies, if that is only a view of it.
+  /// An index from data is checked, and gives some address of `base`
+  /// regardless.
+  std::optional<Index> addressOf(Value part, ArrayRef<Index> position,
+                                 Value base);
 
   ArrayRef<Visit> accesses() const { return seen; }
   /// Where a reduction's result was needed, other than where it is made.

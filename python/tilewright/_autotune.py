@@ -1,82 +1,71 @@
 """Choosing by measurement among the splits that the model ranks close together."""
 
+import hashlib
 import json
 import statistics
 from collections.abc import Callable, Sequence
 
-from . import _core
-from ._buffers import Scratch
-from ._cache import cached
+from ._cache import cached, describe_package
+from ._compiler import Executable
 from ._device import Device
 from ._driver import call, driver
-from ._graph import Graph
-from ._launch import Launch
-from ._plan import Plan
 from ._progress import Progress
 
 #: A smaller gain may be noise.
 _LEAST_GAIN = 0.002
+_RUNS = 20
 
 
-class _Stopwatch:
-    """Times plans on the program's own tensors, which it restores after each run."""
-
-    def __init__(self, device: Device, launches: Sequence[Launch]) -> None:
-        self._device, self._stream = device, device.stream()
-        self._launches = launches
-        written = {
-            (buffer.address, buffer.size)
-            for launch in launches
-            for parameter, buffer in launch.buffers()
-            if parameter.is_written and not isinstance(buffer.owner, Scratch)
-        }
-        self._copies = [(address, device.allocate(self, size), size) for address, size in written]
-        for address, copy, size in self._copies:
-            call(driver.cuMemcpyDtoDAsync, copy, address, size, self._stream)
-
-    def time(self, plan: Plan) -> float:
-        graph = Graph(self._device, plan, self._launches)
+def stopwatch(device: Device, run: Callable[[], object], reset: Callable[[], object]) -> float:
+    """The median time of `run`. `reset` follows each, and is not timed."""
+    times = []
+    with device.current():
+        stream = device.stream()
         start, end = (call(driver.cuEventCreate, 0) for _ in range(2))
-        times = []
-        for _ in range(21):
-            call(driver.cuEventRecord, start, self._stream)
-            graph.replay()
-            call(driver.cuEventRecord, end, self._stream)
-            for address, copy, size in self._copies:
-                call(driver.cuMemcpyDtoDAsync, address, copy, size, self._stream)
+        for _ in range(1 + _RUNS):
+            call(driver.cuEventRecord, start, stream)
+            run()
+            call(driver.cuEventRecord, end, stream)
+            reset()
             call(driver.cuEventSynchronize, end)
             times.append(call(driver.cuEventElapsedTime, start, end))
         for event in (start, end):
             call(driver.cuEventDestroy, event)
-        return float(statistics.median(times[1:]))
+        call(driver.cuStreamSynchronize, stream)
+    return float(statistics.median(times[1:]))
 
 
-def tune(device: Device, launches: Sequence[Launch], make: Callable[[list[int]], Plan]) -> Plan:
-    """`make` compiles the launches with a choice for each grid. One grid is varied at a time."""
+def tune(
+    device: Device,
+    make: Callable[[Sequence[int]], Executable],
+    measure: Callable[[Executable], float],
+) -> Executable:
+    """`make` compiles with a choice for each origin of a grid. One kernel is varied at a time."""
     first = make([])
-    trials = [
-        (n, choice) for n, grid in enumerate(first.grids) for choice in range(1, grid.choices)
-    ]
+    kernels: dict[tuple[str, int], list[int]] = {}
+    for grid in first.grids:
+        kernels.setdefault((grid.symbol, grid.choices), []).append(grid.origin)
+    trials = [(origins, n) for (_, count), origins in kernels.items() for n in range(1, count)]
 
     def search() -> bytes:
-        best = [0] * len(first.grids)
-        # All the kernels that may be needed compile side by side.
-        ranks = range(max(grid.choices for grid in first.grids))
-        device.load(code for rank in ranks for code in make([rank] * len(best)).codes)
-        with device.current(), Progress("autotuning", len(trials)) as progress:
-            stopwatch = _Stopwatch(device, launches)
-            least = stopwatch.time(first)
-            for position, choice in trials:
-                choices = [*best[:position], choice, *best[position + 1 :]]
-                if (time := stopwatch.time(make(choices))) < least * (1 - _LEAST_GAIN):
+        best = [0] * (1 + max(grid.origin for grid in first.grids))
+        with Progress("autotuning", len(trials)) as progress:
+            # All the kernels of one rank compile side by side.
+            for rank in range(1, max(count for _, count in kernels)):
+                make([rank] * len(best))
+            least = measure(first)
+            for origins, choice in trials:
+                choices = [choice if n in origins else old for n, old in enumerate(best)]
+                if (time := measure(make(choices))) < least * (1 - _LEAST_GAIN):
                     best, least = choices, time
                 progress.advance()
         return json.dumps(best).encode()
 
-    if not trials:
+    # Nothing can be timed during a capture.
+    if not trials or device.is_capturing():
         return first
-    # A choice is a position in the compiler's ranking, which another version may change.
-    key = ["autotune", _core.version, device.name]
-    for grid in first.grids:
-        key += [str(grid.code), str(grid.choices), str([part.blocks for part in grid.parts])]
+    # The code and the blocks are what is timed. Neither depends on lengths or on offsets.
+    key = ["autotune", describe_package(), device.name]
+    key += [hashlib.sha256(first.core.binary(symbol)).hexdigest() for symbol, _ in kernels]
+    key += [str((grid.origin, grid.blocks, grid.choices)) for grid in first.grids]
     return make(json.loads(cached(key, search)))

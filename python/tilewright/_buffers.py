@@ -196,7 +196,7 @@ class Owners:
 
     def renew(self) -> None:
         """For a run that comes long after the buffers were described, perhaps in another stream."""
-        if any(tensor.data_ptr() != start for start, tensor in self._tensors.items()):
+        if [tensor.data_ptr() for tensor in self._tensors.values()] != list(self._tensors):
             raise ValueError("a tensor's storage has been resized since the program was recorded")
         for producer in self._producers.values():
             _borrow(producer)
@@ -204,4 +204,4 @@ class Owners:
     def note_writes(self) -> None:
         """Autograd then refuses to use a saved tensor that has been overwritten."""
         if self._torch and self._written:
-            self._torch.autograd.graph.increment_version(self._written)
+            self._torch._C._increment_version(self._written)

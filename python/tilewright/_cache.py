@@ -1,18 +1,19 @@
 """Compiled code on disk, shared by all processes of a user."""
 
 import contextlib
+import functools
 import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from . import _settings
+from . import _core, _settings
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
-def _folder() -> Path | None:
+def folder() -> Path | None:
     """None if there is to be no cache."""
     chosen = _settings.get("cache_dir")
     if chosen is not None:
@@ -21,14 +22,22 @@ def _folder() -> Path | None:
     return Path(home, "tilewright") if os.path.isabs(home) else None
 
 
+@functools.cache
+def describe_package() -> str:
+    """Changes with each build or edit of the package, even within one version."""
+    files = sorted([*Path(__file__).parent.rglob("*.py"), Path(_core.__file__)])
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
+    return f"{_core.version} {hashlib.sha256(repr(stamps).encode()).hexdigest()}"
+
+
 def cached(inputs: Iterable[str], make: Callable[[], bytes]) -> bytes:
     """What `make` returns, which must depend on `inputs` alone.
 
     An entry starts with a digest of its key and contents, and appears whole or not at all. One
     that is damaged is made again. A cache that cannot be written only costs time.
     """
-    folder = _folder()
-    if folder is None:
+    home = folder()
+    if home is None:
         return make()
     key = hashlib.sha256(repr(list(inputs)).encode()).hexdigest()
 
@@ -36,13 +45,13 @@ def cached(inputs: Iterable[str], make: Callable[[], bytes]) -> bytes:
         return hashlib.sha256(key.encode() + contents).digest()
 
     with contextlib.suppress(OSError):
-        entry = (folder / key).read_bytes()
+        entry = (home / key).read_bytes()
         if entry[:_DIGEST_BYTES] == digest(entry[_DIGEST_BYTES:]):
             return entry[_DIGEST_BYTES:]
     contents = make()
     with contextlib.suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, suffix=".tmp") as scratch:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home, suffix=".tmp") as scratch:
             Path(scratch, key).write_bytes(digest(contents) + contents)
-            Path(scratch, key).replace(folder / key)
+            Path(scratch, key).replace(home / key)
     return contents

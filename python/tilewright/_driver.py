@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from . import _extras
-from ._core import Error
+from ._core import Error, forked_message
 
 try:
     from cuda.bindings import driver, nvrtc
@@ -16,10 +16,6 @@ __all__ = ["call", "count_gpus", "driver", "is_forked", "nvrtc", "nvrtc_version"
 
 #: The process in which we started the driver.
 _starter: int | None = None
-_FORKED = (
-    "the GPU is not available in a process that was forked after CUDA had started: "
-    "use multiprocessing's 'spawn' or 'forkserver' method"
-)
 
 
 def is_forked() -> bool:
@@ -30,7 +26,7 @@ def is_forked() -> bool:
 def call(function: Any, *arguments: Any) -> Any:
     status, *results = function(*arguments)
     if status != 0:
-        raise Error(_FORKED if is_forked() else f"{function.__name__} failed: {status.name}")
+        raise Error(forked_message if is_forked() else f"{function.__name__} failed: {status.name}")
     return results[0] if len(results) == 1 else results
 
 
@@ -38,7 +34,7 @@ def count_gpus() -> int:
     """Starts the driver. The bindings look for its library only now."""
     global _starter
     if is_forked():
-        raise Error(_FORKED)
+        raise Error(forked_message)
     try:
         (status,) = driver.cuInit(0)
     except (RuntimeError, OSError) as error:
@@ -49,7 +45,7 @@ def count_gpus() -> int:
         return 0
     if status == driver.CUresult.CUDA_ERROR_NOT_INITIALIZED:
         # Another library had started it before the fork.
-        raise Error(_FORKED)
+        raise Error(forked_message)
     if status != 0:
         raise Error(f"NVIDIA's driver is installed, but does not start: {status.name}")
     _starter = os.getpid()

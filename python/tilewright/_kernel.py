@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable
 from typing import Any, Self
 
-from . import _program
+from . import _program, _settings, _single
 from ._buffers import Scratch
 from ._launch import Launch, Source, owners_of
 from ._places import CPU
+from ._shortcut import Shortcuts
 
 
 class Kernel:
@@ -23,6 +24,7 @@ class Kernel:
 
     def __init__(self, source: Source) -> None:
         self._source = source
+        self._shortcuts = Shortcuts()
 
     @property
     def name(self) -> str:
@@ -46,19 +48,21 @@ class Kernel:
         return functools.partial(self._launch, blocks)
 
     def _launch(self, blocks: int, *arguments: Any) -> None:
+        program = _program.recording()
+        if not program and self._shortcuts.take(blocks, arguments):
+            return
         launch = Launch(self._source, blocks, arguments)
-        if _program.record(launch):
+        if program:
+            program._add(launch)
             return
         for parameter, buffer in launch.buffers():
             if isinstance(buffer.owner, Scratch):
                 raise ValueError(f"{parameter.label}: a temporary is used outside its program")
         owners_of([launch]).note_writes()
         if launch.device in (None, CPU):
-            launch.run_on_cpu()
+            _single.run_on_cpu(launch, uses_executor=_settings.get("cpu_executor"))
         else:
-            from . import _cuda
-
-            _cuda.run(launch)
+            self._shortcuts.add(launch, arguments, _single.run_on_gpu(launch))
 
 
 def _unpickle(path: bytes, contents: bytes) -> Kernel:

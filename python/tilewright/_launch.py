@@ -75,7 +75,7 @@ class Source:
 
     def plan_for_cpu(self) -> None:
         if messages := self.core.plan():
-            warnings.warn(messages, stacklevel=4)
+            warnings.warn(messages, stacklevel=5)
 
 
 @functools.lru_cache(maxsize=256)
@@ -138,18 +138,16 @@ class Launch:
         pairs = zip(self.source.parameters, self.arguments, strict=True)
         return [(parameter, each) for parameter, each in pairs if isinstance(each, Buffer)]
 
+    def values(self) -> list[Scalar]:
+        """Its arguments with addresses for tensors, and then its blocks."""
+        values = [each.address if isinstance(each, Buffer) else each for each in self.arguments]
+        return [*values, self.blocks]
+
     def has_aliases(self) -> bool:
-        """Whether a written argument overlaps another. None may be a temporary."""
+        """Whether a written argument overlaps another. Temporaries must have been placed."""
         return any(
             (first.is_written or second.is_written) and a.overlaps(b)
             for (first, a), (second, b) in itertools.combinations(self.buffers(), 2)
-        )
-
-    def run_on_cpu(self) -> None:
-        self.source.plan_for_cpu()
-        self.source.core.run(
-            self.blocks,
-            [(a.address, a.size) if isinstance(a, Buffer) else a for a in self.arguments],
         )
 
 

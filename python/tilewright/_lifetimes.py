@@ -10,10 +10,6 @@ import itertools
 import os
 import sys
 import threading
-from typing import Any
-
-from . import _core
-from ._driver import call, driver
 
 _TOKEN_BYTES = 8
 
@@ -33,14 +29,8 @@ def _pipe() -> int:
     return writing
 
 
-def keep(graph: Any, kept: object) -> Any:
-    """Gives the user object, of which `graph` holds the only reference."""
+def keep(kept: object) -> int:
+    """Gives the token of a user object, until whose release `kept` will live."""
     token = next(_numbers) << 32 | _pipe()
     _kept[token] = kept
-    flag = driver.CUuserObject_flags.CU_USER_OBJECT_NO_DESTRUCTOR_SYNC.value
-    holder = call(
-        driver.cuUserObjectCreate, token, driver.CUhostFn(_core.announce_release), 1, flag
-    )
-    move = driver.CUuserObjectRetain_flags.CU_GRAPH_USER_OBJECT_MOVE.value
-    call(driver.cuGraphRetainUserObject, graph, holder, 1, move)
-    return holder
+    return token

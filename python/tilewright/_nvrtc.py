@@ -11,23 +11,26 @@ from ._driver import call, nvrtc, nvrtc_version
 from ._progress import Progress
 
 
-def compile_all(texts: Sequence[str], arch: str) -> list[bytes]:
-    """A cubin for each."""
-    options = [f"--gpu-architecture={arch}", "--std=c++17"]
+def compile_all(jobs: Sequence[tuple[str, str]]) -> list[bytes | str]:
+    """For each source and architecture: a cubin, or else NVRTC's complaint."""
     version = str(nvrtc_version())
 
-    def compile_one(text: str) -> bytes:
-        cubin = cached([version, *options, text], lambda: _compile(text, options))
-        progress.advance()
-        return cubin
+    def compile_one(text: str, arch: str) -> bytes | str:
+        options = [f"--gpu-architecture={arch}", "--std=c++17"]
+        try:
+            return cached([version, *options, text], lambda: _compile(text, options))
+        except Error as error:
+            return str(error)
+        finally:
+            progress.advance()
 
     with (
-        Progress("compiling kernels", len(texts)) as progress,
+        Progress("compiling kernels", len(jobs)) as progress,
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
         # The workers need the caller's settings.
-        jobs = [pool.submit(contextvars.copy_context().run, compile_one, text) for text in texts]
-        return [job.result() for job in jobs]
+        futures = [pool.submit(contextvars.copy_context().run, compile_one, *job) for job in jobs]
+        return [future.result() for future in futures]
 
 
 def _compile(text: str, options: Sequence[str]) -> bytes:

@@ -15,7 +15,8 @@ def current_stream(ordinal: int) -> int:
     torch = sys.modules.get("torch")
     if not torch or not torch.cuda.is_initialized():
         return 0
-    return int(torch.cuda.current_stream(ordinal).cuda_stream)
+    # The public way builds a Stream, which takes as long as a launch.
+    return int(torch._C._cuda_getCurrentRawStream(ordinal))
 
 
 def to_dlpack(place: str) -> tuple[int, int]:

@@ -1,158 +1,117 @@
-"""Launches as a program for the compiler, and the grids that it makes of them."""
+"""Launches as a program for the compiler."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import NamedTuple
 
 from . import _core
 from ._buffers import Buffer, Scratch
-from ._code import Code, Target, read_code
-from ._launch import Launch, Parameter, Source
+from ._launch import Launch, Parameter, Scalar, Source
 
 VECTOR_BYTES = 16
 
 
-@dataclass(frozen=True)
-class Argument:
-    """One of the given values, by its position, or else a place in the workspace."""
+class Site(NamedTuple):
+    """Where a buffer lies. Those in different allocations do not overlap."""
 
-    given: int | None = None
-    offset: int = 0
-
-
-@dataclass(frozen=True)
-class Part:
-    """The blocks of a grid that run one kernel."""
-
-    kernel: str
-    blocks: int
-    arguments: Sequence[Argument]
+    allocation: int
+    offset: int
+    bytes: int
+    is_temporary: bool = False
 
 
-@dataclass(frozen=True)
-class Grid:
-    name: str
-    parts: Sequence[Part]
-    #: The positions of the grids that it waits for.
-    after: Sequence[int]
-    #: How many ways to split it are worth trying.
-    choices: int
-    code: Code | None
+class ProgramWriter:
+    """Adds the ops of a `tile.program`, and numbers its arguments in order."""
+
+    def __init__(self, builder: _core.Builder, place: str) -> None:
+        self._builder, self._place = builder, place
+        self._arguments = 0
+        self._symbols: dict[Source, str] = {}
+
+    def _add(self, name: str, kind: _core.Type, **attributes: object) -> _core.Value:
+        attributes["id"] = self._arguments
+        self._arguments += not attributes.get("temporary")
+        return self._builder.create(name, [], [kind], attributes)[0]
+
+    def scalar(self, parameter: Parameter, known: Scalar) -> _core.Value:
+        value = known if isinstance(known, int) else None
+        return self._add("tile.scalar", self._builder.scalar_type(parameter.ir_type), value=value)
+
+    def size(self) -> None:
+        self._add("tile.scalar", self._builder.scalar_type("index"), size=True)
+
+    def buffer(
+        self, parameter: Parameter, site: Site, layout: _core.Attribute | None = None
+    ) -> _core.Value:
+        kind = self._builder.pointer_type(self._builder.scalar_type(parameter.ir_type))
+        return self._add(
+            "tile.buffer",
+            kind,
+            allocation=site.allocation,
+            offset=site.offset,
+            bytes=site.bytes,
+            temporary=site.is_temporary,
+            layout=layout,
+            place=self._place,
+        )
+
+    def launch(
+        self,
+        source: Source,
+        blocks: int,
+        arguments: Sequence[_core.Value],
+        count: _core.Attribute | None = None,
+    ) -> None:
+        if source not in self._symbols:
+            self._symbols[source] = f"kernel{len(self._symbols)}"
+            self._builder.add_kernel(source.raised(), self._symbols[source])
+        kernel = self._builder.symbol(self._symbols[source])
+        attributes = {"kernel": kernel, "blocks": blocks, "count": count, "label": source.name}
+        self._builder.create("tile.launch", arguments, [], attributes | {"place": self._place})
 
 
-@dataclass(frozen=True)
-class Plan:
-    grids: Sequence[Grid]
-    #: In bytes. The last `counters` of the workspace must start as zero.
-    workspace: int
-    counters: int
-    #: The tile dialect, if the grids have no code.
-    ir: str
-
-    @property
-    def codes(self) -> list[Code]:
-        return [grid.code for grid in self.grids if grid.code]
-
-
-def given_values(launches: Sequence[Launch]) -> list[np.ndarray[Any, Any]]:
-    """The arguments of all the launches, as a kernel takes them."""
-    return [
-        np.array(value.address, np.uint64)
-        if isinstance(value, Buffer)
-        else np.array(value).astype(parameter.dtype)
-        for launch in launches
-        for parameter, value in zip(launch.source.parameters, launch.arguments, strict=True)
-    ]
-
-
-def _find_allocations(buffers: Sequence[Buffer]) -> dict[Buffer, tuple[int, int]]:
-    """A number and an offset for each, such that those with different numbers do not overlap."""
-    places = {}
+def _find_sites(buffers: Sequence[Buffer]) -> dict[Buffer, Site]:
+    found = {}
     numbers: dict[object, int] = {}
     start = end = -1
     for buffer in sorted(buffers, key=lambda buffer: buffer.start):
         if isinstance(buffer.owner, Scratch):
-            places[buffer] = (numbers.setdefault(buffer.owner, len(numbers)), buffer.start)
+            found[buffer] = (numbers.setdefault(buffer.owner, len(numbers)), buffer.start)
             continue
         if buffer.start >= end:
             first, start = buffer, buffer.start // VECTOR_BYTES * VECTOR_BYTES
         end = max(end, buffer.start + buffer.size)
-        places[buffer] = (numbers.setdefault(first, len(numbers)), buffer.start - start)
-    # In order of use, so that the text does not depend on where tensors lie.
-    order = {number: n for n, number in enumerate(dict.fromkeys(places[b][0] for b in buffers))}
-    return {buffer: (order[number], offset) for buffer, (number, offset) in places.items()}
+        found[buffer] = (numbers.setdefault(first, len(numbers)), buffer.start - start)
+    # In order of use, so that the program does not depend on where tensors lie.
+    order = {number: n for n, number in enumerate(dict.fromkeys(found[b][0] for b in buffers))}
+    return {
+        buffer: Site(order[number], offset, buffer.size, isinstance(buffer.owner, Scratch))
+        for buffer, (number, offset) in found.items()
+    }
 
 
-def _type_of(parameter: Parameter) -> str:
-    return f"!tile.ptr<{parameter.ir_type}>" if parameter.is_pointer else parameter.ir_type
+def build_program(launches: Sequence[Launch], place: str) -> tuple[_core.Builder, list[Scalar]]:
+    """A program of the launches, which holds no address, and the arguments to run it with."""
+    builder = _core.Builder()
+    writer = ProgramWriter(builder, place)
+    sites = _find_sites([buffer for each in launches for _, buffer in each.buffers()])
+    pointers: dict[tuple[Site, str], _core.Value] = {}
+    given: list[Scalar] = []
 
+    def take(parameter: Parameter, value: Buffer | Scalar) -> _core.Value:
+        if not isinstance(value, Buffer):
+            given.append(value)
+            return writer.scalar(parameter, value)
+        key = sites[value], parameter.ir_type
+        if key not in pointers:
+            pointers[key] = writer.buffer(parameter, sites[value])
+            given.extend([] if sites[value].is_temporary else [value.address])
+        return pointers[key]
 
-def describe(launches: Sequence[Launch], *, shares_pointers: bool = True) -> str:
-    """The launches and their kernels in the tile dialect. The text holds no address.
+    def body() -> list[_core.Value]:
+        for launch in launches:
+            values = list(map(take, launch.source.parameters, launch.arguments))
+            writer.launch(launch.source, launch.blocks, values)
+        return []
 
-    Without `shares_pointers`, each argument keeps its own position, even if it equals another.
-    """
-    places = _find_allocations([buffer for each in launches for _, buffer in each.buffers()])
-    symbols: dict[Source, str] = {}
-    pointers: dict[str, str] = {}
-    lines, position = [], 0
-    for launch in launches:
-        names = []
-        for parameter, value in zip(launch.source.parameters, launch.arguments, strict=True):
-            name, kind = f"%{position}", _type_of(parameter)
-            if not isinstance(value, Buffer):
-                known = f" is {value}" if isinstance(value, int) else ""
-                lines.append(f"{name} = tile.scalar {position}{known} : {kind}")
-            else:
-                number, offset = places[value]
-                temporary = " temporary" if isinstance(value.owner, Scratch) else ""
-                where = f"{number}[{offset}, {value.size}]{temporary} : {kind}"
-                if not shares_pointers or where not in pointers:
-                    pointers[where] = name
-                    lines.append(f"{name} = tile.buffer {position} in {where}")
-                name = pointers[where]
-            names.append(name)
-            position += 1
-        symbol = symbols.setdefault(launch.source, f"kernel{len(symbols)}")
-        types = ", ".join(map(_type_of, launch.source.parameters))
-        call = f"@{symbol}[{launch.blocks}]({', '.join(names)})"
-        lines.append(f"tile.launch {call} : {types}" if types else f"tile.launch {call}")
-    kernels = [source.raised(symbol) for source, symbol in symbols.items()]
-    return "\n".join([*kernels, "tile.program {", *lines, "}"])
-
-
-def _read_grid(grid: dict[str, Any]) -> Grid:
-    parts = [
-        Part(part["kernel"], part["blocks"], [Argument(**each) for each in part["arguments"]])
-        for part in grid["launches"]
-    ]
-    code = read_code(grid["code"]) if "code" in grid else None
-    return Grid(grid["name"], parts, grid["after"], grid["choices"], code)
-
-
-def compile_plan(
-    text: str,
-    target: Target,
-    *,
-    fuse: bool = True,
-    is_recorded: bool = True,
-    keep_values: bool = False,
-    choices: Sequence[int] = (),
-) -> Plan:
-    """The options are those of `ProgramOptions`."""
-    plan = json.loads(
-        _core.compile_program(
-            text,
-            target.arch,
-            target.shared_bytes,
-            target.multiprocessors,
-            fuse,
-            is_recorded,
-            keep_values,
-            choices,
-        )
-    )
-    return Plan(**plan | {"grids": [_read_grid(grid) for grid in plan["grids"]]})
+    builder.program(body)
+    return builder, given

@@ -1,6 +1,7 @@
 """Recording launches, to replay them as one."""
 
 import contextvars
+import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -8,18 +9,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from . import _dtypes, _settings
+from . import _dtypes, _settings, _single
 from ._buffers import Scratch, Temporary, row_major_strides
 from ._launch import Launch, common_device, owners_of
 from ._places import CPU
-from ._plan import Plan, compile_plan, describe
-from ._progress import Progress
 
 _ALIGNMENT = 256
 
 _recording: contextvars.ContextVar["Program | None"] = contextvars.ContextVar(
     "recording", default=None
 )
+#: Gives the program that is being recorded, if there is one.
+recording = _recording.get
 
 
 class Program:
@@ -82,44 +83,20 @@ class Program:
             scratch.address = address
             address += size
 
-    def _run_on_cpu(self) -> None:
+    def _run_on_cpu(self, uses_executor: bool) -> None:
         for launch in self._launches:
-            launch.run_on_cpu()
+            _single.run_on_cpu(launch, uses_executor=uses_executor)
 
     def _compile(self) -> Callable[[], None]:
         if self._device is None or self._device == CPU:
             for launch in self._launches:
                 launch.source.plan_for_cpu()
             self._place_on_cpu()
-            return self._run_on_cpu
+            return functools.partial(self._run_on_cpu, _settings.get("cpu_executor"))
+        # Imported late, since the CPU needs no CUDA bindings.
+        from ._replay import compile_replay
 
-        from ._autotune import tune
-        from ._device import device_named
-        from ._graph import Graph
-
-        device = device_named(self._device)
-        launches = [launch for launch in self._launches if launch.blocks]
-        text, fuse = describe(launches), _settings.get("fusion")
-
-        def make(choices: list[int]) -> Plan:
-            with Progress("planning a program", 1) as progress:
-                plan = compile_plan(text, device.target, fuse=fuse, choices=choices)
-                progress.advance()
-            return plan
-
-        # Nothing can be timed during a capture.
-        is_tuned = _settings.get("autotune") and not device.is_capturing()
-        return Graph(
-            device, tune(device, launches, make) if is_tuned else make([]), launches
-        ).replay
-
-
-def record(launch: Launch) -> bool:
-    """Add the launch to the program that is being recorded, if there is one."""
-    program = _recording.get()
-    if program:
-        program._add(launch)
-    return program is not None
+        return compile_replay([launch for launch in self._launches if launch.blocks], self._device)
 
 
 def empty(shape: int | Sequence[int], dtype: Any) -> Temporary:

@@ -46,14 +46,13 @@ func.func @swap(%x: !ptr, %y: !ptr) {
 
 // A temporary link stays in registers.
 // CHECK-LABEL: func.func @fused(
-// CHECK-SAME: label = "abs+neg"
 // CHECK: %[[X:.+]] = tile.load
 // CHECK-NEXT: %[[ABS:.+]] = math.absf %[[X]]
 // CHECK-NEXT: %[[NEG:.+]] = arith.negf %[[ABS]]
 // CHECK-NEXT: tile.store %[[NEG]]
 // CHECK-NEXT: return
 // CHECK-LABEL: tile.program
-// CHECK: tile.launch @fused[2]
+// CHECK: tile.launch @fused[2] {{.*}}label = "abs+neg"{{.*$}}
 // CHECK-NEXT: }
 tile.program {
   %a = tile.buffer 0 in 0[0, 8192] : !ptr
@@ -64,7 +63,7 @@ tile.program {
 }
 
 // The caller's link is stored, but not loaded.
-// CHECK-LABEL: label = "neg+abs"
+// CHECK-LABEL: func.func @fused
 // CHECK: %[[NEG:.+]] = arith.negf
 // CHECK-NEXT: tile.store %[[NEG]]
 // CHECK-NEXT: math.absf %[[NEG]]
@@ -78,7 +77,7 @@ tile.program {
 }
 
 // So is a temporary with another reader, which then follows the fused launch.
-// CHECK-LABEL: label = "abs+neg"
+// CHECK-LABEL: func.func @fused
 // CHECK-COUNT-2: tile.store
 // CHECK-LABEL: tile.program
 // CHECK: tile.launch @fused

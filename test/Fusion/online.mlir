@@ -46,7 +46,7 @@ func.func @total(%s: !ptr, %y: !ptr) {
 }
 
 // Three loops become one, with the shorter step. The sum is rescaled as the maximum grows.
-// CHECK-LABEL: label = "produce+total"
+// CHECK-LABEL: func.func @fused(
 // CHECK: %[[RESULTS:.+]]:2 = scf.for {{.*}} to %c256 step %c64 iter_args(%[[TOP:.+]] = %{{.+}}, %[[SUM:.+]] = %{{.+}})
 // CHECK-NEXT: tile.load {{.*}} tensor<8x64xf32>
 // CHECK-NOT: tile.{{load|store}}

@@ -71,9 +71,9 @@ tile.program {
   tile.launch @abs[2](%u, %c) {after = array<i64: 2>} : !ptr, !ptr
 }
 
-// Views keep their distance, and the total is rounded up to 256 bytes.
+// Views keep their distance.
 // CHECK-LABEL: tile.program
-// CHECK-SAME: workspace = 8448
+// CHECK-SAME: workspace = 8208
 // CHECK: tile.buffer 1 in 1[0, 8192]
 // CHECK: tile.buffer 2 in 1[16, 8192]
 tile.program {
@@ -85,11 +85,11 @@ tile.program {
   tile.launch @abs[2](%view, %b) {after = array<i64: 0>} : !ptr, !ptr
 }
 
-// Six blocks need 600 bytes of scratch. Their counters come last.
+// Six blocks need 600 bytes of scratch. Their counters lie apart.
 // CHECK-LABEL: tile.program
-// CHECK-SAME: counters = 24 : i64, workspace = 792
+// CHECK-SAME: counters = 24 : i64, workspace = 600
 // CHECK: %[[PARTIAL:.+]] = tile.buffer {{.*}}[0, 600] temporary :
-// CHECK: %[[ARRIVED:.+]] = tile.buffer {{.*}}[768, 24] temporary counter
+// CHECK: %[[ARRIVED:.+]] = tile.buffer {{.*}}[0, 24] temporary counter
 // CHECK: tile.launch @split[6] (%{{.+}}, %{{.+}}, %[[PARTIAL]], %[[ARRIVED]])
 tile.program {
   %a = tile.buffer 0 in 0[0, 8192] : !ptr

@@ -8,7 +8,7 @@
 // The stride becomes a constant, and the length does not. Nothing writes %x.
 // CHECK-NOT: @unused
 // CHECK: func.func @{{.+}}(%x: !tile.ptr<f32> {tile.role = #tile.role<constant>}, %y: !tile.ptr<f32>, %stride: index, %cols: index)
-// CHECK-SAME: {label = "abs", tile.config = #tile.config<choice = 2>, tile.guarantees = #tile.guarantees<blocks = 2, pdl>}
+// CHECK-SAME: {tile.config = #tile.config<choice = 2>, tile.guarantees = #tile.guarantees<blocks = 2, pdl>}
 // CHECK: %[[STRIDE:.+]] = arith.constant 256 : index
 // CHECK: tile.load {{.*}} strides(%[[STRIDE]], %c1) valid(%c8, %cols)
 // PLAIN: tile.load {{.*}} strides(%stride, %c1) valid(%c8, %cols)

@@ -3,7 +3,7 @@
 // Contiguous axes are one, however odd each is.
 // CHECK-LABEL: func private @flat_pointwise
 // CHECK: tile.load {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>, tensor<1x1024xbf16>
-// CHECK: graph.launch @flat_pointwise
+// CHECK: tile.launch @flat_pointwise
 !t = tensor<33x257xbf16>
 func.func @flat(%x: !t) -> !t {
   %y = linalg.add ins(%x, %x : !t, !t) outs(%x : !t) -> !t
@@ -53,9 +53,9 @@ func.func @regrouped(%x: tensor<8x100xf32>) -> tensor<512xf32> {
 // -----
 
 // Blocks share a long sum, and a second kernel folds their parts.
-// CHECK-LABEL: func @long_sum(
-// CHECK: graph.launch @long_sum_inner_reduction[
-// CHECK: graph.launch @long_sum_inner_reduction_0[
+// CHECK-LABEL: label = "long_sum"
+// CHECK: tile.launch @long_sum_inner_reduction[
+// CHECK: tile.launch @long_sum_inner_reduction_0[
 func.func @long_sum(%x: tensor<3000000000xf32>, %start: tensor<f32>) -> tensor<f32> {
   %y = linalg.reduce { arith.addf } ins(%x : tensor<3000000000xf32>) outs(%start : tensor<f32>) dimensions = [0]
   return %y : tensor<f32>
@@ -63,9 +63,9 @@ func.func @long_sum(%x: tensor<3000000000xf32>, %start: tensor<f32>) -> tensor<f
 
 // -----
 
-// CHECK-LABEL: func @empty(
-// CHECK-NOT: graph.launch
-// CHECK: return
+// CHECK-LABEL: label = "empty"
+// CHECK-NOT: tile.launch
+// CHECK: tile.output
 func.func @empty(%x: tensor<0x4xf32>) -> tensor<0x4xf32> {
   %y = linalg.exp ins(%x : tensor<0x4xf32>) outs(%x : tensor<0x4xf32>) -> tensor<0x4xf32>
   return %y : tensor<0x4xf32>
@@ -73,8 +73,8 @@ func.func @empty(%x: tensor<0x4xf32>) -> tensor<0x4xf32> {
 
 // -----
 
-// CHECK-LABEL: func @alike(
-// CHECK-COUNT-2: graph.launch @alike_pointwise[
+// CHECK-LABEL: label = "alike"
+// CHECK-COUNT-2: tile.launch @alike_pointwise[
 !v = tensor<64xf32>
 func.func @alike(%x: !v, %y: !v) -> (!v, !v) {
   %a = linalg.exp ins(%x : !v) outs(%x : !v) -> !v
@@ -85,9 +85,9 @@ func.func @alike(%x: !v, %y: !v) -> (!v, !v) {
 // -----
 
 // Sizes that an op equates are one symbol, and the host checks that.
-// CHECK-LABEL: func @dynamic(
-// CHECK-SAME: index, %{{.*}}: index)
-// CHECK: graph.require
+// CHECK-LABEL: label = "dynamic"
+// CHECK-COUNT-2: tile.scalar {{.}} size
+// CHECK: tile.require
 !v = tensor<?xf32>
 func.func @dynamic(%x: !v, %y: !v) -> !v {
   %z = linalg.add ins(%x, %y : !v, !v) outs(%x : !v) -> !v

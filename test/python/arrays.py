@@ -2,7 +2,6 @@
 
 import contextlib
 import ctypes
-import dataclasses
 import enum
 import types
 import warnings
@@ -11,9 +10,9 @@ import numpy as np
 import pytest
 import tilewright as tw
 import tilewright.numpy as tnp
-from programs import H100
+from programs import STAND_IN
 from tilewright._placement import Machine
-from tilewright._runtime import schedule
+from tilewright._runtime import dispatch
 from tilewright.numpy import _evaluation, _machine
 
 FLOATS = [tnp.float16, tnp.bfloat16, tnp.float32, tnp.float64]
@@ -63,12 +62,11 @@ def describe(monkeypatch, machine):
     pytest.importorskip("cuda.bindings")
     from tilewright.numpy import _gpu
 
-    driver, real = Driver(), schedule._describe
+    driver, real = Driver(), dispatch.target_of
     device = types.SimpleNamespace(ordinal=0, current=contextlib.nullcontext)
-    interpreted = dataclasses.asdict(H100) | {"interpret": True}
     monkeypatch.setattr(_gpu, "driver", driver)
     monkeypatch.setattr(_gpu, "_open", lambda _: device)
-    monkeypatch.setattr(schedule, "_describe", lambda p: real(p) if p == "cpu" else interpreted)
+    monkeypatch.setattr(dispatch, "target_of", lambda p: real(p) if p == "cpu" else STAND_IN)
     return driver
 
 

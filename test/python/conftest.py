@@ -18,6 +18,9 @@ NEEDS = {
 
 def pytest_configure(config):
     os.environ.setdefault("TILEWRIGHT_CACHE_DIR", "")
+    # The executor is the reference for the other devices.
+    os.environ.setdefault("TILEWRIGHT_CPU_EXECUTOR", "1")
+    config.addinivalue_line("markers", "sweep: left to `make sweep`")
     tw.load = load_and_keep
     for name, (_, reason) in NEEDS.items():
         config.addinivalue_line("markers", f"{name}: {reason}")

@@ -3,9 +3,9 @@
 import math
 
 import pytest
-from programs import H100
+from programs import STAND_IN
 from tilewright import _frameworks
-from tilewright._runtime import report, schedule
+from tilewright._runtime import dispatch, report
 
 torch = pytest.importorskip("torch")
 
@@ -26,10 +26,13 @@ def enter_place(device, monkeypatch):
 
     def poisoning_allocator(host, dtype, place):
         allocate = allocator(host, dtype, place)
-        return lambda *layout: allocate(*layout).fill_(math.nan if dtype.is_float else 99)
+        # A workspace is made of bytes.
+        poison = math.nan if dtype.is_float else 255 if dtype.name == "uint8" else 99
+        return lambda *layout: allocate(*layout).fill_(poison)
 
     monkeypatch.setattr(TorchHost, "allocator", poisoning_allocator)
-    monkeypatch.setattr(schedule, "stand_in", H100 if device == "tile" else None)
+    if device == "tile":
+        monkeypatch.setattr(dispatch, "target_of", lambda _: STAND_IN)
     torch._dynamo.reset_code_caches()
     torch.manual_seed(0)
     return "cuda:0" if device == "cuda" else "cpu"

@@ -112,6 +112,7 @@ class Checkout:
         for script in (ROOT / "tools/bench").glob("*.py"):
             write_script(bench / script.name, *stand_in, "python", f"tools/bench/{script.name}")
         self.environment = os.environ | {
+            "TILEWRIGHT_CPU_EXECUTOR": "",
             "PATH": os.pathsep.join([str(venv), str(tools), os.environ["PATH"]]),
             "MANUAL_PATH": os.environ["PATH"],
             "GLOO_SOCKET_IFNAME": "lo",

@@ -1,12 +1,19 @@
 """Runs programs as the GPU's compiler plans them, and compares them with the executor."""
 
+import copy
+import dataclasses
+import functools
+
 import numpy as np
 import tilewright as tw
 from small_kernels import DTYPES
-from tilewright import _core, _plan
-from tilewright._buffers import Buffer
+from tilewright import _core
+from tilewright._compiler import Target, Workspace, compile_program
+from tilewright._plan import build_program
 
-H100 = _plan.Target("sm_90", 227 * 1024, 132)
+H100 = Target("sm_90", 227 * 1024, 132)
+#: Its plans run on the CPU, with every access checked.
+STAND_IN = dataclasses.replace(H100, is_checked=True)
 
 
 class Tensors:
@@ -47,44 +54,51 @@ def recorded(record, tensors=None):
     return program
 
 
-def plan_of(program, target=H100, **options):
-    return _plan.compile_plan(_plan.describe(program._launches), target, **options)
+def plan_of(program, target=H100, *, fuse=True, choices=()):
+    """Its executable, with the arguments to run that with."""
+    place = program._device if target.nvrtc_arch else "cuda:0"
+    builder, arguments = build_program(program._launches, place)
+    options = {"fuse": fuse, "fixes_strides": True, "uses_pdl": True, "choices": choices}
+    plan = copy.copy(compile_program(builder, {place: target}, **options))
+    plan.arguments = arguments
+    plan.workspace, plan.counters = plan.core.workspace()
+    return plan
 
 
-def interpret_plan(program, plan):
-    """Takes grids in the order furthest from the recorded one that their `after` allows."""
-    arguments = [each for launch in program._launches for each in launch.arguments]
-    workspace = np.full(plan.workspace, 0xFF, np.uint8)
-    counters = workspace[plan.workspace - plan.counters :]
-    counters[:] = 0
+def interpret_plan(plan):
+    """For a plan of the stand-in. Its temporaries start as NaN."""
+    counters = []
 
-    def value(argument):
-        if argument.given is None:
-            return workspace.ctypes.data + argument.offset, max(plan.workspace - argument.offset, 0)
-        given = arguments[argument.given]
-        return (given.address, given.size) if isinstance(given, Buffer) else given
+    def allocate(holds_counters, sizes, _):
+        memory = np.full(sizes[0], 0 if holds_counters else 0xFF, np.uint8)
+        counters.extend([memory] * holds_counters)
+        return memory
 
-    left = dict(enumerate(plan.grids))
-    while left:
-        ready = max(n for n, grid in left.items() if left.keys().isdisjoint(grid.after))
-        for part in reversed(left.pop(ready).parts):
-            _core.interpret(plan.ir, part.kernel, part.blocks, [*map(value, part.arguments)])
-    assert not counters.any()
+    def address(tensor):
+        return tensor if isinstance(tensor, int) else tensor.ctypes.data
+
+    actions = [
+        functools.partial(allocate, step.holds_counters) if isinstance(step, Workspace) else 1
+        for step in plan.steps
+    ]
+    _core.Runner(plan.core, actions, address, int, int).run(list(plan.arguments))
+    assert not any(each.any() for each in counters)
 
 
-def prepare(program, device, *, fuse=True, choices=()):
+def prepare(program, device, **options):
     """The program's plan, and a function that runs it on the interpreter or the GPU."""
     if device == "tile":
-        plan = plan_of(program, fuse=fuse, choices=choices, keep_values=True)
+        plan = plan_of(program, STAND_IN, **options)
         # If lowering failed, the GPU would get other grids.
-        assert names(plan_of(program, fuse=fuse, choices=choices)) == names(plan)
-        return plan, lambda: interpret_plan(program, plan)
+        lowered = plan_of(program, **options)
+        assert names(lowered) == names(plan)
+        return lowered, lambda: interpret_plan(plan)
     from tilewright._device import device_named
-    from tilewright._graph import Graph
+    from tilewright._replay import make_replay
 
     gpu = device_named(program._device)
-    plan = plan_of(program, gpu.target, fuse=fuse, choices=choices)
-    return plan, Graph(gpu, plan, program._launches).replay
+    plan = plan_of(program, gpu.target, **options)
+    return plan, make_replay(gpu, plan, program._launches, plan.arguments)
 
 
 def assert_rows_close(got, want, tolerance):
@@ -115,8 +129,13 @@ def run_program(record, device, *, tolerance=2e-5, **options):
 
 def names(plan):
     """`+` joins fused kernels, and a comma siblings."""
-    return [grid.name for grid in plan.grids]
+    return [", ".join(grid.labels) for grid in plan.grids]
 
 
 def blocks(grid):
-    return sum(part.blocks for part in grid.parts)
+    return sum(grid.blocks)
+
+
+def sources(plan):
+    """The CUDA of each grid, if the target has no NVRTC."""
+    return [plan.core.binary(grid.symbol).decode() for grid in plan.grids]

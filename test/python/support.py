@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import tilewright as tw
-from tilewright import _core
+from tilewright import _core, _single
 from tilewright._launch import Launch
 
 ROOT = Path(__file__).parents[2]
@@ -99,7 +99,10 @@ def launch(kernel, blocks, device, *arguments):
     if device == "cpu":
         return kernel[blocks](*arguments)
     if device == "tile":
-        checked = Launch(kernel._source, blocks, arguments).arguments
+        launched = Launch(kernel._source, blocks, arguments)
+        if _single.target_runner(kernel._source) and not launched.has_aliases():
+            return _single.run_on_cpu(launched, uses_executor=False)
+        checked = launched.arguments
         values = [
             a if isinstance(a, np.ndarray) else b for a, b in zip(arguments, checked, strict=True)
         ]

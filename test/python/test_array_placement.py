@@ -6,8 +6,9 @@ import tilewright as tw
 import tilewright.numpy as tnp
 from arrays import assert_same, describe, make
 from tilewright import _core, _placement
+from tilewright._compiler import Grid
 from tilewright._placement import Machine
-from tilewright._runtime import schedule
+from tilewright._runtime import dispatch
 from tilewright._settings import Limits
 
 LIMITS = Limits(max_eager_volume=10, min_cpu_chunk=100, min_gpu_chunk=1000)
@@ -31,19 +32,23 @@ def expected(volume, machine):
 def test_the_work_runs_where_the_settings_say(volume, machine, monkeypatch):
     driver, a, results, launches = describe(monkeypatch, machine), make(volume), [], []
 
-    class Watched(_core.CpuModule):
-        def run(self, name, blocks, threads, arguments):
-            launches.append(threads)
-            super().run(name, blocks, threads, arguments)
+    def watch(function, executable, host):
+        def note(core, actions, *rest):
+            steps = zip(executable.steps, actions, strict=True)
+            launches.extend(action for step, action in steps if isinstance(step, Grid))
+            return runner(core, actions, *rest)
 
-    monkeypatch.setattr(_core, "CpuModule", Watched)
-    schedule._compile.cache_clear()
+        with monkeypatch.context() as inner:
+            inner.setattr(_core, "Runner", note)
+            return make_runner(function, executable, host)
+
+    runner, make_runner = _core.Runner, dispatch.make_runner
+    monkeypatch.setattr(dispatch, "make_runner", watch)
     with tw.settings(**LIMITS._asdict()):
         (step,) = tw.explain(lambda x: results.append(x * 3) or results, tnp.asarray(a)).segments
         results.append(tnp.asarray(a) * 3)
     for result in results:
         assert_same(result, a * 3)
-    schedule._compile.cache_clear()
     where, setting, threads, _ = want = expected(volume, machine)
     assert _placement.choose(volume, LIMITS, machine) == want
     assert (step.where, step.setting, step.threads, step.ranks) == want

@@ -17,8 +17,9 @@ import tilewright as tw
 import tilewright.numpy as tnp
 from arrays import DTYPES, assert_same, check, describe, make
 from support import ROOT
-from tilewright import _capsules, _core
+from tilewright import _capsules
 from tilewright._placement import Machine
+from tilewright._runtime import dispatch
 from tilewright.numpy import _evaluation, _recipes
 
 
@@ -238,9 +239,11 @@ def test_any_layout_can_be_wrapped(route):
 
 def test_one_graph_serves_other_sizes_offsets_and_numbers(compiled_route, monkeypatch):
     lowered, compiles = [], []
-    lower, compile_graph = _recipes.lower, _core.compile_graph
+    lower, compile_ = _recipes.lower, dispatch.compile_program
     monkeypatch.setattr(_recipes, "lower", lambda *given: lowered.append(1) or lower(*given))
-    monkeypatch.setattr(_core, "compile_graph", lambda *g: compiles.append(1) or compile_graph(*g))
+    monkeypatch.setattr(
+        dispatch, "compile_program", lambda *x, **y: compiles.append(1) or compile_(*x, **y)
+    )
     with tw.settings(min_cpu_chunk=1 << 30):
         for n in range(80, 115, 5):
             check(

@@ -3,7 +3,10 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+import tilewright as tw
+import tilewright.numpy as tnp
 from support import run
 from tilewright._cache import cached
 
@@ -54,3 +57,41 @@ def test_processes_can_share_it(folder):
 def test_it_works_with_no_place_to_write(place, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", place)
     assert [cached(["a"], lambda n=n: bytes([n])) for n in range(2)] == [b"\0", b"\1"]
+
+
+WARM_START = """
+import sys, torch
+from tilewright import _core, _frameworks
+from tilewright._torch import backend
+_frameworks.offer_backend()
+if sys.argv[2] == "warm":
+    _core.compile = backend.Translation = None
+def function(x, w):
+    x[0] = 0
+    return (x @ w).sin().cumsum(0).softmax(-1)[:, 0].sum()
+compiled = torch.compile(function, backend="tilewright", dynamic=True)
+w = torch.randn(8, 5, device=sys.argv[1], requires_grad=True)
+for rows in (3, 9):
+    x = torch.randn(rows, 8, device=w.device)
+    got, want = (torch.autograd.grad(f(x.clone(), w), w) for f in (compiled, function))
+    torch.testing.assert_close(got, want)
+"""
+
+
+@pytest.mark.parametrize("place", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_second_process_neither_traces_nor_compiles(place, tmp_path, monkeypatch):
+    pytest.importorskip("torch", "2.11")
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "traces"))
+    for start in ("cold", "warm"):
+        assert run(sys.executable, "-c", WARM_START, place, start).returncode == 0
+
+
+def test_every_stage_can_be_dumped(tmp_path):
+    x = np.arange(70.0)
+    with tw.settings(dump_dir=tmp_path / "dump", max_eager_volume=0, min_gpu_chunk=1 << 30):
+        np.testing.assert_array_equal(tnp.asarray(x) * 2 + 1, x * 2 + 1)
+    (folder,) = (tmp_path / "dump").iterdir()
+    stages = {path.name: path.read_text() for path in folder.rglob("*.mlir")}
+    assert "linalg.generic" in stages["input.mlir"]
+    assert any("plan-workspace" in name and "tile.launch" in text for name, text in stages.items())
+    assert "tile.launch" in run("pto-opt", folder / "input.mlir", "--pto-graph-pipeline").stdout

@@ -7,7 +7,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 import tilewright as tw
-from programs import Tensors, assert_rows_close, plan_of, prepare, recorded
+from programs import Tensors, assert_rows_close, plan_of, prepare, recorded, sources
 from support import (
     EXAMPLES,
     GENCODE,
@@ -189,7 +189,7 @@ def test_a_program_of_one_launch(case, device):
 @pytest.mark.parametrize("case", [Matmul(4096, 2048, 512), Flash(16, 2048, 512)], ids=repr)
 def test_the_large_examples_do_not_spill(case, is_recorded, tmp_path):
     if is_recorded:
-        source = plan_of(recorded(lambda t: record_case(case, t))).grids[0].code.source
+        (source,) = sources(plan_of(recorded(lambda t: record_case(case, t))))
     else:
         source = run("ptoas", EXAMPLES / f"{case.name}.pto", "--pto-arch=sm_90").stdout
         # The kernel for pointers that overlap need not be fast.

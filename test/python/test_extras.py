@@ -136,7 +136,7 @@ def test_compiling_asks_for_nvrtc_and_arrays_do_without():
         "from tilewright import _device, _nvrtc\n"
         "_device.device_named = lambda _: None"
     )
-    total, error = outcomes(setup, LARGE_SUM, "_nvrtc.compile_all([''], 'sm_80')")
+    total, error = outcomes(setup, LARGE_SUM, "_nvrtc.compile_all([('', 'sm_80')])")
     assert total == "1048576"
     assert error.endswith("needs the nvidia-cuda-nvrtc package: pip install 'tilewright[cuda]'")
 

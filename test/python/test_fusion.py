@@ -7,8 +7,9 @@ import pytest
 import tilewright as tw
 from launch_kernels import combine, project, scores, shift, softmax, stream, weigh
 from programs import H100, Tensors, blocks, names, plan_of, prepare, recorded, run_program
+from programs import sources as sources_of
 from small_kernels import DTYPES
-from tilewright._code import Target
+from tilewright._compiler import Target
 
 
 def temporary(cols=512, dtype="f32", rows=16):
@@ -201,8 +202,9 @@ def test_independent_iterations_are_dealt_out(cols, raised_device):
 def test_every_choice_of_split_is_right(record, raised_device):
     count = run_program(record, raised_device).grids[0].choices
     plans = [run_program(record, raised_device, choices=[rank]) for rank in range(count + 1)]
-    assert len({repr(plan) for plan in plans}) >= count
-    assert plans[-1].grids == plans[-2].grids
+    made = [(plan.grids, [plan.core.binary(g.symbol) for g in plan.grids]) for plan in plans]
+    assert len(set(map(repr, made))) >= count
+    assert made[-1] == made[-2]
 
 
 def test_a_link_that_the_caller_sees_keeps_its_store(raised_device):
@@ -336,10 +338,10 @@ def test_without_fusion_each_launch_is_a_grid(raised_device):
 @pytest.mark.gpu
 @pytest.mark.parametrize(("fusion", "grids"), [(True, 1), (False, 3)])
 def test_the_setting_decides_whether_a_program_is_fused(fusion, grids, monkeypatch):
-    from tilewright import _graph
+    from tilewright import _replay
 
-    plans, graph = [], _graph.Graph
-    monkeypatch.setattr(_graph, "Graph", lambda *given: plans.append(given[1]) or graph(*given))
+    plans, make = [], _replay.make_replay
+    monkeypatch.setattr(_replay, "make_replay", lambda *x: plans.append(x[1]) or make(*x))
     with tw.settings(fusion=fusion):
         program = recorded(mlp(), Tensors("cuda"))
     program()
@@ -385,7 +387,7 @@ def test_unordered_grids_share_no_workspace(raised_device):
 
 
 def sources(record, seed=0, target=H100):
-    return [g.code.source for g in plan_of(recorded(record, Tensors(seed=seed)), target).grids]
+    return sources_of(plan_of(recorded(record, Tensors(seed=seed)), target))
 
 
 def test_other_tensors_and_lengths_give_the_same_code():
@@ -410,7 +412,7 @@ def test_other_offsets_and_scalar_lengths_give_the_same_code():
 def test_fused_kernels_fit_each_target(target):
     for record in (qkv, mlp(256, 256, 256), deep_product(), attention([9, 700], head=128)):
         (grid,) = plan_of(recorded(record), target).grids
-        assert grid.code.shared_bytes <= target.shared_bytes
+        assert grid.shared_bytes <= target.shared_bytes
 
 
 def random_program(seed):

@@ -8,10 +8,15 @@ import numpy as np
 import pytest
 import tilewright as tw
 import tilewright.numpy as tnp
-from programs import H100, plan_of
+from programs import H100, plan_of, sources
 from support import EXAMPLES, launch, load_text, run
-from tilewright import _capsules, _strides
+from tilewright import _capsules, _single, _strides
 from tilewright._launch import Launch
+
+
+@pytest.fixture(autouse=True)
+def default_settings(monkeypatch):
+    monkeypatch.delenv("TILEWRIGHT_CPU_EXECUTOR")
 
 
 @pytest.fixture(scope="module")
@@ -366,15 +371,16 @@ func.func @count_up(%x: !pto.ptr<f32>, %y: !pto.ptr<f32>, %unused: !pto.ptr<f32>
 
 
 def test_a_launchs_code_does_not_depend_on_the_launches_before_it(tmp_path):
-    pytest.importorskip("cuda.bindings")
-    from tilewright._cuda import plan_for
+    def code_of(launch):
+        facts = _single.facts_of(launch, H100)
+        return sources(_single.compile_single(launch.source, facts, "cuda:0", H100))
 
     x, y, z = (np.zeros(1024, np.float32) for _ in range(3))
     calls = [(x, y, y, 8), (x, x, z, 8), (x, y, z, 3), (x[1:], y, z, 0), (x, x[512:], z, 16)]
     codes = []
     for order in (calls, calls[::-1]):
         source = load_text(COUNT_UP, tmp_path)._source
-        codes.append([plan_for(Launch(source, 1, each), 1, H100).codes for each in order])
+        codes.append([code_of(Launch(source, 1, each)) for each in order])
     assert codes[0] == codes[1][::-1]
     assert codes[0][1] != codes[0][2]
 
@@ -388,6 +394,46 @@ def test_an_aliased_launch_after_another_overlap(tmp_path):
     count_up[1](x, y, y, 8)
     count_up[1](x, x, z, 8)
     assert (x == 8).all()
+
+
+@pytest.mark.parametrize("uses_executor", [False, True])
+def test_the_cpu_target_runs_unless_the_executor_is_asked_for(uses_executor):
+    scale, (x, y, want) = tw.load(EXAMPLES / "scale_rows.pto"), matrices()
+    with tw.settings(cpu_executor=uses_executor):
+        scale[3](x, y, 20, 100)
+    np.testing.assert_allclose(y, want, rtol=1e-6)
+    assert bool(_single._runners.get(scale._source, {}).get("cpu")) != uses_executor
+
+
+def test_the_cpu_target_keeps_the_executors_checks(scale):
+    """The rows are longer than the kernel's tiles."""
+    x, y, _ = matrices(8, 5000)
+    messages = []
+    for uses_executor in (False, True):
+        with tw.settings(cpu_executor=uses_executor), pytest.raises(tw.Error) as caught:
+            scale[1](x, y, 8, 5000)
+        messages.append(str(caught.value))
+    assert messages[0] == messages[1]
+
+
+@pytest.mark.gpu
+def test_a_repeated_launch_is_still_checked(scale):
+    import torch
+
+    x, y, want = (torch.from_numpy(each).cuda() for each in matrices())
+    for _ in range(3):
+        version, y = y._version, y.fill_(0)
+        scale[3](x.clone(), y, 20, 100)
+        torch.testing.assert_close(y, want)
+        assert y._version == version + 2
+    with pytest.raises(ValueError, match="too small"):
+        scale[3](x, y[:10], 20, 100)
+    with pytest.raises(TypeError, match="expected elements of float32"):
+        scale[3](x, y.view(torch.int32), 20, 100)
+    both = torch.cat([x, x])
+    scale[1](both[:8], both[20:28], 8, 100)
+    scale[1](both[:8], both[4:12], 8, 100)
+    torch.testing.assert_close(both[4:12], want[:8])
 
 
 ENDLESS = {

@@ -2,7 +2,7 @@
 
 import pytest
 import tilewright as tw
-from programs import interpret_plan, names, plan_of
+from programs import STAND_IN, interpret_plan, names, plan_of, sources
 from support import SHARED, import_layer, nvcc_complaints, run
 
 pytestmark = pytest.mark.shared
@@ -91,15 +91,15 @@ def test_our_form_has_eight_grids(layer):
 def test_our_form_fused_and_split_on_the_interpreter(reference, on_cpu, layer):
     inputs, want = on_cpu
     inputs.out.fill_(float("nan"))
-    interpret_plan(layer, plan_of(layer, keep_values=True))
+    interpret_plan(plan_of(layer, STAND_IN))
     assert reference.error(inputs.out, want) < reference.TOLERANCE
 
 
 @pytest.mark.nvcc
 @pytest.mark.parametrize("name", GRIDS)
 def test_no_grid_spills(name, layer, tmp_path):
-    (grid,) = (grid for grid in plan_of(layer).grids if grid.name == name)
-    assert nvcc_complaints(grid.code.source, tmp_path) == []
+    source = sources(plan_of(layer))[GRIDS.index(name)]
+    assert nvcc_complaints(source, tmp_path) == []
 
 
 @pytest.mark.nvcc

@@ -7,7 +7,7 @@ import pytest
 import tilewright
 
 PACKAGE = Path(tilewright.__file__).parent
-LAUNCHES = {"_buffers", "_kernel", "_launch", "_plan", "_program"}
+LAUNCHES = {"_buffers", "_kernel", "_launch", "_plan", "_program", "_replay", "_single"}
 #: The package's own modules, and the libraries, that each folder must not import.
 BARRED = {
     "_linalg": ({"_runtime", "_torch", "numpy", *LAUNCHES}, {"torch", "cuda"}),

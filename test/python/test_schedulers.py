@@ -1,13 +1,14 @@
 """Each scheduler's kernels, at shapes that bring out each of its tilings."""
 
 import ctypes
+import dataclasses
 import random
 
 import pytest
 from graphs import assert_close, check, enter_place, exactly, make, run, surrounded, torch
 from support import EXAMPLES, GENCODE
 from support import run as run_tool
-from tilewright._runtime import schedule
+from tilewright._runtime import dispatch
 
 F = torch.nn.functional
 
@@ -16,9 +17,11 @@ F = torch.nn.functional
 def place(device, monkeypatch):
     """A GPU's schedules are those for two multiprocessors, which small tensors can fill."""
     place = enter_place(device, monkeypatch)
-    describe = schedule._describe
+    target_of = dispatch.target_of
     if device != "cpu":
-        monkeypatch.setattr(schedule, "_describe", lambda at: describe(at) | {"multiprocessors": 2})
+        monkeypatch.setattr(
+            dispatch, "target_of", lambda at: dataclasses.replace(target_of(at), multiprocessors=2)
+        )
     return place
 
 

@@ -191,10 +191,10 @@ def add_product(t):
 
 @pytest.mark.gpu
 def test_autotuning_leaves_tensors_as_they_were_and_is_cached(monkeypatch, tmp_path):
-    from tilewright._autotune import _Stopwatch
+    from tilewright import _replay
 
-    timed, time = [], _Stopwatch.time
-    monkeypatch.setattr(_Stopwatch, "time", lambda *given: timed.append(1) or time(*given))
+    timed, time = [], _replay.stopwatch
+    monkeypatch.setattr(_replay, "stopwatch", lambda *given: timed.append(1) or time(*given))
     monkeypatch.setenv("TILEWRIGHT_CACHE_DIR", str(tmp_path))
     recorded(add_product, want := Tensors())()
     counts, results = [], []

@@ -1,21 +1,23 @@
 """The builder and the runtime on NumPy arrays, without PyTorch."""
 
 import operator
+import pickle
 
 import numpy as np
 import pytest
 from tilewright import _dtypes
+from tilewright._core import Polynomial
 from tilewright._linalg import ufuncs, views
 from tilewright._linalg.elements import DTYPES, F32
 from tilewright._linalg.function import Function, Tensor
 from tilewright._linalg.loops import Loops
 from tilewright._linalg.reductions import Rows, matmul
 from tilewright._linalg.scalars import cast, element
-from tilewright._linalg.sizes import Polynomial, contiguous_strides, is_dense
-from tilewright._runtime.executable import Executable, _overlapped
+from tilewright._linalg.sizes import contiguous_strides, is_dense
+from tilewright._runtime.dispatch import Dispatcher
 from tilewright._runtime.host import Host
 
-m, n = Polynomial.of_argument(0), Polynomial.of_argument(1)
+m, n = Polynomial.symbol(0), Polynomial.symbol(1)
 
 
 class NumpyHost(Host):
@@ -41,13 +43,14 @@ def argument(function, shape, dtype):
 
 def finished(function, *results):
     function.finish([views.stored(each, contiguous_strides(each.shape)) for each in results])
-    return Executable(function, NumpyHost()).run
+    return Dispatcher(function, NumpyHost()).run
 
 
 def test_sizes_compare_as_polynomials():
     assert (m + 1) * (n - 2) == m * n - 2 * m + n - 2
     assert (m + 3) - m == 3
-    assert eval(str((m - 1) * (m + n) + 1), {"v0": 5, "v1": 7}) == 49
+    assert len({(m - 1) * (m + n), (n + m) * (m - 1), m * n}) == 2
+    assert pickle.loads(pickle.dumps(m * n - 7)) == m * n - 7
 
 
 @pytest.mark.parametrize(
@@ -66,20 +69,29 @@ def test_density(shape, strides, expected):
 
 
 @pytest.mark.parametrize("name", ["float16", "bfloat16", "float32", "float64"])
-def test_constants_are_rounded_and_spelled_as_numpy_has_them(name):
+def test_constants_are_rounded_as_numpy_has_them(name):
     dtype, theirs = DTYPES[name], _dtypes.resolve(name)
     values = np.array([0.1, -1 / 3, 1 + 2**-8, 1 + 3 * 2**-8, 1e-40, 3.4e38, -np.inf, np.nan])
     with np.errstate(over="ignore"):
         rounded = values.astype(theirs)
     np.testing.assert_array_equal([dtype.nearest(each) for each in values], rounded.astype(float))
-    patterns = rounded[-2:].view(f"u{dtype.itemsize}").tolist()
-    assert [int(dtype.literal(each), 16) for each in values[-2:]] == patterns
 
 
-def test_only_what_shares_bytes_with_a_written_tensor_is_found():
-    written = [(100, 50, 0, True), (140, 20, 1, True)]
-    others = [(0, 100, 2, False), (0, 101, 3, False), (159, 9, 4, False), (160, 9, 5, False)]
-    assert _overlapped([*written, *others, (120, 0, 6, False)]) == {3, 4}
+@pytest.mark.parametrize(("start", "is_shared"), [(0, False), (1, True), (15, True), (16, False)])
+def test_only_what_shares_bytes_with_a_written_tensor_is_copied(start, is_shared):
+    class Copying(NumpyHost):
+        def copy(self, tensor):
+            copies.append(tensor)
+            return tensor.copy()
+
+    function, copies = Function(), []
+    x, y = (argument(function, (8,), F32) for _ in range(2))
+    function.update(x, Loops.beside(x).compute(element(y) * 2 + 1))
+    function.finish([])
+    memory = np.arange(24, dtype=np.float32)
+    want = memory[start : start + 8] * 2 + 1
+    Dispatcher(function, Copying()).run([memory[8:16], memory[start : start + 8]])
+    assert (memory[8:16].tolist(), bool(copies)) == (want.tolist(), is_shared)
 
 
 @pytest.mark.parametrize("name", ["uint8", "uint16", "uint32", "uint64", "int16", "int64"])

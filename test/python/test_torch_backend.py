@@ -11,51 +11,46 @@ import pytest
 import tilewright as tw
 from graphs import assert_close, check, make, run, significant_strides, surrounded, torch
 from tilewright import _settings
-from tilewright._runtime import executable
+from tilewright._runtime import dispatch
 
 F = torch.nn.functional
 compile_ = functools.partial(torch.compile, backend="tilewright", fullgraph=True)
 
 
 @pytest.fixture
-def schedules(monkeypatch):
-    """The text of each schedule that is asked for."""
-    texts, compile_schedule = [], executable.compile_schedule
+def compiles(monkeypatch):
+    """The settings under which each program is compiled."""
+    seen, compile_program = [], dispatch.compile_program
 
-    def recording(text, *args, **kwargs):
-        texts.append(text)
-        return compile_schedule(text, *args, **kwargs)
+    def recording(*args, **options):
+        seen.append({name: _settings.get(name) for name in _settings.DEFAULTS})
+        return compile_program(*args, **options)
 
-    monkeypatch.setattr(executable, "compile_schedule", recording)
-    return texts
-
-
-@pytest.fixture
-def settings_seen(monkeypatch):
-    """The settings under which each schedule is compiled."""
-    seen, compile_schedule = [], executable.compile_schedule
-
-    def recording(*args, fuse):
-        seen.append({name: _settings.get(name) for name in _settings.DEFAULTS} | {"fusion": fuse})
-        return compile_schedule(*args, fuse=fuse)
-
-    monkeypatch.setattr(executable, "compile_schedule", recording)
+    monkeypatch.setattr(dispatch, "compile_program", recording)
     return seen
 
 
-def test_options_are_settings_for_both_graphs(settings_seen, tmp_path):
+def test_options_are_settings_for_both_graphs(compiles, tmp_path):
     options = {"fusion": False, "cache_dir": str(tmp_path), "progress": False}
     x = make((5,)).requires_grad_()
     with tw.settings(fusion=True):
         compile_(lambda x: x.sin().exp(), options=options)(x).sum().backward()
     assert_close(x.grad, x.cos() * x.sin().exp())
-    assert [{name: each[name] for name in options} for each in settings_seen] == [options] * 2
+    assert [{name: each[name] for name in options} for each in compiles] == [options] * 2
 
 
-@pytest.mark.parametrize("mode", ["default", "max-autotune", "max-autotune-no-cudagraphs"])
-def test_modes(mode, settings_seen):
+@pytest.mark.parametrize(
+    ("mode", "autotune", "replay"),
+    [
+        ("default", False, False),
+        ("reduce-overhead", False, True),
+        ("max-autotune", True, True),
+        ("max-autotune-no-cudagraphs", True, False),
+    ],
+)
+def test_modes(mode, autotune, replay, compiles):
     assert compile_(lambda x: x + 1, mode=mode)(torch.ones(1)).item() == 2
-    assert [each["autotune"] for each in settings_seen] == [mode != "default"]
+    assert [(each["autotune"], each["replay"]) for each in compiles] == [(autotune, replay)]
 
 
 @pytest.mark.parametrize(
@@ -63,8 +58,7 @@ def test_modes(mode, settings_seen):
     [
         ({"options": {"fuson": False}}, "there is no setting 'fuson'; did you mean 'fusion'"),
         ({"options": {"fusion": 0}}, "the setting 'fusion' must be True or False"),
-        ({"mode": "fast"}, "no mode 'fast', only 'default', 'max-autotune'"),
-        ({"mode": "reduce-overhead"}, "no mode 'reduce-overhead', .* torch.cuda.graph"),
+        ({"mode": "fast"}, "no mode 'fast', only 'default', 'reduce-overhead'"),
     ],
 )
 def test_bad_options_and_modes(keywords, message):
@@ -80,7 +74,7 @@ def test_a_compiled_function_may_have_a_name():
 
 def test_importing_the_package_imports_no_pytorch():
     code = """
-import sys, tilewright, tilewright._linalg.reductions, tilewright._runtime.executable
+import sys, tilewright, tilewright._linalg.reductions, tilewright._runtime.dispatch
 assert tilewright.segment_set(code := object()) is code and "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
@@ -210,7 +204,7 @@ def test_autocast(place):
     assert_close([each.bfloat16() for each in got], [each.bfloat16() for each in want])
 
 
-def test_most_new_sizes_need_no_compile(place, schedules):
+def test_most_new_sizes_need_no_compile(place, compiles):
     def function(x, w):
         return (F.layer_norm(x, x.shape[-1:]) * w).softmax(-1), x.mean(0), x.var()
 
@@ -218,7 +212,7 @@ def test_most_new_sizes_need_no_compile(place, schedules):
     for rows, columns in [(5, 7), (2, 64), (33, 31), (64, 2), (3, 100), (50, 65), (9, 128)]:
         x, w = make((rows, columns), place=place), make((columns,), place=place)
         assert_close(compiled(x, w), function(x, w))
-    assert len(schedules) == 2
+    assert len(compiles) == 2
 
 
 DYNAMIC = {
@@ -252,19 +246,19 @@ def test_dynamic_shapes_in_the_backward_graph(place):
         assert_close(*(torch.autograd.grad(f(*inputs), inputs) for f in (compiled, function)))
 
 
-def test_numbers_that_are_only_data_need_no_compile(place, schedules):
+def test_numbers_that_are_only_data_need_no_compile(place, compiles):
     compiled, x = compile_(lambda x, n, r: x * r + n, dynamic=True), make((5,), place=place)
     for n, r in [(3, 0.5), (1000, -2.25), (-70000, 1e-3)]:
         assert_close(compiled(x, n, r), x * r + n)
-    assert len(schedules) == 1
+    assert len(compiles) == 1
 
 
-def test_each_misalignment_is_compiled_once(place, schedules):
+def test_each_misalignment_is_compiled_once(place, compiles):
     compiled = compile_(lambda x: x.exp())
     for offset in (0, 1, 4, 3, 5):
         x = surrounded(make((37,), place=place), offset)
         assert_close(compiled(x), x.exp())
-    assert len(schedules) == 3
+    assert len(compiles) == 3
 
 
 @pytest.mark.parametrize("device", ["cpu", "tile"])

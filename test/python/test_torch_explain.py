@@ -1,12 +1,16 @@
 """`tw.explain` and `tw.segment_set`."""
 
 import re
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 import tilewright as tw
 from graphs import assert_close, make, torch
+from programs import H100
 from support import ROOT
+from tilewright import _compiler
+from tilewright._runtime import dispatch
 from tilewright._runtime.picture import Box, draw
 
 
@@ -26,6 +30,30 @@ def test_siblings_share_a_read_and_segment_set_stands_alone(place):
     assert {segment.where for segment in report.segments} == {place}
     assert any("segment_set" in segment.reason for segment in report.segments)
     assert_close(torch.compile(siblings, backend="tilewright")(x), siblings(x))
+
+
+def test_the_backward_graph_has_a_report_and_no_gradient_changes(place):
+    x = make((9, 5), place=place)
+    assert tw.explain(torch.sin, x).backward is None
+    report = tw.explain(lambda x: x.sin().cumsum(0), x.requires_grad_())
+    assert ["cos", "mul"] in [[op for op in ops if op != "flip"] for ops in ops_of(report.backward)]
+    assert [each.op for each in report.backward.fallbacks] == ["cumsum"]
+    assert "\nbackward: " in str(report) and x.grad is None
+
+
+def test_a_fused_kernel_that_fails_costs_only_its_own_fusion(monkeypatch):
+    def assemble(targets, dump, sources):
+        return [b"" if "sin_exp" not in text else "error: no room\nmore" for _, text in sources]
+
+    def function(x):
+        return x.sin().exp().cumsum(0).cos().abs()
+
+    monkeypatch.setattr(_compiler, "_assemble", assemble)
+    monkeypatch.setattr(dispatch, "target_of", lambda _: H100)
+    monkeypatch.setattr(dispatch, "make_runner", lambda *_: SimpleNamespace(run=lambda x: x[:1]))
+    report = tw.explain(function, make((9, 4321)))
+    assert ops_of(report) == [["sin"], ["exp"], ["abs", "cos"]]
+    assert "their fused kernel failed: error: no room" in report.segments[0].reason
 
 
 def test_segment_set_cuts_a_chain_and_passes_gradients(place):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from launch_kernels import product
-from programs import Tensors, plan_of, prepare, recorded
+from programs import Tensors, plan_of, prepare, recorded, sources
 
 #: Enough that no tile is cut to fill the chip.
 BLOCKS = 270
@@ -24,8 +24,8 @@ def record(t, rows, cols, transposed, dtype, k):
 
 
 def uses_warp_groups(plan):
-    (grid,) = plan.grids
-    return "wgmma.mma_async" in grid.code.source
+    (source,) = sources(plan)
+    return "wgmma.mma_async" in source
 
 
 @pytest.mark.parametrize("transposed", ["", "ab"])
@@ -44,7 +44,6 @@ def test_only_whole_warp_groups_are_used(rows, is_used, transposed):
 def test_matmuls_are_exact(rows, cols, transposed, dtype, k):
     t = Tensors("cuda")
     program, a, b = record(t, rows, cols, transposed, dtype, k)
-    plan, run = prepare(program, "cuda")
-    run()
+    prepare(program, "cuda")[1]()
     np.testing.assert_array_equal(t.arrays()[-1], a @ b)
-    assert uses_warp_groups(plan)
+    assert uses_warp_groups(plan_of(program))

@@ -29,6 +29,8 @@ public:
     return *sources.getMemoryBuffer(sources.getMainFileID());
   }
 
+  MLIRContext *getContext() { return &context; }
+
   /// An error that belongs to no place in the source.
   InFlightDiagnostic error();
 

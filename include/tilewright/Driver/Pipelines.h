@@ -27,16 +27,34 @@ struct CompileOptions {
   bool verifyTarget = true;
 };
 
+/// Where kernels run.
+struct Device {
+  /// None for the CPU.
+  std::optional<hw::Arch> arch;
+  /// Zero for the architecture's.
+  int64_t sharedBytes = 0;
+  int64_t multiprocessors = hw::kMultiprocessors;
+  /// Stop while tiles are still values, so that the CPU can run a GPU's plan.
+  bool keepsValues = false;
+};
+
 struct ProgramOptions {
-  hw::Arch arch = hw::Arch::SM90;
-  int64_t sharedBytes = 0, multiprocessors = 0;
+  /// By the name of the place, and for any other.
+  llvm::StringMap<Device> places;
+  Device device;
   bool fuse = true;
-  /// Code may be tied to strides, and launches may overlap their neighbours.
-  bool isRecorded = true;
-  /// Stop while tiles are still values, which the CPU can run.
-  bool keepValues = false;
-  /// For each grid, which way to split it.
+  /// Code may be tied to the strides that its launches are given.
+  bool fixesStrides = false;
+  /// Launches may use PDL, where their device has it.
+  bool usesPdl = false;
+  /// By the origin of a grid, which way to split it.
   SmallVector<int64_t> choices = {};
+  PlanMemoryOptions plan = {};
+
+  const Device &deviceFor(StringRef place) const {
+    auto found = places.find(place);
+    return found == places.end() ? device : found->second;
+  }
 };
 
 /// From `pto` as given to `pto` with addresses.
@@ -46,22 +64,27 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
 /// From `pto` as given to the tile dialect.
 void buildRaisePipeline(OpPassManager &passes, unsigned level);
 
-/// From raised kernels and their program to grids that can be written as CUDA.
+/// Cuts graphs into segments.
+void buildSegmentPipeline(OpPassManager &passes, const ProgramOptions &options);
+
+/// From those to programs, with a kernel or two for each segment.
+void buildSchedulePipeline(OpPassManager &passes,
+                           const ProgramOptions &options);
+
+/// Fuses and splits the kernels of programs, and plans their workspaces.
 void buildProgramPipeline(OpPassManager &passes, const ProgramOptions &options);
 
-/// From graphs to kernels in the tile dialect, and the host's steps.
-void buildGraphPipeline(OpPassManager &passes,
-                        const graph::SegmentGraphsOptions &options,
-                        const graph::Machines &machines);
+/// From kernels on values to a form that can be written as CUDA. With no
+/// multiprocessors, it assumes nothing about the size of the GPU.
+void buildKernelPipeline(OpPassManager &passes, const Device &device,
+                         PlanMemoryOptions plan, PlanReport *report);
 
-/// From those kernels to a form that can be written as CUDA.
-void buildKernelPipeline(OpPassManager &passes, hw::Arch arch,
-                         const tile::PipelineOptions &pipeline,
-                         const PlanMemoryOptions &plan, PlanReport *report);
-
-/// From raised kernels to planned ones, which can be written as CUDA.
+/// The same, for raised kernels whose launches are not known.
 void buildGPUPipeline(OpPassManager &passes, const CompileOptions &options,
                       const hw::Target &target, PlanReport *report);
+
+/// Gives each pipeline a flag in `pto-opt`.
+void registerPipelines();
 
 } // namespace tilewright
 

@@ -15,14 +15,16 @@ def Specialize : Fusion_Pass<"tile-specialize"> {
   let description = [{
     That is its grid's blocks, and which pointers overlap, are misaligned or are
     never written. No address, length or offset enters a kernel. Launches that
-    agree share one kernel, and kernels that nothing launches are removed.
+    agree share one kernel, and kernels that nothing launches are removed. In an
+    ordered program the scheduler has said all that, and only the options count.
   }];
   let options = [
     Option<"strides", "strides", "bool", "true",
            "Make constants of the scalars that give strides">,
     Option<"overlap", "overlap", "bool", "false",
            "Launches may start before those that they follow have ended">,
-    ListOption<"choices", "choices", "int64_t", "Each grid's `tile.choice`">
+    ListOption<"choices", "choices", "int64_t", 
+               "By the origin of a grid: the `choice` of its kernels">
   ];
 }
 
@@ -36,7 +38,7 @@ def FuseLaunches : Fusion_Pass<"tile-fuse-launches"> {
 }
 
 def OrderLaunches : Fusion_Pass<"tile-order-launches"> {
-  let summary = "List in `tile.after` the grids that each must wait for";
+  let summary = "List in `after` the grids that each must wait for";
   let description = [{
     Two are ordered if the regions that they touch overlap, and one writes.
     Waits that others imply are left out.
@@ -47,8 +49,9 @@ def PlanWorkspace : Fusion_Pass<"tile-plan-workspace"> {
   let summary = "Pack a program's temporaries into one allocation";
   let description = [{
     Gives split kernels their blocks and scratch. A temporary's offset becomes
-    its place in the workspace. Two share bytes only if `tile.after` orders
-    their users anyway.
+    its place in the workspace. Two share bytes only if `after` orders
+    their users anyway. Counters have a workspace of their own, and so does each
+    place.
   }];
 }
 

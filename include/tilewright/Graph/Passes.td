@@ -30,10 +30,11 @@ def SegmentGraphs : Graph_Pass<"pto-segment"> {
 }
 
 def ScheduleGraphs : Graph_Pass<"pto-schedule"> {
-  let summary = "Turn each segment into kernels of the tile dialect";
+  let summary = "Turn a graph into a tile program, with kernels for its segments";
   let description = [{
-    What is left of the graph is the host's work: allocations, launches and
-    opaque ops, on pointers. Segments that are alike share their kernels.
+    Each graph becomes an ordered `tile.program`. A tensor that only kernels see
+    is a temporary of it. Segments that are alike share their kernels, which are
+    named after their ops.
   }];
   let options = common;
 }

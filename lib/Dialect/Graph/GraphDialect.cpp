@@ -18,12 +18,27 @@ void GraphDialect::initialize() {
       >();
 }
 
+LogicalResult OpaqueOp::verify() {
+  for (int64_t position : getWrites())
+    if (position < 0 || position >= getNumOperands())
+      return emitOpError("writes operand ")
+             << position << ", which it does not have";
+  return success();
+}
+
 LogicalResult UpdateOp::verify() {
-  if (!isa<BlockArgument>(getArgument()))
+  Operation *maker = getArgument().getDefiningOp();
+  auto opaque = dyn_cast_or_null<OpaqueOp>(maker);
+  if (maker && !isa<UpdateOp>(maker) && (!opaque || opaque.getWrites().empty()))
     return emitOpError("can only write into an argument of the function");
-  if (getValue().getType() != getArgument().getType())
-    return emitOpError("needs a value of the argument's type, ")
-           << getArgument().getType() << ", but has " << getValue().getType();
+  Type wanted = (getPart() ? getPart() : getArgument()).getType();
+  if (getValue().getType() != wanted)
+    return emitOpError("needs a value of the ")
+           << (getPart() ? "part" : "argument") << "'s type, " << wanted
+           << ", but has " << getValue().getType();
+  if (getResult() && getResult().getType() != getArgument().getType())
+    return emitOpError("needs a result of the argument's type, ")
+           << getArgument().getType();
   if (llvm::count_if(getArgument().getUses(), [](OpOperand &use) {
         return isa<UpdateOp>(use.getOwner()) && use.getOperandNumber() == 1;
       }) > 1)
@@ -42,21 +57,6 @@ SmallVector<Value> sizesOf(func::FuncOp function) {
   return llvm::filter_to_vector<6>(
       ValueRange(function.getArguments()),
       [](Value argument) { return argument.getType().isIndex(); });
-}
-
-std::string infix(AffineExpr expression, ArrayRef<std::string> symbols,
-                  StringRef divide) {
-  if (auto constant = dyn_cast<AffineConstantExpr>(expression))
-    return std::to_string(constant.getValue());
-  if (auto symbol = dyn_cast<AffineSymbolExpr>(expression))
-    return symbols[symbol.getPosition()];
-  auto binary = cast<AffineBinaryOpExpr>(expression);
-  StringRef sign = binary.getKind() == AffineExprKind::Add   ? "+"
-                   : binary.getKind() == AffineExprKind::Mul ? "*"
-                   : binary.getKind() == AffineExprKind::Mod ? "%"
-                                                             : divide;
-  return "(" + infix(binary.getLHS(), symbols, divide) + " " + sign.str() +
-         " " + infix(binary.getRHS(), symbols, divide) + ")";
 }
 
 } // namespace tilewright::graph

@@ -4,7 +4,6 @@
 #include "Expressions.h"
 #include "KernelWriter.h"
 #include "Launcher.h"
-#include "tilewright/Dialect/Graph/GraphDialect.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -85,7 +84,7 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
       parameters.push_back(typeName(argument.getType()) + " " + given);
       call += ", " + given;
     }
-    for (TensorMap map : part->maps) {
+    for (tile::TensorMap map : part->maps) {
       map.pointer += first;
       if (map.strideParameter)
         *map.strideParameter += first;
@@ -122,12 +121,15 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
 LogicalResult emit(ModuleOp module, raw_ostream &stream) {
   writeHeading(module, true, stream);
   llvm::StringSet<> symbols;
+  auto claim = [&](Operation *op, StringRef name) -> LogicalResult {
+    if (symbols.insert(identifier(name)).second)
+      return success();
+    return op->emitError("has the same name in C++ as another kernel");
+  };
   auto write = [&](func::FuncOp function, bool isPublic,
                    std::optional<Fallback> fallback) -> LogicalResult {
-    if (!symbols.insert(identifier(function.getName())).second)
-      return function.emitError("has the same name in C++ as another kernel");
-    if (graph::isGraph(function))
-      return writeGraphLauncher(function, stream);
+    if (failed(claim(function, function.getName())))
+      return failure();
     FailureOr<KernelInfo> info =
         writeKernel(function, function.getName(), stream);
     if (succeeded(info))
@@ -143,6 +145,10 @@ LogicalResult emit(ModuleOp module, raw_ostream &stream) {
         failed(write(function, function.isPublic(), fallback)))
       return failure();
   }
+  for (tile::ProgramOp program : module.getOps<tile::ProgramOp>())
+    if (failed(claim(program, program.getLabel().value_or(""))) ||
+        failed(writeLauncher(program, stream)))
+      return failure();
   return success();
 }
 

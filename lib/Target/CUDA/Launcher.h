@@ -16,8 +16,8 @@ struct Fallback {
 void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
                    std::optional<Fallback> fallback, raw_ostream &stream);
 
-/// Writes what is left of a graph, after the launchers of its kernels.
-LogicalResult writeGraphLauncher(func::FuncOp host, raw_ostream &stream);
+/// Writes a program's launcher, after those of its kernels.
+LogicalResult writeLauncher(tile::ProgramOp program, raw_ostream &stream);
 
 } // namespace tilewright::cuda
 

@@ -49,14 +49,6 @@ class DType:
             bits = np.float64(value).astype(np.float32).view(np.uint32)
             return float(np.uint32((bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16).view(np.float32))
 
-    def literal(self, value: float) -> str:
-        if not self.is_float:
-            return str(value)
-        if math.isfinite(value):
-            return np.format_float_scientific(value, trim="0")
-        wide = np.array(value, np.float32 if self == BF16 else self.name)
-        return f"0x{int(wide.view(f'u{wide.itemsize}')) >> 8 * wide.itemsize - self.bits:X}"
-
 
 BOOL = DType("bool", "i1", "bool", 1)
 BF16 = DType("bfloat16", "bf16", "float", 16)

@@ -1,35 +1,27 @@
-"""A function on tensors: its values, its ops, and its text."""
+"""A function on tensors: its values and its ops, which are built as IR when it is compiled."""
 
 import contextlib
 import functools
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypeVar, cast
 
+from .. import _core
+from .._core import Polynomial
 from .._places import CPU
 from .elements import INDEX, DType
-from .sizes import Polynomial, Shape, Size, contiguous_strides
+from .sizes import Shape, Size, contiguous_strides, product
 
 
 @dataclass(eq=False)
 class Value:
     """As it stands, a token: something that only the host touches."""
 
-    name: str = field(default="", init=False)
-
-    @property
-    def type(self) -> str:
-        return "none"
-
 
 @dataclass(eq=False)
 class Number(Value):
     dtype: DType
-
-    @property
-    def type(self) -> str:
-        return self.dtype.ir
 
 
 @dataclass(eq=False)
@@ -47,11 +39,6 @@ class Tensor(Value):
     @property
     def rank(self) -> int:
         return len(self.shape)
-
-    @property
-    def type(self) -> str:
-        extents = "".join(f"{each}x" if isinstance(each, int) else "?x" for each in self.shape)
-        return f"tensor<{extents}{self.dtype.ir}>"
 
 
 @dataclass(frozen=True)
@@ -76,6 +63,16 @@ class Opaque:
     checks_all: bool = False
     #: Where it runs, if all its operands and results are tokens.
     place: str = CPU
+    #: The operands that it may overwrite, each with the result that holds the new contents.
+    writes: Sequence[tuple[Value, Value]] = ()
+    #: It only makes views of its first operand, and does no work on a device.
+    is_view: bool = False
+    #: All that it does is to queue work on its GPU, so a CUDA graph can stand for it.
+    is_capturable: bool = False
+
+    @property
+    def gives_sequence(self) -> bool:
+        return not isinstance(self.results, Value)
 
     @property
     def result_list(self) -> Sequence[Value]:
@@ -91,26 +88,90 @@ class Decision(NamedTuple):
     reason: str = ""
 
 
+class Emitter:
+    """A builder, and what it has made of a function's values."""
+
+    def __init__(self, size_positions: Sequence[int]) -> None:
+        self.builder = _core.Builder()
+        self.values: dict[Value, _core.Value] = {}
+        self.element = functools.cache(self.builder.scalar_type)
+        self.fast_math = functools.cache(self.builder.fast_math)
+        self._symbols = size_positions
+
+    def type_of(self, value: Value) -> _core.Type:
+        if not isinstance(value, Tensor):
+            return self.element(value.dtype.ir if isinstance(value, Number) else "none")
+        shape = [each if isinstance(each, int) else None for each in value.shape]
+        return self.builder.tensor_type(shape, self.element(value.dtype.ir))
+
+    def layout(self, tensor: Tensor, offset: int = 0) -> _core.Attribute:
+        sizes = [*tensor.shape, *(tensor.strides or contiguous_strides(tensor.shape)), offset]
+        return self.builder.size_map(self._symbols, sizes)
+
+    def storage(self, tensor: Tensor, offset: int = 0) -> dict[str, object]:
+        """The attributes that say where and how it is stored."""
+        return {
+            "graph.place": tensor.place,
+            "graph.partial": tensor.is_partial,
+            "graph.layout": None if tensor.strides is None else self.layout(tensor, offset),
+        }
+
+    def create(
+        self, name: str, operation: "Operation", attributes: Mapping[str, object]
+    ) -> Sequence[_core.Value]:
+        operands = [self.values[each] for each in operation.operands]
+        types = list(map(self.type_of, operation.results))
+        return self.builder.create(name, operands, types, dict(attributes))
+
+
+#: Builds an operation, and gives its results. It must be something that can be pickled.
+Build = Callable[[Emitter, "Operation"], Sequence[_core.Value]]
+
+
 @dataclass(frozen=True, eq=False)
-class _Operation:
+class Operation:
     results: Sequence[Value]
     operands: Sequence[Value]
-    #: Called last, when the layouts and the size arguments are all known.
-    text: Callable[[], str]
+    build: Build
     location: str
     has_effect: bool = False
     is_opaque: bool = False
 
 
+@dataclass(frozen=True)
+class Plain:
+    """Builds an op that has no region."""
+
+    name: str
+    attributes: Mapping[str, object] = field(default_factory=dict)
+    #: Its result may get memory of its own.
+    is_storable: bool = False
+
+    def __call__(self, emitter: Emitter, operation: Operation) -> Sequence[_core.Value]:
+        attributes = dict(self.attributes)
+        if self.is_storable:
+            attributes |= emitter.storage(cast(Tensor, operation.results[0]))
+        return emitter.create(self.name, operation, attributes)
+
+
+def build_constant(value: float, emitter: Emitter, operation: Operation) -> list[_core.Value]:
+    return [emitter.builder.constant(emitter.type_of(operation.results[0]), value)]
+
+
+def _build_opaque(opaque: Opaque, emitter: Emitter, operation: Operation) -> Sequence[_core.Value]:
+    tensors = [each if isinstance(each, Tensor) else None for each in operation.results]
+    attributes = {
+        "name": operation.location,
+        "aliases": opaque.aliases,
+        "ordered": opaque.ordered,
+        "writes": tuple(opaque.operands.index(old) for old, _ in opaque.writes),
+        "graph.layouts": [each and emitter.layout(each) for each in tensors],
+        "graph.places": [each and each.place for each in tensors],
+    }
+    return emitter.create("graph.opaque", operation, attributes)
+
+
 _V = TypeVar("_V", bound=Value)
-
-
-def names(values: Sequence[Value]) -> str:
-    return ", ".join(each.name for each in values)
-
-
-def types(values: Sequence[Value]) -> str:
-    return ", ".join(each.type for each in values)
 
 
 class Function:
@@ -123,29 +184,30 @@ class Function:
         #: What a report calls each location.
         self.labels: dict[str, str] = {}
         self.decisions: dict[str, Decision] = {}
-        self.updated: list[Tensor] = []
+        #: All that is written in place.
+        self.updated: set[Value] = set()
         #: The values that kernels may touch, and where those run. `finish` finds both.
         self.touched: set[Value] = set()
         self.places: list[str] = []
-        self._operations: list[_Operation] = []
+        self._operations: list[Operation] = []
         self._indices: dict[Size, Value] = {}
         self._open_layouts: dict[Tensor, str] = {}
         self._location = ""
-        self._body = ""
+        self._sources: dict[str, tuple[str, int]] = {}
 
     def argument(self, value: _V) -> _V:
-        value.name = f"%v{len(self.arguments)}"
         self.arguments.append(value)
         return value
 
     def size_argument(self) -> Polynomial:
-        size = Polynomial.of_argument(len(self.arguments))
+        size = Polynomial.symbol(len(self.arguments))
         self._indices[size] = self.argument(Number(INDEX))
         return size
 
     @property
     def size_positions(self) -> list[int]:
-        return [n for n, each in enumerate(self.arguments) if each.type == INDEX.ir]
+        arguments = enumerate(self.arguments)
+        return [n for n, each in arguments if isinstance(each, Number) and each.dtype == INDEX]
 
     @functools.cached_property
     def relied_on(self) -> set[Value]:
@@ -155,10 +217,13 @@ class Function:
         )
 
     @contextlib.contextmanager
-    def located(self, name: str, label: str) -> Iterator[None]:
-        """The ops added inside stand for one op of the user's, which has this unique name."""
+    def located(self, name: str, label: str, source: tuple[str, int] = ("", 0)) -> Iterator[None]:
+        """The ops added inside stand for one op of the user's, which has this unique name.
+
+        `source` is the file and the line where it was written.
+        """
         outer, self._location = self._location, re.sub(r"[^\w.]", "_", name, flags=re.ASCII)
-        self.labels[self._location] = label
+        self.labels[self._location], self._sources[self._location] = label, source
         try:
             yield
         finally:
@@ -168,21 +233,14 @@ class Function:
         """Ops that are fused get the processors of the largest."""
         return max(filter(None, map(self.decisions.get, locations)), default=None)
 
-    def add(self, result: _V, operands: Sequence[Value], text: str) -> _V:
-        self._append(_Operation([result], operands, lambda: text, self._location))
+    def add(self, result: _V, operands: Sequence[Value], build: Build) -> _V:
+        self._operations.append(Operation([result], operands, build, self._location))
         return result
 
-    def add_storable(
-        self, result: Tensor, operands: Sequence[Value], before: str, after: str
-    ) -> Tensor:
-        """An op whose result's place and layout are attributes, between `before` and `after`."""
-
-        def text() -> str:
-            return f"{before}{{{self._attributes(result)}}}{after}"
-
-        self._append(_Operation([result], operands, text, self._location))
+    def add_storable(self, result: Tensor, operands: Sequence[Value], build: Build) -> Tensor:
+        """For an op that is built with its result's `Emitter.storage`."""
         self._open_layouts[result] = self._location
-        return result
+        return self.add(result, operands, build)
 
     def try_to_lay_out(self, tensor: Tensor, strides: Shape) -> bool:
         """Succeeds once, and only for what an op at the present location has computed."""
@@ -201,88 +259,71 @@ class Function:
         if key in self.opaques:
             key += f".{len(self.opaques)}"
         self.opaques[key], self.labels[key] = opaque, self.labels.get(self._location, "")
-        results = opaque.result_list
+        self.updated.update(old for old, _ in opaque.writes)
+        build = functools.partial(_build_opaque, opaque)
+        has_effect = opaque.ordered or bool(opaque.writes)
+        self._operations.append(
+            Operation(opaque.result_list, opaque.operands, build, key, has_effect, is_opaque=True)
+        )
 
-        def text() -> str:
-            flags = ", aliases" * opaque.aliases + ", ordered" * opaque.ordered
-            layouts = (self._layout(r) if isinstance(r, Tensor) else "unit" for r in results)
-            places = (f'"{r.place}"' if isinstance(r, Tensor) else "unit" for r in results)
-            return (
-                f'"graph.opaque"({names(opaque.operands)}) <{{name = "{key}"{flags}}}> '
-                f"{{graph.layouts = [{', '.join(layouts)}], graph.places = [{', '.join(places)}]}}"
-                f" : ({types(opaque.operands)}) -> ({types(results)})"
-            )
+    def update(self, argument: Tensor, value: Tensor, part: Tensor | None = None) -> Tensor:
+        """Writes `value` into `argument`, or into a view of it, after all that reads it.
 
-        self._append(_Operation(results, opaque.operands, text, key, opaque.ordered, True))
-
-    def update(self, argument: Tensor, value: Tensor) -> None:
-        """Writes `value` into `argument`, after all that reads it."""
-        pair = [value, argument]
-        text = f'"graph.update"({names(pair)}) : ({types(pair)}) -> ()'
-        self._append(_Operation([], pair, lambda: text, self._location, has_effect=True))
-        self.updated.append(argument)
+        Gives the argument as it is afterwards.
+        """
+        operands = [value, argument, *([part] if part else [])]
+        result, build = replace(argument), Plain("graph.update")
+        self._operations.append(Operation([result], operands, build, self._location, True))
+        self.updated.add(argument)
+        return result
 
     def finish(self, results: Sequence[Value]) -> None:
         self.results = results
-        needed, lines = set(results), [f"  return {names(results)} : {types(results)}".rstrip(" :")]
+        needed, kept = set(results), []
         for operation in reversed(self._operations):
             if not operation.has_effect and needed.isdisjoint(operation.results):
                 continue
             needed.update(operation.operands)
             if not operation.is_opaque:
                 self.touched.update(operation.operands, operation.results)
-            assigned = f"{names(operation.results)} = " if operation.results else ""
-            lines.append(f'  {assigned}{operation.text()} loc("{operation.location}")')
+            kept.append(operation)
         self.places = sorted({each.place for each in self.touched if isinstance(each, Tensor)})
-        self._body = "\n".join(reversed(lines))
-        self._operations.clear()
+        self._operations = kept[::-1]
+        self._open_layouts.clear()
 
-    def text(self, bounds: Mapping[int, int], offsets: Mapping[int, int]) -> str:
+    def build(self, bounds: Mapping[int, int], offsets: Mapping[int, int]) -> _core.Builder:
         """By position: each size's bound, and the elements from a 16-byte boundary to a tensor."""
-        parameters = []
-        for position, each in enumerate(self.arguments):
-            attributes = ""
-            if isinstance(each, Tensor):
-                attributes = f" {{{self._attributes(each, offsets.get(position, 0))}}}"
-            elif position in bounds:
-                attributes = f" {{graph.bound = {bounds[position]}}}"
-            parameters.append(f"\n    {each.name}: {each.type}{attributes}")
-        signature = f"({','.join(parameters)}) -> ({types(self.results)})"
-        return f"func.func @graph{signature} {{\n{self._body}\n}}\n"
+        emitter = Emitter(self.size_positions)
+        attributes: list[dict[str, object]] = [
+            emitter.storage(each, offsets.get(position, 0))
+            if isinstance(each, Tensor)
+            else {"graph.bound": bounds.get(position)}
+            for position, each in enumerate(self.arguments)
+        ]
 
-    def _append(self, operation: _Operation) -> None:
-        for position, result in enumerate(operation.results):
-            result.name = f"%t{len(self._operations)}" + (f"_{position}" if position else "")
-        self._operations.append(operation)
+        def body(*arguments: _core.Value) -> list[_core.Value]:
+            emitter.values.update(zip(self.arguments, arguments, strict=True))
+            for operation in self._operations:
+                name = operation.location
+                emitter.builder.locate(name, *self._sources.get(name, ("", 0)))
+                results = operation.build(emitter, operation)
+                emitter.values.update(zip(operation.results, results, strict=True))
+            return [emitter.values[each] for each in self.results]
+
+        types = list(map(emitter.type_of, self.arguments))
+        emitter.builder.function("graph", types, attributes, body)
+        return emitter.builder
 
     def _compute_index(self, size: Size) -> Value:
         if isinstance(size, int):
-            return self.add(Number(INDEX), [], f"arith.constant {size} : index")
-        (factors, scale), *rest = size.terms
-        first = Polynomial(((factors, scale),))
+            return self.add(Number(INDEX), [], functools.partial(build_constant, size))
+        (symbols, scale), *rest = size.terms
+        factors = list(map(Polynomial.symbol, symbols))
         if rest:
+            first = product(factors) * scale
             name, parts = "addi", (first, size - first)
         elif scale != 1:
-            name, parts = "muli", (Polynomial(((factors, 1),)), scale)
+            name, parts = "muli", (product(factors), scale)
         else:
-            name, parts = (
-                "muli",
-                (Polynomial.of_argument(factors[0]), Polynomial(((factors[1:], 1),))),
-            )
-        operands = [self.index(part) for part in parts]
-        return self.add(Number(INDEX), operands, f"arith.{name} {names(operands)} : index")
-
-    @functools.cached_property
-    def _symbols(self) -> str:
-        return ", ".join(f"v{position}" for position in self.size_positions)
-
-    def _layout(self, tensor: Tensor, offset: int = 0) -> str:
-        strides = tensor.strides or contiguous_strides(tensor.shape)
-        sizes = ", ".join(map(str, [*tensor.shape, *strides, offset]))
-        return f"affine_map<()[{self._symbols}] -> ({sizes})>"
-
-    def _attributes(self, tensor: Tensor, offset: int = 0) -> str:
-        place = f'graph.place = "{tensor.place}"' + ", graph.partial" * tensor.is_partial
-        if tensor.strides is None:
-            return place
-        return f"graph.layout = {self._layout(tensor, offset)}, {place}"
+            name, parts = "muli", (factors[0], product(factors[1:]))
+        return self.add(Number(INDEX), list(map(self.index, parts)), Plain(f"arith.{name}"))

@@ -1,66 +1,118 @@
 """Tensors from expressions: each is a `linalg.generic`."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import functools
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import cast
 
+from .. import _core
 from . import scalars
-from .elements import BOOL
-from .function import Function, Number, Tensor, Value, names, types
+from .function import Emitter, Function, Number, Operation, Plain, Tensor, Value, build_constant
 from .scalars import Scalar
 from .sizes import Shape, Size
 
+#: For each dimension of a tensor, the position of the loop that it follows, or None for index 0.
+IndexingMap = tuple[int | None, ...]
 
-class _Body:
-    """The text of expressions, with each distinct op once, and what that reads."""
 
-    def __init__(self, loops: "Loops") -> None:
-        self._loops = loops
-        #: The block's argument for each tensor and indexing map.
-        self.inputs: dict[tuple[Tensor, str], str] = {}
+def _parts(x: Scalar) -> Sequence[Scalar]:
+    match x:
+        case scalars.Instruction() | scalars.Comparison():
+            return x.operands
+        case scalars.Lookup():
+            return x.indices
+        case scalars.Checked():
+            return x.condition, x.value
+    return ()
+
+
+class _Generic:
+    """Builds a `linalg.generic`, whose operands are its inputs, what it captures and its start."""
+
+    def __init__(self, loops: "Loops", x: Scalar, kept: Sequence[int], combiner: str = "") -> None:
+        """`combiner` is the op that folds `x` into the start, along the axes that are not kept."""
+        self._loops, self._kept, self._combiner = loops, kept, combiner
+        #: Each part of the expression after its own parts, with the value or input that it reads.
+        self._order: dict[Scalar, Value | int | None] = {}
+        self.inputs: dict[tuple[Tensor, IndexingMap], int] = {}
         self.captured: list[Value] = []
-        self.lines: dict[str, str] = {}
-        self.checks: list[str] = []
-        self._names: dict[Scalar, str] = {}
+        self._visit(x)
 
-    def emit(self, text: str) -> str:
-        return self.lines.setdefault(text, f"%e{len(self.lines)}")
-
-    def name(self, x: Scalar) -> str:
-        if x not in self._names:
-            self._names[x] = self._write(x)
-        return self._names[x]
-
-    def _list(self, operands: Iterable[Scalar]) -> str:
-        return ", ".join(map(self.name, operands))
-
-    def _write(self, x: Scalar) -> str:
+    def _visit(self, x: Scalar) -> None:
+        if x in self._order:
+            return
+        for part in _parts(x):
+            self._visit(part)
+        read: Value | int | None = None
         match x:
-            case scalars.Constant():
-                return self.emit(_constant_text(x))
-            case scalars.Outside(_, source):
-                index = self._loops.function.index
-                self.captured.append(source if isinstance(source, Number) else index(source))
-                return self.captured[-1].name
-            case scalars.Position(_, axis):
-                return self.emit(f"linalg.index {self._loops.axes.index(axis)} : index")
             case scalars.Element(_, tensor, axes):
-                key = (tensor, self._loops.indexing_map(tensor.shape, axes))
-                return self.inputs.setdefault(key, f"%in{len(self.inputs)}")
-            case scalars.Lookup(_, tensor, indices):
-                self.captured.append(tensor)
-                place = f"{tensor.name}[{self._list(indices)}]"
-                return self.emit(f"tensor.extract {place} : {tensor.type}")
-            case scalars.Checked(_, value, condition, message):
-                self.checks.append(f'cf.assert {self.name(condition)}, "{message}"')
-                return self.name(value)
-        assert isinstance(x, scalars.Instruction)
-        return self.emit(f"{x.head} {self._list(x.operands)} {x.tail}")
+                key = tensor, self._loops.indexing_map(tensor.shape, axes)
+                read = self.inputs.setdefault(key, len(self.inputs))
+            case scalars.Outside(_, source):
+                read = source if isinstance(source, Number) else self._loops.function.index(source)
+            case scalars.Lookup(_, tensor):
+                read = tensor
+        if isinstance(read, Value):
+            self.captured.append(read)
+        self._order[x] = read
+
+    def _build_body(self, emitter: Emitter, *arguments: _core.Value) -> list[_core.Value]:
+        builder, values = emitter.builder, dict[Scalar, _core.Value]()
+        # Each distinct op is made once.
+        constant, compare = functools.cache(self._constant), functools.cache(builder.compare)
+
+        @functools.cache
+        def create(name: str, result: str, *operands: _core.Value, **given: object) -> _core.Value:
+            return builder.create(name, operands, [emitter.element(result)], given)[0]
+
+        for x, read in self._order.items():
+            parts = [values[part] for part in _parts(x)]
+            match x:
+                case scalars.Constant():
+                    values[x] = constant(emitter, x.dtype.ir, x.value, repr(x.value))
+                case scalars.Element():
+                    values[x] = arguments[cast(int, read)]
+                case scalars.Outside():
+                    values[x] = emitter.values[cast(Value, read)]
+                case scalars.Position():
+                    values[x] = create("linalg.index", "index", dim=self._loops.axes.index(x.axis))
+                case scalars.Lookup():
+                    values[x] = create(
+                        "tensor.extract", x.dtype.ir, emitter.values[x.tensor], *parts
+                    )
+                case scalars.Comparison():
+                    values[x] = compare(x.predicate, *parts)
+                case scalars.Checked():
+                    builder.create("cf.assert", parts[:1], [], {"msg": x.message})
+                    values[x] = parts[1]
+                case scalars.Instruction():
+                    flags = emitter.fast_math(x.flags) if x.flags else None
+                    values[x] = create(x.name, x.dtype.ir, *parts, fastmath=flags)
+        if self._combiner:
+            return [create(self._combiner, x.dtype.ir, arguments[-1], values[x])]
+        return [values[x]]
+
+    @staticmethod
+    def _constant(emitter: Emitter, element: str, value: float, _spelling: str) -> _core.Value:
+        """The spelling tells -0 from 0."""
+        return emitter.builder.constant(emitter.element(element), value)
+
+    def __call__(self, emitter: Emitter, operation: Operation) -> list[_core.Value]:
+        loops, result = self._loops, cast(Tensor, operation.results[0])
+        maps = [*(each for _, each in self.inputs), loops.indexing_map(result.shape, self._kept)]
+        made = emitter.builder.generic(
+            [emitter.values[tensor] for tensor, _ in self.inputs],
+            emitter.values[operation.operands[-1]],
+            [emitter.builder.indexing_map(len(loops.extents), each) for each in maps],
+            [axis not in self._kept for axis in loops.axes],
+            functools.partial(self._build_body, emitter),
+            emitter.storage(result),
+        )
+        return [made]
 
 
-def _constant_text(x: scalars.Constant) -> str:
-    if x.dtype == BOOL:
-        return f"arith.constant {'true' if x.value else 'false'}"
-    return f"arith.constant {x.dtype.literal(x.value)} : {x.dtype.ir}"
+def _build_fill(emitter: Emitter, operation: Operation) -> list[_core.Value]:
+    return [emitter.builder.fill(*(emitter.values[each] for each in operation.operands))]
 
 
 @dataclass(frozen=True)
@@ -95,60 +147,33 @@ class Loops:
         return Loops(self.function, self.place, kept)
 
     def compute(self, x: Scalar) -> Tensor:
-        body = _Body(self)
-        return self._generic(body, body.name(x), self._empty(x), self.axes)
+        start = self._empty(x)
+        return self._add(_Generic(self, x, self.axes), start)
 
     def reduce(self, combiner: str, x: Scalar, axes: Collection[int]) -> Tensor:
         """By add, multiply, maximum or minimum. Some element in `x` must follow each of `axes`."""
         least, most = x.dtype.limits
         identity = {"add": 0, "multiply": 1, "maximum": least, "minimum": most}[combiner]
-        text = _constant_text(scalars.Constant(x.dtype, x.dtype.nearest(identity)))
-        start = self.function.add(Number(x.dtype), [], text)
+        constant = functools.partial(build_constant, x.dtype.nearest(identity))
+        start = self.function.add(Number(x.dtype), [], constant)
         kept = self.without(axes)
-        empty = kept._empty(x)
-        filled = self.function.add(
-            Tensor(self.function, kept.shape, x.dtype, self.place),
-            [start, empty],
-            f"linalg.fill ins({start.name} : {start.type}) outs({empty.name} : {empty.type})"
-            f" -> {empty.type}",
-        )
-        body = _Body(self)
-        op = scalars.binary_op(combiner, x.dtype)
-        combined = body.emit(f"{op} %out, {body.name(x)} : {x.dtype.ir}")
-        return self._generic(body, combined, filled, kept.axes)
+        filled = Tensor(self.function, kept.shape, x.dtype, self.place)
+        self.function.add(filled, [start, kept._empty(x)], _build_fill)
+        return self._add(_Generic(self, x, kept.axes, scalars.binary_op(combiner, x.dtype)), filled)
 
-    def indexing_map(self, shape: Shape, axes: Sequence[int]) -> str:
-        loops = {axis: f"d{n}" for n, axis in enumerate(self.extents)}
-        indices = (
-            "0" if extent == 1 != self.extents.get(axis) else loops[axis]
+    def indexing_map(self, shape: Shape, axes: Sequence[int]) -> IndexingMap:
+        loops = self.axes
+        return tuple(
+            None if extent == 1 != self.extents.get(axis) else loops.index(axis)
             for extent, axis in zip(shape, axes, strict=True)
         )
-        return f"affine_map<({', '.join(loops.values())}) -> ({', '.join(indices)})>"
 
     def _empty(self, x: Scalar) -> Tensor:
         result = Tensor(self.function, self.shape, x.dtype, self.place)
         sizes = [self.function.index(each) for each in self.shape if not isinstance(each, int)]
-        return self.function.add(result, sizes, f"tensor.empty({names(sizes)}) : {result.type}")
+        return self.function.add(result, sizes, Plain("tensor.empty"))
 
-    def _generic(self, body: _Body, yielded: str, start: Tensor, kept: Sequence[int]) -> Tensor:
-        inputs = [tensor for tensor, _ in body.inputs]
-        maps = [*(text for _, text in body.inputs), self.indexing_map(start.shape, kept)]
-        iterators = ('"parallel"' if axis in kept else '"reduction"' for axis in self.axes)
-        ins = f"ins({names(inputs)} : {types(inputs)}) " if inputs else ""
-        head = (
-            f"linalg.generic {{indexing_maps = [{', '.join(maps)}], "
-            f"iterator_types = [{', '.join(iterators)}]}}\n"
-            f"      {ins}outs({start.name} : {start.type}) attrs = "
-        )
-        parameters = [f"{name}: {tensor.dtype.ir}" for (tensor, _), name in body.inputs.items()]
-        region = [
-            " {",
-            f"  ^body({', '.join([*parameters, f'%out: {start.dtype.ir}'])}):",
-            *(f"    {name} = {text}" for text, name in body.lines.items()),
-            *(f"    {text}" for text in body.checks),
-            f"    linalg.yield {yielded} : {start.dtype.ir}",
-            f"  }} -> {start.type}",
-        ]
+    def _add(self, generic: _Generic, start: Tensor) -> Tensor:
         result = Tensor(self.function, start.shape, start.dtype, self.place)
-        operands = [*inputs, *body.captured, start]
-        return self.function.add_storable(result, operands, head, "\n".join(region))
+        operands = [*(tensor for tensor, _ in generic.inputs), *generic.captured, start]
+        return self.function.add_storable(result, operands, generic)

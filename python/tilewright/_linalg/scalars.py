@@ -12,9 +12,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from .._core import Polynomial
 from .elements import BOOL, F32, I64, INDEX, DType
 from .function import Number, Tensor
-from .sizes import Polynomial, Size
+from .sizes import Size
 
 Operand: TypeAlias = "Scalar | float"
 
@@ -111,11 +112,19 @@ class Lookup(Scalar):
 
 @dataclass(frozen=True, eq=False)
 class Instruction(Scalar):
-    """Its text is `head`, the operands, and `tail`."""
+    """An op of `arith` or `math`."""
 
-    head: str
+    name: str
     operands: tuple[Scalar, ...]
-    tail: str
+    #: Its fast-math flags.
+    flags: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison(Scalar):
+    #: As `arith` names it.
+    predicate: str
+    operands: tuple[Scalar, Scalar]
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,8 +177,7 @@ def _unify(operands: Sequence[Operand]) -> tuple[Scalar, ...]:
 def instruction(name: str, *operands: Operand, flags: str = "") -> Scalar:
     """An op whose result has the type of its operands."""
     scalars = _unify(operands)
-    dtype = scalars[0].dtype
-    return Instruction(dtype, name, scalars, f"{flags and f'fastmath<{flags}> '}: {dtype.ir}")
+    return Instruction(scalars[0].dtype, name, scalars, flags)
 
 
 #: The ops for floats, signed integers, unsigned integers and booleans.
@@ -214,20 +222,19 @@ def compare(relation: str, a: Operand, b: Operand) -> Scalar:
     """One of eq, ne, lt, le, gt and ge. Only ne holds of a NaN."""
     a, b = _unify([a, b])
     if a.dtype.is_float:
-        head = f"arith.cmpf {'u' if relation == 'ne' else 'o'}{relation},"
+        prefix = "u" if relation == "ne" else "o"
     else:
-        sign = "" if relation in ("eq", "ne") else "s" if a.dtype.kind == "signed" else "u"
-        head = f"arith.cmpi {sign}{relation},"
-    return Instruction(BOOL, head, (a, b), f": {a.dtype.ir}")
+        prefix = "" if relation in ("eq", "ne") else "s" if a.dtype.kind == "signed" else "u"
+    return Comparison(BOOL, prefix + relation, (a, b))
 
 
 def where(condition: Scalar, a: Operand, b: Operand) -> Scalar:
     a, b = _unify([a, b])
-    return Instruction(a.dtype, "arith.select", (condition, a, b), f": {a.dtype.ir}")
+    return Instruction(a.dtype, "arith.select", (condition, a, b))
 
 
 def _convert(name: str, x: Scalar, dtype: DType) -> Scalar:
-    return Instruction(dtype, f"arith.{name}", (x,), f": {x.dtype.ir} to {dtype.ir}")
+    return Instruction(dtype, f"arith.{name}", (x,))
 
 
 def bitcast(x: Scalar, dtype: DType) -> Scalar:

@@ -1,9 +1,11 @@
 """Ops that only move elements. An axis may be counted from either end."""
 
+import functools
 from collections.abc import Sequence
 
+from .. import _core
 from .elements import INDEX
-from .function import Tensor, names, types
+from .function import Emitter, Operation, Plain, Tensor, Value
 from .loops import Loops
 from .scalars import constant, element
 from .sizes import Shape, Size
@@ -32,9 +34,8 @@ def stored(x: Tensor, strides: Shape) -> Tensor:
 
 def segment_set(x: Tensor) -> Tensor:
     """A copy that is fused with no consumer and no sibling."""
-    return x.function.add_storable(
-        _like(x, x.shape), [x], f'"graph.segment_set"({x.name}) ', f" : ({x.type}) -> {x.type}"
-    )
+    build = Plain("graph.segment_set", is_storable=True)
+    return x.function.add_storable(_like(x, x.shape), [x], build)
 
 
 def broadcast_to(x: Tensor, shape: Shape) -> Tensor:
@@ -63,9 +64,17 @@ def reshape(x: Tensor, shape: Shape) -> Tensor:
     function, result = x.function, _like(x, shape)
     sizes = [function.index(extent) for extent in shape]
     listed = Tensor(function, (len(shape),), INDEX, x.place)
-    function.add(listed, sizes, f"tensor.from_elements {names(sizes)} : {listed.type}")
-    text = f"tensor.reshape {x.name}({listed.name}) : ({x.type}, {listed.type}) -> {result.type}"
-    return function.add(result, [x, listed], text)
+    function.add(listed, sizes, Plain("tensor.from_elements"))
+    return function.add(result, [x, listed], Plain("tensor.reshape"))
+
+
+def _build_slice(
+    rows: Sequence[Sequence[int | Value]], emitter: Emitter, operation: Operation
+) -> list[_core.Value]:
+    """The rows are the offsets, the sizes and the strides."""
+    mixed = ([n if isinstance(n, int) else emitter.values[n] for n in row] for row in rows)
+    source, result = emitter.values[operation.operands[0]], emitter.type_of(operation.results[0])
+    return [emitter.builder.slice(result, source, *mixed)]
 
 
 def slice_along(x: Tensor, axis: int, start: Size, length: Size, step: Size = 1) -> Tensor:
@@ -76,10 +85,9 @@ def slice_along(x: Tensor, axis: int, start: Size, length: Size, step: Size = 1)
         return reshape(x, shape)
     rows = [with_extent((0,) * x.rank, axis, start), shape, with_extent((1,) * x.rank, axis, step)]
     dynamic = {s: x.function.index(s) for row in rows for s in row if not isinstance(s, int)}
-    texts = (", ".join(str(s) if isinstance(s, int) else dynamic[s].name for s in r) for r in rows)
-    result = _like(x, shape)
-    text = f"tensor.extract_slice {x.name}[{'] ['.join(texts)}] : {x.type} to {result.type}"
-    return x.function.add(result, [x, *dynamic.values()], text)
+    mixed = [[s if isinstance(s, int) else dynamic[s] for s in row] for row in rows]
+    build = functools.partial(_build_slice, mixed)
+    return x.function.add(_like(x, shape), [x, *dynamic.values()], build)
 
 
 def select(x: Tensor, axis: int, index: Size) -> Tensor:
@@ -96,8 +104,8 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
         return concat([concat(parts[n : n + MOST_PIECES], axis) for n in starts], axis)
     total = sum((part.shape[axis] for part in rest), first.shape[axis])
     result = _like(first, with_extent(first.shape, axis, total))
-    head = f"tensor.concat dim({axis % first.rank}) {names(parts)} "
-    return first.function.add_storable(result, parts, head, f" : ({types(parts)}) -> {result.type}")
+    build = Plain("tensor.concat", {"dim": axis % first.rank}, is_storable=True)
+    return first.function.add_storable(result, parts, build)
 
 
 def splice(x: Tensor, part: Tensor, axis: int, start: Size) -> Tensor:

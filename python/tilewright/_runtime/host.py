@@ -10,13 +10,13 @@ ALIGNMENT = 16
 
 
 class Host(Protocol):
-    """Sizes and strides count elements. All but the two factories are called at every run."""
+    """Sizes and strides count elements. All but `allocator` are called at every run."""
 
     def allocator(self, dtype: DType, place: str) -> Callable[[Sequence[int], Sequence[int]], Any]:
         """Makes aligned tensors from sizes and strides."""
 
-    def stream_getter(self, ordinal: int) -> Callable[[], int]:
-        """Gives the handle of the stream that is current on a GPU."""
+    def stream(self, ordinal: int, /) -> int:
+        """The handle of the stream that is current on a GPU."""
 
     def address(self, tensor: Any, /) -> int: ...
 

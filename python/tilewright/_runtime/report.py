@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from .._compiler import Executable
 from .._linalg.function import Decision, Function, Tensor
 from .._places import CPU
 from .picture import Box, draw
-from .schedule import Schedule
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ class Report:
         #: In order of running, each with the positions of those that it reads.
         self._steps: list[tuple[_Step, list[int]]] = []
         self._graph_starts: list[int] = []
+        #: The report of the backward graphs, if a result needs a gradient.
+        self.backward: Report | None = None
 
     @property
     def segments(self) -> list[Segment]:
@@ -120,7 +122,7 @@ class Report:
                 lines += textwrap.wrap(
                     detail, 100, initial_indent=" " * 7, subsequent_indent=" " * 9
                 )
-        return "\n".join(lines)
+        return "\n".join(lines + [f"\nbackward: {self.backward}"] * bool(self.backward))
 
     def svg(self) -> str:
         """A picture of the segments, and of the values that pass between them."""
@@ -132,11 +134,11 @@ class Report:
 
     _repr_svg_ = svg
 
-    def _add(self, function: Function, schedule: Schedule) -> None:
+    def _add(self, function: Function, executable: Executable) -> None:
         self._graph_starts.append(len(self._steps))
-        # What stands for each of the schedule's segments: itself, or its inputs if it is not shown.
+        # What stands for each of its segments: itself, or its inputs if it is not shown.
         shown: list[list[int]] = []
-        for segment in schedule.segments:
+        for segment in executable.segments:
             inputs = sorted({n for position in segment["inputs"] for n in shown[position]})
             step = _read_segment(segment, function)
             shown.append([len(self._steps)] if step else inputs)
@@ -189,7 +191,7 @@ _collecting: contextvars.ContextVar[Report | None] = contextvars.ContextVar("rep
 
 @contextlib.contextmanager
 def collect() -> Iterator[Report]:
-    """A report of the schedules that executables take up inside the block."""
+    """A report of the executables that dispatchers take up inside the block."""
     report = Report()
     token = _collecting.set(report)
     try:
@@ -208,6 +210,6 @@ def record_eager(op: str, where: str, decision: Decision) -> None:
         report._steps.append((_with_decision(segment, decision), []))
 
 
-def record(function: Function, schedule: Schedule) -> None:
+def record(function: Function, executable: Executable) -> None:
     if report := _collecting.get():
-        report._add(function, schedule)
+        report._add(function, executable)

@@ -4,14 +4,11 @@ Sizes and other symbolic numbers are not computed by the graph's own nodes, whic
 tensors alive. Each is evaluated from the inputs, on the host, before the function runs.
 """
 
-import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy
 import torch
-from torch.utils._sympy.printers import PythonPrinter
 
 from .._linalg import scalars
 from .._linalg.elements import BOOL, DTYPES, F64, I64
@@ -19,9 +16,8 @@ from .._linalg.function import Function, Number, Tensor, Value
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import Size, product
 from .._places import CPU
-from .._runtime.script import Script, as_tuple
 from . import promises
-from .host import restride
+from .binding import Binding, Constant, Formula, Input, Item, Origin, Promise, Source
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _DTYPES = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
@@ -32,41 +28,30 @@ def _expression(number: Any) -> Any:
 
 
 class Arguments:
-    """Adds arguments to a function as they are needed. A source is Python that gives one."""
+    """Adds arguments to a function as they are needed."""
 
     def __init__(self, function: Function, inputs: Sequence[Any]) -> None:
         self._function = function
-        self._script = Script()
-        self._script.bind(math, "math")
-        self._script.bind(torch, "torch")
-        #: The source of each of the graph's inputs.
-        self.inputs = [f"input{n}" for n in range(len(inputs))]
-        self._sources: dict[Value, str] = {}
+        self._sources: dict[Value, Source] = {}
         self._fakes: dict[Tensor, Any] = {}
         self._sizes: dict[Any, Size] = {}
-        self._symbols: dict[Any, str] = {}
-        self._used_symbols: set[Any] = set()
-        for source, value in zip(self.inputs, inputs, strict=True):
+        self._symbols: dict[Any, Origin] = {}
+        for position, value in enumerate(inputs):
             if isinstance(value, SYMBOLIC):
-                self._symbols[value.node.expr] = source
+                self._symbols[value.node.expr] = Origin(position)
             elif isinstance(value, torch.Tensor) and promises.is_plain(value):
-                for axis, (size, stride) in enumerate(
-                    zip(value.shape, value.stride(), strict=True)
-                ):
-                    self._symbols.setdefault(_expression(size), f"{source}.size({axis})")
-                    self._symbols.setdefault(_expression(stride), f"{source}.stride({axis})")
+                for method in ("size", "stride"):
+                    for axis, number in enumerate(getattr(value, method)()):
+                        origin = Origin(position, method, axis)
+                        self._symbols.setdefault(_expression(number), origin)
 
     def is_known(self, number: Any) -> bool:
         """Whether a symbolic number follows from the inputs, and not from a tensor's data."""
         return all(symbol in self._symbols for symbol in number.node.expr.free_symbols)
 
-    def source_of(self, value: Any) -> str:
+    def source_of(self, value: Any) -> Source:
         """For a constant, or a symbolic number that is known."""
-        return (
-            self._print(value.node.expr)
-            if isinstance(value, SYMBOLIC)
-            else self._script.bind(value)
-        )
+        return Formula(value.node.expr) if isinstance(value, SYMBOLIC) else Constant(value)
 
     def size(self, number: Any) -> Size:
         """Of an integer that is never negative."""
@@ -96,11 +81,11 @@ class Arguments:
         except UnsupportedError:
             return Value()
 
-    def add(self, value: Value, source: str) -> Value:
+    def add(self, value: Value, source: Source) -> Value:
         self._sources[value] = source
         return self._function.argument(value)
 
-    def add_tensor(self, fake: Any, source: str) -> Value:
+    def add_tensor(self, fake: Any, source: Source) -> Value:
         value = self.describe_or_hide(fake)
         if isinstance(value, Tensor):
             self._fakes[value] = fake
@@ -109,65 +94,41 @@ class Arguments:
     def number(self, number: Any) -> Scalar:
         """A symbolic number as data. Unlike a size, it has no bound to be compiled for."""
         self._require_known(number)
-        if isinstance(number, torch.SymBool):
-            return scalars.cast(self._scalar(self.source_of(number), is_float=False), BOOL)
-        return self._scalar(self.source_of(number), is_float=isinstance(number, torch.SymFloat))
+        convert = float if isinstance(number, torch.SymFloat) else int
+        scalar = self._scalar(Formula(number.node.expr, convert), convert)
+        return scalars.cast(scalar, BOOL) if isinstance(number, torch.SymBool) else scalar
 
     def item(self, tensor: Tensor) -> Scalar | None:
         """The one element of a tensor on the CPU, if that is an argument."""
         if tensor not in self._sources or tensor.dtype.name == "uint64":
             return None
-        return self._scalar(f"{self._sources[tensor]}.item()", is_float=tensor.dtype.is_float)
+        convert = float if tensor.dtype.is_float else int
+        return self._scalar(Item(self._function.arguments.index(tensor), convert), convert)
 
-    def wrap(
-        self, run: Callable[[list[Any]], Sequence[Any]], *, is_guarded: bool
-    ) -> Callable[..., Any]:
-        """Takes a list of the graph's inputs, and empties it.
-
-        Dynamo guards what a forward graph is given, but nothing does so for a backward one.
-        """
-        script, checks = self._script, []
-        check = functools.partial(promises.check, "an op of the forward graph", True)
+    def binding(self, *, is_guarded: bool) -> Binding:
+        """For the finished function."""
+        promised = []
         for tensor, fake in self._fakes.items():
             source = self._sources[tensor]
             # An effect's token is traced as an empty tensor, but may be passed as None.
             is_read = tensor in self._function.relied_on and 0 not in tensor.shape
-            if not is_read or source not in self.inputs:
-                continue
-            if not is_guarded:
-                described = f"{self._print_all(fake.shape)}, {script.bind(tensor)}"
-                checks.append(f"{source} = {script.bind(check)}({source}, {described})")
-            if fake.ndim:
-                wanted = self._print_all(fake.stride())
-                checks.append(
-                    f"if {source}.stride() != {wanted}: "
-                    f"{source} = {script.bind(restride)}({source}, {wanted})"
-                )
-        script.lines += [
-            f"{as_tuple(self.inputs)} = inputs",
-            "inputs.clear()",
-            *sorted(f"{symbol} = {self._symbols[symbol]}" for symbol in self._used_symbols),
-            *checks,
-            f"arguments = [{', '.join(self._sources[each] for each in self._function.arguments)}]",
-            f"del {as_tuple(self.inputs)}",
-            f"return {script.bind(run)}(arguments)",
-        ]
-        return script.define(["inputs"])
+            if is_read and isinstance(source, Input):
+                shape, strides = ([*map(_expression, each)] for each in (fake.shape, fake.stride()))
+                promised.append(Promise(source.position, tensor, shape, strides))
+        sources = [self._sources[each] for each in self._function.arguments]
+        expressions = [each.expression for each in sources if isinstance(each, Formula)]
+        expressions += [x for each in promised for x in (*each.shape, *each.strides)]
+        used = {symbol for each in expressions for symbol in each.free_symbols}
+        origins = {symbol: origin for symbol, origin in self._symbols.items() if symbol in used}
+        return Binding(sources, origins, promised, is_guarded)
 
     def _require_known(self, number: Any) -> None:
         if not self.is_known(number):
             raise UnsupportedError("a size or a number in it depends on data")
 
-    def _print(self, expression: Any) -> str:
-        self._used_symbols |= expression.free_symbols
-        return str(PythonPrinter().doprint(expression))
-
-    def _print_all(self, numbers: Sequence[Any]) -> str:
-        return as_tuple(self._print(_expression(number)) for number in numbers)
-
-    def _scalar(self, source: str, *, is_float: bool) -> Scalar:
-        number = Number(F64 if is_float else I64)
-        self.add(number, f"{'float' if is_float else 'int'}({source})")
+    def _scalar(self, source: Source, convert: Callable[[Any], Any]) -> Scalar:
+        number = Number(F64 if convert is float else I64)
+        self.add(number, source)
         return scalars.Outside(number.dtype, number)
 
     def _size(self, expression: Any, shapes: Any) -> Size:
@@ -177,7 +138,7 @@ class Arguments:
             size = self._polynomial(expression, shapes)
             if size is None:
                 size = self._function.size_argument()
-                self._sources[self._function.index(size)] = self._print(expression)
+                self._sources[self._function.index(size)] = Formula(expression, int)
             self._sizes[expression] = size
         return self._sizes[expression]
 

@@ -1,16 +1,17 @@
 """Nodes that run in PyTorch."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 
 from .._linalg.function import Value
-from .._runtime.script import Script, as_tuple
 
 #: These return views, though their schemas do not say so.
 _UNDECLARED_VIEWS = ("aten._unsafe_view", "aten.unsafe_split", "aten.unsafe_split_with_sizes")
+_UNCAPTURABLE_TAGS = ("cudagraph_unsafe", "data_dependent_output", "dynamic_output_shape")
 
 
 def is_operator(node: Any) -> bool:
@@ -57,29 +58,86 @@ def has_effect(node: Any) -> bool:
     return is_random or is_foreign(node) or is_mutation(node) or not node.users
 
 
-def write_call(
-    node: Any, held: Callable[[Any], Any], after: Sequence[Value] = ()
+def is_capturable(node: Any) -> bool:
+    """Whether a CUDA graph could stand for it, as far as its target tells."""
+    target = node.args[0] if is_mutating_call(node) else node.target
+    if not isinstance(target, torch._ops.OpOverload):
+        return not isinstance(target, torch._ops.HigherOrderOperator)
+    # `as_strided` may reach outside its operand.
+    is_unsafe = any(tag.name in _UNCAPTURABLE_TAGS for tag in target.tags)
+    return not is_unsafe and "as_strided" not in str(target)
+
+
+def is_mutating_call(node: Any) -> bool:
+    """A custom op that writes its operands, as AOTAutograd gives it: on copies of those."""
+    return node.target is torch.ops.higher_order.auto_functionalized_v2
+
+
+@dataclass(frozen=True)
+class _Operand:
+    position: int
+
+    def fill(self, operands: Sequence[Any]) -> Any:
+        return operands[self.position]
+
+
+@dataclass(frozen=True)
+class _Items:
+    """A list or a tuple."""
+
+    kind: type
+    items: Sequence[Any]
+
+    def fill(self, operands: Sequence[Any]) -> Any:
+        return self.kind([x.fill(operands) if type(x) in _HOLES else x for x in self.items])
+
+
+@dataclass(frozen=True)
+class _Entries:
+    keys: Sequence[Any]
+    values: _Items
+
+    def fill(self, operands: Sequence[Any]) -> dict[Any, Any]:
+        return dict(zip(self.keys, self.values.fill(operands), strict=True))
+
+
+_HOLES = (_Operand, _Items, _Entries)
+
+
+@dataclass(frozen=True)
+class _Call:
+    target: Callable[..., Any]
+    args: _Items
+    kwargs: _Entries
+
+    def __call__(self, *operands: Any) -> Any:
+        if self.kwargs.keys:
+            return self.target(*self.args.fill(operands), **self.kwargs.fill(operands))
+        return self.target(*self.args.fill(operands))
+
+
+def make_call(
+    target: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    held: Callable[[Any], Any],
+    after: Sequence[Value] = (),
 ) -> tuple[Callable[..., Any], list[Value]]:
-    """A function that runs the node, and its operands. `held` gives the values for other nodes."""
-    script = Script()
-    operands: dict[Value, str] = {}
+    """A function that makes the call, and its operands. `held` gives the values for nodes."""
+    operands: dict[Value, _Operand] = {}
 
-    def source(argument: Any) -> str:
+    def template(argument: Any) -> Any:
         if isinstance(argument, torch.fx.Node):
-            return source(held(argument))
+            return template(held(argument))
         if isinstance(argument, Value):
-            return operands.setdefault(argument, f"x{len(operands)}")
-        if isinstance(argument, list):
-            return f"[{', '.join(map(source, argument))}]"
-        if isinstance(argument, tuple):
-            return as_tuple(map(source, argument))
-        if isinstance(argument, dict):
-            pairs = (f"{script.bind(key)}: {source(each)}" for key, each in argument.items())
-            return f"{{{', '.join(pairs)}}}"
-        return script.bind(argument)
+            return operands.setdefault(argument, _Operand(len(operands)))
+        if isinstance(argument, list | tuple):
+            kind = list if isinstance(argument, list) else tuple
+            return _Items(kind, list(map(template, argument)))
+        if isinstance(argument, Mapping):
+            return _Entries(list(argument), template(list(argument.values())))
+        return argument
 
-    arguments = [*map(source, node.args), *([f"**{source(node.kwargs)}"] if node.kwargs else [])]
-    script.lines.append(f"return {script.bind(node.target)}({', '.join(arguments)})")
-    for value in after:
-        source(value)
-    return script.define(operands.values()), list(operands)
+    call = _Call(target, template(list(args)), template(kwargs))
+    template(list(after))
+    return call, list(operands)

@@ -4,6 +4,7 @@ The graph is that of one rank. A collective returns at once, and its result is *
 wait has returned it: till then it may be passed on, but not read or copied.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -67,18 +68,18 @@ def noting_failure(node: Any, wait: Callable[..., Any]) -> Callable[..., Any]:
     """`wait`, with a note on its errors: the transport's own message speaks only of sockets."""
     started = _started_by(node)
     name = "a collective" if started is node else calls.label(started)
+    return functools.partial(_wait_for, name, wait)
 
-    def run(*operands: Any) -> Any:
-        try:
-            return wait(*operands)
-        except RuntimeError as error:
-            error.add_note(
-                f"rank {torch.distributed.get_rank()} was waiting for {name}: "
-                "another rank may have ended, or may not have reached it"
-            )
-            raise
 
-    return run
+def _wait_for(name: str, wait: Callable[..., Any], *operands: Any) -> Any:
+    try:
+        return wait(*operands)
+    except RuntimeError as error:
+        error.add_note(
+            f"rank {torch.distributed.get_rank()} was waiting for {name}: "
+            "another rank may have ended, or may not have reached it"
+        )
+        raise
 
 
 def _terms(node: Any) -> list[Any]:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from .._linalg.elements import DType
+from .._places import current_stream
 from .._runtime.host import ALIGNMENT
 
 
@@ -30,16 +31,13 @@ class TorchHost:
     """A `Host`."""
 
     address = staticmethod(torch._C.TensorBase.data_ptr)
+    stream = staticmethod(current_stream)
     threads = staticmethod(torch.get_num_threads)
 
     def allocator(self, dtype: DType, place: str) -> Callable[[Sequence[int], Sequence[int]], Any]:
         return functools.partial(
             torch.empty_strided, dtype=getattr(torch, dtype.name), device=torch.device(place)
         )
-
-    def stream_getter(self, ordinal: int) -> Callable[[], int]:
-        # The public way builds a Stream, which takes as long as a launch.
-        return functools.partial(torch._C._cuda_getCurrentRawStream, ordinal)
 
     def conform(self, tensor: Any, strides: Sequence[int], /) -> Any:
         if tensor.data_ptr() % ALIGNMENT:

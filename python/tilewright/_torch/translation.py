@@ -6,11 +6,13 @@ A node has up to two forms. Kernels read the *computed* one. PyTorch, and the ca
 
 import functools
 import operator
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
+from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2_dense
 from torch.utils._pytree import tree_leaves
 
 from .._linalg import scalars, views
@@ -19,8 +21,9 @@ from .._linalg.loops import Loops
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import contiguous_strides, is_dense
 from .._places import CPU
-from . import calls, collectives, promises
+from . import calls, collectives, inplace, parts, promises
 from .arguments import SYMBOLIC, Arguments
+from .binding import Input, Source
 from .host import restride
 from .lowerings import Op, find_lowering
 
@@ -51,6 +54,21 @@ def _tokens(fake: Any) -> Any:
     return [Value() for _ in fake] if _is_sequence(fake) else Value()
 
 
+def _source_line(node: Any) -> tuple[str, int]:
+    """The innermost frame of the code that the node was traced from."""
+    frames = re.findall(r'File "(.*)", line (\d+)', node.meta.get("stack_trace") or "")
+    return (frames[-1][0], int(frames[-1][1])) if frames else ("", 0)
+
+
+def _fill(place: str, number: Any) -> Any:
+    # Unlike a copy from the host, this can be captured in a CUDA graph.
+    return torch.full((), number.item(), dtype=number.dtype, device=place)
+
+
+def _restride(tensor: Any, *strides: int) -> Any:
+    return restride(tensor, strides)
+
+
 class Translation:
     """Making one builds and finishes `function`."""
 
@@ -64,28 +82,38 @@ class Translation:
         #: Each entry is a value, or a list of them for a node with several results.
         self._computed: dict[Any, Any] = {}
         self._held: dict[Any, Any] = {}
-        self._sources = dict(zip(inputs, self.arguments.inputs, strict=True))
+        self._sources = {node: Input(n) for n, node in enumerate(inputs)}
+        self._in_place = inplace.find_writes(module.graph)
         mutations = []
         for node in nodes:
+            if node in self._in_place.dropped:
+                continue
             if node.op == "get_attr":
                 constant = operator.attrgetter(node.target)(module)
                 self._take(node, constant, self.arguments.source_of(constant))
             elif node.op == "placeholder":
                 if not isinstance(_fake(node), SYMBOLIC):
                     self._take(node, _fake(node), self._sources[node])
+            elif node in self._in_place.writes:
+                self._computed[node] = self._held[node] = self._write(self._in_place.writes[node])
+            elif node in self._in_place.uncopied:
+                self._computed[node] = self._held[node] = self._call_in_place(node)
             elif collectives.is_collective(node):
                 self._computed[node] = self._held[node] = self._communicate(node)
             elif calls.is_mutation(node):
                 mutations.append(node)
                 self._computed[node] = self._held[node] = self._held_form(node.args[0])
             elif not _is_part(node) and not self._is_known_number(node):
-                with self.function.located(node.name, calls.label(node)):
+                with self._located(node):
                     self._visit(node)
         results = [self._held_form(each) for each in output.args[0]]
         self._mutate(mutations, results)
         self.function.finish(results)
 
-    def _take(self, node: Any, fake: Any, source: str) -> None:
+    def _located(self, node: Any) -> Any:
+        return self.function.located(node.name, calls.label(node), _source_line(node))
+
+    def _take(self, node: Any, fake: Any, source: Source) -> None:
         self._computed[node] = self._held[node] = self.arguments.add_tensor(fake, source)
 
     def _is_known_number(self, node: Any) -> bool:
@@ -144,13 +172,10 @@ class Translation:
             raise UnsupportedError(f"it copies from {tensor.place} to {place}")
         if item := self.arguments.item(tensor):
             return Loops.over(self.function, place, ()).compute(scalars.cast(item, tensor.dtype))
-
-        def fill(number: Any) -> Any:
-            # Unlike a copy from the host, this can be captured in a CUDA graph.
-            return torch.full((), number.item(), dtype=number.dtype, device=place)
-
         moved = Tensor(self.function, (), tensor.dtype, place, ())
-        self.function.add_opaque(Opaque(fill, [self._held_form(node)], moved))
+        self.function.add_opaque(
+            Opaque(functools.partial(_fill, place), [self._held_form(node)], moved)
+        )
         return moved
 
     def _declare(self, fake: Any) -> Any:
@@ -160,13 +185,47 @@ class Translation:
         return self.arguments.describe_or_hide(fake)
 
     def _call(self, node: Any, results: Any, reason: str = "", after: Sequence[Value] = ()) -> Any:
-        run, operands = calls.write_call(node, self._held_form, after)
+        run, operands = calls.make_call(node.target, node.args, node.kwargs, self._held_form, after)
         aliases = calls.is_view(node) or calls.is_foreign(node)
         self._add(node, Opaque(run, operands, results, reason, aliases, calls.has_effect(node)))
         return results
 
+    def _write(self, write: inplace.Write) -> Value:
+        """Gives the new version."""
+        node, old = write.node, self._held_form(write.old)
+
+        def is_lowered(view: Any) -> bool:
+            made = self._computed_form(view)
+            return not any(made in each.result_list for each in self.function.opaques.values())
+
+        try:
+            if not isinstance(old, Tensor):
+                raise UnsupportedError("its operand is no plain tensor")
+            with self._located(node):
+                operand = functools.partial(self._operand, place=old.place)
+                lowered = parts.lower_write(write, self.arguments, operand, is_lowered)
+                return self.function.update(old, *lowered)
+        except UnsupportedError as error:
+            new, args = replace(old), (node.target, old, *node.args)
+            run, operands = calls.make_call(parts.run_write, args, node.kwargs, self._held_form)
+            self._add(node, Opaque(run, operands, new, str(error), True, writes=[(old, new)]))
+            return new
+
+    def _call_in_place(self, node: Any) -> list[Value]:
+        """For a custom op that writes its operands. Their new versions are its last results."""
+        bases, uncopied = node.kwargs["_all_bases"], self._in_place.uncopied[node]
+        copied = tuple(n for n in range(len(bases)) if n not in uncopied)
+        results: list[Value] = self._declare(_fake(node))
+        run, operands = calls.make_call(
+            auto_functionalized_v2_dense, (*node.args, copied), node.kwargs, self._held_form
+        )
+        writes = [(self._held_form(bases[n]), results[n - len(bases)]) for n in sorted(uncopied)]
+        reason = "it has no lowering"
+        self._add(node, Opaque(run, operands, results, reason, True, True, writes=writes))
+        return results
+
     def _communicate(self, node: Any) -> Any:
-        run, operands = calls.write_call(node, self._held_form)
+        run, operands = calls.make_call(node.target, node.args, node.kwargs, self._held_form)
         if collectives.is_wait(node):
             run = collectives.noting_failure(node, run)
         # A tensor may be copied to suit a kernel, which one in flight must not be.
@@ -184,8 +243,15 @@ class Translation:
         place = next((str(fake.device) for fake in _tensors_of(node)), CPU)
         is_custom = calls.is_operator(node) and calls.is_foreign(node)
         check = functools.partial(promises.check, str(node.target), not is_custom)
-        opaque = replace(opaque, place=place, check=check, checks_all=is_custom)
-        with self.function.located(node.name, calls.label(node)):
+        opaque = replace(
+            opaque,
+            place=place,
+            check=check,
+            checks_all=is_custom,
+            is_view=calls.is_view(node) and calls.is_capturable(node),
+            is_capturable=calls.is_capturable(node) and not opaque.is_collective,
+        )
+        with self._located(node):
             self.function.add_opaque(opaque)
 
     def _computed_form(self, node: Any) -> Any:
@@ -222,7 +288,7 @@ class Translation:
             return tensor
         result, strides = Value(), [self._held_form(stride) for stride in fake.stride()]
         self.function.add_opaque(
-            Opaque(lambda x, *steps: restride(x, steps), [tensor, *strides], result, aliases=True)
+            Opaque(_restride, [tensor, *strides], result, aliases=True, is_capturable=True)
         )
         return result
 
@@ -235,10 +301,11 @@ class Translation:
             after = [*results, *(self._held_form(x) for n in nodes for x in n.all_input_nodes)]
             for node in nodes:
                 self._call(node, Value(), str(error), after)
+                self.function.updated.add(self._held_form(calls.base_of(node.args[0])))
                 after = []
             return
         for node, (argument, value) in zip(nodes, updates, strict=True):
-            with self.function.located(node.name, calls.label(node)):
+            with self._located(node):
                 self.function.update(argument, value)
 
     def _update_of(self, node: Any) -> tuple[Tensor, Tensor]:
@@ -246,7 +313,7 @@ class Translation:
         is_copy = calls.family(node) == "aten.copy_" and node.args[0] in self._sources
         if not is_copy or not isinstance(argument, Tensor):
             raise UnsupportedError("the graph has an update that kernels cannot make")
-        with self.function.located(node.name, calls.label(node)):
+        with self._located(node):
             value = self._operand(node.args[1], argument.place)
             if (value.shape, value.dtype) != (argument.shape, argument.dtype):
                 converted = scalars.cast(scalars.element(value), argument.dtype)

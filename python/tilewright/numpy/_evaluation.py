@@ -9,7 +9,7 @@ from .. import _settings
 from .._linalg.function import Decision
 from .._places import CPU
 from .._runtime import report
-from .._runtime.executable import Executable
+from .._runtime.dispatch import Dispatcher
 from . import _machine, _memory, _recipes
 from ._nodes import Memory, Node
 from ._types import NumPyArray
@@ -25,7 +25,9 @@ _lock = threading.RLock()
 def _compile(
     recipe: _recipes.Recipe, labels: Sequence[tuple[str, Decision]]
 ) -> Callable[[list[Any]], Sequence[Memory]]:
-    return Executable(_recipes.lower(recipe, labels), _memory.ArrayHost()).run
+    # Timing needs copies of what is updated, and arrays' graphs are too many to be worth it.
+    with _settings.settings(autotune=False):
+        return Dispatcher(_recipes.lower(recipe, labels), _memory.ArrayHost()).run
 
 
 @functools.lru_cache(maxsize=512)
@@ -64,7 +66,7 @@ def _run(place: str, roots: Sequence[Node], keeps_held: bool) -> None:
         return
     operations = gathering.operations
     if report.is_collecting():
-        # An executable reports only when it first runs. The kernels themselves are still cached.
+        # A dispatcher reports only when it first runs. The kernels themselves are still cached.
         run = _compile(recipe, [(each.name, each.decision()) for each in operations])
     else:
         threads = tuple([operation.site.threads for operation in operations])

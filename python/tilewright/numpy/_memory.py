@@ -85,8 +85,8 @@ class ArrayHost:
 
         return allocate_strided
 
-    def stream_getter(self, ordinal: int) -> Callable[[], int]:
-        return lambda: LEGACY_STREAM
+    def stream(self, ordinal: int, /) -> int:
+        return LEGACY_STREAM
 
     def address(self, tensor: Any, /) -> int:
         address: int = tensor.ctypes.data if isinstance(tensor, np.ndarray) else tensor.address

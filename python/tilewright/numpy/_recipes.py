@@ -148,7 +148,8 @@ def lower(recipe: Recipe, labels: Sequence[tuple[str, Decision]]) -> Function:
         )
         location, name = "", ""
         if number is not None:
-            location = f"op{number}"
+            # Kernels are named after these.
+            location = f"{op[0].__name__}_{number}"
             name, function.decisions[location] = labels[number]
         with function.located(location, name):
             tensor = call.mark(op[0](call, *op[1:]))

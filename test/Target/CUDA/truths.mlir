@@ -6,7 +6,7 @@
 #same = affine_map<(i) -> (i)>
 #each = {indexing_maps = [#same, #same], iterator_types = ["parallel"]}
 
-// CHECK-LABEL: void sum_pointwise_block0(
+// CHECK-LABEL: void sum_z_block0(
 // CHECK: = bool({{[a-z_0-9]+}}(i, j) != {{[a-z_0-9]+}}(i, j));
 func.func @sum(%x: !t, %y: !t) -> !t {
   %z = linalg.generic #each ins(%x : !t) outs(%y : !t) {
@@ -17,7 +17,7 @@ func.func @sum(%x: !t, %y: !t) -> !t {
   return %z : !t
 }
 
-// CHECK-LABEL: void larger_pointwise_block0(
+// CHECK-LABEL: void larger_z_block0(
 // CHECK: = bool({{[a-z_0-9]+}}(i, j) & {{[a-z_0-9]+}}(i, j));
 func.func @larger(%x: !t, %y: !t) -> !t {
   %z = linalg.generic #each ins(%x : !t) outs(%y : !t) {
@@ -28,7 +28,7 @@ func.func @larger(%x: !t, %y: !t) -> !t {
   return %z : !t
 }
 
-// CHECK-LABEL: void smaller_pointwise_block0(
+// CHECK-LABEL: void smaller_z_block0(
 // CHECK: = bool({{[a-z_0-9]+}}(i, j) | {{[a-z_0-9]+}}(i, j));
 func.func @smaller(%x: !t, %y: !t) -> !t {
   %z = linalg.generic #each ins(%x : !t) outs(%y : !t) {
@@ -39,7 +39,7 @@ func.func @smaller(%x: !t, %y: !t) -> !t {
   return %z : !t
 }
 
-// CHECK-LABEL: void less_pointwise_block0(
+// CHECK-LABEL: void less_z_block0(
 // CHECK: = bool({{[a-z_0-9]+}}(i, j) > {{[a-z_0-9]+}}(i, j));
 func.func @less(%x: !t, %y: !t) -> !t {
   %z = linalg.generic #each ins(%x : !t) outs(%y : !t) {

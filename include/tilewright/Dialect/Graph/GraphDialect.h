@@ -22,7 +22,7 @@ inline constexpr StringLiteral kBoundAttrName = "graph.bound";
 /// On an argument or an op: a map to the sizes, strides and offset with which
 /// the tensor lies in memory, from a multiple of 16 bytes.
 inline constexpr StringLiteral kLayoutAttrName = "graph.layout";
-/// On an argument, an op or a kernel: the name of its device.
+/// On an argument or an op: the name of its device.
 inline constexpr StringLiteral kPlaceAttrName = "graph.place";
 /// On an opaque op: those two, for each result.
 inline constexpr StringLiteral kLayoutsAttrName = "graph.layouts";
@@ -35,20 +35,15 @@ inline constexpr StringLiteral kPartialAttrName = "graph.partial";
 inline constexpr StringLiteral kKeptAttrName = "graph.kept";
 /// On an op: the position of its segment.
 inline constexpr StringLiteral kSegmentAttrName = "graph.segment";
-/// On the function: a description of each segment.
+/// On the function, and then on its program: a description of each segment.
 inline constexpr StringLiteral kSegmentsAttrName = "graph.segments";
-/// On the return: a map to the elements that each result spans.
-inline constexpr StringLiteral kEndsAttrName = "graph.ends";
+/// On an op: why it shares no kernel with another that has this too.
+inline constexpr StringLiteral kApartAttrName = "graph.apart";
 
-/// Whether a function takes or makes tensors, or has been scheduled.
+/// Whether a function takes or makes tensors.
 bool isGraph(func::FuncOp function);
 
 SmallVector<Value> sizesOf(func::FuncOp function);
-
-/// An expression that C++ and Python read alike, but for `divide`, the operator
-/// that divides numbers that are not negative.
-std::string infix(AffineExpr expression, ArrayRef<std::string> symbols,
-                  StringRef divide);
 
 } // namespace tilewright::graph
 

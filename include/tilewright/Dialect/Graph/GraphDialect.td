@@ -10,7 +10,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Graph_Dialect : Dialect {
   let name = "graph";
   let cppNamespace = "::tilewright::graph";
-  let summary = "Cuts, outside ops and updates among linalg on tensors, and the host's steps";
+  let summary = "Cuts, outside ops and updates among linalg on tensors";
   let description = [{
     A graph is a function of one block. Its `index` arguments are its sizes, and
     are the symbols, in order, of every affine map in this dialect.
@@ -32,41 +32,39 @@ def OpaqueOp : Graph_Op<"opaque"> {
   let description = [{
     Values of type `none` only carry dependences. With `aliases`, results may be
     views of operands. Ops that are `ordered` keep their order.
+
+    It may overwrite the operands whose positions are in `writes`. Every other
+    op sees those as they were, and finds the new contents only in its results.
   }];
   let arguments = (ins Variadic<AnyType>:$inputs, StrAttr:$name, UnitAttr:$aliases,
-                       UnitAttr:$ordered);
+                       UnitAttr:$ordered, DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$writes);
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = "$name `(` $inputs `)` attr-dict `:` functional-type($inputs, $results)";
+  let hasVerifier = 1;
 }
 
 def UpdateOp : Graph_Op<"update"> {
   let summary = "Writes a value into an argument, after all that reads the argument";
-  let arguments = (ins AnyRankedTensor:$value, AnyRankedTensor:$argument);
-  let assemblyFormat = "$value `into` $argument attr-dict `:` type($value) `,` type($argument)";
-  let hasVerifier = 1;
-}
+  let description = [{
+    With a `part`, only that is written. It is a view of the argument, or a
+    `linalg.generic` that only looks elements of one up. The result is the
+    argument with its new contents, and can be updated in its turn.
 
-// The host's steps, which `--pto-schedule` leaves.
-
-def AllocOp : Graph_Op<"alloc"> {
-  let summary = "Memory for a tensor, whose sizes, strides and offset `layout` gives";
-  let arguments = (ins AffineMapAttr:$layout, StrAttr:$place);
-  let results = (outs AnyType:$result);
-  let assemblyFormat = "$layout `in` $place attr-dict `:` type($result)";
-}
-
-def LaunchOp : Graph_Op<"launch"> {
-  let arguments = (ins FlatSymbolRefAttr:$kernel, AffineMapAttr:$blocks,
-                       Variadic<AnyType>:$arguments);
-  let assemblyFormat = [{
-    $kernel `[` $blocks `]` `(` $arguments `)` attr-dict `:` type($arguments)
+    ```mlir
+    %row = tensor.extract_slice %cache[%n, 0] [1, 64] [1, 1]
+        : tensor<2048x64xf32> to tensor<1x64xf32>
+    %new = graph.update %token into %cache at %row : tensor<1x64xf32>
+        : tensor<1x64xf32>, tensor<2048x64xf32> -> tensor<2048x64xf32>
+    ```
   }];
-}
-
-def RequireOp : Graph_Op<"require"> {
-  let summary = "The two results of `sizes` must be equal";
-  let arguments = (ins AffineMapAttr:$sizes);
-  let assemblyFormat = "$sizes attr-dict";
+  let arguments = (ins AnyRankedTensor:$value, AnyRankedTensor:$argument,
+                       Optional<AnyRankedTensor>:$part);
+  let results = (outs Optional<AnyRankedTensor>:$result);
+  let assemblyFormat = [{
+    $value `into` $argument (`at` $part^ `:` type($part))? attr-dict
+    `:` type($value) `,` type($argument) (`->` type($result)^)?
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // TILEWRIGHT_DIALECT_GRAPH_GRAPHDIALECT_TD

@@ -30,28 +30,32 @@ inline cudaError_t describe(TensorMap &map, const void *base, u64 stride,
                             swizzle, promotion, 0));
 }
 
-// Memory that lives until a graph's launcher returns, in the stream's order.
-template <class E>
-struct Temporary {
-  cudaStream_t stream;
-  E *first = nullptr;
+inline i64 floorDivide(i64 a, i64 b) { return b > 0 ? a / b - (a % b < 0) : 0; }
 
-  explicit Temporary(cudaStream_t stream) : stream(stream) {}
-  ~Temporary() {
+// Memory that lives until a program's launcher returns, in the stream's order.
+struct Workspace {
+  cudaStream_t stream;
+  u8 *first = nullptr;
+
+  explicit Workspace(cudaStream_t stream) : stream(stream) {}
+  ~Workspace() {
     if (first)
       cudaFreeAsync(first, stream);
   }
-  cudaError_t allocate(i64 elements) {
-    return elements > 0 ? cudaMallocAsync(&first, elements * sizeof(E), stream)
-                        : cudaSuccess;
+  cudaError_t allocate(i64 bytes, bool isZeroed) {
+    if (bytes <= 0)
+      return cudaSuccess;
+    cudaError_t error = cudaMallocAsync(&first, bytes, stream);
+    return error || !isZeroed ? error
+                              : cudaMemsetAsync(first, 0, bytes, stream);
   }
 };
 
-template <class E>
-cudaError_t copy(E *to, const E *from, i64 elements, cudaStream_t stream) {
-  return elements > 0 ? cudaMemcpyAsync(to, from, elements * sizeof(E),
-                                        cudaMemcpyDeviceToDevice, stream)
-                      : cudaSuccess;
+inline cudaError_t copy(void *to, const void *from, i64 bytes,
+                        cudaStream_t stream) {
+  return bytes > 0 ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice,
+                                     stream)
+                   : cudaSuccess;
 }
 
 } // namespace tw

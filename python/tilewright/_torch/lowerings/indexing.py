@@ -35,6 +35,10 @@ def _embedding(op: Op, table: Tensor, rows: Tensor, *_: object) -> Scalar:
 
 @lowers("index_select.default", is_sizeless=True)
 def _index_select(op: Op, x: Tensor, axis: int, index: Tensor) -> Scalar:
+    return select_by(x, axis, index)
+
+
+def select_by(x: Tensor, axis: int, index: Tensor) -> Scalar:
     x, indices = _at_least_1d(x), positions(max(x.rank, 1))
     indices[axis] = element(index, [axis % x.rank - x.rank] * index.rank)
     return lookup(x, indices)
@@ -55,13 +59,18 @@ def _take(op: Op, x: Tensor, index: Tensor) -> Scalar:
 
 @lowers("index.Tensor", "_unsafe_index.Tensor")
 def _index(op: Op, x: Tensor, given: Sequence[Tensor | None]) -> Scalar:
+    return index_by(x, given, op.result.rank)
+
+
+def index_by(x: Tensor, given: Sequence[Tensor | None], rank: int) -> Scalar:
+    """`x[given]`, which has this rank."""
     chosen = {axis: index for axis, index in enumerate(given) if index}
     if any(index.dtype.kind != "signed" for index in chosen.values()):
         raise UnsupportedError("it is indexed by a mask")
     # The indices' dimensions take the place of the indexed ones if those are adjacent, and
     # otherwise come first.
     first = min(chosen) if max(chosen) - min(chosen) < len(chosen) else 0
-    axes, shared = range(-op.result.rank, 0), max(index.rank for index in chosen.values())
+    axes, shared = range(-rank, 0), max(index.rank for index in chosen.values())
     theirs = axes[first : first + shared]
     others = (axis for axis in axes if axis not in theirs)
     indices = [

@@ -1,0 +1,3 @@
+tilewright_library(Runtime
+  CudaDriver.cpp Description.cpp Executable.cpp GpuGrid.cpp Replay.cpp
+  LINK TilewrightCPU ${CMAKE_DL_LIBS})

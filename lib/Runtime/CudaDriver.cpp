@@ -1,0 +1,143 @@
+//===- CudaDriver.cpp - The little that we use of CUDA's driver -----------===//
+//
+// The driver is looked up when it is first needed.
+//
+//===----------------------------------------------------------------------===//
+
+#include "CudaDriver.h"
+
+#include <bit>
+#include <dlfcn.h>
+#include <map>
+
+namespace tilewright::runtime {
+
+const char *const kForkedMessage =
+    "the GPU is not available in a process that was forked after CUDA had "
+    "started: use multiprocessing's 'spawn' or 'forkserver' method";
+
+namespace cuda {
+namespace {
+
+// The driver's numbers.
+constexpr int kNotInitialized = 3, kMaxDynamicSharedBytes = 8,
+              kCaptureActive = 1;
+constexpr unsigned kSetDependencies = 1;
+
+/// Nothing tells us that a stream is gone, so only so many keep a workspace.
+constexpr size_t kMostStreamWorkspaces = 128;
+constexpr int64_t kMostKeptBytes = 16 << 20;
+
+} // namespace
+
+void *findEntry(const char *name) {
+  static void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (void *entry = library ? dlsym(library, name) : nullptr)
+    return entry;
+  throw Error(std::string("the CUDA driver has no ") + name);
+}
+
+void throwStatus(const char *name, int status) {
+  if (status == kNotInitialized)
+    throw Error(kForkedMessage);
+  const char *text = nullptr;
+  attempt<"cuGetErrorName">(status, &text);
+  throw Error(std::string(name) +
+              " failed: " + (text ? text : "an unknown error"));
+}
+
+int ordinalOf(StringRef place) {
+  int ordinal = 0;
+  if (StringRef number = place;
+      !number.consume_front("cuda:") || number.getAsInteger(10, ordinal))
+    throw Error("code for a GPU cannot run on '" + place.str() + "'");
+  return ordinal;
+}
+
+Handle contextOf(int gpu) {
+  int device = 0;
+  Handle context = 0;
+  call<"cuDeviceGet">(&device, gpu);
+  call<"cuDevicePrimaryCtxRetain">(&context, device);
+  return context;
+}
+
+ContextScope::ContextScope(Handle context) {
+  call<"cuCtxGetCurrent">(&before);
+  if (before == context)
+    before = 0;
+  else
+    call<"cuCtxSetCurrent">(context);
+}
+
+ContextScope::~ContextScope() {
+  if (before)
+    attempt<"cuCtxSetCurrent">(before);
+}
+
+std::optional<Capture> Capture::of(Handle stream) {
+  int status = 0;
+  Handle graph = 0;
+  const Handle *tips = nullptr;
+  size_t count = 0;
+  call<"cuStreamGetCaptureInfo_v2">(stream, &status, nullptr, &graph, &tips,
+                                    &count);
+  if (status != kCaptureActive)
+    return std::nullopt;
+  return Capture{graph, {tips, tips + count}};
+}
+
+void Capture::continueFrom(Handle stream, ArrayRef<Handle> nodes) {
+  call<"cuStreamUpdateCaptureDependencies">(stream, nodes.data(), nodes.size(),
+                                            kSetDependencies);
+}
+
+Handle loadFunction(Handle context, tile::CodeOp code) {
+  static std::mutex mutex;
+  static std::map<std::pair<Handle, std::string>, Handle> loaded;
+  std::scoped_lock lock(mutex);
+  auto &[key, function] =
+      *loaded.try_emplace({context, code.getBinary().str()}).first;
+  if (!function) {
+    ContextScope scope(context);
+    RelaxedCapture relaxed;
+    Handle module = 0, found = 0;
+    call<"cuModuleLoadData">(&module, key.second.data());
+    call<"cuModuleGetFunction">(&found, module, code.getEntry().str().c_str());
+    call<"cuFuncSetAttribute">(found, kMaxDynamicSharedBytes,
+                               static_cast<int>(code.getSharedBytes()));
+    function = found;
+  }
+  return function;
+}
+
+std::byte *streamWorkspace(Handle stream, int64_t bytes, bool holdsCounters) {
+  struct Kept {
+    std::byte *data = nullptr;
+    int64_t bytes = 0;
+  };
+  static std::mutex mutex;
+  static std::map<std::pair<uint64_t, bool>, Kept> all;
+  // A captured graph may be replayed in any stream.
+  if (bytes > kMostKeptBytes || Capture::of(stream))
+    return nullptr;
+  // Unlike a handle, an id is never used again.
+  uint64_t id = 0;
+  call<"cuStreamGetId">(stream, &id);
+  std::scoped_lock lock(mutex);
+  if (all.size() == kMostStreamWorkspaces && !all.contains({id, holdsCounters}))
+    return nullptr;
+  Kept &kept = all[{id, holdsCounters}];
+  if (kept.bytes < bytes) {
+    if (std::byte *old = std::exchange(kept, {}).data)
+      call<"cuMemFreeAsync">(old, stream);
+    size_t size = std::bit_ceil(static_cast<size_t>(bytes));
+    call<"cuMemAllocAsync">(&kept.data, size, stream);
+    call<"cuMemsetD8Async">(kept.data, uint8_t(0), size, stream);
+    kept.bytes = static_cast<int64_t>(size);
+  }
+  return kept.data;
+}
+
+} // namespace cuda
+} // namespace tilewright::runtime

@@ -1,0 +1,82 @@
+//===- Replay.cpp - A run as a CUDA graph ---------------------------------===//
+
+#include "tilewright/Runtime/Replay.h"
+#include "GpuGrid.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+namespace tilewright::runtime {
+namespace {
+
+// The driver's flags.
+constexpr unsigned kNonBlocking = 1, kNoDestructorSync = 1, kMoveReference = 1;
+
+/// After a kernel's fault every call fails, and there is nothing to release.
+template <cuda::EntryName Name>
+void destroy(void *handle) {
+  cuda::attempt<Name>(handle);
+}
+
+} // namespace
+
+struct Recording::Node {
+  const GpuGrid *grid;
+  Handle handle;
+  GridValues values;
+};
+
+Recording::Recording() = default;
+Recording::~Recording() = default;
+
+void Recording::add(const GpuGrid &grid, Handle node,
+                    const GridValues &values) {
+  nodes.push_back({&grid, node, values});
+}
+
+void Recording::rebind(const Frame &frame, Handle graph) {
+  for (Node &node : nodes)
+    if (GridValues values = node.grid->valuesIn(frame); values != node.values) {
+      node.grid->rebind(values, graph, node.handle);
+      node.values = std::move(values);
+    }
+}
+
+Replay::Replay(int gpu, function_ref<void(Handle)> record,
+               void (*release)(void *), void *token)
+    : context(cuda::contextOf(gpu)), graph(nullptr, destroy<"cuGraphDestroy">),
+      instance(nullptr, destroy<"cuGraphExecDestroy">) {
+  cuda::ContextScope scope(context);
+  cuda::RelaxedCapture relaxed;
+  Handle stream = 0;
+  cuda::call<"cuStreamCreate">(&stream, kNonBlocking);
+  llvm::scope_exit close([&] { cuda::attempt<"cuStreamDestroy_v2">(stream); });
+  void *made = nullptr;
+  cuda::call<"cuStreamBeginCapture_v2">(stream, cuda::RelaxedCapture::kMode);
+  {
+    llvm::scope_exit end([&] {
+      cuda::attempt<"cuStreamEndCapture">(stream, &made);
+      graph.reset(made);
+    });
+    record(stream);
+  }
+  cuda::call<"cuUserObjectCreate">(&keeper, token, release, 1U,
+                                   kNoDestructorSync);
+  cuda::call<"cuGraphRetainUserObject">(made, keeper, 1U, kMoveReference);
+  cuda::call<"cuGraphInstantiateWithFlags">(&made, graph.get(), uint64_t(0));
+  instance.reset(made);
+}
+
+void Replay::launch(Handle stream) const {
+  cuda::ContextScope scope(context);
+  std::optional<cuda::Capture> outer = cuda::Capture::of(stream);
+  if (!outer)
+    return cuda::call<"cuGraphLaunch">(instance.get(), stream);
+  Handle child = 0;
+  cuda::call<"cuGraphAddChildGraphNode">(&child, outer->graph,
+                                         outer->tips.data(), outer->tips.size(),
+                                         graph.get());
+  cuda::call<"cuGraphRetainUserObject">(outer->graph, keeper, 1U, 0U);
+  cuda::Capture::continueFrom(stream, child);
+}
+
+} // namespace tilewright::runtime

@@ -1,0 +1,115 @@
+"""A function on tensors that can be called, and is compiled for the calls that it gets."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from .. import _core, _settings
+from .._compiler import CPU_TARGET, Executable, Target, compile_program
+from .._linalg.function import Function, Tensor
+from .._places import CPU
+from . import report
+from .host import ALIGNMENT, Host
+from .runner import make_runner
+
+_LEAST_BOUND = 64
+
+
+def target_of(place: str) -> Target:
+    if place == CPU:
+        return CPU_TARGET
+    # Imported late, since the CPU needs no CUDA bindings.
+    from .._device import device_named
+
+    return device_named(place).target
+
+
+class Variant(NamedTuple):
+    executable: Executable
+    runner: _core.Runner
+
+
+class Dispatcher:
+    """Calls a finished function.
+
+    It has a variant for each combination of the sizes' bounds, which are powers of two, and of the
+    tensors' misalignments. The settings are those under which the dispatcher was made.
+    """
+
+    def __init__(self, function: Function, host: Host) -> None:
+        self._function, self._host = function, host
+        self._settings = {
+            **_settings.chosen(),
+            **{name: _settings.get(name) for name in ("fusion", "autotune")},
+        }
+        self._sizes, self._address = function.size_positions, host.address
+        tensors = {n: x for n, x in enumerate(function.arguments) if isinstance(x, Tensor)}
+        self._addressed = {n: x for n, x in tensors.items() if x in function.touched}
+        self._written = [n for n, x in tensors.items() if x in function.updated]
+        self._variants: dict[tuple[int, ...], Variant] = {}
+
+    def run(self, arguments: list[Any]) -> Sequence[Any]:
+        """Empties the list, so that each tensor can be freed after its last use."""
+        return self.choose(arguments).runner.run(arguments)
+
+    def choose(self, arguments: list[Any]) -> Variant:
+        """An argument that shares bytes with a written one is replaced by a copy."""
+        address = self._address
+        key = (
+            *[(max(arguments[n], _LEAST_BOUND) - 1).bit_length() for n in self._sizes],
+            *[address(arguments[n]) % ALIGNMENT for n in self._addressed],
+        )
+        variant = self._variants.get(key) or self._compile(key, arguments)
+        if self._written and (shared := variant.runner.overlapped(arguments, self._written)):
+            for n in shared:
+                arguments[n] = self._host.copy(arguments[n])
+            return self.choose(arguments)
+        return variant
+
+    def _compile(self, key: tuple[int, ...], arguments: list[Any]) -> Variant:
+        function = self._function
+        bounds = {n: 1 << bits for n, bits in zip(self._sizes, key, strict=False)}
+        misalignments = key[len(self._sizes) :]
+        offsets = {}
+        for (n, tensor), misalignment in zip(self._addressed.items(), misalignments, strict=True):
+            offsets[n], left_over = divmod(misalignment, tensor.dtype.itemsize)
+            # Weights that are mapped from a file can lie anywhere, which the CPU does not mind.
+            if left_over and tensor.place != CPU:
+                raise ValueError("a GPU tensor's address is not a multiple of its element size")
+        targets = {place: target_of(place) for place in function.places}
+
+        def make(choices: Sequence[int]) -> Executable:
+            builder, fuse = function.build(bounds, offsets), self._settings["fusion"]
+            return compile_program(builder, targets, fuse=fuse, uses_pdl=True, choices=choices)
+
+        with _settings.settings(**self._settings):
+            is_tuned = self._can_tune() and not any(offsets.get(n) for n in self._written)
+            executable = self._tune(make, arguments) if is_tuned else make([])
+        report.record(function, executable)
+        self._variants[key] = Variant(executable, make_runner(function, executable, self._host))
+        return self._variants[key]
+
+    def _can_tune(self) -> bool:
+        """It is run many times, so it must have no effect but on copies of its arguments."""
+        places, opaques = self._function.places, self._function.opaques.values()
+        is_on_a_gpu = len(places) == 1 and places != [CPU]
+        has_effects = any(opaque.ordered for opaque in opaques)
+        return self._settings["autotune"] and is_on_a_gpu and not has_effects
+
+    def _tune(self, make: Callable[[Sequence[int]], Executable], given: list[Any]) -> Executable:
+        from .._autotune import stopwatch, tune
+        from .._device import device_named
+
+        device = device_named(self._function.places[0])
+        arguments: list[Any] = []
+
+        def reset() -> None:
+            copy = self._host.copy
+            arguments[:] = (copy(x) if n in self._written else x for n, x in enumerate(given))
+
+        def measure(executable: Executable) -> float:
+            reset()
+            runner = make_runner(self._function, executable, self._host)
+            return stopwatch(device, functools.partial(runner.run, arguments), reset)
+
+        return tune(device, make, measure)

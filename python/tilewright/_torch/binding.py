@@ -1,0 +1,132 @@
+"""What happens at each call, between a graph's inputs and its function's arguments."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+from .._linalg.function import Tensor
+from . import promises
+from .host import restride
+
+_MOST_KEPT = 1024
+
+
+class Input(NamedTuple):
+    position: int
+
+
+class Constant(NamedTuple):
+    value: Any
+
+
+class Formula(NamedTuple):
+    """A SymPy expression over the inputs' symbols."""
+
+    expression: Any
+    convert: Callable[[Any], Any] | None = None
+
+
+class Item(NamedTuple):
+    """The one element of an argument that is a tensor on the CPU."""
+
+    argument: int
+    convert: Callable[[Any], Any]
+
+
+#: Where an argument comes from.
+Source = Input | Constant | Formula | Item
+
+
+class Origin(NamedTuple):
+    """Where a symbol's value is found: in an input, or in one of its sizes or strides."""
+
+    position: int
+    method: str = ""
+    axis: int = 0
+
+
+class Promise(NamedTuple):
+    """What kernels expect of an input. Its sizes and strides are SymPy expressions."""
+
+    position: int
+    like: Tensor
+    shape: Sequence[Any]
+    strides: Sequence[Any]
+
+
+class _Evaluated(NamedTuple):
+    #: The arguments, with None for those that are inputs or items.
+    arguments: list[Any]
+    #: For each promise.
+    shapes: list[tuple[int, ...]]
+    strides: list[tuple[int, ...]]
+
+
+@dataclass
+class Binding:
+    sources: Sequence[Source]
+    origins: dict[Any, Origin]
+    promised: Sequence[Promise]
+    #: Dynamo guards what a forward graph is given, but nothing does so for a backward one.
+    is_guarded: bool
+    _evaluated: dict[tuple[Any, ...], _Evaluated] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        sources = list(enumerate(self.sources))
+        self._inputs = [(n, x.position) for n, x in sources if isinstance(x, Input)]
+        self._items = [(n, x) for n, x in sources if isinstance(x, Item)]
+        self._positions = [each.position for each in self.promised]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_evaluated": {}}
+
+    def _evaluate(self, numbers: tuple[Any, ...]) -> _Evaluated:
+        known = dict(zip(self.origins, numbers, strict=True))
+
+        def value_of(expression: Any) -> Any:
+            if expression.is_Integer:
+                return int(expression)
+            return sympy_interp(PythonReferenceAnalysis, known, expression)
+
+        def argument(source: Source) -> Any:
+            if isinstance(source, Formula):
+                value = value_of(source.expression)
+                return source.convert(value) if source.convert else value
+            return source.value if isinstance(source, Constant) else None
+
+        evaluated = _Evaluated(
+            list(map(argument, self.sources)),
+            [tuple(map(value_of, each.shape)) for each in self.promised if not self.is_guarded],
+            [tuple(map(value_of, each.strides)) for each in self.promised],
+        )
+        # As keys, 0.0 and -0.0 would be the same.
+        if 0.0 not in (each for each in numbers if isinstance(each, float)):
+            if len(self._evaluated) >= _MOST_KEPT:
+                self._evaluated.clear()
+            self._evaluated[numbers] = evaluated
+        return evaluated
+
+    def __call__(self, inputs: list[Any]) -> list[Any]:
+        """Empties the list."""
+        numbers = tuple(
+            [
+                getattr(inputs[n], method)(axis) if method else inputs[n]
+                for n, method, axis in self.origins.values()
+            ]
+        )
+        evaluated = self._evaluated.get(numbers) or self._evaluate(numbers)
+        for (n, like, _, _), shape in zip(self.promised, evaluated.shapes, strict=False):
+            inputs[n] = promises.check("an op of the forward graph", True, inputs[n], shape, like)
+        if [inputs[n].stride() for n in self._positions] != evaluated.strides:
+            for n, strides in zip(self._positions, evaluated.strides, strict=True):
+                inputs[n] = restride(inputs[n], strides)
+        arguments = evaluated.arguments.copy()
+        for n, position in self._inputs:
+            arguments[n] = inputs[position]
+        for n, (tensor, convert) in self._items:
+            arguments[n] = convert(arguments[tensor].item())
+        inputs.clear()
+        return arguments

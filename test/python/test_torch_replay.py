@@ -1,0 +1,129 @@
+"""`mode="reduce-overhead"` gives the default mode's results, from CUDA graphs."""
+
+import functools
+
+import pytest
+from graphs import assert_close, assert_same_bits, make, torch, tree_map_only
+
+F = torch.nn.functional
+pytestmark = [pytest.mark.gpu, pytest.mark.parametrize("device", ["cuda"])]
+plain = functools.partial(torch.compile, backend="tilewright", fullgraph=True)
+replayed = functools.partial(plain, mode="reduce-overhead")
+
+
+@pytest.fixture
+def replays(monkeypatch):
+    """A list that grows with each replay."""
+    seen, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda x: seen.append(1) or replay(x))
+    return seen
+
+
+FUNCTIONS = {
+    "kernels": lambda x, w: (F.linear(F.layer_norm(x, x.shape[-1:]), w).softmax(-1), x.sum(0)),
+    "a fallback reads an input": lambda x, w: x.cumsum(1).sin() @ w.T,
+    "a fallback makes a result": lambda x, w: (x + 1).sort(1),
+    "views": lambda x, w: (x[1:], (x * 2).T[3], w, (x + 1).cumsum(0)[:, ::2], x.shape[0]),
+    "an update": lambda x, w: x[2:4].mul_(w[:2]).sum(),
+    "a fallback's update": lambda x, w: x.index_add_(0, w[0, :2].argsort(), w[:2]).sum(0),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_results_are_the_default_modes_and_stay(name, place, replays):
+    ours, theirs = replayed(FUNCTIONS[name]), plain(FUNCTIONS[name])
+    w, got, want, same = make((96, 256), place=place) / 16, [], [], make((8, 256), place=place)
+    for step in range(10):
+        x = make((8, 256), place=place) if step < 5 else same.normal_()
+        copy = x.clone()
+        got.append((ours(x, w), x))
+        if x is same:
+            got[-1] = tree_map_only(torch.Tensor, torch.clone, got[-1])
+        want.append((theirs(copy, w), copy))
+    assert_close(got, want, scale=0)
+    assert len(replays) >= 3
+
+
+def test_changing_shapes_and_numbers(place, replays):
+    def function(x, n):
+        return (x * n).softmax(-1).cumsum(0) + x.mean(0)
+
+    compiled = replayed(function, dynamic=True)
+    for turn in range(5):
+        for shape in [(5, 7), (9, 70), (6, 7)]:
+            x = make(shape, place=place)
+            assert_close(compiled(x, turn + 2), function(x, turn + 2))
+    assert len(replays) >= 6
+
+
+def test_training(place, replays):
+    def train(compile_):
+        torch.manual_seed(0)
+        layers = [torch.nn.Linear(32, 128), torch.nn.LayerNorm(128), torch.nn.Dropout(0.2)]
+        model = torch.nn.Sequential(*layers, torch.nn.GELU(), torch.nn.Linear(128, 11)).to(place)
+        optimiser, forward = torch.optim.SGD(model.parameters(), 0.1), compile_(model)
+        for _ in range(8):
+            optimiser.zero_grad()
+            # Two batches are alive at once, and their gradients add up.
+            losses = [forward(make((96, 32), place=place)).square().mean() for _ in range(2)]
+            for loss in losses:
+                loss.backward()
+            optimiser.step()
+        return [each.detach() for each in model.parameters()]
+
+    assert_same_bits(train(replayed), train(plain))
+    assert len(replays) >= 16
+
+
+def test_a_weight_may_be_replaced(place):
+    compiled, x = replayed(lambda x, w: (x @ w).cumsum(0)), make((128, 128), place=place)
+    weights = [torch.nn.Parameter(make((128, 128), place=place), False) for _ in range(3)]
+    for w in weights * 4:
+        assert_close(compiled(x, w), (x @ w).cumsum(0), scale=30)
+
+
+def test_what_waits_for_the_gpu_is_not_captured(place, replays):
+    def function(x):
+        return x[x > 0].sum() + x
+
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        compiled = replayed(function)
+        for _ in range(4):
+            x = make((20,), place=place)
+            assert_close(compiled(x), function(x))
+    assert not replays
+
+
+def test_inside_the_callers_capture_and_on_other_streams(place):
+    function, x = FUNCTIONS["a fallback reads an input"], make((8, 256), place=place)
+    compiled, w = replayed(function), make((96, 256), place=place) / 16
+    for stream in (torch.cuda.current_stream(), torch.cuda.Stream()):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            for _ in range(4):
+                assert_close(compiled(x.normal_(), w), function(x, w), scale=30)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        got = compiled(x, w)
+    x.normal_()
+    graph.replay()
+    assert_close(got, function(x, w), scale=30)
+
+
+def test_generate_needs_only_the_back_ends_name(place, replays):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 64, "intermediate_size": 128, "vocab_size": 99}
+    config = transformers.LlamaConfig(num_hidden_layers=2, num_attention_heads=4, **sizes)
+    model = transformers.LlamaForCausalLM(config).to(place).eval()
+    generate = functools.partial(
+        model.generate,
+        torch.randint(3, 99, (2, 5), device=place),
+        do_sample=False,
+        min_new_tokens=12,
+        max_new_tokens=12,
+        cache_implementation="static",
+    )
+    want = generate(disable_compile=True)
+    for _ in range(2):
+        got = generate(compile_config=transformers.CompileConfig(backend="tilewright"))
+        assert got.tolist() == want.tolist()
+    assert len(replays) >= 12
