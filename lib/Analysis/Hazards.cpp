@@ -10,8 +10,9 @@ namespace {
 /// The accesses since the last barrier.
 struct Pending {
   ByteSet reads, writes;
+  /// Something has read global memory that any pointer may reach.
   bool readsGlobal = false;
-  DenseSet<Value> writtenPointers;
+  DenseSet<Value> writtenPointers, readScratch;
 
   bool conflictsWith(const Step &step, Sharing sharing) const {
     for (const Touch &touch : step.touches)
@@ -24,28 +25,38 @@ struct Pending {
            llvm::any_of(step.globals, [&](const GlobalTouch &touch) {
              return writtenPointers.contains(touch.operand) ||
                     (sharing == Sharing::Any && !writtenPointers.empty()) ||
-                    (touch.writes && readsGlobal);
+                    (touch.writes &&
+                     (readsGlobal || readScratch.contains(touch.operand)));
            });
   }
 
-  void add(const Step &step) {
-    for (const Touch &touch : step.touches)
+  void add(const Step &step, function_ref<bool(Value)> isScratch) {
+    for (const Touch &touch : step.touches) {
       // Nothing reads a copy's bytes before its end, which stands for it.
       if (touch.access.kind != Access::StartWrite) {
         ByteSet &set = touch.reads() ? reads : writes;
         set = set | touch.may;
       }
+      readsGlobal |= touch.access.kind == Access::FinishWrite;
+    }
+    // A read with no result is a copy into shared memory, which goes on past
+    // any barrier. A `cp.async` counts at its wait, above. A producer warp's
+    // copy needs no barrier, since each thread waits for all of it at the
+    // mbarrier.
     for (const GlobalTouch &touch : step.globals)
       if (touch.writes)
         writtenPointers.insert(touch.operand);
+      else if (isScratch(touch.operand))
+        readScratch.insert(touch.operand);
       else
-        readsGlobal = true;
+        readsGlobal |= step.op->getNumResults() > 0;
   }
 
   void merge(const Pending &other) {
     reads = reads | other.reads;
     writes = writes | other.writes;
     readsGlobal |= other.readsGlobal;
+    readScratch.insert_range(other.readScratch);
     writtenPointers.insert_range(other.writtenPointers);
   }
 
@@ -56,7 +67,8 @@ struct Pending {
 
 SmallVector<Operation *>
 findBarrierPoints(const MemoryTrace &trace, Sharing sharing,
-                  function_ref<bool(Operation *)> isBarrier) {
+                  function_ref<bool(Operation *)> isBarrier,
+                  function_ref<bool(Value)> isScratch) {
   llvm::SetVector<Operation *> points;
   std::vector<Pending> exits(trace.blocks().size());
   for (bool changed = true; std::exchange(changed, false);)
@@ -70,7 +82,7 @@ findBarrierPoints(const MemoryTrace &trace, Sharing sharing,
           points.insert(step.op);
         if (isBarrier(step.op) || points.contains(step.op))
           pending = {};
-        pending.add(step);
+        pending.add(step, isScratch);
       }
       // Only growing guarantees that this ends.
       pending.merge(exits[index]);

@@ -64,3 +64,21 @@ func.func @k7_some_threads_write(%trips: index) {
   %last = tile.read_shared %a, %c0, %c1 {view = #view} : (!bytes, index, index) -> !row
   return
 }
+
+// A copy reads global memory until its wait, whatever barriers come between.
+// CHECK-LABEL: @store_after_copy
+// CHECK: tile.commit
+// CHECK-NEXT: tile.barrier
+// CHECK-NEXT: tile.wait
+// CHECK-NEXT: tile.barrier
+// CHECK-NEXT: tile.store
+func.func @store_after_copy(%x: !tile.ptr<f32>, %y: !tile.ptr<f32>, %t: !row, %n: index, %on: i1) {
+  %a = tile.alloc_shared at 0 : !bytes
+  tile.copy_async %x[%n] strides(%n, %n) valid(%n, %n) to %a if %on {view = #view}
+      : !tile.ptr<f32>, !bytes
+  tile.commit
+  tile.barrier
+  tile.wait %a {pending = 0 : i32} : (!bytes) -> ()
+  tile.store %t, %y[%n] strides(%n, %n) valid(%n, %n) : !tile.ptr<f32>, !row
+  return
+}

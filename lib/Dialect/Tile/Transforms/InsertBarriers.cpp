@@ -25,7 +25,12 @@ struct InsertBarriersPass : impl::InsertBarriersBase<InsertBarriersPass> {
                           ? Sharing::Any
                           : Sharing::ByPointer;
     auto isBarrier = [](Operation *op) { return op->hasTrait<BlockBarrier>(); };
-    for (Operation *op : findBarrierPoints(trace, sharing, isBarrier)) {
+    auto isScratch = [&](Value pointer) {
+      return llvm::is_contained(getOperation().getArguments(), pointer) &&
+             Role::of(pointer).scratch > 0;
+    };
+    for (Operation *op :
+         findBarrierPoints(trace, sharing, isBarrier, isScratch)) {
       OpBuilder builder(op);
       if (!isBarrier(op))
         BarrierOp::create(builder, op->getLoc());
