@@ -46,6 +46,11 @@ inline exec::Launch makeLaunch(int64_t blocks,
   return launch;
 }
 
+/// For a function of the tile dialect. It refuses arguments of the wrong kind,
+/// but an integer will do for a real.
+std::vector<exec::Argument> argumentsFor(func::FuncOp function,
+                                         const std::vector<Given> &all);
+
 /// A compiler whose failures become exceptions.
 struct Reporter {
   std::string takeMessages() {
@@ -117,6 +122,7 @@ inline StringRef textOf(const nb::bytes &bytes) {
 void bindBuilder(nb::module_ &module);
 void bindCompile(nb::module_ &module);
 void bindCPU(nb::module_ &module);
+void bindRaces(nb::module_ &module);
 void bindRunner(nb::module_ &module);
 void bindSizes(nb::module_ &module);
 

@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS
-  Builder.cpp Compile.cpp CPU.cpp Module.cpp Runner.cpp Sizes.cpp)
+  Builder.cpp Compile.cpp CPU.cpp Module.cpp Races.cpp Runner.cpp Sizes.cpp)
 target_link_libraries(_core PRIVATE TilewrightDriver MLIRBytecodeWriter)
 # Keeps our copy of LLVM apart from PyTorch's and Triton's.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)

@@ -10,9 +10,7 @@
 #include <mutex>
 
 namespace tilewright::python {
-namespace {
 
-/// Refuses arguments of the wrong kind. An integer will do for a real.
 std::vector<exec::Argument> argumentsFor(func::FuncOp function,
                                          const std::vector<Given> &all) {
   std::vector<exec::Argument> arguments = makeLaunch(1, all).arguments;
@@ -37,6 +35,8 @@ std::vector<exec::Argument> argumentsFor(func::FuncOp function,
   }
   return arguments;
 }
+
+namespace {
 
 /// A module in the tile dialect. Each function is translated when it first
 /// runs, since the module may hold others that are not kernels.
@@ -74,8 +74,8 @@ private:
     auto function = module->lookupSymbol<func::FuncOp>(name);
     if (!function)
       throw Error("there is no function '" + name + "'");
-    Translated kernel{function, reporter.checked(
-                                cpu::Executable::translate(function, checked))};
+    Translated kernel{function, reporter.checked(cpu::Executable::translate(
+                                    function, checked))};
     return kernels.emplace(name, std::move(kernel)).first->second;
   }
 

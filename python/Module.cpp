@@ -138,6 +138,7 @@ NB_MODULE(_core, m) {
   bindBuilder(m);
   bindCompile(m);
   bindCPU(m);
+  bindRaces(m);
   bindRunner(m);
   bindSizes(m);
   nb::class_<exec::Footprint>(m, "Footprint")

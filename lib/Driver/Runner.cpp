@@ -1,10 +1,12 @@
 //===- Runner.cpp - What pto-run does -------------------------------------===//
 
 #include "tilewright/Driver/Runner.h"
+#include "tilewright/Dialect/Tile/ProgramOps.h"
 #include "tilewright/Driver/Compiler.h"
 #include "tilewright/Driver/Lower.h"
 #include "tilewright/Executor/MadeUp.h"
 #include "tilewright/Executor/Npy.h"
+#include "tilewright/Races/Races.h"
 #include "tilewright/Support/Names.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -45,6 +47,112 @@ struct Parameter {
 
   bool isMadeUp() const { return !scalar && !array && !alias; }
 };
+
+/// The kernel to run, whichever machine it is for.
+struct Subject {
+  Operation *function;
+  std::string name;
+  std::vector<Parameter> parameters;
+  std::function<std::vector<Footprint>(const Launch &)> measure;
+  std::function<LogicalResult(const Launch &)> run;
+};
+
+Parameter describe(Value value, size_t position, bool isOutput, Role role) {
+  Type type = value.getType();
+  if (auto pointer = dyn_cast<pto::PtrType>(type))
+    type = pointer.getElementType();
+  else if (auto pointer = dyn_cast<tile::PtrType>(type))
+    type = pointer.getElementType();
+  StringRef name = sourceName(value);
+  return {name.empty() ? "arg" + std::to_string(position) : name.str(), type,
+          type != value.getType(), isOutput, role};
+}
+
+/// All but the way to run it.
+Subject describe(const pto::Kernel &kernel) {
+  Subject subject = {kernel.cores[0].function,
+                     kernel.name,
+                     {},
+                     [kernel](const Launch &launch) {
+                       return measureFootprints(kernel, launch);
+                     },
+                     nullptr};
+  for (auto [i, value, usage, role] :
+       llvm::enumerate(kernel.parameters, findUsage(kernel), findRoles(kernel)))
+    subject.parameters.push_back(describe(value, i, usage.writes, role));
+  return subject;
+}
+
+/// A kernel that was lowered for a GPU has no views, which would say how large
+/// its buffers must be.
+Subject describe(func::FuncOp lowered) {
+  Subject subject = {
+      lowered,
+      lowered.getName().str(),
+      {},
+      [](const Launch &launch) {
+        return std::vector(launch.arguments.size(),
+                           Footprint{.unbounded = true, .views = {}});
+      },
+      [lowered](const Launch &launch) { return races::run(lowered, launch); }};
+  for (auto [i, value, isWritten] : llvm::enumerate(
+           lowered.getArguments(), races::findWrittenParameters(lowered)))
+    subject.parameters.push_back(describe(value, i, isWritten, Role::Other));
+  return subject;
+}
+
+/// Lowers `module`, unless it is a GPU's kernels already. `original` may be
+/// left with a copy of it, which the result needs.
+FailureOr<Subject> prepare(ModuleOp module, OwningOpRef<ModuleOp> &original,
+                           const RunnerOptions &options, Compiler &compiler) {
+  auto lowered = llvm::filter_to_vector(
+      module.getOps<func::FuncOp>(),
+      [](func::FuncOp each) { return tile::Config::of(each).threads > 0; });
+  if (!options.kernel.empty()) {
+    llvm::erase_if(lowered, [&](func::FuncOp each) {
+      return each.getName() != options.kernel;
+    });
+    if (lowered.empty())
+      return compiler.error() << "there is no kernel '" << options.kernel
+                              << "' that is lowered for a GPU";
+  }
+  if (lowered.size() > 1)
+    return compiler.error() << "there are " << lowered.size()
+                            << " kernels; name one with --kernel";
+  if (!lowered.empty())
+    return describe(lowered[0]);
+
+  original = module.clone();
+  CompileOptions lenient = options.compile;
+  lenient.verifyTarget = false;
+  lenient.level = lenient.level == 3 ? 3 : kAnyLevel;
+  FailureOr<hw::Target> target = lower(module, lenient);
+  if (failed(target))
+    return failure();
+  if (!module.getOps<tile::ProgramOp>().empty())
+    return compiler.error() << "to run a kernel of a graph, give the output of "
+                               "ptoas --emit-pto-ir, and --kernel";
+  FailureOr<pto::Kernel> kernel =
+      pto::findKernel(target->isGPU() ? *original : module);
+  if (failed(kernel))
+    return failure();
+  Subject subject = describe(*kernel);
+  if (!target->isGPU()) {
+    subject.run = [=](const Launch &launch) {
+      return execute(*kernel, launch, *target);
+    };
+    return subject;
+  }
+  auto function = module.lookupSymbol<func::FuncOp>(kernel->name);
+  // The variant for pointers that overlap ends a module before the kernel.
+  if (auto holder = dyn_cast_or_null<ModuleOp>(function->getPrevNode());
+      holder && llvm::any_of(options.arguments, [](StringRef argument) {
+        return argument.starts_with("alias:");
+      }))
+    function = cast<func::FuncOp>(holder.getBody()->back());
+  subject.run = describe(function).run;
+  return subject;
+}
 
 /// Reads the `POSITION` or `POSITION+ELEMENTS` that follows `alias:`.
 LogicalResult readAlias(Parameter &parameter, StringRef text,
@@ -109,9 +217,9 @@ int64_t bytesNeeded(const Parameter &parameter, const Footprint &footprint) {
 /// One run of the kernel, on its own copy of the arguments.
 class Trial {
 public:
-  Trial(const pto::Kernel &kernel, ArrayRef<Parameter> parameters,
-        const Recipe &recipe, const RunnerOptions &options)
-      : recipe(recipe), kernel(kernel), parameters(parameters),
+  Trial(const Subject &subject, const Recipe &recipe,
+        const RunnerOptions &options)
+      : recipe(recipe), subject(subject), parameters(subject.parameters),
         buffers(parameters.size()) {
     launch.blocks = options.blocks;
     launch.singleRank = true;
@@ -125,7 +233,7 @@ public:
            nullptr,
            0,
            {}});
-    std::vector<Footprint> footprints = measureFootprints(kernel, launch);
+    std::vector<Footprint> footprints = subject.measure(launch);
     // A made-up buffer must be large enough for each pointer into it.
     std::vector<int64_t> bytes(parameters.size());
     for (auto [i, parameter] : llvm::enumerate(parameters)) {
@@ -142,9 +250,9 @@ public:
   }
 
   /// Returns how good the outputs are as a test, or nothing after a fault.
-  std::optional<int> run(const hw::Target &target, bool checkSync = false) {
+  std::optional<int> run(bool checkSync = false) {
     launch.checkSync = checkSync;
-    if (failed(execute(kernel, launch, target)))
+    if (failed(subject.run(launch)))
       return std::nullopt;
     int score = 0;
     for (size_t i = 0; i < buffers.size(); ++i) {
@@ -255,7 +363,7 @@ private:
     };
   }
 
-  const pto::Kernel &kernel;
+  const Subject &subject;
   ArrayRef<Parameter> parameters;
   std::vector<Buffer> buffers;
   Launch launch;
@@ -263,23 +371,22 @@ private:
 
 /// Tries recipes until every output is written with varied values, and returns
 /// the best run. If all fault, reports the first one's fault.
-std::unique_ptr<Trial> runBest(const pto::Kernel &kernel,
-                               ArrayRef<Parameter> parameters,
-                               const hw::Target &target,
+std::unique_ptr<Trial> runBest(const Subject &subject,
                                const RunnerOptions &options) {
+  ArrayRef<Parameter> parameters = subject.parameters;
   auto make = [&](const Recipe &recipe) {
-    return std::make_unique<Trial>(kernel, parameters, recipe, options);
+    return std::make_unique<Trial>(subject, recipe, options);
   };
   std::unique_ptr<Trial> best;
   if (llvm::any_of(parameters, std::mem_fn(&Parameter::isMadeUp))) {
-    ScopedDiagnosticHandler silence(kernel.cores[0].function->getContext(),
+    ScopedDiagnosticHandler silence(subject.function->getContext(),
                                     [](Diagnostic &) { return success(); });
     int64_t perfect =
         2 * llvm::count_if(parameters, std::mem_fn(&Parameter::isOutput));
     std::optional<int> bestScore;
     for (const Recipe &recipe : recipes()) {
       std::unique_ptr<Trial> trial = make(recipe);
-      if (std::optional<int> score = trial->run(target); score > bestScore) {
+      if (std::optional<int> score = trial->run(); score > bestScore) {
         bestScore = score;
         best = std::move(trial);
       }
@@ -290,7 +397,7 @@ std::unique_ptr<Trial> runBest(const pto::Kernel &kernel,
   if (best && !options.checkSync)
     return best;
   best = make(best ? best->recipe : recipes().front());
-  return best->run(target, options.checkSync) ? std::move(best) : nullptr;
+  return best->run(options.checkSync) ? std::move(best) : nullptr;
 }
 
 } // namespace
@@ -300,36 +407,20 @@ LogicalResult runKernel(const RunnerOptions &options) {
   OwningOpRef<ModuleOp> module = compiler.parse(options.input);
   if (!module)
     return failure();
-  CompileOptions lenient = options.compile;
-  lenient.verifyTarget = false;
-  lenient.level = lenient.level == 3 ? 3 : kAnyLevel;
-  FailureOr<hw::Target> target = lower(*module, lenient);
-  if (failed(target))
+  OwningOpRef<ModuleOp> original;
+  FailureOr<Subject> subject = prepare(*module, original, options, compiler);
+  if (failed(subject))
     return failure();
-  if (target->isGPU())
-    return compiler.error() << "pto-run runs kernels for a2, a3 and a5 only";
-  FailureOr<pto::Kernel> kernel = pto::findKernel(*module);
-  if (failed(kernel))
-    return failure();
-  if (options.arguments.size() > kernel->parameters.size())
+  MutableArrayRef<Parameter> parameters = subject->parameters;
+  if (options.arguments.size() > parameters.size())
     return compiler.error()
-           << "'" << kernel->name << "' takes " << kernel->parameters.size()
+           << "'" << subject->name << "' takes " << parameters.size()
            << " arguments, but " << options.arguments.size() << " were given";
-
-  std::vector<Parameter> parameters;
-  std::vector<Usage> usage = findUsage(*kernel);
-  std::vector<Role> roles = findRoles(*kernel);
-  for (auto [i, value] : llvm::enumerate(kernel->parameters)) {
-    auto pointer = dyn_cast<pto::PtrType>(value.getType());
-    StringRef name = sourceName(value);
-    parameters.push_back({name.empty() ? "arg" + std::to_string(i) : name.str(),
-                          pointer ? pointer.getElementType() : value.getType(),
-                          pointer != nullptr, usage[i].writes, roles[i]});
-    if (i < options.arguments.size() && options.arguments[i] != "_" &&
-        failed(readArgument(parameters, options.arguments[i], compiler)))
+  for (auto [i, text] : llvm::enumerate(options.arguments))
+    if (text != "_" &&
+        failed(readArgument(parameters.take_front(i + 1), text, compiler)))
       return failure();
-  }
-  std::unique_ptr<Trial> trial = runBest(*kernel, parameters, *target, options);
+  std::unique_ptr<Trial> trial = runBest(*subject, options);
   if (!trial)
     return failure();
 
@@ -346,7 +437,7 @@ LogicalResult runKernel(const RunnerOptions &options) {
         return compiler.error()
                << "cannot write '" << folder << "': " << code.message();
   if (!options.saveInputsTo.empty()) {
-    Trial fresh(*kernel, parameters, trial->recipe, options);
+    Trial fresh(*subject, trial->recipe, options);
     for (size_t i = 0; i < parameters.size(); ++i)
       if (failed(compiler.writeFile(options.saveInputsTo + "/" +
                                         std::to_string(i) + ".npy",

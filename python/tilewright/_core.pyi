@@ -180,3 +180,10 @@ def compile(
     /,
 ) -> bytes: ...
 def interpret(ir_text: str, function: str, blocks: int, arguments: Sequence[_Given], /) -> None: ...
+def check_races(
+    ir_text: str,
+    function: str,
+    blocks: int,
+    arguments: Sequence[_Given],
+    skipped_ring_wait: int | None = None,
+) -> None: ...

@@ -30,6 +30,9 @@ int main(int argc, char **argv) {
   cl::opt<bool> verbose(
       "verbose", cl::cat(category),
       cl::desc("Say what was made up, and which outputs vary"));
+  cl::opt<std::string> kernel(
+      "kernel", cl::cat(category), cl::value_desc("name"),
+      cl::desc("Which to run, of several kernels lowered for a GPU"));
   CompileFlags flags(category);
   parseCommandLine(
       argc, argv, category,
@@ -37,5 +40,5 @@ int main(int argc, char **argv) {
   FailureOr<CompileOptions> options = flags.options();
   return failed(options) ||
          failed(runKernel({input, arguments, blocks, seed, saveTo, saveInputsTo,
-                           checkSync, verbose, *options}));
+                           checkSync, verbose, kernel, *options}));
 }

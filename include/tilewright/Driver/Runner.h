@@ -23,10 +23,13 @@ struct RunnerOptions {
   bool checkSync = false;
   /// Also print what was made up, and how much each output varies.
   bool verbose = false;
+  /// Which to run, of several kernels that are lowered for a GPU already.
+  std::string kernel;
   CompileOptions compile;
 };
 
-/// Plans and runs one kernel, and prints a digest of each output.
+/// Plans and runs one kernel, and prints a digest of each output. For Ascend
+/// the executor runs it, and for a GPU the race checker.
 LogicalResult runKernel(const RunnerOptions &options);
 
 } // namespace tilewright
