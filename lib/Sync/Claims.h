@@ -21,7 +21,7 @@ class Pops {
 public:
   explicit Pops(const MemoryTrace &trace) : trace(trace) {}
 
-  /// In order.
+  /// The pops of the FIFO with this id, in text order.
   ArrayRef<Operation *> of(int64_t id);
 
 private:

@@ -1,4 +1,10 @@
 //===- Places.h - When two claims are apart after all ---------------------===//
+//
+// Dependence tests, as in a loop optimiser. Two claims on one buffer or tensor
+// do not conflict if they are on different slots, or on windows that cannot
+// meet: rows `[8 i, 8 i + 8)` of this iteration lie past those of any earlier.
+//
+//===----------------------------------------------------------------------===//
 
 #ifndef TILEWRIGHT_SYNC_PLACES_H
 #define TILEWRIGHT_SYNC_PLACES_H

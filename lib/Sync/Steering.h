@@ -9,7 +9,9 @@
 
 namespace tilewright::sync {
 
-/// Finds the values that events, slots and branches around flags depend on.
+/// Finds the values that event ids, slots and branches around flags depend on,
+/// such as the `i` of `wait_flag(i % 2)`. Those *steer* the synchronisation, so
+/// the static check follows their concrete values, and ignores all others.
 class Steering {
 public:
   explicit Steering(const PipeProgram &program);

@@ -26,7 +26,7 @@ struct Atom {
     Variable,
     /// One index over another, rounded down.
     Quotient,
-    /// An index that comes from data.
+    /// An index that is loaded from a tensor, as in a gather.
     Datum
   };
   Kind kind;
@@ -43,8 +43,9 @@ constexpr size_t kLongestIndex = 4096;
 /// Whether `a * b` is short enough to write out. Each product in a chain may
 /// square the length.
 bool hasShortProduct(const Index &a, const Index &b);
+/// The product of all, which is 1 if there are none.
 Index product(ArrayRef<Index> factors);
-/// The position in row-major order.
+/// The offset of a position in a row-major tensor of these sizes.
 Index flatten(ArrayRef<Index> position, ArrayRef<Index> sizes);
 
 /// A set of variables, one bit each.
@@ -56,30 +57,36 @@ inline Variables setOf(std::optional<unsigned> variable) {
 SmallVector<unsigned> listOf(Variables variables);
 inline Atom variableAtom(unsigned number) { return {Atom::Variable, number}; }
 
-/// What the atoms of some indices stand for.
+/// The iteration space of a nest of loops: each variable's extent, and what the
+/// other atoms of its indices stand for.
 class Space {
 public:
   static constexpr size_t kMostVariables = 60;
 
   struct Quotient {
     Index dividend, divisor;
-    /// The divisions in it, if none is shared.
+    /// The divisions that computing it takes, if none is shared.
     int64_t cost = 1;
   };
   struct Datum {
+    /// The node of the nest that computes it.
     unsigned node;
+    /// It is below this, and not negative.
     Index extent;
+    /// The variables that it depends on.
     Variables variables;
   };
 
-  /// Zero, for an extent of one.
+  /// A new loop index, from 0 to `extent` - 1. For an extent of one it is just
+  /// 0.
   Index addVariable(const Index &extent);
   Index addDatum(const Datum &datum);
 
   Variables variables() const { return live; }
   const Index &extent(unsigned variable) const { return extents[variable]; }
+  /// The product of their extents.
   Index volume(Variables variables) const;
-  /// Row-major over some variables.
+  /// The index that counts through these variables in row-major order.
   Index flat(Variables variables) const;
   const Quotient &quotient(Atom atom) const { return quotients[atom.number]; }
   int64_t mostCost() const;
@@ -87,7 +94,7 @@ public:
   bool isTooCostly() const { return hasDroppedQuotient; }
   const Datum &datum(Atom atom) const { return data[atom.number]; }
 
-  /// Visits those inside quotients too.
+  /// Visits each atom of `index`, and those inside its quotients too.
   void forEachAtom(const Index &index, function_ref<void(Atom)> visit) const;
   Variables variablesOf(const Index &index) const;
   /// Whether `0 <= index < extent` can be shown.
@@ -98,15 +105,20 @@ public:
   Index divideUp(const Index &dividend, int64_t divisor) {
     return divide(dividend + (divisor - 1), divisor);
   }
+  /// The inverse of `flatten`.
   SmallVector<Index> unflatten(const Index &flat, ArrayRef<Index> sizes);
-  /// The variables over which `flat` counts from 0 to `volume` - 1, if it does.
+  /// The variables over which `flat` takes each value from 0 to `volume` - 1
+  /// just once, if it does. With `i < 4` and `j < 6`, `i + 4 j` does so for 24,
+  /// and `i + j` does not.
   std::optional<Variables> countsOver(const Index &flat,
                                       const Index &volume) const;
 
   /// Splits a variable in two, if that helps to remove a quotient from `index`,
-  /// and rewrites `users` to match.
+  /// and rewrites `users` to match. With `x < 24`, `x / 6` becomes `a`, where
+  /// `x = 6 a + b`.
   bool splitFor(const Index &index, ArrayRef<Index *> users);
-  /// Makes `inner` count through `outer` too, whose uses must become zero.
+  /// Collapses two loops into one: `inner` then counts through `outer` too,
+  /// whose uses must become zero.
   void join(unsigned outer, unsigned inner);
   void remove(Variables variables) { live &= ~variables; }
   /// Gives each datum's node its new number.

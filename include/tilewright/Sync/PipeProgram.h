@@ -1,11 +1,23 @@
 //===- PipeProgram.h - A planned function, as its pipes see it ------------===//
 //
-// The ops that matter to the pipes, as a tree, with the memory that each
-// claims and which claims conflict.
+// An Ascend core has one instruction stream, but several *pipes* that run it:
+// DMA engines, the vector unit, the matmul unit and the scalar unit. Each takes
+// its own ops from a queue, and the hardware tracks no dependences between
+// them. So the compiler orders them with *flags*: one pipe sets a flag when it
+// has finished what came before, and another waits for it, much as with an
+// mbarrier between a GPU's producer and consumer warps. Each ordered pair of
+// pipes has a few flags, told apart by *event ids*.
+//
+// This is the input of the analyses that choose and check flags. It has the ops
+// that matter to the pipes (`Item`), in a tree of regions (`Scope`). Each read
+// or write by an op is a `Claim`, and two claims *conflict* if they may overlap
+// and one writes.
 //
 // Sets of past accesses are bit vectors, numbered in text order. Most claims
-// have one bit. One whose place changes from iteration to iteration has a bit
-// for each age that tells its places apart.
+// have one bit. One whose address changes from iteration to iteration has a bit
+// for each age that tells its addresses apart (`Instance`). So in a
+// double-buffered loop, a load conflicts with the read of two iterations ago,
+// and not with that of the last.
 //
 //===----------------------------------------------------------------------===//
 
@@ -62,10 +74,14 @@ struct Scope : Extent {
   std::vector<const Item *> items;
 };
 
+/// An op that the pipes notice, or a branch or a loop that holds such ops.
 struct Item : Extent {
   enum Kind : uint8_t {
+    /// Computes or moves data, on a pipe.
     Work,
+    /// Sets a flag, or waits for one.
     Flag,
+    /// Lets one pipe, or all, finish what it has begun.
     Barrier,
     /// Writes the whole data cache back, and empties it.
     Invalidate,
@@ -87,9 +103,11 @@ struct Item : Extent {
   /// A bit for each pipe that it, or anything in it, uses.
   unsigned pipes = 0;
 
-  /// Of work and barriers.
+  /// The pipe on which work or a barrier starts, and that on which it ends.
   Pipe first = Pipe::S, last = Pipe::S;
+  /// Its claims, as a range of the program's.
   unsigned firstClaim = 0, endClaim = 0;
+  /// The flags that its routine in pto-isa uses inside.
   SmallVector<pto::Flag, 0> libraryFlags;
   /// The barrier also waits until lines that are written back have arrived.
   bool isFence = false;
@@ -99,7 +117,7 @@ struct Item : Extent {
   /// The branch is taken when pointer parameters overlap.
   bool ifOverlap = false;
 
-  /// Of loops.
+  /// A loop's trip count, if that is constant.
   std::optional<int64_t> trips;
   /// The bit that each bit becomes when the loop repeats, the oldest first.
   std::vector<std::pair<unsigned, unsigned>> ageing;
@@ -111,7 +129,9 @@ struct Item : Extent {
   }
 };
 
-/// A claim holds only while `index` is congruent to `slot`.
+/// Says which slot of a multi-buffer a claim is on: it holds only while `index`
+/// is congruent to `slot`. An access to `buffer[i % 2]` has two claims, with
+/// the index `i`, the modulus 2, and the slots 0 and 1.
 struct Turn {
   Polynomial index;
   int64_t modulus, slot;
@@ -157,16 +177,19 @@ struct Claim {
   std::optional<Turn> turn = {};
   std::optional<GlobalWindow> window = {};
 
-  /// The first is for the present iteration.
+  /// Its bits in a set of past accesses. The first is for the present
+  /// iteration.
   unsigned firstBit = 0, endBit = 0;
   /// The past accesses that must have finished before this one starts.
   const BitVector *conflicts = nullptr;
 
-  /// The further ones that must have, if pointer parameters overlap, or null.
+  /// The further accesses that must have finished if pointer parameters
+  /// overlap, or null.
   const BitVector *aliases = nullptr;
   /// The writes to its cache lines that take the other route, or null.
   const BitVector *cacheConflicts = nullptr;
 
+  /// Whether its address may differ from one iteration to the next.
   bool moves() const { return turn || window; }
   /// The number of the one parameter through which it reaches global memory.
   std::optional<unsigned> parameter() const {
@@ -212,7 +235,7 @@ public:
   const Scope &root() const { return scopes.front(); }
   /// The op at which the root ends, if that is not where its region does.
   Operation *endsBefore() const { return body.before; }
-  /// In text order.
+  /// All items, at any depth, in text order.
   const std::deque<Item> &items() const { return allItems; }
   ArrayRef<Claim> claimsOf(const Item &item) const {
     return ArrayRef(claims).slice(item.firstClaim,

@@ -1,5 +1,9 @@
 //===- StaticCheck.h - Checks synchronisation on every path ---------------===//
 //
+// It interprets the program abstractly, keeping for each pipe the accesses that
+// may be unfinished and the flags that are set. An op that conflicts with an
+// unfinished access is a race.
+//
 // Paths are joined only where they have the same flags set. A loop whose
 // counter chooses events, slots or branches around flags is followed iteration
 // by iteration, for each trip count until all its rings have gone round.

@@ -1,5 +1,18 @@
 //===- SyncPlan.h - The flags and barriers that a program needs -----------===//
 //
+// A *link* makes one pipe wait for another, by a flag that is set at one point
+// and waited for at another. A loop that loads a tile and computes on it needs
+// two, as a ring on a GPU needs a full and an empty mbarrier:
+//
+//   set V -> MTE2             primes the carried link
+//   for ...
+//     wait V -> MTE2          carried: the last iteration has read the tile
+//     tload                   on the DMA pipe MTE2
+//     set, wait MTE2 -> V     forward: the tile has arrived
+//     tabs                    on the vector pipe V
+//     set V -> MTE2
+//   wait V -> MTE2            drains it, so that no flag is left set
+//
 // Three stages decide, and none changes the IR:
 //
 // 1. For each op, propose a link from the nearest conflicting op on each pipe.
@@ -35,7 +48,8 @@ struct Link {
   /// The op that it was proposed for, and the scope that holds its points.
   const Item *target = nullptr;
   const Scope *scope = nullptr;
-  /// The whole program, or a loop or a run of items around the points.
+  /// What a carried link is primed before, and drained after: the whole
+  /// program, or a loop or a run of items around the points.
   Extent home = {};
   int distance = 0;
   /// It has the ids from `id` on. The iterations of `scope->loop` take turns
