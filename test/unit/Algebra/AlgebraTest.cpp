@@ -86,7 +86,7 @@ TYPED_TEST(PolynomialTest, AgreesWithIntegersAtEveryPoint) {
     Form a = linear(x), b = linear(y), c = linear(z), form = a * b - c;
     ASSERT_EQ(at(form), x * y - z);
     ASSERT_TRUE(a * (b + c) == c * a + b * a);
-    ASSERT_TRUE(form != form + 1);
+    ASSERT_TRUE(form + 1 != a * b - c);
     ASSERT_TRUE(
         holds(form.range([&](TypeParam x) { return point[x.number].second; }),
               x * y - z));
