@@ -122,9 +122,30 @@ func.func @a_half_is_seen_elsewhere(%whole: !whole, %y: !ptr, %z: !ptr) {
   return
 }
 
+// The load between the stores may read what the second overwrites.
 // CHECK-LABEL: func.func @aliased(
-// CHECK-COUNT-2: tile.store {{.*}} tensor<8x64xf32>
-func.func @aliased(%whole: !whole, %y: !ptr) attributes {tile.guarantees = #tile.guarantees<aliased>} {
+// CHECK-COUNT-3: tile.store {{.*}} tensor<8x64xf32>
+func.func @aliased(%whole: !whole, %x: !ptr, %y: !ptr) attributes {tile.guarantees = #tile.guarantees<aliased>} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %c64 = arith.constant 64 : index
+  %c512 = arith.constant 512 : index
+  %top = tile.extract %whole, %c0, %c0 : (!whole, index, index) -> !half
+  %bottom = tile.extract %whole, %c8, %c0 : (!whole, index, index) -> !half
+  %a = math.absf %top : !half
+  %b = math.absf %bottom : !half
+  tile.store %a, %y[%c0] strides(%c64, %c1) valid(%c8, %c64) : !ptr, !half
+  %seen = tile.load %x[%c0] strides(%c64, %c1) valid(%c8, %c64) : !ptr, !half
+  tile.store %b, %y[%c512] strides(%c64, %c1) valid(%c8, %c64) : !ptr, !half
+  tile.store %seen, %x[%c512] strides(%c64, %c1) valid(%c8, %c64) : !ptr, !half
+  return
+}
+
+// CHECK-LABEL: func.func @aliased_but_adjacent(
+// CHECK: tile.store {{.*}} tensor<16x64xf32>
+// CHECK-NEXT: return
+func.func @aliased_but_adjacent(%whole: !whole, %y: !ptr) attributes {tile.guarantees = #tile.guarantees<aliased>} {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c8 = arith.constant 8 : index

@@ -32,6 +32,15 @@ bool startsAt(ExtractOp op, unsigned axis, int64_t start) {
              op.getSource().getType().getDimSize(1 - axis);
 }
 
+/// Whether a store may move up to an earlier one through the same pointer. If
+/// pointers may overlap, it can pass no other access.
+bool canMoveUp(Operation *store, Operation *earlier) {
+  if (!Guarantees::of(store->getParentOfType<func::FuncOp>()).aliased)
+    return true;
+  return std::all_of(std::next(earlier->getIterator()), store->getIterator(),
+                     [](Operation &op) { return isMemoryEffectFree(&op); });
+}
+
 class HalfMerger {
 public:
   explicit HalfMerger(func::FuncOp function)
@@ -95,7 +104,8 @@ void HalfMerger::findStores(unsigned axis) {
     if (users[1]->isBeforeInBlock(users[0]))
       std::swap(users[0], users[1]);
     WindowAccess a{users[0]}, b{users[1]};
-    if (a.op->getAttrs() == b.op->getAttrs() && matchWindows(a, b, axis)) {
+    if (a.op->getAttrs() == b.op->getAttrs() && canMoveUp(b.op, a.op) &&
+        matchWindows(a, b, axis)) {
       work.push_back({a.tile(), {b.tile(), axis}});
       secondStores.push_back(b.op);
       ends.insert_range(users);
@@ -267,7 +277,7 @@ void HalfMerger::apply() {
 struct MergeHalvesPass : impl::MergeHalvesBase<MergeHalvesPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (Guarantees::of(function).aliased || Config::of(function).scheduled)
+    if (Config::of(function).scheduled)
       return;
     copyFreeTiles(function);
     for (unsigned axis : {0, 1})
