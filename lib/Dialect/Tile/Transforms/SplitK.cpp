@@ -160,16 +160,18 @@ private:
         states[part].push_back(
             padRows(tile, rows, accumulators[position].identity));
     }
-    SmallVector<Value> total = states[0];
-    for (ArrayRef<Value> next : llvm::drop_begin(states)) {
-      auto step =
-          AccumulateOp::create(builder, index.loc, ValueRange(total).getTypes(),
-                               total, next, op.getIdentities());
-      builder.cloneRegionBefore(op.getRegion(), step.getRegion(),
-                                step.getRegion().end());
-      total = step.getResults();
-    }
-    for (auto [position, tile] : llvm::zip(positions, total))
+    // A tree, since each step may wait for an exponential of the one before.
+    for (int64_t gap = 1; gap < parts; gap *= 2)
+      for (int64_t part = 0; part + gap < parts; part += 2 * gap) {
+        SmallVector<Value> &state = states[part];
+        auto step = AccumulateOp::create(
+            builder, index.loc, ValueRange(state).getTypes(), state,
+            states[part + gap], op.getIdentities());
+        builder.cloneRegionBefore(op.getRegion(), step.getRegion(),
+                                  step.getRegion().end());
+        state = step.getResults();
+      }
+    for (auto [position, tile] : llvm::zip(positions, states[0]))
       totals[position] =
           index.resize(tile, typeOf(loop.getResult(position)).getShape());
   }
