@@ -54,8 +54,8 @@ def attribute(dialect: Dialect, name: str, record: Record) -> str:
 
 def op(dialect: Dialect, record: Record) -> Iterator[str]:
     name = f"tile.{record['opName']}"
-    if not record["summary"]:
-        sys.exit(f"error: {name} has no summary")
+    if not record["summary"] or "```mlir" not in record["description"]:
+        sys.exit(f"error: {name} needs a summary, and a description with an example")
     arguments = dialect.members(record["arguments"]).items()
     operands = [dialect.operand(key, each) for key, each in arguments if not is_a(each, "Attr")]
     attributes = [attribute(dialect, key, each) for key, each in arguments if is_a(each, "Attr")]

@@ -105,8 +105,8 @@ void buildSegmentPipeline(OpPassManager &passes,
 
 void buildSchedulePipeline(OpPassManager &passes,
                            const ProgramOptions &options) {
-  passes.addPass(graph::createScheduleGraphs({archOf(options.device)},
-                                             machinesOf(options)));
+  passes.addPass(graph::createScheduleGraphs(
+      {archOf(options.device), options.choices}, machinesOf(options)));
   passes.addPass(createCSEPass());
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());

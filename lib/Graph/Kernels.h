@@ -8,8 +8,8 @@
 
 namespace tilewright::graph {
 
-/// The iterations of a loop that are one block's: all, or with a `part`, each
-/// so many from its own.
+/// The iterations of a reduction's loop that one block takes: `first`, `first +
+/// stride` and so on. Without a `part`, that is all of them.
 struct Share {
   std::optional<unsigned> part;
   Value first, stride;

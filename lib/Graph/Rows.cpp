@@ -1,7 +1,9 @@
 //===- Rows.cpp - Kernels for pointwise nests and reductions --------------===//
 //
 // A block makes one pass for each level of reduction, and one for what needs
-// the last. If a tile holds all that is reduced, the passes share their values,
+// the last. A softmax has three: the maximum, the sum, and the division.
+//
+// If a tile holds all that is reduced, the passes share their values,
 // which are the persistent buffers. If not, each is a loop that loads again.
 //
 //===----------------------------------------------------------------------===//

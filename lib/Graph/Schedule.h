@@ -10,7 +10,8 @@
 
 namespace tilewright::graph {
 
-/// In elements. No access gains from more.
+/// The largest alignment that is tracked, in elements. No access gains from
+/// more.
 inline constexpr int64_t kMostAlignment = 16;
 
 struct NestSchedule {
@@ -19,12 +20,15 @@ struct NestSchedule {
   /// The variables along a tile's axes, and along a matmul's K. Each
   /// other one has a single value in a tile.
   std::optional<unsigned> row, col, k;
-  /// What a block reduces. A cross reduction is over all the rest.
+  /// The variables that a block reduces.
   Variables reduced = 0;
+  /// Some reductions are over all the other variables instead, as the weights'
+  /// gradient is in a norm's backward pass. Those are the cross reductions.
   bool crosses = false;
   /// Elements are needed again, once a reduction is known.
   bool revisits = false;
-  /// An access that is contiguous along rows is made so, and transposed.
+  /// An access that is contiguous down the tile's rows moves the transposed
+  /// tile.
   bool transposes = false;
   /// The address whose rows are aligned, if the tiling peels.
   Index reference;
@@ -46,12 +50,12 @@ std::optional<std::pair<NodeId, NodeId>> matmulOperandsOf(const Nest &nest,
 llvm::BitVector findLate(const Nest &nest, Variables reduced);
 
 /// A nest whose blocks leave partial results, and the one that folds those.
-struct Halves {
+struct TwoStages {
   Nest first, second;
-  /// In the first: which part a block is.
+  /// The variable of the first nest that says which part a block is.
   unsigned part;
 };
-Halves splitNest(const Nest &nest, const NestSchedule &schedule);
+TwoStages splitNest(const Nest &nest, const NestSchedule &schedule);
 
 } // namespace tilewright::graph
 

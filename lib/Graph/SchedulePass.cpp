@@ -42,9 +42,9 @@ StringRef textOf(StringAttr place) {
 class ProgramBuilder {
 public:
   ProgramBuilder(func::FuncOp function, const Graph &graph,
-                 SymbolTable &symbols)
+                 SymbolTable &symbols, ArrayRef<int64_t> choices)
       : function(function), graph(graph), tensors(graph.tensors()),
-        symbols(symbols), builder(function) {}
+        symbols(symbols), choices(choices), builder(function) {}
 
   LogicalResult run();
 
@@ -55,6 +55,7 @@ private:
                        const Segment &segment, std::optional<unsigned> part,
                        MutableArrayRef<Value> pointers);
   void takeArguments();
+  void takeChoice(Segment &segment);
   SmallVector<Value> lookUp(ValueRange values) const {
     return llvm::map_to_vector(
         values, [&](Value each) { return mapping.lookup(each); });
@@ -69,6 +70,8 @@ private:
   const Graph &graph;
   const Tensors &tensors;
   SymbolTable &symbols;
+  /// By segment: a position in `rankParts`.
+  ArrayRef<int64_t> choices;
   OpBuilder builder;
   IRMapping mapping;
   llvm::StringMap<func::FuncOp> kernels;
@@ -76,6 +79,7 @@ private:
   /// Of the segment that is being built.
   int64_t number = 0;
   std::string label;
+  int64_t numChoices = 1;
 };
 
 FailureOr<SmallVector<SmallVector<Operation *>>>
@@ -167,6 +171,15 @@ void ProgramBuilder::takeArguments() {
   }
 }
 
+void ProgramBuilder::takeChoice(Segment &segment) {
+  Tiling &tiling = segment.schedule.tiling;
+  std::vector<int64_t> ranked =
+      segment.machine.gpu ? rankParts(tiling) : std::vector{tiling.parts};
+  numChoices = std::ssize(ranked);
+  int64_t choice = number < std::ssize(choices) ? choices[number] : 0;
+  tiling.parts = ranked[std::clamp<int64_t>(choice, 0, numChoices - 1)];
+}
+
 LogicalResult ProgramBuilder::launch(const Nest &nest,
                                      const NestSchedule &schedule,
                                      const Segment &segment,
@@ -183,10 +196,11 @@ LogicalResult ProgramBuilder::launch(const Nest &nest,
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
   Operation *made = kernel.function.get();
-  tile::Guarantees{.blocks = schedule.k ? most : 0, .disjoint = true}
-      .attachTo(made);
+  tile::Guarantees{.blocks = schedule.k ? most : 0, .disjoint = true}.attachTo(
+      made);
   tile::Config config = tile::Config::of(made);
   config.scheduled = true;
+  config.choices = part ? numChoices : 1;
   config.attachTo(made);
   SmallVector<Value> arguments;
   for (KernelBuilder::Argument argument : kernel.arguments) {
@@ -242,6 +256,7 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
       mapping.map(update.getResult(), mapping.lookup(update.getArgument()));
 
   label = labelFor(ops, segment->schedule.name);
+  takeChoice(*segment);
   const Nest &nest = segment->nest;
   const NestSchedule &schedule = segment->schedule;
   const Tiling &tiling = schedule.tiling;
@@ -336,7 +351,7 @@ struct SchedulePass : impl::ScheduleGraphsBase<SchedulePass> {
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
     auto schedule = [&](func::FuncOp function, const Graph &graph) {
-      return ProgramBuilder(function, graph, symbols).run();
+      return ProgramBuilder(function, graph, symbols, choices).run();
     };
     if (failed(forEachGraph(getOperation(), arch, machines, schedule)))
       signalPassFailure();

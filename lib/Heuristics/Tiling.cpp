@@ -371,4 +371,15 @@ std::optional<Tiling> chooseTiling(const Problem &problem,
   return machine.gpu ? GPUTiler(p, machine).run() : tileForCPU(p);
 }
 
+std::vector<int64_t> rankParts(const Tiling &tiling) {
+  std::vector<int64_t> ranked = {tiling.parts};
+  // A part takes every n-th tile of rows, and those must all be of one phase.
+  int64_t unit = tiling.k ? 1 : tiling.phases;
+  if (int64_t half = tiling.parts / 2 / unit * unit; half > 1)
+    ranked.push_back(half);
+  if (tiling.parts > 1)
+    ranked.push_back(2 * tiling.parts);
+  return ranked;
+}
+
 } // namespace tilewright::graph

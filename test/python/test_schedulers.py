@@ -120,6 +120,31 @@ def test_a_product_adds_to_its_residual_in_place(m, n, k, place):
     assert_close(residual, want, scale=2)
 
 
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (lambda x: x.float().sum(0), [(4099, 131)]),
+        (lambda x, w: F.linear(x, w).relu(), [(16, 16384), (16, 16384)]),
+    ],
+    ids=["column sums", "matmul"],
+)
+def test_every_choice_of_parts_is_right(function, shapes, raised_device, monkeypatch):
+    place, compile_program = enter_place(raised_device, monkeypatch), dispatch.compile_program
+    args, parts = [make(shape, torch.float32, place) / 8 for shape in shapes], set()
+    for choice in range(3):
+
+        def choose(*given, choice=choice, **options):
+            executable = compile_program(*given, **options | {"choices": [choice]})
+            assert [grid.choices for grid in executable.grids] == [3, 1]
+            return executable
+
+        monkeypatch.setattr(dispatch, "compile_program", choose)
+        torch._dynamo.reset()
+        (segment,) = check(function, *args, reference=exactly).segments
+        parts.add(segment.parameters["parts"])
+    assert len(parts) == 3
+
+
 def test_long_chains_of_views_are_cut(place):
     def shuffle(x):
         for _ in range(12):

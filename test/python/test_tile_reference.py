@@ -22,7 +22,7 @@ def test_it_is_current(tmp_path):
     assert is_current, "docs/tile-ops.md is stale: run `make docs`"
 
 
-@pytest.mark.parametrize("op", [op for op, text in SECTIONS.items() if "```" in text])
+@pytest.mark.parametrize("op", SECTIONS)
 def test_an_example_shows_its_op_and_prints_as_it_parses(op):
     [example] = re.findall(r"```mlir\n(.*?)```", SECTIONS[op], re.DOTALL)
     printed = run("pto-opt", text=example).stdout

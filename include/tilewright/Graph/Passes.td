@@ -36,7 +36,10 @@ def ScheduleGraphs : Graph_Pass<"pto-schedule"> {
     is a temporary of it. Segments that are alike share their kernels, which are
     named after their ops.
   }];
-  let options = common;
+  let options = !listconcat(common, [
+    ListOption<"choices", "choices", "int64_t",
+               "By segment: which of the numbers of parts that are worth timing">
+  ]);
 }
 
 #endif // TILEWRIGHT_GRAPH_PASSES_TD

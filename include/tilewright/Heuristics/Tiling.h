@@ -116,6 +116,10 @@ std::optional<Tiling> chooseTiling(const Problem &problem,
                                    const Machine &machine);
 Tiling chooseTiling(const MatmulProblem &problem, const Machine &machine);
 
+/// The numbers of parts that are worth timing on a GPU: the tiling's own, and
+/// if that splits, about half and twice as many.
+std::vector<int64_t> rankParts(const Tiling &tiling);
+
 } // namespace tilewright::graph
 
 #endif // TILEWRIGHT_HEURISTICS_TILING_H

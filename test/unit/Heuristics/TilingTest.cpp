@@ -165,6 +165,14 @@ TEST(Tiling, UnalignedRowsKeepWideAccesses) {
   EXPECT_EQ(t.phases, 4);
 }
 
+TEST(Tiling, OtherPartsKeepRowsInPhase) {
+  using Parts = std::vector<int64_t>;
+  EXPECT_EQ(rankParts({}), Parts{1});
+  EXPECT_EQ(rankParts({.parts = 2}), (Parts{2, 4}));
+  EXPECT_EQ(rankParts({.phases = 8, .parts = 40}), (Parts{40, 16, 80}));
+  EXPECT_EQ(rankParts({.phases = 8, .parts = 8}), (Parts{8, 16}));
+}
+
 TEST(ThreadGrid, OneThreadOwnsEachElement) {
   for (tile::ThreadGrid grid : std::initializer_list<tile::ThreadGrid>{
            {1, 128, 8}, {16, 2, 4}, {8, 32, 1}, {64, 1, 2}, {4, 64, 4}})

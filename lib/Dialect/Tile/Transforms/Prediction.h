@@ -9,8 +9,10 @@
 
 namespace tilewright::tile {
 
-/// The scalars inside a loop or a function that follow from the indices of
-/// loops, whatever else has run.
+/// The scalars inside a loop or a function that can be computed early, or by
+/// another warp: those that follow from loop indices, parameters and memory
+/// that the scope does not write. A load can run ahead only if its address is
+/// such.
 class Prediction {
 public:
   explicit Prediction(Operation *scope) : scope(scope) {}

@@ -1,10 +1,22 @@
-//===- Halves.cpp - Splits a reduction over two kernels -------------------===//
+//===- TwoStages.cpp - Splits a reduction over two kernels ----------------===//
+//
+// With too few results to fill the chip, `relu(sum over r of x[r, c])` becomes
+// two nests. Part p takes every P-th tile of rows, from its own on:
+//
+//   first:   partial[p, c] = sum over the rows r of part p of x[r, c]
+//   second:  y[c] = relu(sum over p of partial[p, c])
+//
+// The second is scheduled like any other nest, so hundreds of parts are folded
+// by many blocks, and it needs no counters. That is why graphs do not use the
+// split-K of `--tile-split-work`, in which one block folds all the parts.
+//
+//===----------------------------------------------------------------------===//
 
 #include "Schedule.h"
 
 namespace tilewright::graph {
 
-Halves splitNest(const Nest &nest, const NestSchedule &schedule) {
+TwoStages splitNest(const Nest &nest, const NestSchedule &schedule) {
   Variables deferred = schedule.crosses
                            ? nest.space.variables() & ~schedule.reduced
                            : schedule.reduced;
