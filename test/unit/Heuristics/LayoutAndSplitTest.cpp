@@ -12,7 +12,10 @@ namespace tilewright::tile {
 namespace {
 
 constexpr int64_t kKiB = 1024;
-const hw::MmaInstruction &kMma = *hw::findMma(hw::MmaInstruction::Warp, "f16");
+
+const hw::MmaInstruction &mma() {
+  return *hw::findMma(hw::MmaInstruction::Warp, "f16");
+}
 
 size_t elementsHeld(const Spreads &layout, int64_t rows, int64_t cols,
                     int64_t threads) {
@@ -35,7 +38,7 @@ TEST(Layout, SomeThreadHoldsEachElement) {
           ASSERT_EQ(elementsHeld(blockedLayout(rows, cols, bits, threads), rows,
                                  cols, threads),
                     rows * cols);
-        ASSERT_EQ(elementsHeld(accumulatorLayout(kMma, rows, cols, threads),
+        ASSERT_EQ(elementsHeld(accumulatorLayout(mma(), rows, cols, threads),
                                rows, cols, threads),
                   rows * cols);
       }
@@ -78,10 +81,10 @@ TEST(Layout, WarpGroupsNeedWholeGroupsAndLines) {
 }
 
 TEST(Layout, ResizingAddsOrDropsRegisters) {
-  auto [down, across] = accumulatorLayout(kMma, 16, 64, 32);
+  auto [down, across] = accumulatorLayout(mma(), 16, 64, 32);
   EXPECT_EQ(resized(down, 8), (Spread{1, 1, 8, down.lanes, down.warps}));
   EXPECT_EQ(resized(across, 64), across);
-  EXPECT_EQ(resized(across, 128), accumulatorLayout(kMma, 16, 128, 32).second);
+  EXPECT_EQ(resized(across, 128), accumulatorLayout(mma(), 16, 128, 32).second);
   // Columns come in pairs.
   EXPECT_EQ(resized(across, 7), std::nullopt);
   // A warp's third register would hold the rows of the next warp.
@@ -92,7 +95,7 @@ TEST(Layout, AResizedSpreadHoldsEachElement) {
   int resizable = 0;
   for (int64_t cols : {8, 64, 200})
     for (Spreads layout : {blockedLayout(16, cols, 32, 128),
-                           accumulatorLayout(kMma, 16, cols, 128)})
+                           accumulatorLayout(mma(), 16, cols, 128)})
       for (int64_t extent : {2, 8, 24, 64, 100, 256})
         if (std::optional<Spread> across = resized(layout.second, extent)) {
           ++resizable;

@@ -19,21 +19,21 @@ namespace tilewright::tile {
 
 /// The op makes a tile from no other tile and from no memory. So it is cheaper
 /// to make it again, in any layout, than to move it.
-template <typename Op>
+template <typename Op> // NOLINTNEXTLINE(*-crtp-*): MLIR derives from it
 class FreeTile : public OpTrait::TraitBase<Op, FreeTile> {};
 
 /// The op makes a tile in which no element differs from another. So its result
 /// may simply be given another shape.
-template <typename Op>
+template <typename Op> // NOLINTNEXTLINE(*-crtp-*): MLIR derives from it
 class UniformTile : public OpTrait::TraitBase<Op, UniformTile> {};
 
 /// Each element of the result depends only on the same position of the op's
 /// tiles. Unlike MLIR's `Elementwise`, this allows scalars beside the tiles.
-template <typename Op>
+template <typename Op> // NOLINTNEXTLINE(*-crtp-*): MLIR derives from it
 class ElementwiseTile : public OpTrait::TraitBase<Op, ElementwiseTile> {};
 
 /// No thread passes the op until all have reached it, producer warps apart.
-template <typename Op>
+template <typename Op> // NOLINTNEXTLINE(*-crtp-*): MLIR derives from it
 class BlockBarrier : public OpTrait::TraitBase<Op, BlockBarrier> {};
 
 /// Axis 0 counts a tile's rows, and axis 1 its columns.
