@@ -52,7 +52,7 @@ class RelaxedCapture {
 public:
   static constexpr int kMode = 2;
 
-  RelaxedCapture() { call<"cuThreadExchangeStreamCaptureMode">(&mode); }
+  RelaxedCapture() { attempt<"cuThreadExchangeStreamCaptureMode">(&mode); }
   RelaxedCapture(const RelaxedCapture &) = delete;
   ~RelaxedCapture() { attempt<"cuThreadExchangeStreamCaptureMode">(&mode); }
 

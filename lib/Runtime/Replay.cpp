@@ -11,9 +11,11 @@ namespace {
 // The driver's flags.
 constexpr unsigned kNonBlocking = 1, kNoDestructorSync = 1, kMoveReference = 1;
 
-/// After a kernel's fault every call fails, and there is nothing to release.
+/// It may be called at any time, as during a capture. After a kernel's fault
+/// every call fails, and there is nothing to release.
 template <cuda::EntryName Name>
 void destroy(void *handle) {
+  cuda::RelaxedCapture relaxed;
   cuda::attempt<Name>(handle);
 }
 
