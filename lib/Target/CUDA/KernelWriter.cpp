@@ -216,10 +216,56 @@ static StringRef wholeTileFunction(Operation *op) {
   return isa<MaskOp>(op) ? "mask" : "";
 }
 
+/// The element of `source` that a broadcast puts at `(i, j)`.
+static StringRef broadcastIndex(Value source) {
+  bool hasRows = typeOf(source).getDimSize(0) != 1,
+       hasCols = typeOf(source).getDimSize(1) != 1;
+  return hasRows ? (hasCols ? "(i, j)" : "(i, 0)")
+                 : (hasCols ? "(0, j)" : "(0, 0)");
+}
+
+/// `result` is rounded from f32. If that came from one op on tiles of its own
+/// type, this does the op on those, and nvcc drops the conversions.
+bool KernelWriter::writePairOp(Value result) {
+  Operation *wide = result.getDefiningOp()->getOperand(0).getDefiningOp();
+  if (!isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                       arith::NegFOp>(wide))
+    return false;
+  SmallVector<Value, 2> sources;
+  for (Value operand : wide->getOperands()) {
+    if (auto broadcast = operand.getDefiningOp<BroadcastOp>())
+      operand = broadcast.getSource();
+    auto widening = operand.getDefiningOp<arith::ExtFOp>();
+    if (!widening || typeOf(widening.getIn()).getElementType() !=
+                         typeOf(result).getElementType())
+      return false;
+    sources.push_back(widening.getIn());
+  }
+  const std::string &stem = name(result);
+  line("{0} {1}, {1}a, {1}b;", type(result), stem);
+  auto fill = [&](char suffix, const Twine &text) {
+    line("TW_EACH({0}) {1}{2}(i, j) = {3};", type(result), stem, suffix,
+         text.str());
+  };
+  fill('a', name(sources[0]) + broadcastIndex(sources[0]));
+  if (sources.size() > 1)
+    fill('b', name(sources[1]) + broadcastIndex(sources[1]));
+  else
+    fill('b', typeName(typeOf(result).getElementType()) + "(-1.0F)");
+  line("tw::onPairs<tw::PairOp::{0}>({1}, {1}a, {1}b);",
+       isa<arith::AddFOp>(wide)   ? "add"
+       : isa<arith::SubFOp>(wide) ? "subtract"
+                                  : "multiply",
+       stem);
+  return true;
+}
+
 bool KernelWriter::writeWholeTileOp(Operation *op) {
   StringRef callee = wholeTileFunction(op);
   if (callee.empty())
     return false;
+  if (callee == "narrowPairs" && writePairOp(op->getResult(0)))
+    return true;
   const std::string &result = name(op->getResult(0));
   line("{0} {1};", type(op->getResult(0)), result);
   line("tw::{0}({1}{2});", callee, result, list(op->getOperands()));
@@ -297,11 +343,8 @@ LogicalResult KernelWriter::writeValueOp(Operation *op) {
                    (iota.getAxis() ? "::Cols::at(j)" : "::Rows::at(i)");
           })
           .Case([&](BroadcastOp broadcast) {
-            RankedTensorType source = broadcast.getSource().getType();
-            return formatv("{0}({1}, {2})", name(broadcast.getSource()),
-                           source.getDimSize(0) == 1 ? "0" : "i",
-                           source.getDimSize(1) == 1 ? "0" : "j")
-                .str();
+            Value source = broadcast.getSource();
+            return name(source) + broadcastIndex(source).str();
           })
           .Case([&](ExtractOp resize) {
             return name(resize.getSource()) + ".orZero(i, j)";

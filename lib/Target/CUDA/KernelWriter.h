@@ -62,6 +62,7 @@ private:
 
   // Each of these says whether it knew the op.
   bool writeWholeTileOp(Operation *op);
+  bool writePairOp(Value result);
   bool writeGlobalOp(Operation *op);
   bool writeSharedOp(Operation *op);
   bool writeRingOp(Operation *op);

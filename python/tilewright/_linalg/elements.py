@@ -29,6 +29,11 @@ class DType:
         return F32 if self.is_float and self.bits < 32 else self
 
     @property
+    def digits(self) -> int:
+        """The bits that it takes to hold any of its values exactly, the exponent aside."""
+        return {"bf16": 8, "f16": 11, "f32": 24, "f64": 53}.get(self.ir, self.bits)
+
+    @property
     def limits(self) -> tuple[float, float]:
         if self.is_float:
             return -math.inf, math.inf

@@ -59,14 +59,17 @@ class Rows:
     def mean(self, x: Scalar, correction: float = 0) -> Scalar:
         return self.for_each_row(self.sum(x) / _count(self.length, x.dtype, correction))
 
-    def centre(self, x: Scalar) -> Scalar:
+    def centre(self, x: Scalar, origin: DType) -> Scalar:
         """The mean to take deviations from, with what Welford's method guarantees of it.
 
         It lies between the row's extremes, so a constant row has no deviation, and its sum cannot
-        overflow.
+        overflow. `origin` is the narrowest type that is known to hold the values.
         """
         share = _share(self.length, x.dtype)
         mean = self.sum(x * share) / (_count(self.length, x.dtype) * share)
+        if isinstance(self.length, int) and self.length <= 2 ** (x.dtype.digits - origin.digits):
+            # A constant row's sum is exact.
+            return self.for_each_row(mean)
         least, most = self.reduce("minimum", x), self.reduce("maximum", x)
         return self.for_each_row(ufuncs.minimum(ufuncs.maximum(mean, least), most))
 

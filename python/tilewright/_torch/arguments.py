@@ -20,7 +20,7 @@ from . import promises
 from .binding import Binding, Constant, Formula, Input, Item, Origin, Promise, Source
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
-_DTYPES = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
+OUR_DTYPES = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
 
 
 def _expression(number: Any) -> Any:
@@ -64,7 +64,7 @@ class Arguments:
         """The type and layout of a tensor, which is not yet a value of the function."""
         if not isinstance(fake, torch.Tensor):
             raise UnsupportedError("its result is no tensor")
-        if fake.dtype not in _DTYPES:
+        if fake.dtype not in OUR_DTYPES:
             raise UnsupportedError(f"{fake.dtype} is not supported")
         if fake.device.type not in (CPU, "cuda"):
             raise UnsupportedError(f"the device {fake.device} is not supported")
@@ -72,7 +72,7 @@ class Arguments:
             raise UnsupportedError("only plain, strided tensors are supported")
         place = CPU if fake.device.type == CPU else f"cuda:{fake.device.index}"
         shape, strides = (tuple(map(self.size, each)) for each in (fake.shape, fake.stride()))
-        return Tensor(self._function, shape, _DTYPES[fake.dtype], place, strides)
+        return Tensor(self._function, shape, OUR_DTYPES[fake.dtype], place, strides)
 
     def describe_or_hide(self, fake: Any) -> Value:
         """A token, for what kernels cannot take."""

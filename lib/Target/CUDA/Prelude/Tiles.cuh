@@ -142,6 +142,36 @@ TW_FN void widenPairs(Out &out, const In &in) {
   }
 }
 
+enum class PairOp { add, subtract, multiply };
+
+// Arithmetic on two 16-bit floats at once. It gives the bits of the same op in
+// f32 and a rounding, since f32 has over twice their precision.
+template <PairOp Op, class T>
+TW_FN void onPairs(T &out, const T &a, const T &b) {
+  constexpr bool kIsBrain = same<typename T::Element, bf16>;
+  constexpr u32 kOnes = kIsBrain ? 0x3f803f80 : 0x3c003c00, kSigns = 0x80008000;
+  TW_EVERY(T, 2) {
+    u32 x, y, z;
+    memcpy(&x, &a(i, j), 4);
+    memcpy(&y, &b(i, j), 4);
+    // Every architecture has the FMA. Adding -0 changes no product.
+    u32 scale = Op == PairOp::multiply ? y
+                : Op == PairOp::add    ? kOnes
+                                       : kOnes | kSigns;
+    u32 scaled = Op == PairOp::multiply ? x : y;
+    u32 term = Op == PairOp::multiply ? kSigns : x;
+    if constexpr (kIsBrain)
+      asm("fma.rn.bf16x2 %0, %1, %2, %3;"
+          : "=r"(z)
+          : "r"(scaled), "r"(scale), "r"(term));
+    else
+      asm("fma.rn.f16x2 %0, %1, %2, %3;"
+          : "=r"(z)
+          : "r"(scaled), "r"(scale), "r"(term));
+    memcpy(&out(i, j), &z, 4);
+  }
+}
+
 template <bool IsCosine>
 __device__ __noinline__ float farWave(float x) {
   return IsCosine ? cosf(x) : sinf(x);

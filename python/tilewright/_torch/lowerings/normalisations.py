@@ -1,6 +1,7 @@
 """Softmax, norms and the likelihood loss, forward and backward."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,22 +34,24 @@ def _read(x: Tensor) -> Scalar:
     return widen(element(x))
 
 
-def _softmax_of(rows: Rows, value: Scalar) -> tuple[Scalar, Scalar]:
+def _softmax_of(op: Op, rows: Rows, value: Scalar) -> tuple[Scalar, Scalar]:
     """Also the row's maximum."""
     peak = rows.reduce("maximum", value)
     # Where the sum is in another kernel, this is cheaper to compute again than to store.
     weight = ufuncs.fast_exp(value - peak)
-    return weight * rows.for_each_row(1 / rows.sum(weight)), peak
+    # In 16 bits, an error in the last bits of the quotient does not show.
+    divide = ufuncs.fast_divide if op.result.dtype.bits == 16 else operator.truediv
+    return weight * rows.for_each_row(divide(1, rows.sum(weight))), peak
 
 
 @lowers("_softmax")
 def _softmax(op: Op, x: Tensor, axis: int, half_to_float: bool) -> Scalar:
-    return _softmax_of(Rows(x, [axis]), _read(x))[0]
+    return _softmax_of(op, Rows(x, [axis]), _read(x))[0]
 
 
 @lowers("_safe_softmax")
 def _safe_softmax(op: Op, x: Tensor, axis: int, dtype: object = None) -> Scalar:
-    result, peak = _softmax_of(Rows(x, [axis]), op.operand(x))
+    result, peak = _softmax_of(op, Rows(x, [axis]), op.operand(x))
     return where(ufuncs.equal(peak, -math.inf), 0, result)
 
 
@@ -86,7 +89,7 @@ def _layer_norm(
     if {each.dtype for each in (weight, bias) if each} not in allowed:
         raise UnsupportedError("eager mode refuses parameters of these types")
     rows, value = _last_axes(x, shape), _read(x)
-    mean = rows.centre(value)
+    mean = rows.centre(value, op.origin(x))
     variance = rows.variance(value, mean)
     scale = rows.for_each_row(ufuncs.rsqrt(variance + op.scalar(eps, value.dtype)))
     unit = (value - mean) * scale

@@ -8,9 +8,10 @@ from typing import Any
 import torch
 
 from ..._linalg import ufuncs
-from ..._linalg.elements import BOOL, DTYPES
+from ..._linalg.elements import BOOL
 from ..._linalg.function import Tensor
 from ..._linalg.scalars import Scalar, cast, compare, element, where, widen
+from ..arguments import OUR_DTYPES
 from .activations import ACTIVATIONS
 from .registry import Op, call_if_fits, lowers
 
@@ -71,7 +72,7 @@ def _comparison(relation: str, op: Op, a: Any, b: Any) -> Scalar:
     # Only the kind of a number counts, and reading a symbolic one's value would specialise it.
     kinds = {torch.SymInt: 0, torch.SymFloat: 0.0, torch.SymBool: False}
     common = torch.result_type(*(kinds.get(type(op.fake(n)), op.fake(n)) for n in range(2)))
-    dtype = DTYPES.get(str(common).removeprefix("torch."), a.dtype)
+    dtype = OUR_DTYPES.get(common, a.dtype)
     return compare(relation, widen(op.scalar(a, dtype)), widen(op.scalar(b, dtype)))
 
 

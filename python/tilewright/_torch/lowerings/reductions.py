@@ -102,7 +102,7 @@ def _spread(
     if op.is_on_cpu and op.result.dtype == F32:
         # As in eager mode, where a deviation may thus be far outside the range of its square.
         value = cast(value, F64)
-    mean = rows.centre(value)
+    mean = rows.centre(value, op.origin(x))
     variance = rows.variance(value, mean, 1 if correction is None else correction)
     spread = ufuncs.sqrt(variance) if is_root else variance
     return _results(op, rows, *(spread, mean)[: len(op.results)])

@@ -18,7 +18,7 @@ from ..._linalg.scalars import Scalar, UnsupportedError
 from ..._linalg.sizes import Size
 from ..._places import CPU
 from .. import calls, refusals
-from ..arguments import SYMBOLIC, Arguments
+from ..arguments import OUR_DTYPES, SYMBOLIC, Arguments
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -38,6 +38,14 @@ class Op:
         """An argument as PyTorch sees it."""
         argument = self.node.args[position]
         return argument.meta["val"] if hasattr(argument, "meta") else argument
+
+    def origin(self, x: Tensor) -> DType:
+        """The type of `x`, the first argument, or that which it was widened from."""
+        node = self.node.args[0]
+        if calls.family(node) != "aten._to_copy":
+            return x.dtype
+        source = OUR_DTYPES.get(node.args[0].meta["val"].dtype, x.dtype)
+        return min(x.dtype, source, key=lambda dtype: dtype.digits)
 
     def size(self, number: Any) -> Size:
         return self._arguments.size(number)
