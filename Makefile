@@ -5,10 +5,12 @@ export PATH := $(CURDIR)/build/bin:$(VENV):$(PATH)
 CXX_FILES = $(shell find cmake docs include lib python test tools \
 	-name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
+PYTEST := $(VENV)/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
+
 # For each fuzzer.
 FUZZ_SECONDS ?= 1800
 
-.PHONY: all demo test sanitize fuzz lint format docs wheel clean
+.PHONY: all demo test sweep sanitize fuzz lint format docs wheel clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -26,7 +28,10 @@ demo: all
 test: all
 	build/bin/tilewright-unit-tests --gtest_brief=1
 	$(VENV)/lit --succinct --verbose build/test
-	$(VENV)/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
+	$(PYTEST) -m 'not sweep'
+
+sweep: all
+	$(PYTEST) -m sweep
 
 sanitize: .venv/ready
 	cmake -G Ninja -B build-sanitize -DTILEWRIGHT_SANITIZE=ON -DTILEWRIGHT_PYTHON=OFF

@@ -130,17 +130,13 @@ private:
 
 Attribute IRBuilder::sizeMap(const std::vector<unsigned> &symbols,
                              const std::vector<graph::Index> &sizes) {
-  SmallVector<AffineExpr> results;
-  for (const graph::Index &size : sizes) {
-    AffineExpr &sum = results.emplace_back(builder.getAffineConstantExpr(0));
-    for (const auto &[atoms, coefficient] : size.terms()) {
-      AffineExpr term = builder.getAffineConstantExpr(coefficient);
-      for (graph::Atom atom : atoms)
-        term = term * builder.getAffineSymbolExpr(
-                          llvm::find(symbols, atom.number) - symbols.begin());
-      sum = sum + term;
-    }
-  }
+  auto renumber = [&](graph::Atom atom) -> graph::Index {
+    atom.number = llvm::find(symbols, atom.number) - symbols.begin();
+    return atom;
+  };
+  auto results = llvm::map_to_vector(sizes, [&](const graph::Index &size) {
+    return graph::toAffine(size.replace(renumber), context);
+  });
   return AffineMapAttr::get(
       AffineMap::get(0, symbols.size(), results, context));
 }

@@ -2,7 +2,7 @@
 
 #include "Bindings.h"
 #include "tilewright/Dialect/Tile/TileDialect.h"
-#include "tilewright/Target/CPU/Executable.h"
+#include "tilewright/Target/CPU/Routine.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -51,7 +51,7 @@ public:
            const std::vector<Given> &arguments) {
     const Translated &kernel = find(name);
     Signals signals;
-    std::optional<cpu::Fault> fault = kernel.executable.run(
+    std::optional<cpu::Fault> fault = kernel.routine.run(
         blocks, threads, argumentsFor(kernel.function, arguments), signals);
     signals.rethrow();
     if (fault) {
@@ -64,7 +64,7 @@ public:
 private:
   struct Translated {
     func::FuncOp function;
-    cpu::Executable executable;
+    cpu::Routine routine;
   };
 
   const Translated &find(const std::string &name) {
@@ -74,8 +74,8 @@ private:
     auto function = module->lookupSymbol<func::FuncOp>(name);
     if (!function)
       throw Error("there is no function '" + name + "'");
-    Translated kernel{function, reporter.checked(cpu::Executable::translate(
-                                    function, checked))};
+    Translated kernel{
+        function, reporter.checked(cpu::Routine::translate(function, checked))};
     return kernels.emplace(name, std::move(kernel)).first->second;
   }
 

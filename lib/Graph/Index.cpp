@@ -238,4 +238,21 @@ void Space::join(unsigned outer, unsigned inner) {
     each.variables &= ~only(outer);
 }
 
+AffineExpr toAffine(const Index &index, MLIRContext *context,
+                    const Space *space) {
+  AffineExpr sum = getAffineConstantExpr(0, context);
+  for (const Index::Term &term : index.terms()) {
+    AffineExpr part = getAffineConstantExpr(term.coefficient, context);
+    for (Atom atom : term.atoms)
+      part =
+          part * (atom.kind == Atom::Symbol
+                      ? getAffineSymbolExpr(atom.number, context)
+                      : toAffine(space->quotient(atom).dividend, context, space)
+                            .floorDiv(toAffine(space->quotient(atom).divisor,
+                                               context, space)));
+    sum = sum + part;
+  }
+  return sum;
+}
+
 } // namespace tilewright::graph

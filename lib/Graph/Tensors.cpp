@@ -86,23 +86,6 @@ std::optional<Index> evaluate(AffineExpr expression, ArrayRef<Index> dimensions,
   return kind == AffineExprKind::Mod ? *a - quotient * *b : quotient;
 }
 
-AffineExpr toAffine(const Index &index, MLIRContext *context,
-                    const Space *space) {
-  AffineExpr sum = getAffineConstantExpr(0, context);
-  for (const Index::Term &term : index.terms()) {
-    AffineExpr part = getAffineConstantExpr(term.coefficient, context);
-    for (Atom atom : term.atoms)
-      part =
-          part * (atom.kind == Atom::Symbol
-                      ? getAffineSymbolExpr(atom.number, context)
-                      : toAffine(space->quotient(atom).dividend, context, space)
-                            .floorDiv(toAffine(space->quotient(atom).divisor,
-                                               context, space)));
-    sum = sum + part;
-  }
-  return sum;
-}
-
 FailureOr<Tensors> Tensors::of(func::FuncOp function) {
   Tensors tensors;
   tensors.context = function.getContext();

@@ -25,9 +25,6 @@ struct Storage {
 /// if a product is too long.
 std::optional<Index> evaluate(AffineExpr expression, ArrayRef<Index> dimensions,
                               ArrayRef<Index> symbols, Space *space = nullptr);
-/// Quotients are looked up in `space`.
-AffineExpr toAffine(const Index &index, MLIRContext *context,
-                    const Space *space = nullptr);
 
 class Tensors {
 public:

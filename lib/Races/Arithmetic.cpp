@@ -9,13 +9,13 @@ namespace tilewright::races {
 
 using namespace tile;
 
-Arithmetic::Routine
-Arithmetic::makeRoutine(Location loc, ArrayRef<Input> inputs, Build build) {
+Arithmetic::Compiled Arithmetic::compile(Location loc, ArrayRef<Input> inputs,
+                                         Build build) {
   OpBuilder builder(loc.getContext());
-  Routine routine;
-  routine.function =
+  Compiled entry;
+  entry.function =
       func::FuncOp::create(loc, "routine", builder.getFunctionType({}, {}));
-  Block *body = routine.function->addEntryBlock();
+  Block *body = entry.function->addEntryBlock();
   builder.setInsertionPointToStart(body);
   IndexBuilder index{builder, loc};
   // A new parameter, and the window of it that has one element in each word.
@@ -39,27 +39,26 @@ Arithmetic::makeRoutine(Location loc, ArrayRef<Input> inputs, Build build) {
     auto [base, offset, down, across, rows, cols] = window(typeOf(result));
     StoreOp::create(builder, loc, base, offset, down, across, rows, cols,
                     result);
-    routine.resultSizes.push_back(typeOf(result).getNumElements());
+    entry.resultSizes.push_back(typeOf(result).getNumElements());
   }
   func::ReturnOp::create(builder, loc);
-  routine.function->setType(
+  entry.function->setType(
       builder.getFunctionType(body->getArgumentTypes(), {}));
-  routine.executable =
-      cpu::Executable::translate(*routine.function, /*checked=*/false);
-  return routine;
+  entry.routine = cpu::Routine::translate(*entry.function, /*checked=*/false);
+  return entry;
 }
 
 FailureOr<SmallVector<Words, 1>>
 Arithmetic::compute(Operation *op, ArrayRef<Input> inputs, Build build) {
-  auto [entry, isNew] = routines.try_emplace({op, inputs[0].words.size()});
+  auto [found, isNew] = compiled.try_emplace({op, inputs[0].words.size()});
   if (isNew)
-    entry->second = makeRoutine(op->getLoc(), inputs, build);
-  const Routine &routine = entry->second;
-  if (!routine.executable)
+    found->second = compile(op->getLoc(), inputs, build);
+  const Compiled &entry = found->second;
+  if (!entry.routine)
     return failure();
 
   SmallVector<Words, 1> results;
-  for (int64_t size : routine.resultSizes)
+  for (int64_t size : entry.resultSizes)
     results.emplace_back(size);
   SmallVector<exec::Argument, 4> arguments;
   auto pass = [&](ArrayRef<uint64_t> words) {
@@ -71,7 +70,7 @@ Arithmetic::compute(Operation *op, ArrayRef<Input> inputs, Build build) {
   for (const Input &input : inputs)
     pass(input.words);
   llvm::for_each(results, pass);
-  if (routine.executable->run(1, 1, arguments, [] { return false; }))
+  if (entry.routine->run(1, 1, arguments, [] { return false; }))
     return op->emitOpError("has operands whose layouts do not go together");
   return results;
 }

@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_RACES_ARITHMETIC_H
 #define TILEWRIGHT_RACES_ARITHMETIC_H
 
-#include "tilewright/Target/CPU/Executable.h"
+#include "tilewright/Target/CPU/Routine.h"
 
 namespace tilewright::races {
 
@@ -35,14 +35,14 @@ public:
   applyToEach(Operation *op, ArrayRef<ArrayRef<uint64_t>> operands);
 
 private:
-  struct Routine {
+  struct Compiled {
     OwningOpRef<func::FuncOp> function;
-    std::optional<cpu::Executable> executable;
+    std::optional<cpu::Routine> routine;
     SmallVector<int64_t, 1> resultSizes;
   };
-  static Routine makeRoutine(Location loc, ArrayRef<Input> inputs, Build build);
+  static Compiled compile(Location loc, ArrayRef<Input> inputs, Build build);
 
-  DenseMap<std::pair<Operation *, size_t>, Routine> routines;
+  DenseMap<std::pair<Operation *, size_t>, Compiled> compiled;
 };
 
 } // namespace tilewright::races

@@ -3,7 +3,7 @@
 #include "tilewright/Runtime/Executable.h"
 #include "GpuGrid.h"
 #include "tilewright/Runtime/Replay.h"
-#include "tilewright/Target/CPU/Executable.h"
+#include "tilewright/Target/CPU/Routine.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -41,7 +41,7 @@ std::vector<size_t> orderOf(const Description &described, bool takesLatest) {
 /// A grid's code: one for the GPU, or one for each of its parts on the CPU.
 struct Executable::Loaded {
   std::optional<GpuGrid> gpu;
-  SmallVector<cpu::Executable, 1> cpu;
+  SmallVector<cpu::Routine, 1> cpu;
 };
 
 class Executable::Run {
@@ -87,7 +87,7 @@ private:
   void take(const Grid &step);
 
   std::byte *borrow(const Workspace &step);
-  void runOnCPU(const Grid::Part &part, const cpu::Executable &kernel);
+  void runOnCPU(const Grid::Part &part, const cpu::Routine &kernel);
   Handle streamOf(int gpu) {
     for (auto [ordinal, stream] : streams)
       if (ordinal == gpu)
@@ -134,7 +134,7 @@ void Executable::Run::take(const Workspace &step) {
 }
 
 void Executable::Run::runOnCPU(const Grid::Part &part,
-                               const cpu::Executable &kernel) {
+                               const cpu::Routine &kernel) {
   int64_t blocks = frame.sizes[part.blocks], total = 0;
   SmallVector<exec::Argument> arguments;
   for (Slot slot : part.arguments) {
@@ -197,7 +197,7 @@ FailureOr<std::unique_ptr<Executable>>
 Executable::create(tile::ProgramOp program, bool isChecked, Explain explain) {
   std::unique_ptr<Executable> made(
       new Executable(program, isChecked, std::move(explain)));
-  DenseMap<Operation *, cpu::Executable> translated;
+  DenseMap<Operation *, cpu::Routine> translated;
   for (const Step &step : made->described.steps) {
     const auto *grid = std::get_if<Grid>(&step.action);
     std::unique_ptr<Loaded> &loaded = made->grids.emplace_back();
@@ -210,8 +210,8 @@ Executable::create(tile::ProgramOp program, bool isChecked, Explain explain) {
     }
     for (const Grid::Part &part : grid->parts) {
       if (!translated.contains(part.kernel)) {
-        FailureOr<cpu::Executable> kernel = cpu::Executable::translate(
-            cast<func::FuncOp>(part.kernel), isChecked);
+        FailureOr<cpu::Routine> kernel =
+            cpu::Routine::translate(cast<func::FuncOp>(part.kernel), isChecked);
         if (failed(kernel))
           return failure();
         translated.try_emplace(part.kernel, *kernel);

@@ -78,7 +78,7 @@ def test_a_mean_divides(dtype, length, place):
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=str)
-@pytest.mark.parametrize("length", [41, 768, 70_001])
+@pytest.mark.parametrize("length", [41, 65_535, 768, 70_001])
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_a_constant_row_has_no_deviation(dtype, length, dynamic, place):
     def function(x):

@@ -13,6 +13,8 @@
 #include "tilewright/Algebra/Polynomial.h"
 #include "tilewright/Support/LLVM.h"
 
+#include "mlir/IR/AffineExpr.h"
+
 #include <vector>
 
 namespace tilewright::graph {
@@ -133,6 +135,10 @@ private:
   std::vector<Quotient> quotients;
   std::vector<Datum> data;
 };
+
+/// Quotients are looked up in `space`.
+AffineExpr toAffine(const Index &index, MLIRContext *context,
+                    const Space *space = nullptr);
 
 } // namespace tilewright::graph
 

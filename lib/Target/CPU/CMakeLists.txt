@@ -1,6 +1,6 @@
 add_subdirectory(Primitives)
 
 tilewright_library(CPU
-  Builder.cpp Check.cpp Control.cpp Elementwise.cpp Executable.cpp Frame.cpp Global.cpp
+  Builder.cpp Check.cpp Control.cpp Elementwise.cpp Routine.cpp Frame.cpp Global.cpp
   Registers.cpp Threads.cpp Tiles.cpp
   LINK TilewrightExecutor TilewrightPrimitives TilewrightTileDialect)

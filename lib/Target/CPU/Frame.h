@@ -4,7 +4,7 @@
 #define TILEWRIGHT_TARGET_CPU_FRAME_H
 
 #include "Registers.h"
-#include "tilewright/Target/CPU/Executable.h"
+#include "tilewright/Target/CPU/Routine.h"
 
 #include "llvm/ADT/FunctionExtras.h"
 

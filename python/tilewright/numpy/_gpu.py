@@ -13,7 +13,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from .._device import Device, device_named
 from .._driver import call, driver, is_forked
-from ._memory import LEGACY_STREAM
+from ._memory import DEFAULT_STREAM
 from ._types import DType, NumPyArray, Shape
 
 #: The pool keeps this share of the card's memory when it is free. By default it would give all
@@ -38,7 +38,7 @@ def _open(place: str) -> Device:
 
 def synchronize(place: str) -> None:
     with _open(place).current():
-        call(driver.cuStreamSynchronize, LEGACY_STREAM)
+        call(driver.cuStreamSynchronize, DEFAULT_STREAM)
 
 
 def _give_back(place: str, _: object) -> None:
@@ -59,7 +59,7 @@ class _Allocation(_Owner):
     def __init__(self, device: Device, size: int) -> None:
         self._device, self._driver = device, driver
         with device.current():
-            self.address = int(call(driver.cuMemAllocAsync, size, LEGACY_STREAM))
+            self.address = int(call(driver.cuMemAllocAsync, size, DEFAULT_STREAM))
 
     def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
         if not self.address or is_finalizing() or is_forked():
@@ -68,7 +68,7 @@ class _Allocation(_Owner):
             if self.users:
                 # Their work may still be queued, and the streams themselves may be gone.
                 self._driver.cuCtxSynchronize()
-            self._driver.cuMemFreeAsync(self.address, LEGACY_STREAM)
+            self._driver.cuMemFreeAsync(self.address, DEFAULT_STREAM)
 
 
 @dataclass(eq=False)
@@ -136,7 +136,7 @@ class DeviceArray:
         with _open(self.place).current():
             event = call(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING.value)
             try:
-                call(driver.cuEventRecord, event, LEGACY_STREAM)
+                call(driver.cuEventRecord, event, DEFAULT_STREAM)
                 call(driver.cuStreamWaitEvent, stream, event, 0)
             finally:
                 driver.cuEventDestroy(event)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ._nodes import Memory
 
 #: Of CUDA. All our work is in it, as is PyTorch's and CuPy's unless they are told otherwise.
-LEGACY_STREAM = 0
+DEFAULT_STREAM = 0
 
 
 def allocator(place: str, dtype: DType) -> Callable[[Shape], "Memory"]:
@@ -86,7 +86,7 @@ class ArrayHost:
         return allocate_strided
 
     def stream(self, ordinal: int, /) -> int:
-        return LEGACY_STREAM
+        return DEFAULT_STREAM
 
     def address(self, tensor: Any, /) -> int:
         address: int = tensor.ctypes.data if isinstance(tensor, np.ndarray) else tensor.address

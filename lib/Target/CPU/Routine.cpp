@@ -1,6 +1,6 @@
-//===- Executable.cpp - Dealing blocks out to threads ---------------------===//
+//===- Routine.cpp - Dealing blocks out to threads ------------------------===//
 
-#include "tilewright/Target/CPU/Executable.h"
+#include "tilewright/Target/CPU/Routine.h"
 #include "Builder.h"
 #include "Threads.h"
 #include "tilewright/Dialect/Tile/Combiners.h"
@@ -24,8 +24,7 @@ static bool needsExpansion(tile::CombiningOpInterface op) {
   return !isa<tile::ReduceOp>(op) || !op.getCombiner();
 }
 
-FailureOr<Executable> Executable::translate(func::FuncOp function,
-                                            bool checked) {
+FailureOr<Routine> Routine::translate(func::FuncOp function, bool checked) {
   if (failed(check(function)))
     return failure();
   OwningOpRef<func::FuncOp> copy;
@@ -42,14 +41,14 @@ FailureOr<Executable> Executable::translate(func::FuncOp function,
     return failure();
   auto code = std::make_shared<Code>(builder.finish());
   code->copy = std::move(copy);
-  Executable executable;
+  Routine executable;
   executable.code = std::move(code);
   return executable;
 }
 
-std::optional<Fault> Executable::run(int64_t blocks, int64_t threads,
-                                     ArrayRef<exec::Argument> arguments,
-                                     function_ref<bool()> isInterrupted) const {
+std::optional<Fault> Routine::run(int64_t blocks, int64_t threads,
+                                  ArrayRef<exec::Argument> arguments,
+                                  function_ref<bool()> isInterrupted) const {
   if (arguments.size() != code->parameters.size())
     return Fault{code->function,
                  llvm::formatv("takes {0} arguments, but {1} were given",

@@ -1,4 +1,4 @@
-//===- Executable.h - Runs the tile dialect on the CPU --------------------===//
+//===- Routine.h - Runs the tile dialect on the CPU -----------------------===//
 //
 // A function is translated once into steps, each of which calls a precompiled
 // primitive on whole tiles. The tiles of a block live in a little scratch
@@ -6,8 +6,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef TILEWRIGHT_TARGET_CPU_EXECUTABLE_H
-#define TILEWRIGHT_TARGET_CPU_EXECUTABLE_H
+#ifndef TILEWRIGHT_TARGET_CPU_ROUTINE_H
+#define TILEWRIGHT_TARGET_CPU_ROUTINE_H
 
 #include "tilewright/Executor/Executor.h"
 
@@ -22,14 +22,14 @@ struct Fault {
   std::string message;
 };
 
-class Executable {
+class Routine {
 public:
   /// `function` has no layouts yet, and must outlive the result.
   ///
   /// With `checked`, claims of alignment are verified, and an undefined element
   /// has all its bits set. That is NaN or -1, so code which depends on one
   /// gives a wrong result. Bounds are checked either way.
-  static FailureOr<Executable> translate(func::FuncOp function, bool checked);
+  static FailureOr<Routine> translate(func::FuncOp function, bool checked);
 
   /// Runs the blocks on at most `threads`, and may be called from several at
   /// once. If the function's work is split, `blocks` counts the parts. Of the
@@ -41,11 +41,11 @@ public:
                            function_ref<bool()> isInterrupted) const;
 
 private:
-  Executable() = default;
+  Routine() = default;
 
   std::shared_ptr<const Code> code;
 };
 
 } // namespace tilewright::cpu
 
-#endif // TILEWRIGHT_TARGET_CPU_EXECUTABLE_H
+#endif // TILEWRIGHT_TARGET_CPU_ROUTINE_H
