@@ -25,9 +25,10 @@ Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
 void buildRows(KernelBuilder &kernel, const NestSchedule &schedule,
                const Machine &machine, std::optional<unsigned> part);
 
-/// Matmuls on tensor cores, and their epilogues.
+/// Matmuls on tensor cores, and their epilogues. The kernel only asks for its
+/// parts, which `--tile-split-work` makes.
 void buildMatmuls(KernelBuilder &kernel, const NestSchedule &schedule,
-                  const Machine &machine, std::optional<unsigned> part);
+                  const Machine &machine);
 
 } // namespace tilewright::graph
 

@@ -30,7 +30,7 @@ public:
                   tiling.grid.run}},
             {.prefersPadded = true}) {}
 
-  void run(std::optional<unsigned> part);
+  void run();
 
 private:
   bool mayOverlap(const Axis &axis) const;
@@ -111,15 +111,15 @@ SmallVector<Value> MatmulBuilder::step(OpBuilder &builder, ValueRange totals,
   return results;
 }
 
-void MatmulBuilder::run(std::optional<unsigned> part) {
-  Variables kept = nest.space.variables() & ~schedule.reduced & ~setOf(part);
+void MatmulBuilder::run() {
+  Variables kept = nest.space.variables() & ~schedule.reduced;
   for (Axis &axis : cursor.axes)
     axis.overlaps = mayOverlap(axis);
   // The blocks that share the larger operand run side by side.
   bool isTall = nest.most(only(*schedule.row)) > nest.most(only(*schedule.col));
   if (!isTall)
     std::swap(cursor.axes[0], cursor.axes[1]);
-  Share share = dealBlocks(kernel, cursor, kept, part);
+  dealBlocks(kernel, cursor, kept, std::nullopt);
   if (!isTall)
     std::swap(cursor.axes[0], cursor.axes[1]);
 
@@ -138,17 +138,14 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
     head = index.fold<arith::AndIOp>(
         index.sub(index.constant(0), whole->shiftOf(whole->axes[1])),
         index.constant(tiling.grid.run - 1));
-    // For the other parts, it lies wholly before the rows.
-    Value end = index.select(index.less(share.first, index.constant(1)), head,
-                             index.sub(head, index.constant(kLeastK)));
     totals = step(builder, totals, kLeastK, [&](Cursor &side) {
-      side.place(*schedule.k, index.sub(end, index.constant(kLeastK)), {});
+      side.place(*schedule.k, index.sub(head, index.constant(kLeastK)), {});
     });
     whole->axes[1].peeledTo.reset();
   }
   auto loop = scf::ForOp::create(
-      builder, nest.loc, share.first,
-      cursor.scalar(whole->steps(schedule.reduced)), share.stride, totals,
+      builder, nest.loc, index.constant(0),
+      cursor.scalar(whole->steps(schedule.reduced)), index.constant(1), totals,
       [&](OpBuilder &inside, Location loc, Value position, ValueRange carried) {
         scf::YieldOp::create(
             inside, loc, step(inside, carried, tiling.k, [&](Cursor &side) {
@@ -168,10 +165,11 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
   for (NodeId check : nest.checks)
     cursor.check(check);
   for (const Store &store : nest.stores)
-    cursor.store(store, kept | share.set());
+    cursor.store(store, kept);
   if (isGPU)
     Config{.scheduled = true,
            .threads = tiling.grid.threads(),
+           .parts = tiling.parts,
            .prefetch = tiling.prefetches}
         .attachTo(*kernel.function);
 }
@@ -179,8 +177,8 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
 } // namespace
 
 void buildMatmuls(KernelBuilder &kernel, const NestSchedule &schedule,
-                  const Machine &machine, std::optional<unsigned> part) {
-  MatmulBuilder(kernel, schedule, machine).run(part);
+                  const Machine &machine) {
+  MatmulBuilder(kernel, schedule, machine).run();
 }
 
 } // namespace tilewright::graph

@@ -186,8 +186,10 @@ LogicalResult ProgramBuilder::launch(const Nest &nest,
                                      std::optional<unsigned> part,
                                      MutableArrayRef<Value> pointers) {
   KernelBuilder kernel(nest);
-  (schedule.k ? buildMatmuls : buildRows)(kernel, schedule, segment.machine,
-                                          part);
+  if (schedule.k)
+    buildMatmuls(kernel, schedule, segment.machine);
+  else
+    buildRows(kernel, schedule, segment.machine, part);
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
   if (segment.machine.gpu && most > hw::kGridBlocks &&
@@ -200,7 +202,7 @@ LogicalResult ProgramBuilder::launch(const Nest &nest,
       made);
   tile::Config config = tile::Config::of(made);
   config.scheduled = true;
-  config.choices = part ? numChoices : 1;
+  config.choices = part || schedule.k ? numChoices : 1;
   config.attachTo(made);
   SmallVector<Value> arguments;
   for (KernelBuilder::Argument argument : kernel.arguments) {
@@ -260,7 +262,9 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
   const Nest &nest = segment->nest;
   const NestSchedule &schedule = segment->schedule;
   const Tiling &tiling = schedule.tiling;
-  int64_t launches = nest.stores.empty() ? 0 : tiling.parts > 1 ? 2 : 1;
+  int64_t launches = nest.stores.empty()               ? 0
+                     : tiling.parts > 1 && !schedule.k ? 2
+                                                       : 1;
   SmallVector<Value> pointers(nest.buffers.size() + nest.nodes.size());
   if (launches == 1 && failed(launch(nest, schedule, *segment, {}, pointers)))
     return failure();

@@ -104,6 +104,8 @@ private:
   SmallVector<std::pair<int, Handle>, 1> streams;
   /// From the driver's pool, each in a stream.
   SmallVector<std::pair<std::byte *, Handle>, 2> borrowed;
+  /// The workspaces of grids that run on the CPU, which start as zeros.
+  std::vector<std::vector<std::byte>> onHost;
   /// Of each grid so far, if they are being captured in their own order.
   SmallVector<Handle> nodes;
 };
@@ -112,8 +114,10 @@ std::byte *Executable::Run::borrow(const Workspace &step) {
   size_t next = position;
   while (!executable.grids[next])
     ++next;
-  const GpuGrid &user = *executable.grids[next]->gpu;
   int64_t bytes = frame.sizes[described.slots[step.slot].bytes];
+  if (!executable.grids[next]->gpu)
+    return onHost.emplace_back(bytes).data();
+  const GpuGrid &user = *executable.grids[next]->gpu;
   Handle stream = streamOf(user.gpu);
   cuda::ContextScope scope(user.context);
   std::byte *data = cuda::streamWorkspace(stream, bytes, step.holdsCounters);
