@@ -6,7 +6,6 @@
 
 #include "CudaDriver.h"
 
-#include <bit>
 #include <dlfcn.h>
 #include <map>
 
@@ -22,11 +21,8 @@ namespace {
 // The driver's numbers.
 constexpr int kNotInitialized = 3, kMaxDynamicSharedBytes = 8,
               kCaptureActive = 1;
-constexpr unsigned kSetDependencies = 1;
-
-/// Nothing tells us that a stream is gone, so only so many keep a workspace.
-constexpr size_t kMostStreamWorkspaces = 128;
-constexpr int64_t kMostKeptBytes = 16 << 20;
+constexpr unsigned kSetDependencies = 1, kNoDestructorSync = 1,
+                   kMoveReference = 1;
 
 } // namespace
 
@@ -77,19 +73,27 @@ ContextScope::~ContextScope() {
 
 std::optional<Capture> Capture::of(Handle stream) {
   int status = 0;
+  uint64_t id = 0;
   Handle graph = 0;
   const Handle *tips = nullptr;
   size_t count = 0;
-  call<"cuStreamGetCaptureInfo_v2">(stream, &status, nullptr, &graph, &tips,
+  call<"cuStreamGetCaptureInfo_v2">(stream, &status, &id, &graph, &tips,
                                     &count);
   if (status != kCaptureActive)
     return std::nullopt;
-  return Capture{graph, {tips, tips + count}};
+  return Capture{id, graph, {tips, tips + count}};
 }
 
 void Capture::continueFrom(Handle stream, ArrayRef<Handle> nodes) {
   call<"cuStreamUpdateCaptureDependencies">(stream, nodes.data(), nodes.size(),
                                             kSetDependencies);
+}
+
+Handle attachUserObject(Handle graph, void (*release)(void *), void *token) {
+  Handle object = 0;
+  call<"cuUserObjectCreate">(&object, token, release, 1U, kNoDestructorSync);
+  call<"cuGraphRetainUserObject">(graph, object, 1U, kMoveReference);
+  return object;
 }
 
 Handle loadFunction(Handle context, tile::CodeOp code) {
@@ -109,34 +113,6 @@ Handle loadFunction(Handle context, tile::CodeOp code) {
     function = found;
   }
   return function;
-}
-
-std::byte *streamWorkspace(Handle stream, int64_t bytes, bool holdsCounters) {
-  struct Kept {
-    std::byte *data = nullptr;
-    int64_t bytes = 0;
-  };
-  static std::mutex mutex;
-  static std::map<std::pair<uint64_t, bool>, Kept> all;
-  // A captured graph may be replayed in any stream.
-  if (bytes > kMostKeptBytes || Capture::of(stream))
-    return nullptr;
-  // Unlike a handle, an id is never used again.
-  uint64_t id = 0;
-  call<"cuStreamGetId">(stream, &id);
-  std::scoped_lock lock(mutex);
-  if (all.size() == kMostStreamWorkspaces && !all.contains({id, holdsCounters}))
-    return nullptr;
-  Kept &kept = all[{id, holdsCounters}];
-  if (kept.bytes < bytes) {
-    if (std::byte *old = std::exchange(kept, {}).data)
-      call<"cuMemFreeAsync">(old, stream);
-    size_t size = std::bit_ceil(static_cast<size_t>(bytes));
-    call<"cuMemAllocAsync">(&kept.data, size, stream);
-    call<"cuMemsetD8Async">(kept.data, uint8_t(0), size, stream);
-    kept.bytes = static_cast<int64_t>(size);
-  }
-  return kept.data;
 }
 
 } // namespace cuda

@@ -67,18 +67,28 @@ struct Capture {
   /// Makes what is captured next wait for just these nodes.
   static void continueFrom(Handle stream, ArrayRef<Handle> nodes);
 
+  uint64_t id;
   Handle graph;
   /// The nodes that the next one would wait for.
   SmallVector<Handle, 2> tips;
 };
 
+/// Has the driver call `release(token)`, on a thread of its own, once `graph`
+/// and all that hold the result are gone, and have finished running.
+Handle attachUserObject(Handle graph, void (*release)(void *), void *token);
+
+/// A stream that is ordered with no other.
+struct OwnStream {
+  OwnStream() { call<"cuStreamCreate">(&handle, /*non-blocking*/ 1U); }
+  OwnStream(const OwnStream &) = delete;
+  ~OwnStream() { attempt<"cuStreamDestroy_v2">(handle); }
+
+  Handle handle = 0;
+};
+
 /// The function of a `tile.code`. Its module is loaded once, and never
 /// unloaded, since a caller's captured graph may still run it.
 Handle loadFunction(Handle context, tile::CodeOp code);
-
-/// At least `bytes` that launches in `stream` may use until the next call, or
-/// null if the caller must allocate them. Counters are zero.
-std::byte *streamWorkspace(Handle stream, int64_t bytes, bool holdsCounters);
 
 } // namespace tilewright::runtime::cuda
 

@@ -2,6 +2,7 @@
 
 #include "tilewright/Runtime/Executable.h"
 #include "GpuGrid.h"
+#include "Workspaces.h"
 #include "tilewright/Runtime/Replay.h"
 #include "tilewright/Target/CPU/Routine.h"
 
@@ -120,7 +121,8 @@ std::byte *Executable::Run::borrow(const Workspace &step) {
   const GpuGrid &user = *executable.grids[next]->gpu;
   Handle stream = streamOf(user.gpu);
   cuda::ContextScope scope(user.context);
-  std::byte *data = cuda::streamWorkspace(stream, bytes, step.holdsCounters);
+  std::byte *data =
+      keptWorkspace(user.context, stream, bytes, step.holdsCounters);
   if (data || !bytes)
     return data;
   cuda::call<"cuMemAllocAsync">(&data, bytes, stream);

@@ -8,9 +8,6 @@
 namespace tilewright::runtime {
 namespace {
 
-// The driver's flags.
-constexpr unsigned kNonBlocking = 1, kNoDestructorSync = 1, kMoveReference = 1;
-
 /// It may be called at any time, as during a capture. After a kernel's fault
 /// every call fails, and there is nothing to release.
 template <cuda::EntryName Name>
@@ -49,9 +46,8 @@ Replay::Replay(int gpu, function_ref<void(Handle)> record,
       instance(nullptr, destroy<"cuGraphExecDestroy">) {
   cuda::ContextScope scope(context);
   cuda::RelaxedCapture relaxed;
-  Handle stream = 0;
-  cuda::call<"cuStreamCreate">(&stream, kNonBlocking);
-  llvm::scope_exit close([&] { cuda::attempt<"cuStreamDestroy_v2">(stream); });
+  cuda::OwnStream own;
+  Handle stream = own.handle;
   void *made = nullptr;
   cuda::call<"cuStreamBeginCapture_v2">(stream, cuda::RelaxedCapture::kMode);
   {
@@ -61,9 +57,8 @@ Replay::Replay(int gpu, function_ref<void(Handle)> record,
     });
     record(stream);
   }
-  cuda::call<"cuUserObjectCreate">(&keeper, token, release, 1U,
-                                   kNoDestructorSync);
-  cuda::call<"cuGraphRetainUserObject">(made, keeper, 1U, kMoveReference);
+  keeper =
+      cuda::attachUserObject(reinterpret_cast<Handle>(made), release, token);
   cuda::call<"cuGraphInstantiateWithFlags">(&made, graph.get(), uint64_t(0));
   instance.reset(made);
 }

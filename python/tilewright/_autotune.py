@@ -3,6 +3,7 @@
 import hashlib
 import json
 import statistics
+import time
 from collections.abc import Callable, Sequence
 
 from ._cache import cached, describe_package
@@ -14,21 +15,34 @@ from ._progress import Progress
 #: A smaller gain may be noise.
 _LEAST_GAIN = 0.002
 _RUNS = 20
+#: More than any GPU's cache, and about the least time that a fill of so many bytes takes.
+_FILL_BYTES, _FILL_SECONDS, _MOST_FILLS = 128 << 20, 25e-6, 500
 
 
 def stopwatch(device: Device, run: Callable[[], object], reset: Callable[[], object]) -> float:
-    """The median time of `run`. `reset` follows each, and is not timed."""
-    times = []
+    """The median time of `run` on the GPU. `reset` follows each, and is not timed.
+
+    Each run is queued behind fills of a large buffer. They empty the cache, and last until the host
+    has queued it all, so that the host's speed has no say.
+    """
+    times: list[float] = []
+    fills = 1
     with device.current():
         stream = device.stream()
+        buffer = call(driver.cuMemAllocAsync, _FILL_BYTES, stream)
         start, end = (call(driver.cuEventCreate, 0) for _ in range(2))
         for _ in range(1 + _RUNS):
+            for _ in range(fills):
+                call(driver.cuMemsetD8Async, buffer, 0, _FILL_BYTES, stream)
             call(driver.cuEventRecord, start, stream)
+            began = time.perf_counter()
             run()
+            fills = min(2 + int((time.perf_counter() - began) / _FILL_SECONDS), _MOST_FILLS)
             call(driver.cuEventRecord, end, stream)
             reset()
             call(driver.cuEventSynchronize, end)
             times.append(call(driver.cuEventElapsedTime, start, end))
+        call(driver.cuMemFreeAsync, buffer, stream)
         for event in (start, end):
             call(driver.cuEventDestroy, event)
         call(driver.cuStreamSynchronize, stream)
@@ -56,8 +70,8 @@ def tune(
             least = measure(first)
             for origins, choice in trials:
                 choices = [choice if n in origins else old for n, old in enumerate(best)]
-                if (time := measure(make(choices))) < least * (1 - _LEAST_GAIN):
-                    best, least = choices, time
+                if (taken := measure(make(choices))) < least * (1 - _LEAST_GAIN):
+                    best, least = choices, taken
                 progress.advance()
         return json.dumps(best).encode()
 
