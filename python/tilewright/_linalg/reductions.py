@@ -1,12 +1,24 @@
 """Reductions, the statistics that are made of them, and matrix products."""
 
+import math
 from collections.abc import Iterable
 
 from . import search, ufuncs
 from .elements import F32, I32, I64, DType
 from .function import Tensor
 from .loops import Loops
-from .scalars import Scalar, bitcast, cast, constant, element, extent, position, where, widen
+from .scalars import (
+    Constant,
+    Scalar,
+    bitcast,
+    cast,
+    constant,
+    element,
+    extent,
+    position,
+    where,
+    widen,
+)
 from .sizes import Size, product
 
 _EXPONENT_BITS = 0x7F800000
@@ -25,6 +37,23 @@ def _share(size: Size, dtype: DType) -> Scalar:
     if isinstance(size, int):
         return constant(0.5 ** size.bit_length(), dtype)
     return cast(0.5 / bitcast(bitcast(_count(size, F32), I32) & _EXPONENT_BITS, F32), dtype)
+
+
+def _divide(total: Scalar, divisor: Scalar) -> Scalar:
+    """By a constant in f32, one step of Newton's method rounds as a division does.
+
+    A GPU's division has a slow path, and no load is moved up across that branch.
+    """
+    if not isinstance(divisor, Constant) or total.dtype != F32:
+        return total / divisor
+    if math.frexp(divisor.value)[0] <= 0.5:
+        # It is zero, or a power of two.
+        return total / divisor
+    reciprocal = constant(1 / divisor.value, F32)
+    rough = total * reciprocal
+    exact = ufuncs.fma(ufuncs.fma(rough, -divisor.value, total), reciprocal, rough)
+    # The step loses infinities, and the sign of zero.
+    return where(ufuncs.absolute(exact) > 0, exact, rough)
 
 
 class Rows:
@@ -57,7 +86,7 @@ class Rows:
         return self.reduce("add", x)
 
     def mean(self, x: Scalar, correction: float = 0) -> Scalar:
-        return self.for_each_row(self.sum(x) / _count(self.length, x.dtype, correction))
+        return self.for_each_row(_divide(self.sum(x), _count(self.length, x.dtype, correction)))
 
     def centre(self, x: Scalar, origin: DType) -> Scalar:
         """The mean to take deviations from, with what Welford's method guarantees of it.
@@ -66,7 +95,11 @@ class Rows:
         overflow. `origin` is the narrowest type that is known to hold the values.
         """
         share = _share(self.length, x.dtype)
-        mean = self.sum(x * share) / (_count(self.length, x.dtype) * share)
+        count = _count(self.length, x.dtype)
+        if isinstance(count, Constant) and isinstance(share, Constant):
+            mean = _divide(self.sum(x * share), constant(count.value * share.value, x.dtype))
+        else:
+            mean = self.sum(x * share) / (count * share)
         if isinstance(self.length, int) and self.length <= 2 ** (x.dtype.digits - origin.digits):
             # A constant row's sum is exact.
             return self.for_each_row(mean)

@@ -18,11 +18,13 @@ TW_FN bool arrive(i32 *counter, int count) {
   barrier<Threads>();
   u32 isLast = 0;
   if (threadIdx.x == 0) {
-    __threadfence();
-    // This wraps to zero at the last.
-    isLast =
-        atomicInc(reinterpret_cast<u32 *>(counter), count - 1) == count - 1;
-    __threadfence();
+    // It wraps to zero at the last. The barriers extend its order to the block.
+    u32 before;
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;"
+                 : "=r"(before)
+                 : "l"(counter), "r"(count - 1)
+                 : "memory");
+    isLast = before == u32(count - 1);
   }
   asm volatile(
       "{ .reg .pred p; setp.ne.u32 p, %0, 0; bar.red.or.pred p, 1, %1, p;"
