@@ -12,6 +12,8 @@ import tilewright as tw
 from graphs import assert_close, check, make, run, significant_strides, surrounded, torch
 from tilewright import _settings
 from tilewright._runtime import dispatch
+from tilewright._torch import calls
+from torch.fx.experimental.proxy_tensor import make_fx
 
 F = torch.nn.functional
 compile_ = functools.partial(torch.compile, backend="tilewright", fullgraph=True)
@@ -64,6 +66,16 @@ def test_modes(mode, autotune, replay, compiles):
 def test_bad_options_and_modes(keywords, message):
     with pytest.raises(RuntimeError, match=message):
         compile_(lambda x: x + 1, **keywords)(torch.ones(1))
+
+
+def test_only_what_may_reach_outside_a_copy_is_kept_from_capture():
+    def function(x):
+        inner = (x + 1).as_strided((2,), (2,)).sin()
+        return inner, x.as_strided((2,), (2,)).cos(), (x + 2).as_strided((2,), (2,))[1:]
+
+    graph = make_fx(function)(make((4,))).graph
+    views = [node for node in graph.nodes if calls.family(node) == "aten.as_strided"]
+    assert list(map(calls.is_capturable, views)) == [True, False, False]
 
 
 def test_a_compiled_function_may_have_a_name():

@@ -24,6 +24,7 @@ FUNCTIONS = {
     "a fallback reads an input": lambda x, w: x.cumsum(1).sin() @ w.T,
     "a fallback makes a result": lambda x, w: (x + 1).sort(1),
     "views": lambda x, w: (x[1:], (x * 2).T[3], w, (x + 1).cumsum(0)[:, ::2], x.shape[0]),
+    "as_strided": lambda x, w: (x + 1).as_strided((4, 4), (1, 2), 3).sin(),
     "an update": lambda x, w: x[2:4].mul_(w[:2]).sum(),
     "a fallback's update": lambda x, w: x.index_add_(0, w[0, :2].argsort(), w[:2]).sum(0),
 }
@@ -82,7 +83,7 @@ def test_a_weight_may_be_replaced(place):
         assert_close(compiled(x, w), (x @ w).cumsum(0), scale=30)
 
 
-def test_what_waits_for_the_gpu_is_not_captured(place, replays):
+def test_what_waits_for_the_gpu_is_not_captured(place, replays, caplog):
     def function(x):
         return x[x > 0].sum() + x
 
@@ -91,7 +92,7 @@ def test_what_waits_for_the_gpu_is_not_captured(place, replays):
         for _ in range(4):
             x = make((20,), place=place)
             assert_close(compiled(x), function(x))
-    assert not replays
+    assert not replays and "is not replayed, since" in caplog.text
 
 
 def test_inside_the_callers_capture_and_on_other_streams(place):

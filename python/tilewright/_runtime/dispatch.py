@@ -55,10 +55,10 @@ class Dispatcher:
     def choose(self, arguments: list[Any]) -> Variant:
         """An argument that shares bytes with a written one is replaced by a copy."""
         address = self._address
-        key = (
-            *[(max(arguments[n], _LEAST_BOUND) - 1).bit_length() for n in self._sizes],
-            *[address(arguments[n]) % ALIGNMENT for n in self._addressed],
-        )
+        numbers = [address(arguments[n]) % ALIGNMENT for n in self._addressed]
+        if self._sizes:
+            numbers[:0] = [(max(arguments[n], _LEAST_BOUND) - 1).bit_length() for n in self._sizes]
+        key = tuple(numbers)
         variant = self._variants.get(key) or self._compile(key, arguments)
         if self._written and (shared := variant.runner.overlapped(arguments, self._written)):
             for n in shared:

@@ -12,6 +12,7 @@ from . import promises
 from .host import restride
 
 _MOST_KEPT = 1024
+_FORWARD_OP = "an op of the forward graph"
 
 
 class Input(NamedTuple):
@@ -79,6 +80,7 @@ class Binding:
         self._inputs = [(n, x.position) for n, x in sources if isinstance(x, Input)]
         self._items = [(n, x) for n, x in sources if isinstance(x, Item)]
         self._positions = [each.position for each in self.promised]
+        self._is_plain = self._inputs == [(n, n) for n in range(len(sources))]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_evaluated": {}}
@@ -109,20 +111,26 @@ class Binding:
             self._evaluated[numbers] = evaluated
         return evaluated
 
+    def _read_symbols(self, inputs: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(
+            getattr(inputs[n], method)(axis) if method else inputs[n]
+            for n, method, axis in self.origins.values()
+        )
+
     def __call__(self, inputs: list[Any]) -> list[Any]:
         """Empties the list."""
-        numbers = tuple(
-            [
-                getattr(inputs[n], method)(axis) if method else inputs[n]
-                for n, method, axis in self.origins.values()
-            ]
-        )
+        numbers = self._read_symbols(inputs) if self.origins else ()
         evaluated = self._evaluated.get(numbers) or self._evaluate(numbers)
-        for (n, like, _, _), shape in zip(self.promised, evaluated.shapes, strict=False):
-            inputs[n] = promises.check("an op of the forward graph", True, inputs[n], shape, like)
+        if not self.is_guarded:
+            for (n, like, _, _), shape in zip(self.promised, evaluated.shapes, strict=True):
+                inputs[n] = promises.check(_FORWARD_OP, True, inputs[n], shape, like)
         if [inputs[n].stride() for n in self._positions] != evaluated.strides:
             for n, strides in zip(self._positions, evaluated.strides, strict=True):
                 inputs[n] = restride(inputs[n], strides)
+        if self._is_plain:
+            arguments = inputs[: len(self.sources)]
+            inputs.clear()
+            return arguments
         arguments = evaluated.arguments.copy()
         for n, position in self._inputs:
             arguments[n] = inputs[position]

@@ -63,9 +63,14 @@ def is_capturable(node: Any) -> bool:
     target = node.args[0] if is_mutating_call(node) else node.target
     if not isinstance(target, torch._ops.OpOverload):
         return not isinstance(target, torch._ops.HigherOrderOperator)
-    # `as_strided` may reach outside its operand.
-    is_unsafe = any(tag.name in _UNCAPTURABLE_TAGS for tag in target.tags)
-    return not is_unsafe and "as_strided" not in str(target)
+    if "as_strided" in str(target):
+        # It may reach outside its operand, and a replay may copy inputs and results.
+        return base_of(node.args[0]).op != "placeholder" and not _is_returned(node)
+    return not any(tag.name in _UNCAPTURABLE_TAGS for tag in target.tags)
+
+
+def _is_returned(node: Any) -> bool:
+    return any(x.op == "output" or (is_alias(x) and _is_returned(x)) for x in node.users)
 
 
 def is_mutating_call(node: Any) -> bool:

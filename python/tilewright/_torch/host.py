@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from .._linalg.elements import DType
-from .._places import current_stream
+from .._places import CPU, current_stream
 from .._runtime.host import ALIGNMENT
 
 
@@ -35,9 +35,12 @@ class TorchHost:
     threads = staticmethod(torch.get_num_threads)
 
     def allocator(self, dtype: DType, place: str) -> Callable[[Sequence[int], Sequence[int]], Any]:
-        return functools.partial(
-            torch.empty_strided, dtype=getattr(torch, dtype.name), device=torch.device(place)
-        )
+        kind, device = getattr(torch, dtype.name), torch.device(place)
+        if place != CPU and torch.cuda.device_count() > 1:
+            return functools.partial(torch.empty_strided, dtype=kind, device=device)
+        # Inductor's own, which skips the dispatcher, and takes whichever GPU is current.
+        allocate = getattr(torch._C._dynamo.guards, f"_empty_strided_{device.type}")
+        return lambda sizes, strides: allocate(sizes, strides, kind)
 
     def conform(self, tensor: Any, strides: Sequence[int], /) -> Any:
         if tensor.data_ptr() % ALIGNMENT:

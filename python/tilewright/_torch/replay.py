@@ -12,6 +12,7 @@ So nothing in a pool outlives a replay, and all the graphs of a stream can share
 """
 
 import gc
+import logging
 import threading
 import warnings
 import weakref
@@ -29,6 +30,7 @@ from .._runtime.dispatch import Dispatcher, Variant
 from .._runtime.host import ALIGNMENT
 from . import promises
 
+_log = logging.getLogger("tilewright")
 #: The graphs that a function keeps, and the calls that it remembers having seen once.
 _MOST_KEPT = 256
 #: An argument of up to so many bytes is staged when it first moves, and a larger one after so many.
@@ -204,14 +206,26 @@ class _Shape:
         return addresses
 
 
+def _explain(why: str) -> None:
+    _log.warning("a graph is not replayed, since %s", why)
+
+
 def _only_gpu(function: Function) -> int | None:
     """The GPU on which all its work is queued, if CUDA graphs could stand for that."""
-    working = [each for each in function.opaques.values() if not each.is_view]
-    places = {*function.places, *(each.place for each in working)}
-    can_capture = hasattr(torch.cuda.CUDAGraph, "raw_cuda_graph_exec")
-    if len(places) != 1 or CPU in places or not can_capture:
+    working = {name: each for name, each in function.opaques.items() if not each.is_view}
+    places = {*function.places, *(each.place for each in working.values())}
+    unsafe = [function.labels[name] for name, each in working.items() if not each.is_capturable]
+    if places <= {CPU}:
         return None
-    return ordinal_of(places.pop()) if all(each.is_capturable for each in working) else None
+    if not hasattr(torch.cuda.CUDAGraph, "raw_cuda_graph_exec"):
+        _explain("this PyTorch is too old")
+    elif len(places) > 1:
+        _explain(f"it works on {' and '.join(sorted(places))}")
+    elif unsafe:
+        _explain(f"{unsafe[0]} cannot be captured")
+    else:
+        return ordinal_of(places.pop())
+    return None
 
 
 def _suits_graphs(value: Any, gpu: int) -> bool:
@@ -287,8 +301,8 @@ class Replayer:
                 results = variant.runner.run(arguments)
             finally:
                 torch._C._cuda_set_sync_debug_mode(mode)
+        waits = any("called a synchronizing" in str(each.message) for each in caught)
         for each in caught:
-            suits &= "called a synchronizing" not in str(each.message)
             if mode or "ynchroniz" not in str(each.message):
                 warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         # A result that is an argument is passed on as it is.
@@ -297,7 +311,9 @@ class Replayer:
             x for slot, x in zip(variant.executable.results, results, strict=True) if slot >= count
         )
         suits = suits and all(_suits_graphs(x, self._gpu) for x in made)
-        _keep(self._shapes, key, shape if suits else None)
+        if (waits or not suits) and None not in self._shapes.values():
+            _explain("it waits for the GPU" if waits else "a tensor is not a plain one of its GPU")
+        _keep(self._shapes, key, shape if suits and not waits else None)
         _keep(self._graphs, call, None)
         return results
 
