@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import tilewright as tw
 from tilewright import _core, _single
 from tilewright._launch import Launch
@@ -55,6 +56,14 @@ def nvcc_complaints(source, tmp_path, arch="sm_90"):
     assert "bytes stack frame" in log
     pattern = r"warning|Performance Loss|\b[1-9]\d* bytes (stack frame|spill)"
     return [line for line in log.splitlines() if re.search(pattern, line)]
+
+
+def sampled(cases, step):
+    """Parameters, of which `make test` takes one in each `step`, and `make sweep` the rest."""
+    return [
+        pytest.param(case, marks=[pytest.mark.sweep] * bool(n % step))
+        for n, case in enumerate(cases)
+    ]
 
 
 def load_and_keep(path, load=tw.load):

@@ -13,7 +13,7 @@ import tilewright as tw
 import tilewright.numpy as tnp
 from arrays import assert_same, describe, make
 from ranks import kill, on_ranks
-from support import run
+from support import run, sampled
 from test_array_values import random_program
 from tilewright._placement import Machine
 from tilewright.numpy import _machine, _recipes
@@ -88,7 +88,7 @@ def partial_sums_are_marked():
         patch.setattr(_recipes, "lower", lambda *given: texts.append(lower(*given)) or texts[-1])
         x, w = tnp.distribute(make(X), COLUMNS), tnp.distribute(make(W), ROWS)
         explained(lambda xp: x @ w + 1)
-    before, _, after = texts[0].text({}, {}).partition("graph.opaque")
+    before, _, after = str(texts[0].build({}, {})).partition("graph.opaque")
     assert before.count("graph.partial") == before.count("linalg.generic") > 0
     assert "ordered" in after and "graph.partial" not in after
 
@@ -329,7 +329,7 @@ def outcomes(count, route, backend):
     ("count", "route", "backend"),
     [
         (2, "cpu", "gloo"),
-        (3, "cpu", "gloo"),
+        pytest.param(3, "cpu", "gloo", marks=pytest.mark.sweep),
         pytest.param(2, "cuda", "gloo", marks=pytest.mark.gpu),
         pytest.param(1, "cuda", "nccl", marks=pytest.mark.gpu),
     ],
@@ -360,7 +360,7 @@ def sum_without_a_rank():
     return str(raised.value)
 
 
-@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("count", sampled([2, 3], 2))
 def test_the_others_end_with_a_clear_error_when_a_rank_is_killed(count):
     messages = on_ranks(count, sum_without_a_rank, killed=[1])
     for rank in {0, 2} & set(range(count)):

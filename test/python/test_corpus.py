@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from support import SHARED, plan, run
+from support import SHARED, plan, run, sampled
 from sync_kernels import static_faults
 
 pytestmark = pytest.mark.shared
@@ -16,7 +16,11 @@ LEVEL = "--pto-level=level3"
 SMALLEST = ["--replan", "--plan-goal=size"]
 
 
-@pytest.mark.parametrize("path", KERNELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def short_name(path):
+    return f"{path.parent.name}/{path.stem}"
+
+
+@pytest.mark.parametrize("path", sampled(KERNELS, 5), ids=short_name)
 def test_kernel(path, tmp_path):
     given = plan(path, tmp_path, LEVEL)
     for name, space in plan(path, tmp_path, LEVEL, *SMALLEST).items():
@@ -37,7 +41,7 @@ def test_kernel(path, tmp_path):
     assert len(digests) == 1
 
 
-@pytest.mark.parametrize("path", AUTOMATIC, ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", sampled(AUTOMATIC, 5), ids=short_name)
 def test_kernel_without_addresses(path):
     digests = set()
     for goal in ("speed", "size"):

@@ -18,6 +18,7 @@ from split_graphs import (
     outlive_a_rank,
     run_cases,
 )
+from support import sampled
 
 PARTIAL, LACKING = "each rank holds only a partial sum", "a rank lacks a part that another holds"
 PRODUCTS, ACTIVATIONS = {"mm", "addmm"}, {"gelu", "silu"}
@@ -50,7 +51,7 @@ PORTABLE = [*FUSED, *SUMMED, *MLPS, *HAND_WRITTEN, PENDING, BROKEN, CUT]
 def launch(count, device, backend):
     cases = list(PORTABLE)
     if device == "cpu":
-        cases += [COALESCED, *CROSSED, *EMPTY, *(case for each in EVERY.values() for case in each)]
+        cases += [COALESCED, *CROSSED, *EMPTY]
     return on_ranks(count, run_cases, device, list(dict.fromkeys(cases)), backend=backend)
 
 
@@ -68,14 +69,23 @@ def judge(results, case):
     return outcomes
 
 
-@pytest.fixture(scope="module", params=[2, 3], ids="{} ranks".format)
+@pytest.fixture(scope="module", params=sampled([2, 3], 2), ids="{} ranks".format)
 def on_cpu(request):
     return launch(request.param, "cpu", "gloo")
 
 
+@pytest.fixture(scope="module", params=[2, 3], ids="{} ranks".format)
+def every_combination(request):
+    cases = [case for each in EVERY.values() for case in each]
+    return on_ranks(request.param, run_cases, "cpu", cases)
+
+
 @pytest.fixture(
     scope="module",
-    params=[(2, "cpu"), (3, "cpu"), pytest.param((2, "cuda"), marks=pytest.mark.gpu)],
+    params=[
+        *sampled([(2, "cpu"), (3, "cpu")], 2),
+        pytest.param((2, "cuda"), marks=pytest.mark.gpu),
+    ],
     ids=lambda param: "{} ranks on {}".format(*param),
 )
 def anywhere(request):
@@ -90,10 +100,11 @@ def transfers(report):
     return [each.op for each in report.collectives if not each.op.startswith("wait")]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("name", EPILOGUES)
-def test_an_epilogue_under_every_combination_of_placements(name, on_cpu):
+def test_an_epilogue_under_every_combination_of_placements(name, every_combination):
     for case in EVERY[name]:
-        first = judge(on_cpu, case)[0]
+        first = judge(every_combination, case)[0]
         report, label = first.report, f"{case}\n{first.report}"
         bare = [each for each in products(report) if ACTIVATIONS.isdisjoint(each.ops)]
         if name in ("plain", "residual"):
@@ -189,7 +200,7 @@ def test_one_rank_over_nccl():
     assert any(each.collectives for each in reports)
 
 
-@pytest.mark.parametrize("count", [2, 3])
+@pytest.mark.parametrize("count", sampled([2, 3], 2))
 def test_the_others_end_with_an_error_when_a_rank_is_killed(count):
     *notes, _ = on_ranks(count, outlive_a_rank, killed=[count - 1])
     for rank, each in enumerate(notes):
