@@ -1,10 +1,10 @@
 //===- Module.cpp - The compiler, for the Python package ------------------===//
 
 #include "Bindings.h"
-#include "tilewright/Heuristics/Split.h"
 #include "tilewright/Driver/Lower.h"
 #include "tilewright/Driver/Program.h"
 #include "tilewright/Executor/Rehearsal.h"
+#include "tilewright/Heuristics/Split.h"
 #include "tilewright/Support/Names.h"
 #include "tilewright/System/Tool.h"
 

@@ -151,8 +151,8 @@ def compare(folder: Path, before: Path, *, shows_lines: bool) -> int:
     changed = 0
     for path in sorted(folder.glob("*.cu")):
         old = before / path.name
-        sides = (each.read_text().splitlines() if each.exists() else [] for each in (old, path))
-        if lines := list(difflib.unified_diff(*sides, str(old), str(path), n=1, lineterm="")):
+        a, b = (each.read_text().splitlines() if each.exists() else [] for each in (old, path))
+        if lines := list(difflib.unified_diff(a, b, str(old), str(path), n=1, lineterm="")):
             changed += 1
             added, removed = (sum(line.startswith(sign) for line in lines) - 1 for sign in "+-")
             print("\n".join(lines) if shows_lines else f"{path.stem}: +{added} -{removed}")

@@ -1,4 +1,4 @@
-// softmax(x w + bias), for any number of rows. It becomes two kernels: a product with its
+// softmax(x w + bias), for any number of rows. It becomes two kernels: a matmul with its
 // epilogue, and a normalisation.
 func.func @classify(%x: tensor<?x256xf16>, %w: tensor<256x1000xf16>, %bias: tensor<1000xf32>)
     -> tensor<?x1000xf32> {

@@ -1,6 +1,7 @@
 //===- Ops.cpp - What part each op plays in a graph -----------------------===//
 
 #include "Ops.h"
+#include "tilewright/Dialect/Tile/Combiners.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -81,16 +82,9 @@ std::optional<Fold> matchFold(linalg::LinalgOp op, unsigned result) {
       !last->hasOneUse())
     return std::nullopt;
   bool isTruth = total.getType().isInteger(1);
-  auto combiner = llvm::TypeSwitch<Operation *, std::optional<Combiner>>(last)
-                      .Case<AddFOp, AddIOp>([](auto) { return Combiner::Add; })
-                      .Case<MulFOp, MulIOp>([](auto) { return Combiner::Mul; })
-                      .Case<MaximumFOp, MaxNumFOp, MaxSIOp>(
-                          [](auto) { return Combiner::Max; })
-                      .Case<MinimumFOp, MinNumFOp, MinSIOp>(
-                          [](auto) { return Combiner::Min; })
-                      .Case([](MaxUIOp) { return Combiner::MaxUnsigned; })
-                      .Case([](MinUIOp) { return Combiner::MinUnsigned; })
-                      .Default(std::nullopt);
+  std::optional<Combiner> combiner = tile::combinerOf(last);
+  if (isa<MaxNumFOp, MinNumFOp>(last))
+    combiner = isa<MaxNumFOp>(last) ? Combiner::Max : Combiner::Min;
   if (isTruth && isa<OrIOp, AndIOp>(last))
     combiner = isa<OrIOp>(last) ? Combiner::MaxUnsigned : Combiner::MinUnsigned;
   if (!combiner)

@@ -1,6 +1,7 @@
 """Compiling CUDA C++. This needs NVRTC, but no GPU."""
 
 import contextvars
+import functools
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +30,8 @@ def compile_all(jobs: Sequence[tuple[str, str]]) -> list[bytes | str]:
         ThreadPoolExecutor(os.cpu_count()) as pool,
     ):
         # The workers need the caller's settings.
-        futures = [pool.submit(contextvars.copy_context().run, compile_one, *job) for job in jobs]
+        calls = (functools.partial(compile_one, *job) for job in jobs)
+        futures = [pool.submit(contextvars.copy_context().run, each) for each in calls]
         return [future.result() for future in futures]
 
 

@@ -155,7 +155,7 @@ def test_short_floats_are_summed_in_float32(dtype):
 
 
 @pytest.mark.parametrize("dtype", [tnp.bool, tnp.int16, *FLOATS], ids=str)
-def test_products(dtype):
+def test_matmuls(dtype):
     shapes = [(20, 33), (33, 17), (33,), (2, 1, 5, 33), (3, 33, 4)]
     check(
         lambda xp, a, b, v, p, q: [a @ b, a @ v, v @ b, v @ v, p @ q, b.T @ a.T, a[:, :0] @ b[:0]],
@@ -163,7 +163,7 @@ def test_products(dtype):
     )
 
 
-def test_large_and_mixed_products():
+def test_large_and_mixed_matmuls():
     a, b = make((200, 300)), make((300, 100), seed=1)
     check(lambda xp, a, b: [xp.tanh(a @ b), (b.T * 2) @ a.T], a, b, scale=10)
     check(

@@ -96,7 +96,7 @@ def test_rows(name, shape, place):
         (131, 135, 77),
     ],
 )
-def test_products(m, n, k, is_transposed, dtype, place):
+def test_matmuls(m, n, k, is_transposed, dtype, place):
     def gated(x, gate, up, bias, residual):
         gate, up = (w if is_transposed else w.t() for w in (gate, up))
         return F.silu(x @ gate + bias) * (x @ up) + residual
@@ -135,7 +135,8 @@ def test_every_choice_of_parts_is_right(function, shapes, raised_device, monkeyp
 
         def choose(*given, choice=choice, **options):
             executable = compile_program(*given, **options | {"choices": [choice]})
-            assert [grid.choices for grid in executable.grids] == [3, 1]
+            first, *second = (grid.choices for grid in executable.grids)
+            assert (first, second) == (3, [1] * (len(shapes) == 1))
             return executable
 
         monkeypatch.setattr(dispatch, "compile_program", choose)

@@ -231,7 +231,7 @@ def test_reductions(name, place):
 
 
 @pytest.mark.parametrize("name", PRODUCTS)
-def test_products(name, place):
+def test_matmuls(name, place):
     check_over(PRODUCTS[name], [[make((3, 4, 5), dtype, place)] for dtype in FLOATS])
 
 

@@ -4,6 +4,7 @@ import argparse
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import tilewright as tw
@@ -51,7 +52,7 @@ def main() -> None:
         backend: torch.compile(lambda x: (x * 2 + 1).relu(), backend=backend)
         for backend in ("tilewright", "inductor")
     }
-    compare("a compiled call", {name: lambda f=f: f(x) for name, f in compiled.items()})
+    compare("a compiled call", {name: partial(f, x) for name, f in compiled.items()})
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Reductions, the statistics that are made of them, and matrix products."""
+"""Reductions, the statistics that are made of them, and matmuls."""
 
 import math
 from collections.abc import Iterable
@@ -133,17 +133,17 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     rank = max(len(batch_a), len(batch_b))
     padded = ((1,) * (rank - len(each)) + each for each in (batch_a, batch_b))
     batch = [n if m == 1 else m for m, n in zip(*padded, strict=True)]
-    row, column, depth = -3, -2, -1
+    row, column, k = -3, -2, -1
     extents = dict(enumerate(batch, row - rank))
     if a.rank > 1:
         extents[row] = a.shape[-2]
     if b.rank > 1:
         extents[column] = b.shape[-1]
-    extents[depth] = a.shape[-1]
+    extents[k] = a.shape[-1]
 
-    def factor(x: Tensor, *matrix: int) -> Scalar:
-        axes = [*range(row - (x.rank - 2), row), *matrix] if x.rank > 1 else [depth]
+    def operand(x: Tensor, *matrix: int) -> Scalar:
+        axes = [*range(row - (x.rank - 2), row), *matrix] if x.rank > 1 else [k]
         return widen(element(x, axes))
 
-    term = factor(a, row, depth) * factor(b, depth, column)
-    return Loops(a.function, a.place, extents).reduce("add", term, [depth])
+    term = operand(a, row, k) * operand(b, k, column)
+    return Loops(a.function, a.place, extents).reduce("add", term, [k])

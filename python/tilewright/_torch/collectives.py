@@ -98,7 +98,7 @@ def partial_sums(graph: Any) -> set[Any]:
     """The nodes that hold this rank's term of a sum over ranks, and are no views.
 
     DTensor gives each rank its share of a replicated bias by dividing it. That share is a term, so
-    it may be added in the product's kernel. The bias itself is not one.
+    it may be added in the matmul's kernel. The bias itself is not one.
     """
     found = set()
     for node in reversed(graph.nodes):

@@ -206,7 +206,8 @@ class Translation:
                 lowered = parts.lower_write(write, self.arguments, operand, is_lowered)
                 return self.function.update(old, *lowered)
         except UnsupportedError as error:
-            new, args = replace(old), (node.target, old, *node.args)
+            new: Value = replace(old)
+            args = (node.target, old, *node.args)
             run, operands = calls.make_call(parts.run_write, args, node.kwargs, self._held_form)
             self._add(node, Opaque(run, operands, new, str(error), True, writes=[(old, new)]))
             return new

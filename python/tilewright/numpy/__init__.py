@@ -45,7 +45,7 @@ from ._manipulation import (
     transpose,
     unstack,
 )
-from ._products import matmul, outer, vecdot
+from ._matmuls import matmul, outer, vecdot
 from ._types import can_cast, finfo, iinfo, isdtype, result_type
 from ._types import resolve as _dtype
 

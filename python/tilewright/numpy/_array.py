@@ -205,13 +205,13 @@ class Array:
             # The result has no more elements than this product.
             if a is not None and b is not None and 0 < a.size * b.size <= _scope().quick_volume:
                 return wrap(a @ b)
-        return _products.matmul(self, other) if isinstance(other, _OPERANDS) else NotImplemented
+        return _matmuls.matmul(self, other) if isinstance(other, _OPERANDS) else NotImplemented
 
     def __rmatmul__(self, other: Any) -> Any:
-        return _products.matmul(other, self) if isinstance(other, _OPERANDS) else NotImplemented
+        return _matmuls.matmul(other, self) if isinstance(other, _OPERANDS) else NotImplemented
 
     def __imatmul__(self, other: Any) -> Any:
-        return _indexing.deliver(_products.matmul(self, other), self)
+        return _indexing.deliver(_matmuls.matmul(self, other), self)
 
     sum, prod, mean = map(statistic, ("sum", "prod", "mean"))
     max, min, argmax, argmin = map(statistic, ("max", "min", "argmax", "argmin"))
@@ -309,7 +309,7 @@ class Array:
             options["out"] = tuple(map(np.array, outputs))
         name, is_plain = ufunc.__name__, method == "__call__" and not options
         if is_plain and ufunc is np.matmul:
-            results: Any = [_products.matmul(*inputs)]
+            results: Any = [_matmuls.matmul(*inputs)]
         elif is_plain and _elementwise.UFUNCS.get(name) is ufunc:
             results = [_elementwise.apply(name, *inputs)]
         else:
@@ -523,7 +523,7 @@ from . import (  # noqa: E402
     _elementwise,
     _indexing,
     _manipulation,
-    _products,
+    _matmuls,
     _scalars,
     _sharing,
     _statistics,

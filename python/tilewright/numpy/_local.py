@@ -46,13 +46,13 @@ def as_number(value: Any, dtype: DType) -> int | float:
 
 
 @dataclass(frozen=True)
-class _BlasProduct:
-    """The library reads a transposed factor where it lies."""
+class _BlasMatmul:
+    """The library reads a transposed operand where it lies."""
 
     is_transposed: tuple[bool, ...]
 
-    def __call__(self, *factors: NumPyArray) -> Any:
-        a, b = (x.mT if flag else x for x, flag in zip(factors, self.is_transposed, strict=True))
+    def __call__(self, *operands: NumPyArray) -> Any:
+        a, b = (x.mT if flag else x for x, flag in zip(operands, self.is_transposed, strict=True))
         return np.matmul(a, b, order="C")
 
 
@@ -128,10 +128,10 @@ class Local:
         is_large = math.prod(shape) * a.shape[-1] >= _LEAST_FOR_BLAS
         if is_large and self.operation.site.place == CPU and dtype in (FLOAT32, FLOAT64):
             given = [self.cast(a, dtype), self.cast(b, dtype)]
-            factors = list(map(_without_transposition, given))
-            run = _BlasProduct(tuple(map(operator.is_not, factors, given)))
-            reason = "the library is faster for so large a product on the CPU"
-            return self.opaque(run, reason, factors, shape, dtype)
+            matrices = list(map(_without_transposition, given))
+            run = _BlasMatmul(tuple(map(operator.is_not, matrices, given)))
+            reason = "the library is faster for so large a matmul on the CPU"
+            return self.opaque(run, reason, matrices, shape, dtype)
         return self._compiled((_lowering.matmul,), [a, b], shape, dtype)
 
     def concat(self, parts: Sequence[Node], axis: int) -> Node:

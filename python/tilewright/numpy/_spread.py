@@ -149,12 +149,12 @@ class Spread:
         shape, lead = product_shape(a.shape, b.shape), _largest_sharded([a, b])
         shards = _shards_of(lead)
         if lead and shards and shards.axis - len(lead.shape) == (-1 if lead is a else -2):
-            factors = (
-                localise(self._local, x, shards._replace(axis=len(x.shape) + depth))
-                for x, depth in ((a, -1), (b, -2))
+            operands = (
+                localise(self._local, x, shards._replace(axis=len(x.shape) + k))
+                for x, k in ((a, -1), (b, -2))
             )
             self._note(shards)
-            terms = self._local.matmul(*factors)
+            terms = self._local.matmul(*operands)
             return self.partial(terms, terms.dtype, _depth([a, b]))
         shards = self._follow([lead], shape)
         along = shards.axis - len(shape) if shards else None

@@ -4,9 +4,9 @@ from . import (
     arithmetic,
     creation,
     indexing,
+    matmuls,
     normalisations,
     pointwise,
-    products,
     reductions,
     views,
 )
@@ -18,9 +18,9 @@ __all__ = [
     "creation",
     "find_lowering",
     "indexing",
+    "matmuls",
     "normalisations",
     "pointwise",
-    "products",
     "reductions",
     "views",
 ]

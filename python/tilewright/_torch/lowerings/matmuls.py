@@ -1,4 +1,4 @@
-"""Matrix products, where our kernels do better than the library's."""
+"""Matmuls, where our kernels do better than the library's."""
 
 import math
 from typing import Any
@@ -14,7 +14,7 @@ from ..._places import CPU
 from .. import calls
 from .registry import Op, lowering_of, lowers
 
-#: With at most this many rows or columns, a product is bound by memory.
+#: With at most this many rows or columns, a matmul is bound by memory.
 _THIN = 64
 #: Above this, the library's speed on the CPU outweighs any epilogue.
 _MOST_CPU_FLOPS = 2e9
@@ -40,7 +40,7 @@ def _is_bias(node: Any) -> bool:
 
 
 def _has_epilogue(node: Any) -> bool:
-    """Whether only pointwise ops read the product, and they do more than add a bias."""
+    """Whether only pointwise ops read the matmul, and they do more than add a bias."""
     consumers = _consumers(node)
     if len(consumers) == 1 and _is_bias(consumers[0]):
         return _has_epilogue(consumers[0])
@@ -54,12 +54,12 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
     shape = [_hint(size) for size in op.node.meta["val"].shape]
     flops = 2 * math.prod(shape) * _hint(op.fake(first).shape[-1])
     if a.place == CPU and flops > _MOST_CPU_FLOPS:
-        raise UnsupportedError("the library is faster for so large a product on the CPU")
+        raise UnsupportedError("the library is faster for so large a matmul on the CPU")
     if len(shape) > 1 and min(shape[-2:]) > _THIN:
         if a.dtype == F64:
-            raise UnsupportedError("it is a wide product in float64")
+            raise UnsupportedError("it is a wide matmul in float64")
         if not _has_epilogue(op.node):
-            raise UnsupportedError("it is a wide product with nothing to fuse")
+            raise UnsupportedError("it is a wide matmul with nothing to fuse")
     return matmul(a, b)
 
 
