@@ -311,10 +311,12 @@ void IRBuilder::addKernel(const std::string &text, const std::string &symbol) {
 } // namespace
 
 void bindBuilder(nb::module_ &module) {
+  // NOLINTBEGIN(bugprone-unused-raii): making each one registers its type.
   nb::class_<Type>(module, "Type");
   nb::class_<Attribute>(module, "Attribute");
   nb::class_<Value>(module, "Value");
   nb::class_<OwnModule>(module, "Module");
+  // NOLINTEND(bugprone-unused-raii)
   nb::class_<IRBuilder, OwnModule>(module, "Builder")
       .def(nb::init<>())
       .def("locate", &IRBuilder::locate)

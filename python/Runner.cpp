@@ -5,6 +5,7 @@
 
 #include "llvm/Support/Errno.h"
 
+#include <bit>
 #include <unistd.h>
 
 namespace tilewright::python {
@@ -291,9 +292,7 @@ void makeReplay(Replay *self, const Runner &runner, const nb::list &arguments,
     Recording recording;
     runner.executable.run(frame, host, &recording);
   };
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): it is only a number.
-  new (self)
-      Replay(gpu, record, announceRelease, reinterpret_cast<void *>(token));
+  new (self) Replay(gpu, record, announceRelease, std::bit_cast<void *>(token));
 }
 
 } // namespace

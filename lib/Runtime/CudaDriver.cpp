@@ -26,14 +26,14 @@ constexpr unsigned kSetDependencies = 1, kNoDestructorSync = 1,
 
 } // namespace
 
-void *findEntry(const char *name) {
+void *findEntry(const char *name) noexcept {
   static void *library = dlopen("libcuda.so.1", RTLD_NOW);
-  if (void *entry = library ? dlsym(library, name) : nullptr)
-    return entry;
-  throw Error(std::string("the CUDA driver has no ") + name);
+  return library ? dlsym(library, name) : nullptr;
 }
 
 void throwStatus(const char *name, int status) {
+  if (status == kNoEntry)
+    throw Error(std::string("the CUDA driver has no ") + name);
   if (status == kNotInitialized)
     throw Error(kForkedMessage);
   const char *text = nullptr;

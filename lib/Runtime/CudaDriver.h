@@ -7,8 +7,11 @@
 
 namespace tilewright::runtime::cuda {
 
-void *findEntry(const char *name);
+void *findEntry(const char *name) noexcept;
 [[noreturn]] void throwStatus(const char *name, int status);
+
+/// Our own status, for a call that the driver lacks.
+inline constexpr int kNoEntry = -1;
 
 /// Makes a string literal a template's argument.
 template <size_t N>
@@ -19,9 +22,9 @@ struct EntryName {
 
 /// Returns a `CUresult`. Each argument must have the width that CUDA declares.
 template <EntryName Name, typename... Args>
-int attempt(Args... args) {
+int attempt(Args... args) noexcept {
   static auto entry = reinterpret_cast<int (*)(Args...)>(findEntry(Name.text));
-  return entry(args...);
+  return entry ? entry(args...) : kNoEntry;
 }
 
 template <EntryName Name, typename... Args>
