@@ -234,6 +234,7 @@ DYNAMIC = {
     "reshape": lambda x, n: (x + 1).reshape(-1).flip(0).view(x.shape[1], -1).T * x,
     "sizes as data": lambda x, n: x / x.shape[0] ** 0.5 + torch.arange(x.shape[1], device=x.device),
     "a size as a result": lambda x, n: (x.argmax(), x.numel() + n, x.new_ones(n, 2)),
+    "a truncated size": lambda x, n: F.interpolate(x[None], scale_factor=0.6, mode="linear"),
     "padding": lambda x, n: F.pad(x, (n, 1)).roll(n, 1).tril(n),
     "products": lambda x, n: (x @ x.T).relu(),
     "around a fallback": lambda x, n: x.sin().view(1, -1).cumsum(1).view_as(x) + x.repeat(2, 1)[1],

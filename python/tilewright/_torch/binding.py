@@ -58,6 +58,21 @@ class Promise(NamedTuple):
     strides: Sequence[Any]
 
 
+class _Arithmetic:
+    """PyTorch's, some of whose operations give SymPy's numbers, which others then refuse."""
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        operation = getattr(PythonReferenceAnalysis, name)
+
+        def apply(*operands: Any) -> Any:
+            result = operation(*operands)
+            if getattr(result, "is_Number", False):
+                return int(result) if result.is_Integer else float(result)
+            return bool(result) if getattr(result, "is_Boolean", False) else result
+
+        return apply
+
+
 class _Evaluated(NamedTuple):
     #: The arguments, with None for those that are inputs or items.
     arguments: list[Any]
@@ -91,7 +106,7 @@ class Binding:
         def value_of(expression: Any) -> Any:
             if expression.is_Integer:
                 return int(expression)
-            return sympy_interp(PythonReferenceAnalysis, known, expression)
+            return sympy_interp(_Arithmetic(), known, expression)
 
         def argument(source: Source) -> Any:
             if isinstance(source, Formula):
