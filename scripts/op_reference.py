@@ -10,7 +10,7 @@ import re
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -338,13 +338,14 @@ def read_dialect(build: Path, folder: Path) -> Dialect:
     return Dialect(json.loads(subprocess.check_output(tablegen, input=source, text=True)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description: str | None, folder: Path, write: Callable[[Dialect], str]) -> None:
+    """The command that writes the page of the dialect in `folder`."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("build", type=Path, help="the build folder")
     parser.add_argument("output", type=Path, help="the page")
     options = parser.parse_args()
-    options.output.write_text(page(read_dialect(options.build, DIALECT)), encoding="utf-8")
+    options.output.write_text(write(read_dialect(options.build, folder)), encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, DIALECT, page)

@@ -4,13 +4,11 @@ Each op's description ends in a fenced example that is a whole module, which the
 parse and verify.
 """
 
-import argparse
 import sys
 import textwrap
 from collections.abc import Iterator
-from pathlib import Path
 
-from op_reference import INCLUDE, Dialect, Record, code, is_a, read_dialect, title_of
+from op_reference import INCLUDE, Dialect, Record, code, is_a, main, title_of
 
 DIALECT = INCLUDE / "tilewright/Dialect/Tile"
 #: In the order in which a kernel meets them.
@@ -95,13 +93,5 @@ def page(dialect: Dialect) -> str:
     return "\n".join([*lines, "## Types and attributes", "", *definitions(dialect)])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="the build folder")
-    parser.add_argument("output", type=Path, help="the page")
-    options = parser.parse_args()
-    options.output.write_text(page(read_dialect(options.build, DIALECT)), encoding="utf-8")
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, DIALECT, page)

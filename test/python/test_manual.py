@@ -123,12 +123,15 @@ def test_the_picture_is_of_todays_plan(tmp_path):
     assert missing == [], f"take docs/images/plan.png again, from {report}"
 
 
-def test_the_op_reference_is_current(tmp_path):
+@pytest.mark.parametrize(
+    ("script", "page"), [("op_reference.py", "ops.md"), ("tile_reference.py", "tile-ops.md")]
+)
+def test_a_reference_is_current(script, page, tmp_path):
     build = Path(shutil.which("pto-opt")).parents[1]
     build = build if (build / "build.ninja").exists() else ROOT / "build"
-    run(sys.executable, ROOT / "scripts/op_reference.py", build, tmp_path / "ops.md")
-    is_current = (tmp_path / "ops.md").read_text() == OPS.read_text()
-    assert is_current, "docs/ops.md is stale: run `make docs`"
+    run(sys.executable, ROOT / "scripts" / script, build, tmp_path / page)
+    is_current = (tmp_path / page).read_text() == (ROOT / "docs" / page).read_text()
+    assert is_current, f"docs/{page} is stale: run `make docs`"
 
 
 def syntax_pattern(form):

@@ -1,9 +1,6 @@
 """The generated page of the tile dialect. test_manual.py also runs each of its examples."""
 
 import re
-import shutil
-import sys
-from pathlib import Path
 
 import pytest
 from support import ROOT, run
@@ -12,14 +9,6 @@ PAGE = ROOT / "docs/tile-ops.md"
 SECTIONS = dict(
     re.findall(r"^### `(tile\.\w+)`\n((?:(?!##).*\n)*)", PAGE.read_text(), re.MULTILINE)
 )
-
-
-def test_it_is_current(tmp_path):
-    build = Path(shutil.which("pto-opt")).parents[1]
-    build = build if (build / "build.ninja").exists() else ROOT / "build"
-    run(sys.executable, ROOT / "scripts/tile_reference.py", build, tmp_path / "page.md")
-    is_current = (tmp_path / "page.md").read_text() == PAGE.read_text()
-    assert is_current, "docs/tile-ops.md is stale: run `make docs`"
 
 
 @pytest.mark.parametrize("op", SECTIONS)

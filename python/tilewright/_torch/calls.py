@@ -59,7 +59,7 @@ def has_effect(node: Any) -> bool:
 
 
 def is_capturable(node: Any) -> bool:
-    """Whether a CUDA graph could stand for it, as far as its target tells."""
+    """Whether a CUDA graph could stand for it, as far as can be told without running it."""
     target = node.args[0] if is_mutating_call(node) else node.target
     if not isinstance(target, torch._ops.OpOverload):
         return not isinstance(target, torch._ops.HigherOrderOperator)

@@ -244,13 +244,14 @@ class Translation:
         place = next((str(fake.device) for fake in _tensors_of(node)), CPU)
         is_custom = calls.is_operator(node) and calls.is_foreign(node)
         check = functools.partial(promises.check, str(node.target), not is_custom)
+        is_capturable = calls.is_capturable(node)
         opaque = replace(
             opaque,
             place=place,
             check=check,
             checks_all=is_custom,
-            is_view=calls.is_view(node) and calls.is_capturable(node),
-            is_capturable=calls.is_capturable(node) and not opaque.is_collective,
+            is_view=calls.is_view(node) and is_capturable,
+            is_capturable=is_capturable and not opaque.is_collective,
         )
         with self._located(node):
             self.function.add_opaque(opaque)
