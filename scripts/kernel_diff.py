@@ -127,17 +127,19 @@ def own_cases() -> Iterator[tuple[str, Case]]:
             yield f"{name}.{rows}x{cols}", case
             if n == 1:
                 yield f"{name}.symbolic", functools.partial(case, "symbolic")
+    sys.path.append(str(ROOT / "tools" / "bench"))
+    for each in importlib.import_module("fusion").cases():
+        given = [x.shape if x.dtype.is_floating_point else list(x.shape) for x in each.inputs]
+        case = functools.partial(from_graph, each.function, given, each.dtype, "sm_90")
+        yield f"fusion.{each.name.replace(' ', '.')}", case
 
 
 def shared_cases(shared: Path) -> Iterator[tuple[str, Case]]:
     layer = shared / "qwen3-decode"
-    sys.path += [str(layer), str(shared / "fusion")]
+    sys.path.append(str(layer))
     for path in sorted((layer / "kernels").glob("*.pto")):
         yield f"layer.{path.stem}", functools.partial(from_ptoas, path, "sm_90")
     yield "layer", functools.partial(from_layer, layer, "sm_90")
-    for name, function, shapes in importlib.import_module("cases").cases():
-        case = functools.partial(from_graph, function, shapes, torch.bfloat16, "sm_90")
-        yield f"fusion.{name.replace(' ', '.')}", case
 
 
 def renumbered(source: str) -> str:

@@ -1,12 +1,9 @@
 """Which ops share a kernel, and the faults that other fusers have had."""
 
-import itertools
-
 import pytest
 import tilewright as tw
 from epilogues import EPILOGUES
 from graphs import assert_close, check, exactly, make, run, surrounded, torch
-from support import SHARED
 
 F, bf16 = torch.nn.functional, torch.bfloat16
 
@@ -160,25 +157,3 @@ def test_k15_an_empty_sum_is_zero_and_an_empty_result_launches_nothing(place):
     assert run(lambda x: x.sum(0), x)[0][0].tolist() == [0] * 5
     report = check(lambda x: (x.sin(), x.sum(1), x.softmax(1)), x)
     assert sum(segment.launches for segment in report.segments) == 0
-
-
-@pytest.mark.shared
-@pytest.mark.parametrize("position", range(13))
-def test_each_benchmark_is_compiled_whole(position, place, monkeypatch):
-    monkeypatch.syspath_prepend(SHARED / "fusion")
-    import cases
-
-    small = (case for case in cases.cases() if case[0].endswith("small"))
-    _, function, shapes = next(itertools.islice(small, position, None))
-
-    def operand(shape):
-        if isinstance(shape, list):
-            return torch.randint(100, shape[:1], device=place)
-        return make([n if n <= 16 else n // 16 + 3 for n in shape], bf16, place)
-
-    operands = list(map(operand, shapes))
-    want = function(*(x.float() if x.is_floating_point() else x for x in operands))
-    got, report = run(function, *operands)
-    assert report.fallbacks == []
-    for a, b in zip(got, cases.tensors(want), strict=True):
-        assert (a.float() - b).norm() <= 1e-2 * b.norm()

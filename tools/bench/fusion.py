@@ -1,112 +1,76 @@
-"""Times the fusion cases beside eager PyTorch and Inductor, in one run on one GPU."""
+"""Times 13 functions at three fixed sizes beside eager PyTorch and Inductor, in one run on one GPU.
+
+The schedulers have been tuned on these cases. sweep.py draws cases that they have not seen.
+"""
 
 import argparse
-import importlib
-import math
-import os
-import statistics
-import sys
-import tempfile
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import tilewright  # noqa: F401
+import contest
 import torch
+from case import Case, Input
 
-OURS = "tilewright"
-MODES: dict[str, dict[str, str]] = {
-    OURS: {"backend": OURS},
-    "inductor": {"backend": "inductor"},
-    "autotune": {"mode": "max-autotune-no-cudagraphs"},
-}
+F = torch.nn.functional
+ROWS = {"small": (16, 8192), "large": (32768, 4096), "odd": (4099, 3001)}
+WEIGHTS = {"small": (2048, 2048), "large": (25600, 8192), "odd": (11003, 4099)}
 
 
-@dataclass
-class Result:
-    name: str
-    floor: float
-    #: By mode: microseconds for a call, and seconds for the first.
-    times: dict[str, float] = field(default_factory=dict)
-    compiles: dict[str, float] = field(default_factory=dict)
-
-    def speed(self) -> float:
-        peers = (time for mode, time in self.times.items() if mode in MODES and mode != OURS)
-        return min(peers, default=self.times["eager"]) / self.times[OURS]
+def rms_norm(x: Any, w: Any) -> Any:
+    scale = torch.rsqrt(x.float().square().mean(-1, keepdim=True) + 1e-6)
+    return (x.float() * scale).to(x.dtype) * w
 
 
-def measure(
-    cases: Any, case: tuple[str, Callable[..., Any], list[Any]], modes: Sequence[str], rate: float
-) -> Result:
-    """The inputs, the floor, the check and the timing are those of `cases.main`."""
-    name, function, shapes = case
-    first = [cases.make(shape) for shape in shapes]
-    size = sum(t.nbytes for t in first)
-    count = min(63, max(3, math.ceil(2e8 / size)))
-    sets = [first] + [[cases.make(shape) for shape in shapes] for _ in range(count)]
-    want = cases.tensors(function(*(t.float() if t.is_floating_point() else t for t in first)))
-    result = Result(name, (size + sum(t.nbytes for t in cases.tensors(function(*first)))) / rate)
-    result.times["eager"] = cases.microseconds(function, sets)
-    for mode in modes:
-        torch._dynamo.reset()
-        compiled = torch.compile(function, dynamic=False, **MODES[mode])
-        began = time.perf_counter()
-        got = cases.tensors(compiled(*first))
-        result.compiles[mode] = time.perf_counter() - began
-        if not all(
-            (g.float() - w).norm() <= 2e-2 * w.norm() for g, w in zip(got, want, strict=True)
-        ):
-            sys.exit(f"error: {mode} is wrong on {name}")
-        result.times[mode] = cases.microseconds(compiled, sets)
-    return result
+def layer_norm(x: Any, w: Any, b: Any) -> Any:
+    return F.layer_norm(x, x.shape[-1:], w, b)
 
 
-def summarise(results: Sequence[Result], modes: Sequence[str]) -> None:
-    mean = statistics.geometric_mean
-    for size in dict.fromkeys(result.name.split()[-1] for result in results):
-        own = [result for result in results if result.name.endswith(size)]
-        print(
-            f"{size:6} speed {mean(r.speed() for r in own):.2f}x,"
-            f" time over floor {mean(r.times[OURS] / r.floor for r in own):.3f}"
-        )
-    worst = min(results, key=Result.speed)
-    print(f"all    speed {mean(r.speed() for r in results):.2f}x", end=", ")
-    print(f"at worst {worst.speed():.2f}x ({worst.name})")
-    for mode in modes:
-        print(f"cold compiles with {mode}: {sum(r.compiles[mode] for r in results):.1f} s")
+def layer_norm_backward(x: Any, w: Any, dy: Any) -> Any:
+    variance, mean = torch.var_mean(x.float(), -1, keepdim=True, correction=0)
+    scale = torch.rsqrt(variance + 1e-5)
+    unit, g = (x - mean) * scale, dy.float() * w
+    dx = scale * (g - g.mean(-1, keepdim=True) - unit * (g * unit).mean(-1, keepdim=True))
+    return dx.to(x.dtype), (dy * unit).sum(0), dy.float().sum(0)
+
+
+def rope(x: Any, cos: Any, sin: Any) -> Any:
+    half = x.shape[-1] // 2
+    return x * cos + torch.cat([-x[:, half:], x[:, :half]], -1) * sin
+
+
+def swiglu(x: Any, gate: Any, up: Any) -> Any:
+    return F.silu(F.linear(x, gate)) * F.linear(x, up)
+
+
+def _case(family: str, size: str, function: Callable[..., Any], *given: Any) -> Case:
+    """An input that is given as a shape holds bf16."""
+    inputs = [x if isinstance(x, Input) else Input(x, torch.bfloat16) for x in given]
+    return Case(f"{family} {size}", family, function, inputs, torch.bfloat16)
+
+
+def cases() -> Iterator[Case]:
+    for size, (m, n) in ROWS.items():
+        x, v, labels = (m, n), (n,), Input((m,), torch.int64, below=n)
+        yield _case("rms_norm", size, rms_norm, x, v)
+        yield _case("layer_norm", size, layer_norm, x, v, v)
+        yield _case("layer_norm_backward", size, layer_norm_backward, x, v, x)
+        yield _case("softmax", size, lambda a: torch.softmax(a, -1), x)
+        yield _case("cross_entropy", size, lambda a, y: F.cross_entropy(a.float(), y), x, labels)
+        yield _case("bias_gelu", size, lambda a, b: F.gelu(a + b, approximate="tanh"), x, v)
+        yield _case("rope", size, rope, x, v, v)
+        yield _case("sin_cos", size, lambda a: (a.sin(), a.cos()), x)
+        yield _case("column_sum", size, lambda a: a.float().sum(0), x)
+    for size, (n, k) in WEIGHTS.items():
+        for batch in (1, 16):
+            yield _case(f"matvec_bias_{batch}", size, F.linear, (batch, k), (n, k), (n,))
+            yield _case(f"swiglu_{batch}", size, swiglu, (batch, k), (n, k), (n, k))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", type=Path, help="the folder that holds cases.py")
-    parser.add_argument("--peers", nargs="*", default=list(MODES)[1:], choices=list(MODES)[1:])
-    parser.add_argument("--only", default="", help="run the cases whose names hold this")
-    options = parser.parse_args()
-    sys.path.insert(0, str(options.cases))
-    cases = importlib.import_module("cases")
-    modes = [OURS, *options.peers]
-    with tempfile.TemporaryDirectory() as cold:
-        for name in ("TILEWRIGHT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
-            os.environ[name] = str(Path(cold, name))
-        os.environ["CUDA_CACHE_DISABLE"] = "1"
-        streams = [[cases.make((2**29,)).float()] for _ in range(2)]
-        rate = 2 * streams[0][0].nbytes / cases.microseconds(torch.neg, streams)
-        del streams
-        print(f"{torch.cuda.get_device_name()}, streaming at {rate / 1e6:.2f} TB/s")
-        # No case pays for what a back end imports and starts once.
-        measure(cases, ("", lambda x: x + 1, [(8,)]), modes, rate)
-        results = []
-        for case in cases.cases():
-            if options.only not in case[0]:
-                continue
-            results.append(result := measure(cases, case, modes, rate))
-            row = f"{result.name:26} floor {result.floor:6.1f}  eager {result.times['eager']:6.1f}"
-            for mode in modes:
-                row += f"  {mode} {result.times[mode]:6.2f} ({result.compiles[mode]:.2f} s)"
-            print(f"{row}  {result.speed():.2f}x", flush=True)
-        summarise(results, modes)
+    contest.add_arguments(parser)
+    parser.set_defaults(peers=["inductor"])
+    contest.run(list(cases()), parser.parse_args(), lambda result: result.name.split()[-1])
 
 
 if __name__ == "__main__":
