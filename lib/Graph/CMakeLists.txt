@@ -1,6 +1,25 @@
 tilewright_library(Graph
-  Accesses.cpp Check.cpp Cursor.cpp Domain.cpp Index.cpp Kernels.cpp
-  Nest.cpp Normalise.cpp Ops.cpp Passes.cpp Matmuls.cpp Rows.cpp Schedule.cpp SchedulePass.cpp
-  Segment.cpp Segmenter.cpp Tensors.cpp Tracer.cpp TwoStages.cpp
+  Accesses.cpp
+  Check.cpp
+  Cursor.cpp
+  Domain.cpp
+  Index.cpp
+  Kernels.cpp
+  MatmulSchedule.cpp
+  Matmuls.cpp
+  Nest.cpp
+  Normalise.cpp
+  Ops.cpp
+  Passes.cpp
+  RowSchedule.cpp
+  Rows.cpp
+  Schedule.cpp
+  SchedulePass.cpp
+  Segment.cpp
+  Segmenter.cpp
+  Tensors.cpp
+  Tracer.cpp
+  Traffic.cpp
+  TwoStages.cpp
   LINK TilewrightGraphDialect TilewrightTileTransforms
        MLIRControlFlowDialect MLIRLinalgDialect MLIRTensorDialect)

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
+#include "tilewright/Heuristics/MatmulTiling.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 

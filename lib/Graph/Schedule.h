@@ -32,14 +32,25 @@ struct NestSchedule {
   bool transposes = false;
   /// The address whose rows are aligned, if the tiling peels.
   Index reference;
+  /// The one that is built, which is one of those that are worth timing.
   Tiling tiling;
-  /// The elements that each persistent buffer keeps, for one result.
+  std::vector<Tiling> ranked;
+  /// The elements that each persistent buffer keeps, for one result, if the
+  /// tiling is persistent.
   SmallVector<int64_t> buffers;
 };
 
 /// Asks each scheduler in turn.
 Refusable<NestSchedule> chooseSchedule(const Nest &nest, const Machine &machine,
                                        bool maySplit = true);
+/// Pointwise nests, reductions of any axes, and normalisations.
+Refusable<NestSchedule> chooseRows(const Nest &nest, const Machine &machine,
+                                   bool maySplit);
+/// Refuses all but matmuls whose operands are in memory.
+Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine);
+
+/// Whether it sums products whose two sides each have a variable of their own.
+bool isMatmul(const Nest &nest, const Node &node);
 
 /// `a` and `b`, if `sum` adds up `a * b`. Casts to f32 are skipped, since
 /// tensor cores need none.

@@ -70,7 +70,7 @@ private:
   const Graph &graph;
   const Tensors &tensors;
   SymbolTable &symbols;
-  /// By segment: a position in `rankParts`.
+  /// By segment: a position in `NestSchedule::ranked`.
   ArrayRef<int64_t> choices;
   OpBuilder builder;
   IRMapping mapping;
@@ -172,12 +172,11 @@ void ProgramBuilder::takeArguments() {
 }
 
 void ProgramBuilder::takeChoice(Segment &segment) {
-  Tiling &tiling = segment.schedule.tiling;
-  std::vector<int64_t> ranked =
-      segment.machine.gpu ? rankParts(tiling) : std::vector{tiling.parts};
+  ArrayRef<Tiling> ranked = segment.schedule.ranked;
   numChoices = std::ssize(ranked);
   int64_t choice = number < std::ssize(choices) ? choices[number] : 0;
-  tiling.parts = ranked[std::clamp<int64_t>(choice, 0, numChoices - 1)];
+  segment.schedule.tiling =
+      ranked[std::clamp<int64_t>(choice, 0, numChoices - 1)];
 }
 
 LogicalResult ProgramBuilder::launch(const Nest &nest,
@@ -293,7 +292,10 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
   description.set("place",
                   segment->place ? segment->place : builder.getStringAttr(""));
   description.set("parameters", parameters.getDictionary(builder.getContext()));
-  description.set("buffers", builder.getI64ArrayAttr(schedule.buffers));
+  description.set("buffers",
+                  builder.getI64ArrayAttr(tiling.isPersistent
+                                              ? ArrayRef(schedule.buffers)
+                                              : ArrayRef<int64_t>()));
   description.set("bytes", builder.getI64IntegerAttr(nest.bytes()));
   description.set("launches", builder.getI64IntegerAttr(launches));
   return success();

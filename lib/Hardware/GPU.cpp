@@ -19,10 +19,13 @@ constexpr std::array<MmaInstruction, 6> kMmaInstructions = {{
 } // namespace
 
 GPUFeatures featuresOf(Arch arch) {
-  // Blackwell has TMA and PDL too, but our use of them is tuned and tested on
-  // Hopper alone.
+  // Blackwell has TMA, PDL and clusters too, but our use of them is tuned and
+  // tested on Hopper alone.
   bool isHopper = arch == Arch::SM90;
-  return {.hasTMA = isHopper, .hasPDL = isHopper, .hasWgmma = isHopper};
+  return {.hasTMA = isHopper,
+          .hasPDL = isHopper,
+          .hasWgmma = isHopper,
+          .clusterBlocks = isHopper ? kClusterBlocks : 1};
 }
 
 const MmaInstruction *findMma(MmaInstruction::Scope scope,

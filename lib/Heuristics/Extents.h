@@ -7,6 +7,8 @@
 #ifndef TILEWRIGHT_HEURISTICS_EXTENTS_H
 #define TILEWRIGHT_HEURISTICS_EXTENTS_H
 
+#include "tilewright/Heuristics/Tiling.h"
+
 #include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
@@ -37,6 +39,16 @@ double times(Factors... factors) {
 /// A total, rounded down and clamped to what a grid can count.
 inline int64_t countOf(double total) {
   return static_cast<int64_t>(std::min<double>(total, INT32_MAX));
+}
+
+/// The tiling, and if it splits, those with about half and twice as many parts.
+inline std::vector<Tiling> varyParts(const Tiling &tiling, int64_t unit) {
+  std::vector<Tiling> all = {tiling};
+  if (int64_t half = tiling.parts / 2 / unit * unit; half > 1)
+    all.emplace_back(tiling).parts = half;
+  if (tiling.parts > 1)
+    all.emplace_back(tiling).parts *= 2;
+  return all;
 }
 
 } // namespace tilewright::graph

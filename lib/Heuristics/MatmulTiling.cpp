@@ -1,12 +1,13 @@
 //===- MatmulTiling.cpp - From a matmul's extents to its tiles ------------===//
 
+#include "tilewright/Heuristics/MatmulTiling.h"
 #include "Extents.h"
 #include "tilewright/Heuristics/Split.h"
-#include "tilewright/Heuristics/Tiling.h"
 
 namespace tilewright::graph {
 
-Tiling chooseTiling(const MatmulProblem &p, const Machine &machine) {
+std::vector<Tiling> rankTilings(const MatmulProblem &p,
+                                const Machine &machine) {
   // A matmul with a side of at most `kThin` is bound by memory. Others have
   // tiles of `kSide`. A thin one loads up to `kStepBytes` in each step along K.
   constexpr int64_t kThin = 64, kSide = 128, kStepBytes = 72 << 10;
@@ -20,7 +21,7 @@ Tiling chooseTiling(const MatmulProblem &p, const Machine &machine) {
     t.rows = upTo(p.m, 1, kSide);
     t.cols = upTo(p.n, 1, p.m > kThin ? kSide : kThin);
     t.k = upTo(p.k, kLeastK, 2 * kSide);
-    return t;
+    return {t};
   }
 
   int64_t leastSide = hw::findMma(hw::MmaInstruction::Warp, bits)->m;
@@ -77,7 +78,7 @@ Tiling chooseTiling(const MatmulProblem &p, const Machine &machine) {
                          .dividedBytes = each,
                          .leastBytes = 2 * kLaunchBytes},
                         blocks(), {machine.multiprocessors, 1});
-  return t;
+  return varyParts(t, 1);
 }
 
 } // namespace tilewright::graph

@@ -25,6 +25,12 @@ inline constexpr int kBoxRows = 256;
 inline constexpr int kRegisters = 65536;
 /// The most threads in a block, and blocks in a grid.
 inline constexpr int kBlockThreads = 1024, kGridBlocks = INT32_MAX;
+/// The most threads that one multiprocessor runs at once, and blocks.
+inline constexpr int kResidentThreads = 2048, kResidentBlocks = 32;
+/// The most registers of one thread.
+inline constexpr int kThreadRegisters = 255;
+/// The most blocks that a cluster may have on any GPU that has clusters.
+inline constexpr int kClusterBlocks = 8;
 
 /// What the compiler uses beyond sm_80's instructions.
 struct GPUFeatures {
@@ -33,6 +39,8 @@ struct GPUFeatures {
   /// Programmatic dependent launch: a grid may start during another's tail.
   bool hasPDL = false;
   bool hasWgmma = false;
+  /// The most blocks in a cluster, which can reach each other's shared memory.
+  int64_t clusterBlocks = 1;
 };
 GPUFeatures featuresOf(Arch arch);
 

@@ -99,10 +99,13 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
       parameters.push_back("tw::u32 " + count);
   parameters.append(maps);
   int64_t residents = isAlone ? tile::Config::of(functions[0]).residents : 1;
-  stream << formatv("\nextern \"C\" __global__ void __launch_bounds__({0}{3})\n"
-                    "{1}({2}) {{\n  tw::u32 block = blockIdx.x;\n",
-                    kernel.threads, kernel.symbol, llvm::join(parameters, ", "),
+  stream << formatv("\nextern \"C\" __global__ void __launch_bounds__({0}{1})",
+                    kernel.threads,
                     residents ? formatv(", {0}", residents).str() : "");
+  if (int64_t cluster = tile::Config::of(functions[0]).cluster; cluster > 1)
+    stream << formatv(" __cluster_dims__({0}, 1, 1)", cluster);
+  stream << formatv("\n{0}({1}) {{\n  tw::u32 block = blockIdx.x;\n",
+                    kernel.symbol, llvm::join(parameters, ", "));
   for (auto [call, count, own] : llvm::zip(calls, counts, threads)) {
     if (own < kernel.threads)
       call = formatv("threadIdx.x >= {0} ? void() : {1}", own, call).str();

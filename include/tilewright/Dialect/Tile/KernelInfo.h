@@ -61,6 +61,16 @@ struct Config {
   bool prefetch = false;
   /// Its matmuls are made by warp groups.
   bool wgmma = false;
+  /// The neighbouring blocks that form a cluster.
+  int64_t cluster = 1;
+  /// A whole cluster stands for one of the kernel's blocks, as with Triton's
+  /// `num_ctas`. Its `threads` are numbered through the cluster, a barrier
+  /// waits for them all, and each write to shared memory goes to every block.
+  /// Only the emitter and the launch see the difference.
+  bool spansCluster = false;
+
+  /// The hardware's blocks for each of the kernel's.
+  int64_t span() const { return spansCluster ? cluster : 1; }
 };
 
 /// What a pointer parameter is for.

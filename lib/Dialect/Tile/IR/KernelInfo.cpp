@@ -29,7 +29,7 @@ constexpr std::array<Field<Guarantees>, 5> kGuaranteeFields = {
      {"unaligned", &Guarantees::unaligned},
      {"disjoint", &Guarantees::disjoint},
      {"pdl", &Guarantees::pdl}}};
-constexpr std::array<Field<Config>, 9> kConfigFields = {
+constexpr std::array<Field<Config>, 11> kConfigFields = {
     {{"scheduled", &Config::scheduled},
      {"threads", &Config::threads},
      {"grid", &Config::grid},
@@ -38,7 +38,9 @@ constexpr std::array<Field<Config>, 9> kConfigFields = {
      {"choice", &Config::choice},
      {"choices", &Config::choices},
      {"prefetch", &Config::prefetch},
-     {"wgmma", &Config::wgmma}}};
+     {"wgmma", &Config::wgmma},
+     {"cluster", &Config::cluster},
+     {"spans_cluster", &Config::spansCluster}}};
 constexpr std::array<Field<Role>, 3> kRoleFields = {
     {{"constant", &Role::constant},
      {"scratch", &Role::scratch},
@@ -73,10 +75,10 @@ ParseResult parseValue(AsmParser &parser, Grid &value) {
       parser.parseInteger(grid.across) || parser.parseComma() ||
       parser.parseInteger(grid.run) || parser.parseRSquare())
     return failure();
+  constexpr int64_t kMost = int64_t(hw::kBlockThreads) * hw::kClusterBlocks;
   for (int64_t each : {grid.down, grid.across, grid.run})
-    if (!llvm::isPowerOf2_64(each) || each > hw::kBlockThreads)
-      return parser.emitError(loc, "expected powers of two, up to ")
-             << hw::kBlockThreads;
+    if (!llvm::isPowerOf2_64(each) || each > kMost)
+      return parser.emitError(loc, "expected powers of two, up to ") << kMost;
   return success();
 }
 

@@ -1,6 +1,6 @@
-//===- Tiling.cpp - From a nest's extents to its tiles --------------------===//
+//===- RowTiling.cpp - Tiles for pointwise nests and reductions -----------===//
 
-#include "tilewright/Heuristics/Tiling.h"
+#include "tilewright/Heuristics/RowTiling.h"
 #include "Extents.h"
 #include "tilewright/Heuristics/Split.h"
 
@@ -362,24 +362,19 @@ int64_t elementsOf(const PersistentBuffer &buffer, const Tiling &tiling) {
          (buffer.hasCols ? tiling.cols : 1);
 }
 
-std::optional<Tiling> chooseTiling(const Problem &problem,
-                                   const Machine &machine) {
+std::vector<Tiling> rankTilings(const Problem &problem,
+                                const Machine &machine) {
   // An empty loop is tiled as a short one.
   Problem p = problem;
   for (int64_t *extent : {&p.rows, &p.cols, &p.otherKept, &p.otherReduced})
     *extent = std::max<int64_t>(*extent, 1);
-  return machine.gpu ? GPUTiler(p, machine).run() : tileForCPU(p);
-}
-
-std::vector<int64_t> rankParts(const Tiling &tiling) {
-  std::vector<int64_t> ranked = {tiling.parts};
+  std::optional<Tiling> tiling =
+      machine.gpu ? GPUTiler(p, machine).run() : tileForCPU(p);
+  if (!tiling)
+    return {};
   // A part takes every n-th tile of rows, and those must all be of one phase.
-  int64_t unit = tiling.k ? 1 : tiling.phases;
-  if (int64_t half = tiling.parts / 2 / unit * unit; half > 1)
-    ranked.push_back(half);
-  if (tiling.parts > 1)
-    ranked.push_back(2 * tiling.parts);
-  return ranked;
+  return machine.gpu ? varyParts(*tiling, tiling->phases)
+                     : std::vector{*tiling};
 }
 
 } // namespace tilewright::graph

@@ -1,0 +1,31 @@
+//===- MatmulTiling.h - Tiles for matmuls ---------------------------------===//
+
+#ifndef TILEWRIGHT_HEURISTICS_MATMULTILING_H
+#define TILEWRIGHT_HEURISTICS_MATMULTILING_H
+
+#include "tilewright/Heuristics/Tiling.h"
+
+namespace tilewright::graph {
+
+/// One or more matmuls of M by K and K by N, which share a kernel.
+struct MatmulProblem {
+  int64_t m = 1, n = 1, k = 1;
+  /// The iterations of the other kept loops, and of the other reduced ones.
+  int64_t batches = 1, otherK = 1;
+  int64_t matmuls = 1;
+  /// That of the right operands, along K.
+  Alignment alignment = {};
+  /// The least M that is likely, if `m` is only a bound.
+  int64_t leastM = m;
+};
+
+/// The least K of a tile. It suits the tensor cores for every type of float.
+inline constexpr int64_t kLeastK = 16;
+
+/// The tilings that are worth timing, with the fastest by the model first.
+std::vector<Tiling> rankTilings(const MatmulProblem &problem,
+                                const Machine &machine);
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_HEURISTICS_MATMULTILING_H

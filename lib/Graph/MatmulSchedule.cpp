@@ -1,0 +1,103 @@
+//===- MatmulSchedule.cpp - Which nests are matmuls, and along what -------===//
+
+#include "Traffic.h"
+#include "tilewright/Heuristics/MatmulTiling.h"
+
+namespace tilewright::graph {
+
+std::optional<std::pair<NodeId, NodeId>> matmulOperandsOf(const Nest &nest,
+                                                          const Node &sum) {
+  if (sum.kind != Node::Reduce || sum.combiner != tile::Combiner::Add ||
+      !sum.type.isF32() || !nest.nodes[sum.operands[0]].is<arith::MulFOp>())
+    return std::nullopt;
+  ArrayRef<NodeId> sides = nest.nodes[sum.operands[0]].operands;
+  const Node &left = nest.nodes[sides[0]], &right = nest.nodes[sides[1]];
+  if (left.is<arith::ExtFOp>() && right.is<arith::ExtFOp>() &&
+      nest.nodes[left.operands[0]].type == nest.nodes[right.operands[0]].type)
+    return std::pair(left.operands[0], right.operands[0]);
+  return std::pair(sides[0], sides[1]);
+}
+
+bool isMatmul(const Nest &nest, const Node &node) {
+  std::optional<std::pair<NodeId, NodeId>> operands =
+      matmulOperandsOf(nest, node);
+  if (!operands)
+    return false;
+  Variables left = nest.nodes[operands->first].variables,
+            right = nest.nodes[operands->second].variables;
+  return left & ~right && right & ~left &&
+         (left & right & node.reduced) == node.reduced;
+}
+
+Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
+  constexpr int64_t kMostMatmuls = 2;
+  Traffic traffic(nest);
+  NestSchedule s;
+  MatmulProblem problem = {.matmuls = 0};
+  Variables rows = 0, cols = 0;
+  int64_t operandBits = 0;
+  for (const Node &node : nest.nodes) {
+    if (node.kind != Node::Reduce)
+      continue;
+    if (!isMatmul(nest, node))
+      return "a matmul's tiles do not hold whole rows to reduce";
+    auto [first, second] = *matmulOperandsOf(nest, node);
+    for (NodeId id : {first, second}) {
+      const Node *operand = &nest.nodes[id];
+      operandBits = std::max(operandBits, tile::elementBits(operand->type));
+      while (operand->is<arith::ExtFOp>())
+        operand = &nest.nodes[operand->operands[0]];
+      if (operand->kind != Node::Load || !operand->operands.empty())
+        return "each block would compute a matmul's operand again";
+    }
+    Variables left = nest.nodes[first].variables,
+              right = nest.nodes[second].variables;
+    if (!problem.matmuls++) {
+      std::tie(rows, cols) = std::pair(left & ~right, right & ~left);
+      s.reduced = node.reduced;
+    }
+    if (node.reduced != s.reduced ||
+        std::minmax({left & ~right, right & ~left}) !=
+            std::minmax({rows, cols}))
+      return "their matmuls have different shapes";
+  }
+  if (problem.matmuls > kMostMatmuls)
+    return "the sums of so many matmuls do not fit on chip";
+  if (llvm::any_of(
+          nest.stores,
+          [&](const Store &store) { return store.variables & s.reduced; }) ||
+      llvm::any_of(nest.checks, [&](NodeId check) {
+        return nest.nodes[check].variables & s.reduced;
+      }))
+    return "a matmul's kernel stores nothing of its operands' shape";
+
+  s.k = traffic.mostContiguous(s.reduced);
+  for (const Store &store : nest.stores)
+    if (llvm::any_of(listOf(rows), [&](unsigned variable) {
+          return store.address.slope(variableAtom(variable)) == 1;
+        })) {
+      std::swap(rows, cols);
+      break;
+    }
+  s.row = traffic.longest(rows);
+  s.col = traffic.mostContiguous(cols);
+  problem.m = traffic.most(s.row);
+  problem.leastM =
+      nest.space.extent(*s.row).constant().value_or(problem.m / 2 + 1);
+  problem.n = traffic.most(s.col);
+  problem.k = traffic.most(s.k);
+  problem.batches = nest.most(nest.space.variables() & ~s.reduced &
+                              ~only(*s.row) & ~only(*s.col));
+  problem.otherK = nest.most(s.reduced & ~only(*s.k));
+  problem.alignment = traffic.alignmentOf(only(*s.col) | only(*s.k), s.col, s.k,
+                                          0, s.reference);
+  problem.alignment.mayPeel &=
+      s.reduced == only(*s.k) && problem.alignment.elementBits == operandBits;
+  problem.alignment.elementBits = operandBits;
+  s.ranked = rankTilings(problem, machine);
+  s.tiling = s.ranked[0];
+  s.name = "matmul";
+  return s;
+}
+
+} // namespace tilewright::graph
