@@ -373,6 +373,19 @@ def test_what_a_hook_hands_to_the_backward_graph_is_checked(place):
     assert_close(torch.autograd.grad(total, x), [x.cos()])
 
 
+def test_a_weight_whose_data_is_assigned_is_checked(place):
+    layer, x = torch.nn.Linear(8, 8, device=place).requires_grad_(False), make((2, 8), place=place)
+    compiled = torch.compile(lambda x: layer(x).sin(), backend="tilewright")
+    for data in (layer.weight.data, make((8, 16), place=place)[:, ::2]):
+        layer.weight.data = data
+        assert_close([compiled(x), compiled(x)], [layer(x).sin()] * 2)
+    for data in (make((8, 8), torch.float16, place), make((8, 4), place=place)):
+        layer.weight.data = data
+        # The other error is that of tracing it again, if Dynamo does notice.
+        with pytest.raises((tw.Error, RuntimeError)):
+            compiled(x)
+
+
 def test_a_backward_graph_ignores_the_autocast_around_it(place):
     def gradient(function):
         with torch.autocast(x.device.type, enabled=False):

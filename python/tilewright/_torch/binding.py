@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from torch._C._dynamo.guards import TensorGuards
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
+from .._core import Error
 from .._linalg.function import Tensor
 from . import promises
 from .host import restride
@@ -73,12 +75,20 @@ class _Arithmetic:
         return apply
 
 
-class _Evaluated(NamedTuple):
+@dataclass
+class _Evaluated:
     #: The arguments, with None for those that are inputs or items.
     arguments: list[Any]
     #: For each promise.
     shapes: list[tuple[int, ...]]
     strides: list[tuple[int, ...]]
+    #: Tells, in one call of C++, whether the promised inputs are like some that kept the promises.
+    are_known: Callable[..., bool] | None = None
+
+
+def _guard(tensors: Sequence[Any]) -> Callable[..., bool]:
+    guards = TensorGuards(*tensors, dynamic_dims_sizes=None, dynamic_dims_strides=None)
+    return guards.check
 
 
 @dataclass
@@ -86,7 +96,7 @@ class Binding:
     sources: Sequence[Source]
     origins: dict[Any, Origin]
     promised: Sequence[Promise]
-    #: Dynamo guards what a forward graph is given, but nothing does so for a backward one.
+    #: A forward graph's inputs have passed Dynamo's guards, and a backward one's none.
     is_guarded: bool
     _evaluated: dict[tuple[Any, ...], _Evaluated] = field(default_factory=dict)
 
@@ -116,7 +126,7 @@ class Binding:
 
         evaluated = _Evaluated(
             list(map(argument, self.sources)),
-            [tuple(map(value_of, each.shape)) for each in self.promised if not self.is_guarded],
+            [tuple(map(value_of, each.shape)) for each in self.promised],
             [tuple(map(value_of, each.strides)) for each in self.promised],
         )
         # As keys, 0.0 and -0.0 would be the same.
@@ -132,16 +142,31 @@ class Binding:
             for n, method, axis in self.origins.values()
         )
 
+    def _conform(self, inputs: list[Any], evaluated: _Evaluated) -> None:
+        """Dynamo does not look at a module's tensor again if only its `data` is assigned."""
+        layouts = zip(self.promised, evaluated.shapes, evaluated.strides, strict=True)
+        for (n, like, _, _), shape, strides in layouts:
+            try:
+                tensor = promises.check(_FORWARD_OP, not self.is_guarded, inputs[n], shape, like)
+            except Error:
+                if not self.is_guarded:
+                    raise
+                raise Error(
+                    f"an input of a compiled graph is no longer a {like.dtype.name} tensor of "
+                    f"shape {shape} on {like.place}; after assigning to a tensor's `data`, call "
+                    "torch.compiler.reset()"
+                ) from None
+            inputs[n] = restride(tensor, strides)
+
     def __call__(self, inputs: list[Any]) -> list[Any]:
         """Empties the list."""
         numbers = self._read_symbols(inputs) if self.origins else ()
         evaluated = self._evaluated.get(numbers) or self._evaluate(numbers)
-        if not self.is_guarded:
-            for (n, like, _, _), shape in zip(self.promised, evaluated.shapes, strict=True):
-                inputs[n] = promises.check(_FORWARD_OP, True, inputs[n], shape, like)
-        if [inputs[n].stride() for n in self._positions] != evaluated.strides:
-            for n, strides in zip(self._positions, evaluated.strides, strict=True):
-                inputs[n] = restride(inputs[n], strides)
+        promised = [inputs[n] for n in self._positions]
+        if not (evaluated.are_known and evaluated.are_known(*promised)):
+            self._conform(inputs, evaluated)
+            if all(inputs[n] is x for n, x in zip(self._positions, promised, strict=True)):
+                evaluated.are_known = _guard(promised)
         if self._is_plain:
             arguments = inputs[: len(self.sources)]
             inputs.clear()
