@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import ModuleType
 
 from . import _core, _settings
 
@@ -22,12 +23,20 @@ def folder() -> Path | None:
     return Path(home, "tilewright") if os.path.isabs(home) else None
 
 
+def describe_files(package: Path, extension: ModuleType) -> str:
+    """Changes with each edit of a package's Python files, and with each build of its extension."""
+    files = [str(extension.__file__)]
+    for parent, children, names in os.walk(package):
+        # PyTorch has ten thousand headers.
+        children[:] = set(children) - {"__pycache__", "include"}
+        files += [os.path.join(parent, name) for name in names if name.endswith(".py")]
+    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, sorted(files))]
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()
+
+
 @functools.cache
 def describe_package() -> str:
-    """Changes with each build or edit of the package, even within one version."""
-    files = sorted([*Path(__file__).parent.rglob("*.py"), Path(_core.__file__)])
-    stamps = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, files)]
-    return f"{_core.version} {hashlib.sha256(repr(stamps).encode()).hexdigest()}"
+    return f"{_core.version} {describe_files(Path(__file__).parent, _core)}"
 
 
 def cached(inputs: Iterable[str], make: Callable[[], bytes]) -> bytes:

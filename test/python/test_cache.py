@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import sys
@@ -73,7 +74,8 @@ compiled = torch.compile(function, backend="tilewright", dynamic=True)
 w = torch.randn(8, 5, device=sys.argv[1], requires_grad=True)
 for rows in (3, 9):
     x = torch.randn(rows, 8, device=w.device)
-    got, want = (torch.autograd.grad(f(x.clone(), w), w) for f in (compiled, function))
+    losses = [f(x.clone(), w) for f in (compiled, function)]
+    got, want = (torch.autograd.grad(loss, w, retain_graph=rows == 9) for loss in losses)
     torch.testing.assert_close(got, want)
 """
 
@@ -84,6 +86,68 @@ def test_a_second_process_neither_traces_nor_compiles(place, tmp_path, monkeypat
     monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "traces"))
     for start in ("cold", "warm"):
         assert run(sys.executable, "-c", WARM_START, place, start).returncode == 0
+
+
+@pytest.fixture
+def fresh(tmp_path, monkeypatch):
+    """Runs a function as a new process would, and says whether its trace was found."""
+    torch = pytest.importorskip("torch", "2.11")
+    from tilewright._torch.backend import backend
+
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path / "traces"))
+
+    def check(function, make_arguments, **keywords):
+        torch._dynamo.reset_code_caches()
+        counts = torch._dynamo.utils.counters["aot_autograd"]
+        before, ours, theirs = counts["autograd_cache_hit"], make_arguments(), make_arguments()
+        got = torch.compile(function, backend=backend, dynamic=False, **keywords)(*ours)
+        torch.testing.assert_close((got, ours), (function(*theirs), theirs))
+        return counts["autograd_cache_hit"] > before
+
+    return check
+
+
+def test_a_trace_is_found_only_in_the_state_that_it_was_made_in(fresh):
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    def function(x):
+        return x @ x, torch.ones(2) / 3
+
+    @contextlib.contextmanager
+    def doubles():
+        torch.set_default_dtype(torch.float64)
+        try:
+            yield
+        finally:
+            torch.set_default_dtype(torch.float32)
+
+    states = [
+        contextlib.nullcontext,
+        lambda: torch.autocast("cpu", torch.bfloat16),
+        lambda: torch.autocast("cpu", torch.float16),
+        doubles,
+        lambda: sdpa_kernel(SDPBackend.MATH),
+        lambda: tw.settings(fusion=False),
+    ]
+    for is_warm in (False, True):
+        for state in states:
+            with state():
+                assert fresh(function, lambda: [torch.eye(3, dtype=torch.float32)]) == is_warm
+
+
+def test_a_trace_is_found_only_for_inputs_that_share_memory_alike(fresh):
+    import torch
+
+    def function(x, y):
+        return x.add_(1) * y
+
+    def views(start):
+        base = torch.arange(9.0)
+        return base[:4], base[start : start + 4]
+
+    for make in (lambda: (torch.ones(4), torch.ones(4)), lambda: views(1), lambda: views(2)):
+        assert not fresh(function, make)
 
 
 def test_every_stage_can_be_dumped(tmp_path):

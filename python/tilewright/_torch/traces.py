@@ -80,14 +80,14 @@ def caching(module: Any, settings: Mapping[str, Any]) -> Iterator[Callable[[Comp
         return
     from torch._functorch.aot_autograd import SerializableAOTDispatchCompiler
 
+    from .keys import keying
+
     def wrap(compiler: Compiler) -> Compiler:
         wrapped: Compiler = SerializableAOTDispatchCompiler(_Entry, lambda *x: _Entry(compiler(*x)))
         return wrapped
 
-    # The key knows nothing of back ends.
-    tag = f"{torch.compiler.config.cache_key_tag} tilewright {_cache.describe_package()} {settings}"
     with (
-        torch.compiler.config.patch(cache_key_tag=tag),
+        keying(module, settings),
         config.patch(bundled_autograd_cache=True, force_non_lazy_backward_lowering=True),
     ):
         yield wrap
