@@ -1,6 +1,7 @@
 """`mode="reduce-overhead"` gives the default mode's results, from CUDA graphs."""
 
 import functools
+import gc
 
 import pytest
 from graphs import assert_close, assert_same_bits, make, torch, tree_map_only
@@ -25,7 +26,7 @@ FUNCTIONS = {
     "a fallback makes a result": lambda x, w: (x + 1).sort(1),
     "views": lambda x, w: (x[1:], (x * 2).T[3], w, (x + 1).cumsum(0)[:, ::2], x.shape[0]),
     "as_strided": lambda x, w: (x + 1).as_strided((4, 4), (1, 2), 3).sin(),
-    "an update": lambda x, w: x[2:4].mul_(w[:2]).sum(),
+    "an update": lambda x, w: (x[2:4].mul_(w[:2]).sum(), w.sum(0).sin().sum()),
     "a fallback's update": lambda x, w: x.index_add_(0, w[0, :2].argsort(), w[:2]).sum(0),
 }
 
@@ -74,6 +75,103 @@ def test_training(place, replays):
 
     assert_same_bits(train(replayed), train(plain))
     assert len(replays) >= 16
+
+
+def saving(x, w):
+    """It saves what kernels make, what fallbacks make, views of both, and its own result."""
+    y = (x @ w).sin().cumsum(1)
+    return (y.T @ y.cos()).tanh()
+
+
+def saved_by(result):
+    return [each.detach() for each in result.grad_fn.saved_tensors]
+
+
+def one_at_a_time(f, w, batches):
+    return [torch.autograd.grad(f(x, w).sum(), w) for x in batches]
+
+
+def all_forwards_first(f, w, batches):
+    results = [f(x, w) for x in batches]
+    return results, [torch.autograd.grad(y.sum(), w) for y in results]
+
+
+def retained(f, w, batches):
+    first, seen = f(batches[0], w).sum(), []
+    for x in batches:
+        seen += [one_at_a_time(f, w, [x]), torch.autograd.grad(first, w, retain_graph=True)]
+    return seen
+
+
+def with_no_backward(f, w, batches):
+    return [f(x, w).detach() for x in batches]
+
+
+def keeping_what_is_saved(f, w, batches):
+    kept = [[each[1:] for each in saved_by(f(x, w))] for x in batches]
+    return kept, one_at_a_time(f, w, batches)
+
+
+def under_hooks(f, w, batches):
+    with torch.autograd.graph.save_on_cpu():
+        return all_forwards_first(f, w, batches[:3])
+
+
+def of_several_shapes(f, w, batches):
+    return all_forwards_first(f, w, [x[: 70 + n % 3] for n, x in enumerate(batches)])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        one_at_a_time,
+        all_forwards_first,
+        retained,
+        with_no_backward,
+        keeping_what_is_saved,
+        under_hooks,
+        of_several_shapes,
+    ],
+)
+def test_saved_tensors_last_as_long_as_they_are_needed(use, place, replays):
+    w = (make((96, 96), place=place) / 99).requires_grad_()
+    rounds = [[make((80, 96), place=place) for _ in range(11)] for _ in range(3)]
+    got, want = ([use(f, w, each) for each in rounds] for f in (replayed(saving), plain(saving)))
+    assert_same_bits(*(tree_map_only(torch.Tensor, torch.detach, x) for x in (got, want)))
+    assert len(replays) >= 6
+
+
+def test_saved_tensors_are_not_copied(place, replays, monkeypatch):
+    compiled = replayed(lambda x, w: saving(x, w).sum())
+    x, w = make((80, 96), place=place), make((96, 96), place=place).requires_grad_()
+    one = torch.ones((), device=place)
+    for _ in range(4):
+        torch.autograd.grad(compiled(x, w), w, one)
+    copied, copy, before = [], torch._foreach_copy_, len(replays)
+    monkeypatch.setattr(torch, "_foreach_copy_", lambda a, b: copied.extend(b) or copy(a, b))
+    torch.autograd.grad(compiled(x, w), w, one)
+    # The gradient may be.
+    assert len(replays) == before + 2 and [each.shape for each in copied] in ([], [w.shape])
+
+
+def test_a_saved_tensor_outlives_its_function(place):
+    x, w = make((80, 96), place=place), make((96, 96), place=place).requires_grad_()
+    compiled = replayed(saving)
+    for _ in range(3):
+        saved = saved_by(compiled(x, w))
+    want = [each.clone() for each in saved]
+    del compiled
+    torch._dynamo.reset()
+    gc.collect()
+    torch.cuda.empty_cache()
+    assert_same_bits(saved, want)
+
+
+def test_one_kernel_is_launched_as_it_is(place, replays):
+    compiled, x = replayed(lambda x: (x * 2).relu().T), make((8, 256), place=place)
+    for _ in range(4):
+        assert_close(compiled(x), (x * 2).relu().T, scale=0)
+    assert not replays
 
 
 def test_a_weight_may_be_replaced(place):

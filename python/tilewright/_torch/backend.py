@@ -7,6 +7,7 @@ from typing import Any
 from torch._dynamo import disable
 from torch._functorch import config
 from torch._functorch.aot_autograd import aot_module_simplified
+from torch._guards import TracingContext
 
 from .. import _settings
 from . import boundary, traces
@@ -22,12 +23,24 @@ _MODES = {
     "max-autotune": {"autotune": True, "replay": True},
     "max-autotune-no-cudagraphs": {"autotune": True},
 }
+#: In a forward graph's `meta`: the position of the first result that is only for the backward one.
+_FIRST_SAVED = "tilewright_first_saved"
+
+
+def _partition(joint: Any, inputs: Sequence[Any], **options: Any) -> tuple[Any, Any]:
+    forward, backward = partition(joint, inputs, **options)
+    forward.meta[_FIRST_SAVED] = options["num_fwd_outputs"]
+    return forward, backward
 
 
 def _compile(settings: Mapping[str, Any], is_guarded: bool, module: Any, _: object) -> Any:
+    # We reuse no saved tensor's memory. Unless told so, AOTAutograd refuses `retain_graph`.
+    if (context := TracingContext.try_get()) and context.fw_metadata:
+        context.fw_metadata.bw_donated_idxs = []
     translation = Translation(module)
     binding = translation.arguments.binding(is_guarded=is_guarded)
-    return CompiledGraph(translation.function, binding, settings)
+    first_saved = module.meta.get(_FIRST_SAVED, len(translation.function.results))
+    return CompiledGraph(translation.function, binding, settings, first_saved)
 
 
 def _settings_for(mode: str, options: Mapping[str, object]) -> dict[str, Any]:
@@ -52,7 +65,6 @@ def backend(
     # A backward graph is compiled when it first runs, perhaps on another thread.
     settings = _settings_for(mode, options or {})
     boundary.drop_where_updated(module)
-    # We reuse no saved tensor's memory, so `retain_graph` need not be refused.
     with (
         _settings.settings(**settings),
         config.patch(donated_buffer=False),
@@ -64,7 +76,7 @@ def backend(
             fw_compiler=cacheable(functools.partial(_compile, settings, True)),
             # Dynamo may be watching by then, and must not trace this.
             bw_compiler=cacheable(disable(functools.partial(_compile, settings, False))),
-            partition_fn=partition,
+            partition_fn=_partition,
             decompositions=decompositions(),
             keep_inference_input_mutations=True,
         )

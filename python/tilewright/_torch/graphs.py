@@ -18,12 +18,17 @@ class CompiledGraph:
 
     _boxed_call = True
 
-    def __init__(self, function: Function, binding: Binding, settings: Mapping[str, Any]) -> None:
-        self._parts = function, binding, settings
+    def __init__(
+        self, function: Function, binding: Binding, settings: Mapping[str, Any], first_saved: int
+    ) -> None:
+        """The results from `first_saved` on are only for the backward graph."""
+        self._parts = function, binding, settings, first_saved
         self._bind, self._has_calls = binding, bool(function.opaques)
         with _settings.settings(**settings):
             dispatcher = Dispatcher(function, TorchHost())
-        self._run = replaying(function, dispatcher) if settings["replay"] else dispatcher.run
+        self._run = (
+            replaying(function, dispatcher, first_saved) if settings["replay"] else dispatcher.run
+        )
         if not binding.is_guarded:
             # Dynamo may be watching when a backward graph runs, and must not trace it.
             self._run, self._bind = map(torch._dynamo.disable, (self._run, self._bind))
@@ -32,7 +37,7 @@ class CompiledGraph:
         return type(self), self._parts
 
     def __call__(self, inputs: list[Any]) -> Sequence[Any]:
-        if not self._has_calls:
+        if not (self._has_calls and torch._C._is_any_autocast_enabled()):
             return self._run(self._bind(inputs))
         # The graph has autocast's casts as ops, so its fallbacks must get no more.
         with torch._C._DisableAutocast():

@@ -1,21 +1,18 @@
 """`mode="reduce-overhead"`: a function's runs as CUDA graphs.
 
 Results are new tensors at every call, as in the default mode, and nothing that a caller holds is
-ever overwritten. To that end a tensor is treated in one of three ways:
+ever overwritten. To that end a tensor is treated in one of four ways:
 
 - If only our kernels touch it, their nodes are *bound again* to its new address.
 - An argument that one of PyTorch's ops reads is *pinned*: each address of it has its own graph. One
   that keeps moving is *staged* instead, which is to say copied to where the graph expects it.
-- A result that one of PyTorch's ops touches is made in the graph's pool, and copied out.
-
-So nothing in a pool outlives a replay, and all the graphs of a stream can share one.
+- A result that one of PyTorch's ops touches is made in the graph's pool, and *copied* out.
+- A result that is only saved for the backward graph stays in the pool, and is *lent*. `pools.py`
+  says how that is kept safe.
 """
 
-import gc
 import logging
-import threading
 import warnings
-import weakref
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -25,14 +22,16 @@ import torch
 from .. import _core
 from .._compiler import Allocate, Call, Executable
 from .._linalg.function import Function, Number, Opaque, Tensor
-from .._places import CPU, current_stream, ordinal_of
+from .._places import CPU, ordinal_of
 from .._runtime.dispatch import Dispatcher, Variant
 from .._runtime.host import ALIGNMENT
-from . import promises
+from . import pools, promises
 
 _log = logging.getLogger("tilewright")
-#: The graphs that a function keeps, and the calls that it remembers having seen once.
+#: The calls that a function remembers, with their graphs.
 _MOST_KEPT = 256
+#: The graphs of one call that may lend. While they all do, another copies its results out.
+_MOST_LENDERS = 8
 #: An argument of up to so many bytes is staged when it first moves, and a larger one after so many.
 _SMALL_BYTES, _MOST_MOVES = 1 << 20, 3
 
@@ -44,17 +43,30 @@ class _Roles(NamedTuple):
     #: The allocations that are made anew for each call, by their positions among the steps.
     renewed: dict[int, int]
     copied: Sequence[int]
+    lent: Sequence[int]
     #: The views that results need, which are taken again for each call.
     views: Sequence[tuple[Call, Opaque]]
 
 
-def _find_roles(function: Function, executable: Executable) -> _Roles:
+def _find_lent(function: Function, executable: Executable, first_saved: int) -> set[int]:
+    """The saved results that share memory with no argument, and with no other result."""
+    bases: dict[int, int] = {}
+    for step in executable.steps:
+        if isinstance(step, Call) and function.opaques[step.name].is_view:
+            viewed = step.operands[0]
+            bases |= dict.fromkeys(step.results, bases.get(viewed, viewed))
+    returned, saved = executable.results[:first_saved], executable.results[first_saved:]
+    theirs = {*range(len(function.arguments)), *(bases.get(slot, slot) for slot in returned)}
+    return {slot for slot in saved if bases.get(slot, slot) not in theirs}
+
+
+def _find_roles(function: Function, executable: Executable, lent: set[int]) -> _Roles:
     calls = [(x, function.opaques[x.name]) for x in executable.steps if isinstance(x, Call)]
     touched = {slot for call, opaque in calls if not opaque.is_view for slot in call.operands}
     launched = {slot for grid in executable.grids for slot in grid.arguments}
-    needed, views = set(executable.results), []
+    needed, views = set(executable.results) - lent, []
     for call, opaque in reversed(calls):
-        if opaque.is_view and not (touched | launched).isdisjoint(call.results):
+        if opaque.is_view and any(slot in touched or slot in launched for slot in call.results):
             touched.add(call.operands[0])
         if opaque.is_view and not needed.isdisjoint(call.results):
             needed.update(call.operands)
@@ -66,111 +78,69 @@ def _find_roles(function: Function, executable: Executable) -> _Roles:
         for position, step in enumerate(executable.steps)
         if isinstance(step, Allocate) and step.slot in needed and step.slot not in touched
     }
+    pinned = sorted(slot for slot in touched if slot < count)
     copied = [slot for slot in needed.difference(renewed.values()) if slot >= count]
-    return _Roles(sorted(slot for slot in touched if slot < count), renewed, copied, views[::-1])
+    return _Roles(pinned, renewed, copied, sorted(lent), views[::-1])
 
 
-def _span(tensor: Any) -> Any:
-    """All of its memory from the first element to the last, as a vector."""
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    length = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.numel() else 0
-    return tensor.as_strided((length,), (1,))
-
-
-def _unowned(vector: Any) -> Any:
-    """The same memory, which its pool may now hand to other graphs."""
-    storage = torch._C._construct_storage_from_data_pointer(
-        vector.data_ptr(), vector.device, vector.nbytes
-    )
-    return vector.new_empty(0).set_(storage, 0, vector.shape, (1,))
-
-
-def _is_weight(tensor: Any) -> bool:
+def _stays(tensor: Any) -> bool:
+    """Whether it is likely to come again at its address."""
     base = tensor if tensor._base is None else tensor._base
-    return isinstance(base, torch.nn.Parameter) or hasattr(base, "_dynamo_static_input_type")
+    is_weight = isinstance(base, torch.nn.Parameter) or hasattr(base, "_dynamo_static_input_type")
+    return is_weight or pools.is_lent(tensor)
 
 
-class _Pool:
-    """For the graphs that are replayed in one stream."""
-
-    def __init__(self, gpu: int) -> None:
-        self.lock = threading.RLock()
-        self.stream = torch.cuda.Stream(gpu)
-        self.graphs: weakref.WeakSet[Any] = weakref.WeakSet()
-
-    def capture(self, run: Callable[[], None]) -> Any:
-        graph = torch.cuda.CUDAGraph(keep_graph=True)
-        sibling = next(iter(self.graphs), None)
-        outer = torch.cuda.current_stream(self.stream.device)
-        self.stream.wait_stream(outer)
-        # A collection could destroy another graph, which would end the capture.
-        was_collecting = gc.isenabled()
-        gc.disable()
-        try:
-            with torch.cuda.stream(self.stream):
-                graph.capture_begin(sibling and sibling.pool(), capture_error_mode="thread_local")
-                try:
-                    run()
-                finally:
-                    graph.capture_end()
-                graph.instantiate()
-        finally:
-            if was_collecting:
-                gc.enable()
-        outer.wait_stream(self.stream)
-        self.graphs.add(graph)
-        return graph
-
-
-_pools: dict[tuple[int, int], _Pool] = {}
+def _storage_of(value: Any) -> int | None:
+    is_strided = isinstance(value, torch.Tensor) and value.layout == torch.strided
+    return value.untyped_storage()._cdata if is_strided else None
 
 
 class _Graph:
     def __init__(
-        self, variant: Variant, roles: _Roles, pool: _Pool, given: list[Any], staged: Sequence[int]
+        self,
+        variant: Variant,
+        roles: _Roles,
+        pool: pools.Pool,
+        given: list[Any],
+        staged: Sequence[int],
     ) -> None:
-        self._roles, self._results, self._staged = roles, variant.executable.results, staged
+        self.pool = pool
+        self._results, self._views, self._staged = variant.executable.results, roles.views, staged
+        self._renewed = list(roles.renewed.values())
         self._run = _core.CapturedRun(variant.runner, list(roles.renewed))
-        #: Where each staged argument is expected, and where each result is left, with its layout.
-        self._stages: list[Any] = []
-        self._left: dict[int, tuple[Any, Sequence[int], Sequence[int]]] = {}
-        self._constants: dict[int, Any] = {}
-        tensors = self._run.bind(given)
+        tensors, kept = self._run.bind(given), [*roles.copied, *roles.lent]
+        arguments = given.copy()
+        values: dict[int, Any] = {}
 
         def record() -> None:
-            arguments = given.copy()
             for n in staged:
-                stage = torch.empty_like(_span(given[n]))
-                arguments[n] = stage.as_strided(given[n].shape, given[n].stride())
-                self._stages.append(_unowned(stage))
-            values = self._run.record(arguments, tensors, roles.copied)
-            for slot, x in zip(roles.copied, values, strict=True):
-                if isinstance(x, torch.Tensor):
-                    self._left[slot] = _unowned(_span(x)), x.shape, x.stride()
-                else:
-                    self._constants[slot] = x
+                arguments[n] = pools.empty_as(given[n])
+            values.update(zip(kept, self._run.record(arguments, tensors, kept), strict=True))
 
         self._graph = pool.capture(record)
         self._handle = self._graph.raw_cuda_graph_exec()
+        self._constants = {n: x for n, x in values.items() if not isinstance(x, torch.Tensor)}
+        # A custom op may have returned its operand, which is not the pool's to lend.
+        outside = {None, *map(_storage_of, given)}
+        self._lent = [n for n in roles.lent if _storage_of(values[n]) not in outside]
+        self._copied = list(values.keys() - self._constants.keys() - set(self._lent))
+        self._stages = pools.Copier(pools.unowned([arguments[n] for n in staged]))
+        self._copies = pools.Copier(pools.unowned([values[n] for n in self._copied]))
+        self._loan = pools.Loan(pools.unowned([values[n] for n in self._lent]), self._graph)
 
     def replay(self, arguments: list[Any]) -> list[Any]:
-        values = dict(zip(self._roles.renewed.values(), self._run.bind(arguments), strict=True))
+        values = dict(zip(self._renewed, self._run.bind(arguments), strict=True))
         self._run.update(self._handle)
         if self._staged:
-            torch._foreach_copy_(self._stages, [_span(arguments[n]) for n in self._staged])
+            self._stages.copy_in([arguments[n] for n in self._staged])
         self._graph.replay()
-        if self._left:
-            for slot, (left, shape, strides) in self._left.items():
-                values[slot] = left.new_empty_strided(shape, strides)
-            sources = [left for left, _, _ in self._left.values()]
-            spans = [
-                values[slot].as_strided(x.shape, (1,))
-                for slot, x in zip(self._left, sources, strict=True)
-            ]
-            torch._foreach_copy_(spans, sources)
+        if self._copied:
+            values.update(zip(self._copied, self._copies.copy_out(), strict=True))
+        if self._lent:
+            values.update(zip(self._lent, self.pool.lend(self._loan), strict=True))
         values |= self._constants
         count = len(arguments)
-        for (_, operands, results), opaque in self._roles.views:
+        for (_, operands, results), opaque in self._views:
             made = opaque.run(*[arguments[n] if n < count else values[n] for n in operands])
             values.update(zip(results, made if opaque.gives_sequence else [made], strict=True))
         results = [arguments[n] if n < count else values[n] for n in self._results]
@@ -178,12 +148,40 @@ class _Graph:
         return results
 
 
+class _Graphs:
+    """Those of one call. They differ only in their pools, and are captured as they are needed."""
+
+    def __init__(self, variant: Variant, shape: "_Shape") -> None:
+        self._variant, self._shape = variant, shape
+        self._lenders: list[_Graph] = []
+        self._copier: _Graph | None = None
+
+    def choose(self, arguments: list[Any]) -> _Graph:
+        shape = self._shape
+        # A hook may read a saved tensor in another stream, and count on `record_stream`.
+        if shape.lending.lent and not torch._C._autograd._top_saved_tensors_default_hooks(True):
+            for graph in self._lenders:
+                if graph.pool.is_free():
+                    return graph
+            if len(self._lenders) < _MOST_LENDERS:
+                pool = shape.pools.to_lend_from()
+                graph = _Graph(self._variant, shape.lending, pool, arguments, shape.staged)
+                self._lenders.append(graph)
+                return graph
+        if not self._copier:
+            pool = shape.pools.shared
+            self._copier = _Graph(self._variant, shape.copying, pool, arguments, shape.staged)
+        return self._copier
+
+
 class _Shape:
     """The calls that differ only in their tensors' addresses, and in the kernels' scalars."""
 
-    def __init__(self, roles: _Roles, arguments: Sequence[Any]) -> None:
-        self.roles = roles
-        self.pinned = [n for n in roles.pinned if isinstance(arguments[n], torch.Tensor)]
+    def __init__(
+        self, copying: _Roles, lending: _Roles, memory: pools.Pools, arguments: Sequence[Any]
+    ) -> None:
+        self.copying, self.lending, self.pools = copying, lending, memory
+        self.pinned = [n for n in copying.pinned if isinstance(arguments[n], torch.Tensor)]
         self.staged: tuple[int, ...] = ()
         self._last: list[int] = [arguments[n].data_ptr() for n in self.pinned]
         self._moves: Counter[int] = Counter()
@@ -199,7 +197,7 @@ class _Shape:
             for n in moved:
                 is_due = self._moves[n] >= _MOST_MOVES or arguments[n].nbytes <= _SMALL_BYTES
                 is_aligned = arguments[n].data_ptr() % ALIGNMENT == 0
-                if is_due and is_aligned and may_stage(n) and not _is_weight(arguments[n]):
+                if is_due and is_aligned and may_stage(n) and not _stays(arguments[n]):
                     self.staged += (n,)
                     self.pinned.remove(n)
             self._last = addresses = [arguments[n].data_ptr() for n in self.pinned]
@@ -244,40 +242,38 @@ def _keep(table: OrderedDict[Any, Any], key: Hashable, value: Any) -> None:
 class Replayer:
     """Runs as its dispatcher does, until a call comes a second time. That one is captured."""
 
-    def __init__(self, function: Function, dispatcher: Dispatcher, gpu: int) -> None:
+    def __init__(
+        self, function: Function, dispatcher: Dispatcher, gpu: int, first_saved: int
+    ) -> None:
         self._function, self._dispatcher, self._gpu = function, dispatcher, gpu
+        self._first_saved = first_saved
         arguments = list(enumerate(function.arguments))
         self._sizes = function.size_positions
         self._tokens = [n for n, x in arguments if not isinstance(x, Tensor | Number)]
+        #: The variants that make one launch, which costs less than a graph's does.
+        self._single: set[Variant] = set()
         #: None for those that cannot be captured.
         self._shapes: OrderedDict[Hashable, _Shape | None] = OrderedDict()
-        #: None for those that have been seen once.
-        self._graphs: OrderedDict[Hashable, _Graph | None] = OrderedDict()
+        self._calls: OrderedDict[Hashable, _Graphs] = OrderedDict()
 
     def run(self, arguments: list[Any]) -> Sequence[Any]:
         variant = self._dispatcher.choose(arguments)
-        if torch._C._cuda_isCurrentStreamCapturing():
+        if variant in self._single or torch._C._cuda_isCurrentStreamCapturing():
             return variant.runner.run(arguments)
-        stream = current_stream(self._gpu)
+        stream = torch._C._cuda_getCurrentRawStream(self._gpu)
         tokens = [_identify(arguments[n]) for n in self._tokens]
         key = variant, stream, *[arguments[n] for n in self._sizes], *tokens
         if key not in self._shapes:
-            return self._try_out(key, variant, arguments)
+            return self._try_out(key, variant, pools.of_stream(self._gpu, stream), arguments)
         if not (shape := self._shapes[key]):
             return variant.runner.run(arguments)
-        pool = _pools.get((self._gpu, stream)) or _pools.setdefault(
-            (self._gpu, stream), _Pool(self._gpu)
-        )
-        with pool.lock:
+        with shape.pools.lock:
             call = self._identify_call(shape, arguments)
-            if call not in self._graphs:
-                _keep(self._graphs, call, None)
+            if not (graphs := self._calls.get(call)):
+                _keep(self._calls, call, _Graphs(variant, shape))
                 return variant.runner.run(arguments)
-            self._graphs.move_to_end(call)
-            if not (graph := self._graphs[call]):
-                graph = _Graph(variant, shape.roles, pool, arguments, shape.staged)
-                self._graphs[call] = graph
-            return graph.replay(arguments)
+            self._calls.move_to_end(call)
+            return graphs.choose(arguments).replay(arguments)
 
     def _identify_call(self, shape: _Shape, arguments: list[Any]) -> Hashable:
         addresses = shape.addresses(arguments, self._may_stage)
@@ -287,11 +283,19 @@ class Replayer:
         """A write would go to the copy."""
         return self._function.arguments[position] not in self._function.updated
 
-    def _try_out(self, key: Hashable, variant: Variant, arguments: list[Any]) -> Sequence[Any]:
+    def _try_out(
+        self, key: Hashable, variant: Variant, memory: pools.Pools, arguments: list[Any]
+    ) -> Sequence[Any]:
         """The first run warms PyTorch's ops up, and shows whether any waits for the GPU."""
-        roles = _find_roles(self._function, variant.executable)
-        suits = all(_suits_graphs(arguments[n], self._gpu) for n in roles.pinned)
-        shape = _Shape(roles, arguments) if suits else None
+        function, executable = self._function, variant.executable
+        if len(executable.grids) <= 1 and all(x.is_view for x in function.opaques.values()):
+            self._single.add(variant)
+            return variant.runner.run(arguments)
+        copying = _find_roles(function, executable, set())
+        lent = _find_lent(function, executable, self._first_saved)
+        lending = _find_roles(function, executable, lent) if lent else copying
+        suits = all(_suits_graphs(arguments[n], self._gpu) for n in copying.pinned)
+        shape = _Shape(copying, lending, memory, arguments) if suits else None
         call = shape and self._identify_call(shape, arguments)
         mode = torch._C._cuda_get_sync_debug_mode()
         with warnings.catch_warnings(record=True) as caught:
@@ -306,15 +310,14 @@ class Replayer:
             if mode or "ynchroniz" not in str(each.message):
                 warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
         # A result that is an argument is passed on as it is.
-        count = len(self._function.arguments)
-        made = (
-            x for slot, x in zip(variant.executable.results, results, strict=True) if slot >= count
-        )
+        count = len(function.arguments)
+        made = (x for slot, x in zip(executable.results, results, strict=True) if slot >= count)
         suits = suits and all(_suits_graphs(x, self._gpu) for x in made)
         if (waits or not suits) and None not in self._shapes.values():
             _explain("it waits for the GPU" if waits else "a tensor is not a plain one of its GPU")
         _keep(self._shapes, key, shape if suits and not waits else None)
-        _keep(self._graphs, call, None)
+        if shape:
+            _keep(self._calls, call, _Graphs(variant, shape))
         return results
 
 
@@ -329,6 +332,9 @@ def _identify(token: Any) -> Hashable:
     return repr(token) if isinstance(token, int | float | complex) else id(token)
 
 
-def replaying(function: Function, dispatcher: Dispatcher) -> Callable[[list[Any]], Sequence[Any]]:
+def replaying(
+    function: Function, dispatcher: Dispatcher, first_saved: int
+) -> Callable[[list[Any]], Sequence[Any]]:
+    """The results from `first_saved` on are only for the backward graph."""
     gpu = _only_gpu(function)
-    return dispatcher.run if gpu is None else Replayer(function, dispatcher, gpu).run
+    return dispatcher.run if gpu is None else Replayer(function, dispatcher, gpu, first_saved).run
