@@ -88,9 +88,9 @@ void ThreadBlock::runElementwise(Warp &warp, Operation *op) {
 }
 
 /// Runs the region's scalar ops on all of a warp's states at once.
-ThreadBlock::States ThreadBlock::combineStates(ReduceOp op, const States &a,
+ThreadBlock::States ThreadBlock::combineStates(Operation *op, const States &a,
                                                const States &b) {
-  Block &body = *op.getBody();
+  Block &body = op->getRegion(0).front();
   DenseMap<Value, Words> values;
   for (auto [argument, words] :
        llvm::zip(body.getArguments(), llvm::concat<const Words>(a, b)))
@@ -227,7 +227,7 @@ ThreadBlock::Progress ThreadBlock::runRegisterOp(Warp &warp, Operation *op) {
         if (isElementwise(op))
           runElementwise(warp, op);
         else
-          progress = Unknown;
+          progress = runOrderingOp(warp, op);
       });
   return progress;
 }

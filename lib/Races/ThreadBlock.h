@@ -134,10 +134,14 @@ private:
   // RegisterOps.cpp
   Progress runRegisterOp(Warp &warp, Operation *op);
   void runElementwise(Warp &warp, Operation *op);
-  /// One `Words` for each result of a reduction.
+  /// One `Words` for each result of a reduction or a scan.
   using States = SmallVector<Words, 1>;
-  States combineStates(tile::ReduceOp op, const States &a, const States &b);
+  States combineStates(Operation *op, const States &a, const States &b);
   void reduce(Warp &warp, tile::ReduceOp op);
+
+  // OrderingOps.cpp
+  Progress runOrderingOp(Warp &warp, Operation *op);
+  void scan(Warp &warp, tile::ScanOp op);
 
   // GlobalOps.cpp
   Progress runGlobalOp(Warp &warp, Operation *op);

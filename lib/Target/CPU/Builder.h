@@ -22,6 +22,7 @@ inline bool isUnsigned(tile::Combiner combiner) {
   return combiner == tile::Combiner::MaxUnsigned ||
          combiner == tile::Combiner::MinUnsigned;
 }
+Function functionOf(tile::Combiner combiner, Kind kind);
 
 /// An operand, or a primitive that has yet to be applied to some. Its user can
 /// then chain another to it, or have it write straight to memory.
@@ -116,6 +117,7 @@ LogicalResult translateBody(Builder &builder, Block &body);
 /// These return false if the op is not of their family.
 bool translateElementwise(Builder &builder, Operation *op);
 bool translateTileOp(Builder &builder, Operation *op);
+bool translateOrderingOp(Builder &builder, Operation *op);
 bool translateGlobalOp(Builder &builder, Operation *op);
 
 } // namespace tilewright::cpu

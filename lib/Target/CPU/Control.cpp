@@ -157,7 +157,8 @@ LogicalResult translate(Builder &builder, Operation *op) {
   else if (isa<tile::NumBlocksOp>(op))
     builder.bind(op->getResult(0), builder.blocks());
   else if (!translateElementwise(builder, op) &&
-           !translateTileOp(builder, op) && !translateGlobalOp(builder, op))
+           !translateTileOp(builder, op) && !translateGlobalOp(builder, op) &&
+           !translateOrderingOp(builder, op))
     return op->emitOpError("cannot run on the CPU");
   return success();
 }

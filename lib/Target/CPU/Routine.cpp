@@ -18,10 +18,10 @@ namespace tilewright::cpu {
 /// waiting.
 static constexpr int64_t kRunsPerThread = 16;
 
-/// Primitives cover the reductions that have a short form. Any other region is
-/// run as elementwise ops on whole tiles.
+/// Primitives cover the reductions and scans that have a short form. Any other
+/// region is run as elementwise ops on whole tiles.
 static bool needsExpansion(tile::CombiningOpInterface op) {
-  return !isa<tile::ReduceOp>(op) || !op.getCombiner();
+  return isa<tile::AccumulateOp>(op) || !op.getCombiner();
 }
 
 FailureOr<Routine> Routine::translate(func::FuncOp function, bool checked) {

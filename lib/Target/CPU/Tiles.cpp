@@ -181,24 +181,6 @@ Operand overlay(Builder &builder, OverlayOp op) {
   return result;
 }
 
-Function functionOf(Combiner combiner, Kind kind) {
-  using enum Function;
-  bool hasSign = isReal(kind) || !isUnsigned(combiner);
-  switch (combiner) {
-  case Combiner::Add:
-    return Add;
-  case Combiner::Mul:
-    return Mul;
-  case Combiner::Max:
-  case Combiner::MaxUnsigned:
-    return hasSign ? Max : MaxU;
-  case Combiner::Min:
-  case Combiner::MinUnsigned:
-    return hasSign ? Min : MinU;
-  }
-  llvm_unreachable("unknown combiner");
-}
-
 /// The source is cut along the axis into slices of the result's shape, and
 /// their halves are combined until one is left. So sums are pairwise, and the
 /// same on every instruction set.
@@ -281,6 +263,24 @@ void assertAll(Builder &builder, AssertOp op) {
 }
 
 } // namespace
+
+Function functionOf(Combiner combiner, Kind kind) {
+  using enum Function;
+  bool hasSign = isReal(kind) || !isUnsigned(combiner);
+  switch (combiner) {
+  case Combiner::Add:
+    return Add;
+  case Combiner::Mul:
+    return Mul;
+  case Combiner::Max:
+  case Combiner::MaxUnsigned:
+    return hasSign ? Max : MaxU;
+  case Combiner::Min:
+  case Combiner::MinUnsigned:
+    return hasSign ? Min : MinU;
+  }
+  llvm_unreachable("unknown combiner");
+}
 
 bool translateTileOp(Builder &builder, Operation *op) {
   if (auto claim = dyn_cast<AssertOp>(op)) {

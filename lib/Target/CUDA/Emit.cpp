@@ -24,6 +24,8 @@ constexpr std::array kPrelude = {
     ,
 #include "Prelude/Shared.cuh.inc"
     ,
+#include "Prelude/Ordering.cuh.inc"
+    ,
 #include "Prelude/Blocks.cuh.inc"
     ,
 #include "Prelude/Mma.cuh.inc"

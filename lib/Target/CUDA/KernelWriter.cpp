@@ -272,15 +272,16 @@ bool KernelWriter::writeWholeTileOp(Operation *op) {
   return true;
 }
 
-LogicalResult KernelWriter::writeReduce(ReduceOp op) {
+template <typename Op>
+LogicalResult KernelWriter::writeCombining(Op op, StringRef callee) {
   Value source = op.getSources()[0], result = op.getResult(0);
   const std::string &stem = name(result);
   if (std::optional<Combiner> combiner = op.getCombiner()) {
     auto [identity, lambda] =
         combination(*combiner, typeOf(result).getElementType());
     line("{0} {1};", type(result), stem);
-    line("tw::reduce<{0}>({1}, {2}, {3}, {4});", op.getAxis(), stem,
-         name(source), identity, lambda);
+    line("tw::{5}<{0}>({1}, {2}, {3}, {4});", op.getAxis(), stem, name(source),
+         identity, lambda, callee);
     return success();
   }
 
@@ -302,9 +303,9 @@ LogicalResult KernelWriter::writeReduce(ReduceOp op) {
   line("{0} {1}out;", tileType(result, state), stem);
   line("TW_EACH({0}) {1}in(i, j) = {{{2}};", type(source), stem,
        joined([&](size_t n) { return element(op.getSources()[n]); }));
-  line("tw::reduce<{0}>({1}out, {1}in, {2}{{{3}}, []({2} a, {2} b) {{",
+  line("tw::{4}<{0}>({1}out, {1}in, {2}{{{3}}, []({2} a, {2} b) {{",
        op.getAxis(), stem, state,
-       joined([&](size_t n) { return constant(op.getIdentity(n)); }));
+       joined([&](size_t n) { return constant(op.getIdentity(n)); }), callee);
   for (auto [n, argument] : llvm::enumerate(body.getArguments()))
     line("  [[maybe_unused]] {0} {1} = {2}.s{3};", type(argument),
          name(argument), n < count ? "a" : "b", n % count);
@@ -324,9 +325,11 @@ LogicalResult KernelWriter::writeValueOp(Operation *op) {
                    [](Value v) { return isTile(v) && !layoutOf(v); }))
     return op->emitOpError("needs a layout before it can be written as CUDA");
   if (auto reduce = dyn_cast<ReduceOp>(op))
-    return writeReduce(reduce);
+    return writeCombining(reduce, "reduce");
+  if (auto scan = dyn_cast<ScanOp>(op))
+    return writeCombining(scan, "scan");
   if (writeGlobalOp(op) || writeSharedOp(op) || writeRingOp(op) ||
-      writeWholeTileOp(op))
+      writeOrderingOp(op) || writeWholeTileOp(op))
     return success();
   auto operands = llvm::map_to_vector(op->getOperands(),
                                       [&](Value v) { return element(v); });

@@ -58,11 +58,14 @@ private:
   LogicalResult writeBlock(Block &block, ValueRange yieldTo);
   LogicalResult writeControlFlow(Operation *op);
   LogicalResult writeValueOp(Operation *op);
-  LogicalResult writeReduce(tile::ReduceOp op);
+  /// A reduction or a scan, by the prelude's function `callee`.
+  template <typename Op>
+  LogicalResult writeCombining(Op op, StringRef callee);
 
   // Each of these says whether it knew the op.
   bool writeWholeTileOp(Operation *op);
   bool writePairOp(Value result);
+  bool writeOrderingOp(Operation *op);
   bool writeGlobalOp(Operation *op);
   bool writeSharedOp(Operation *op);
   bool writeRingOp(Operation *op);

@@ -10,6 +10,7 @@ tilewright_tablegen(TileDialect.td
 tilewright_tablegen(TileInterfaces.td .h -gen-op-interface-decls .cpp -gen-op-interface-defs)
 tilewright_tablegen(ValueOps.td .h -gen-op-decls .cpp -gen-op-defs)
 tilewright_tablegen(CombiningOps.td .h -gen-op-decls .cpp -gen-op-defs)
+tilewright_tablegen(OrderingOps.td .h -gen-op-decls .cpp -gen-op-defs)
 tilewright_tablegen(GlobalOps.td .h -gen-op-decls .cpp -gen-op-defs)
 tilewright_tablegen(SharedOps.td .h -gen-op-decls .cpp -gen-op-defs)
 tilewright_tablegen(RingOps.td .h -gen-op-decls .cpp -gen-op-defs)

@@ -13,6 +13,10 @@ std::optional<Combiner> combinerOf(Operation *op);
 /// Whether the regions of two ops compute the same function.
 bool combineAlike(CombiningOpInterface a, CombiningOpInterface b);
 
+/// Applies an op's region to two states of tiles, position by position.
+SmallVector<Value> applyRegion(OpBuilder &builder, CombiningOpInterface op,
+                               ValueRange first, ValueRange second);
+
 /// Replaces each combining op under `root` that `isWanted` by elementwise ops
 /// and `tile.extract`s, and returns whether there was any. A reduction becomes
 /// a tree, and a scan takes log2(n) shifts. There must be no layouts yet.

@@ -31,6 +31,7 @@ public:
       : op(op), body(op->getRegion(0).front()), index{builder, op.getLoc()} {}
 
   State apply(ValueRange first, ValueRange second) {
+    layout = layoutOf(first[0]);
     tiles.map(body.getArguments().take_front(first.size()), first);
     tiles.map(body.getArguments().drop_front(first.size()), second);
     for (Operation &inner : body.without_terminator())
@@ -63,7 +64,7 @@ private:
     Operation *copy = index.builder.insert(inner->clone());
     copy->setOperands(operands);
     Value result = copy->getResult(0);
-    result.setType(RankedTensorType::get(shape, result.getType()));
+    result.setType(RankedTensorType::get(shape, result.getType(), layout));
     return result;
   }
 
@@ -84,7 +85,7 @@ private:
   /// The tile for one of the region's values, in another shape.
   Value fit(Value scalar, ArrayRef<int64_t> shape) {
     Value tile = tiles.lookup(scalar);
-    auto type = RankedTensorType::get(shape, scalar.getType());
+    auto type = RankedTensorType::get(shape, scalar.getType(), layout);
     if (!isTile(tile))
       return index.fold<SplatOp>(type, tile);
     Shape own(typeOf(tile).getShape()), wanted = own;
@@ -116,6 +117,8 @@ private:
   Block &body;
   IndexBuilder index;
   IRMapping tiles, neutral;
+  /// Tiles that have a layout have one shape too.
+  LayoutAttr layout;
 };
 
 /// Takes `extent` positions from `start` on along `axis`, of each tile of a
@@ -228,6 +231,11 @@ bool combineAlike(CombiningOpInterface a, CombiningOpInterface b) {
          OperationEquivalence::isRegionEquivalentTo(
              &a->getRegion(0), &b->getRegion(0),
              OperationEquivalence::IgnoreLocations);
+}
+
+State applyRegion(OpBuilder &builder, CombiningOpInterface op, ValueRange first,
+                  ValueRange second) {
+  return RegionInliner(builder, op).apply(first, second);
 }
 
 bool expandCombiningOps(Operation *root,

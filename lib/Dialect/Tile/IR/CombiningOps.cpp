@@ -1,6 +1,7 @@
 //===- CombiningOps.cpp - Reductions and scans ----------------------------===//
 
 #include "Verifiers.h"
+#include "tilewright/Dialect/Tile/OrderingOps.h"
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/OpImplementation.h"
@@ -125,6 +126,10 @@ void TileDialect::registerCombiningOps() {
 #define GET_OP_LIST
 #include "tilewright/Dialect/Tile/CombiningOps.cpp.inc"
       >();
+  addOperations<
+#define GET_OP_LIST
+#include "tilewright/Dialect/Tile/OrderingOps.cpp.inc"
+      >();
 }
 
 LogicalResult verifyCombiningOp(Operation *op) {
@@ -212,7 +217,12 @@ void ScanOp::print(OpAsmPrinter &p) { printAlongAxis(p, *this, false); }
 LogicalResult ScanOp::verify() {
   if (!llvm::equal(getSources().getTypes(), getResultTypes()))
     return emitOpError("expects results of its sources' types");
-  return verifyAlongAxis(*this);
+  if (failed(verifyAlongAxis(*this)))
+    return failure();
+  if (LayoutAttr layout = getNumResults() ? layoutOf(getResult(0)) : nullptr;
+      layout && !isNested(layout.along(getAxis())))
+    return emitOpError("needs a layout in which warps hold spans in turn");
+  return success();
 }
 
 AxisMap ScanOp::getAxes() {
@@ -222,7 +232,7 @@ AxisMap ScanOp::getAxes() {
 }
 
 TileSets ScanOp::getLayoutPeers() {
-  return {SmallVector<Value, 4>(getSources())};
+  return {llvm::to_vector<4>(llvm::concat<Value>(getSources(), getResults()))};
 }
 
 AxisMap AccumulateOp::getAxes() {

@@ -9,6 +9,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Ordering.h"
 #include "tilewright/Dialect/Tile/Combiners.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
@@ -118,10 +119,13 @@ public:
     config.threads = threads;
     config.wgmma = usesWarpGroups;
     config.attachTo(function);
-    if (grid)
-      for (Group &group : groups)
-        group.layout = attribute(
-            grid->layout(group.type.getDimSize(0), group.type.getDimSize(1)));
+    if (bool isScanned = scansRows(function); grid)
+      for (Group &group : groups) {
+        Spreads spreads =
+            grid->layout(group.type.getDimSize(0), group.type.getDimSize(1));
+        group.layout =
+            attribute(isScanned ? withAdjacentRows(spreads) : spreads);
+      }
     else
       chooseLayouts();
     for (Value tile : tiles)
@@ -352,12 +356,14 @@ struct AssignLayoutsPass : impl::AssignLayoutsBase<AssignLayoutsPass> {
     }
     if (getOperation().walk(checkTensorCores).wasInterrupted())
       return signalPassFailure();
-    // Only a reduction has code of its own in the prelude.
+    // Reductions and scans have code of their own in the prelude.
     if (expandCombiningOps(getOperation(),
-                           [](Operation *op) { return !isa<ReduceOp>(op); }))
+                           [](Operation *op) { return isa<AccumulateOp>(op); }))
       simplify(getOperation());
     copyFreeTiles(getOperation());
     LayoutAssigner(getOperation()).run();
+    if (failed(splitScansAndSorts(getOperation())))
+      signalPassFailure();
   }
 };
 
