@@ -108,7 +108,8 @@ LogicalResult check(Operation *op) {
       !llvm::all_of(op->getResultTypes(), llvm::IsaPred<TensorType, NoneType>))
     return op->emitOpError("can only make tensors and values of type 'none'");
   auto constant = dyn_cast<arith::ConstantOp>(op);
-  if (isView(op) || (constant && isa<SplatElementsAttr>(constant.getValue())) ||
+  if (isView(op) || isOrdered(op) ||
+      (constant && isa<SplatElementsAttr>(constant.getValue())) ||
       (op->getNumResults() == 1 && isShape(op->getResult(0))) ||
       isa<func::ReturnOp, OpaqueOp, SegmentSetOp, UpdateOp, tensor::ConcatOp,
           tensor::DimOp, tensor::EmptyOp, tensor::ExtractOp>(op))

@@ -363,7 +363,10 @@ Value Cursor::get(NodeId id) {
     result = get(node.operands[0]);
     break;
   case Node::Reduce:
-    llvm_unreachable("a scheduler defines each reduction before it is needed");
+  case Node::Scan:
+  case Node::Sort:
+  case Node::BucketSum:
+    llvm_unreachable("a scheduler defines each of these before it is needed");
   }
   return values[id] = result;
 }

@@ -1,9 +1,10 @@
 //===- Domain.cpp - Finds the loops that a segment's ops can share --------===//
 //
-// The roots are the reductions and the stores. The largest gives the variables.
-// Each other one is lined up with those by the tensors that both touch. That is
-// only a guess. What makes it right is that each root then counts through its
-// elements once, and that each reduction is read just where it is made.
+// The roots are the reductions, scans and sorts, and the stores. The largest
+// gives the variables. Each other one is lined up with those by the tensors
+// that both touch. That is only a guess. What makes it right is that each root
+// then counts through its elements once, and that each reduction is read just
+// where it is made.
 //
 //===----------------------------------------------------------------------===//
 
@@ -27,6 +28,12 @@ struct Root {
   /// Of an update: that op.
   UpdateOp update = {};
 
+  /// The scan, sort or bucket sum, if it is one. It keeps its result's loops. A
+  /// scan reduces none, and the others reduce one, along their operand's axis.
+  Operation *ordered() const {
+    return !target && isOrdered(value.getDefiningOp()) ? value.getDefiningOp()
+                                                       : nullptr;
+  }
   SmallVector<Index> extents() const {
     return llvm::to_vector(llvm::concat<const Index>(kept, reduced));
   }
@@ -53,6 +60,8 @@ private:
   /// Returns false for an update of a part that is no view.
   bool trace(const Root &root, Tracer &tracer, Nest &nest) const;
   bool split(Space &space, ArrayRef<Index> indices);
+  /// The indices along the axes of the scans, sorts and bucket sums.
+  SmallVector<Index> orderedIndices(Space space) const;
 
   ArrayRef<Operation *> ops;
   const Tensors &tensors;
@@ -67,8 +76,21 @@ SmallVector<Index> addVariables(Space &space, const Root &root) {
   });
 }
 
+/// Whether it is one variable as it stands, or zero.
+bool isPlainVariable(const Space &space, const Index &index) {
+  Variables variables = space.variablesOf(index);
+  return std::popcount(variables) <= 1 && index == space.flat(variables);
+}
+
 void DomainBuilder::findRoots(ArrayRef<Value> stored) {
   for (Operation *op : ops) {
+    if (isOrdered(op)) {
+      Root root = {op->getResult(0), {}, tensors[op->getResult(0)].sizes, {}};
+      const Index &given = tensors[op->getOperand(0)].sizes[axisOf(op)];
+      if (!isa<ScanOp>(op) && given != 0)
+        root.reduced = {given};
+      roots.push_back(root);
+    }
     auto structured = dyn_cast<linalg::LinalgOp>(op);
     if (!isReduction(op))
       continue;
@@ -111,6 +133,10 @@ bool DomainBuilder::trace(const Root &root, Tracer &tracer, Nest &nest) const {
                              root.update != nullptr});
     return address.has_value();
   }
+  if (Operation *op = root.ordered()) {
+    tracer.order(op, kept, root.reducedFlat);
+    return true;
+  }
   SmallVector<Index> reduced =
       nest.space.unflatten(root.reducedFlat, root.reduced);
   ArrayRef<Index> nextKept = kept, nextReduced = reduced;
@@ -140,7 +166,7 @@ SmallVector<Visit> DomainBuilder::accessesOf(const Root &root,
   });
   auto weight = [&](const Visit &access) {
     Operation *op = access.tensor.getDefiningOp();
-    return std::pair(op && isReduction(op) && llvm::is_contained(ops, op),
+    return std::pair(op && !isPointwise(op) && llvm::is_contained(ops, op),
                      nest.most(nest.space.variablesOf(access.flat)));
   };
   llvm::stable_sort(all, [&](const Visit &a, const Visit &b) {
@@ -171,13 +197,22 @@ bool DomainBuilder::lineUp(Root &root, ArrayRef<Visit> own,
     Index rest = moving(same->flat);
     auto slope = [&](unsigned v) { return access.flat.slope(variableAtom(v)); };
     SmallVector<unsigned> digits = listOf(mine.variablesOf(access.flat));
+    auto isFlipped = [&](unsigned v) {
+      return (slope(v) * -1).hasNoNegativeTerm();
+    };
+    auto stride = [&](unsigned v) {
+      return slope(v) * (isFlipped(v) ? -1 : 1);
+    };
     llvm::stable_sort(digits, [&](unsigned a, unsigned b) {
-      return tensors.most(slope(a)) > tensors.most(slope(b));
+      return tensors.most(stride(a)) > tensors.most(stride(b));
     });
     for (unsigned digit : digits) {
+      auto turned = [&](const Index &index) {
+        return isFlipped(digit) ? mine.extent(digit) - 1 - index : index;
+      };
       if (!solved.contains(digit))
-        solved[digit] = space.divide(rest, slope(digit));
-      rest = rest - solved[digit] * slope(digit);
+        solved[digit] = turned(space.divide(rest, stride(digit)));
+      rest = rest - turned(solved[digit]) * stride(digit);
     }
   }
   if (!isLinked)
@@ -243,12 +278,24 @@ void DomainBuilder::lineUp() {
   }
 }
 
+SmallVector<Index> DomainBuilder::orderedIndices(Space space) const {
+  SmallVector<Index> indices;
+  for (const Root &root : roots)
+    if (Operation *op = root.ordered())
+      indices.append({space.unflatten(root.keptFlat, root.kept)[axisOf(op)],
+                      root.reducedFlat});
+  return indices;
+}
+
 bool DomainBuilder::split(Space &space, ArrayRef<Index> indices) {
+  Variables whole = 0;
+  for (const Index &index : orderedIndices(space))
+    whole |= isPlainVariable(space, index) ? space.variablesOf(index) : 0;
   SmallVector<Index *> users;
   for (Root &root : roots)
     users.append({&root.keptFlat, &root.reducedFlat});
   if (llvm::none_of(indices, [&](const Index &index) {
-        return space.splitFor(index, users);
+        return space.splitFor(index, users, whole);
       }))
     return false;
   blank.space = space;
@@ -275,6 +322,10 @@ Refusable<Nest> DomainBuilder::run(ArrayRef<Value> stored) {
       if (!kept || !reduced || *kept & *reduced)
         return "their shapes do not line up in one nest of loops";
     }
+    if (!llvm::all_of(orderedIndices(nest.space), [&](const Index &index) {
+          return isPlainVariable(nest.space, index);
+        }))
+      return "a scan or a sort needs a loop of its own, which runs forwards";
 
     Tracer tracer(nest, ops);
     for (const Root &root : roots)

@@ -181,12 +181,17 @@ std::optional<Variables> Space::countsOver(const Index &flat,
   Index count = 1, rest = flat;
   while (rest != 0) {
     SmallVector<unsigned> left = listOf(variablesOf(rest) & ~used);
-    auto *next = llvm::find_if(
-        left, [&](unsigned v) { return rest.slope(variableAtom(v)) == count; });
+    auto *next = llvm::find_if(left, [&](unsigned v) {
+      Index slope = rest.slope(variableAtom(v));
+      return slope == count || slope == count * -1;
+    });
     if (next == left.end())
       return std::nullopt;
     used |= only(*next);
-    rest = rest - count * variableAtom(*next);
+    Index digit = variableAtom(*next);
+    if (rest.slope(variableAtom(*next)) != count)
+      digit = extents[*next] - 1 - digit;
+    rest = rest - count * digit;
     count = count * extents[*next];
   }
   return count == volume ? std::optional(used) : std::nullopt;
@@ -201,14 +206,15 @@ Index Space::substitute(const Index &index, Atom atom, const Index &value) {
   });
 }
 
-bool Space::splitFor(const Index &index, ArrayRef<Index *> users) {
+bool Space::splitFor(const Index &index, ArrayRef<Index *> users,
+                     Variables whole) {
   SmallVector<Quotient> inside;
   forEachAtom(index, [&](Atom atom) {
     if (atom.kind == Atom::Quotient)
       inside.push_back(quotient(atom));
   });
   for (const auto &[dividend, divisor, cost] : inside)
-    for (unsigned variable : listOf(variablesOf(dividend) & live)) {
+    for (unsigned variable : listOf(variablesOf(dividend) & live & ~whole)) {
       Atom atom = variableAtom(variable);
       auto [inner, spare] = divisor.dividedBy(dividend.slope(atom));
       auto [outer, left] = extents[variable].dividedBy(inner);

@@ -25,7 +25,7 @@ NodeId Nest::add(Node node) {
   });
   for (NodeId operand : node.operands)
     node.variables |= nodes[operand].variables;
-  node.variables &= ~node.reduced;
+  node.variables = (node.variables & ~node.reduced) | node.along;
   nodes.push_back(std::move(node));
   return nodes.size() - 1;
 }
@@ -58,7 +58,7 @@ void Nest::coalesce() {
       if (!index.constant())
         indices.push_back(&index);
     });
-    sets.append({&node.variables, &node.reduced});
+    sets.append({&node.variables, &node.reduced, &node.along});
   }
   for (Store &store : stores) {
     indices.push_back(&store.address);
@@ -105,7 +105,7 @@ SmallVector<unsigned> Nest::levels() const {
     unsigned level = 0;
     for (NodeId operand : node.operands)
       level = std::max(level, all[operand]);
-    all.push_back(level + (node.kind == Node::Reduce));
+    all.push_back(level + (node.kind == Node::Reduce || node.isOrdered()));
   }
   return all;
 }

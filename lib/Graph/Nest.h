@@ -55,6 +55,15 @@ struct Node {
     Compute,
     /// The fold of its operand over `reduced`.
     Reduce,
+    /// The prefix folds of its operand `along` a variable, by the combiner that
+    /// `attribute` names.
+    Scan,
+    /// Its operand's values over `reduced`, in ascending order `along` another
+    /// variable. Without that one, it is just the least.
+    Sort,
+    /// The sum of its first operand over the first few values of `reduced`.
+    /// `BucketOperand` lists its operands.
+    BucketSum,
     /// Its operand. Where that is false, the kernel fails with `attribute`.
     Check
   };
@@ -71,11 +80,17 @@ struct Node {
   Guard guard = {};
   tile::Combiner combiner = {};
   Variables reduced = 0;
+  /// The variable that counts through a scan's, a sort's or a bucket sum's
+  /// results, if there are several.
+  Variables along = 0;
   /// It was written as a product of matrices.
   bool isContraction = false;
   /// Those that it depends on.
   Variables variables = 0;
 
+  bool isOrdered() const {
+    return kind == Scan || kind == Sort || kind == BucketSum;
+  }
   /// Roughly its instructions.
   int64_t arithmetic() const {
     return kind != Compute ? 0 : name->getDialectNamespace() == "math" ? 16 : 1;
@@ -85,6 +100,10 @@ struct Node {
     return name && name->getTypeID() == TypeID::get<Op>();
   }
 };
+
+/// The operands of a `BucketSum`: a term of the bucket, where the bucket starts
+/// among all the terms, how many it has, and the bucket of each of all of them.
+enum BucketOperand : uint8_t { kTerm, kStart, kCount, kOwner };
 
 struct Buffer {
   /// Null for partial results, which are the nest's own.
@@ -115,7 +134,12 @@ struct Nest {
   /// Makes one variable of each two that every index steps through as one.
   void coalesce();
 
+  /// Whether it has a scan, a sort or a bucket sum.
+  bool isOrdered() const {
+    return llvm::any_of(nodes, std::mem_fn(&Node::isOrdered));
+  }
   /// For each node, how many reductions must follow each other to give it.
+  /// Scans and sorts count too.
   SmallVector<unsigned> levels() const;
   int64_t most(Variables variables) const {
     return tensors->most(space.volume(variables));

@@ -38,8 +38,8 @@ SmallVector<Value, 1> overwrittenBy(Operation *op) {
 bool isFree(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
-    return !isa<func::ReturnOp, OpaqueOp, SegmentSetOp, UpdateOp,
-                tensor::ConcatOp>(op);
+    return !isOrdered(op) && !isa<func::ReturnOp, OpaqueOp, SegmentSetOp,
+                                  UpdateOp, tensor::ConcatOp>(op);
   if (isReduction(op) || op->getNumResults() != 1 ||
       op->hasAttr(kKeptAttrName) || op->hasAttr(kPartialAttrName))
     return false;
@@ -71,6 +71,14 @@ bool isComputed(Operation *op) {
 bool isReduction(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   return structured && structured.getNumReductionLoops() > 0;
+}
+
+bool isOrdered(Operation *op) { return isa<ScanOp, SortOp, BucketSumOp>(op); }
+
+unsigned axisOf(Operation *op) {
+  return llvm::TypeSwitch<Operation *, unsigned>(op)
+      .Case<ScanOp, SortOp, BucketSumOp>(
+          [](auto each) { return static_cast<unsigned>(each.getAxis()); });
 }
 
 std::optional<Fold> matchFold(linalg::LinalgOp op, unsigned result) {

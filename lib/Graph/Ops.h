@@ -39,6 +39,16 @@ bool isComputed(Operation *op);
 
 bool isReduction(Operation *op);
 
+/// Whether it is a scan, a sort or a bucket sum.
+bool isOrdered(Operation *op);
+/// The axis along which such an op works.
+unsigned axisOf(Operation *op);
+
+/// Whether a reader can compute any one element of an op's result by itself.
+inline bool isPointwise(Operation *op) {
+  return !isReduction(op) && !isOrdered(op);
+}
+
 /// The last step of a reduction's body.
 struct Fold {
   Operation *op;

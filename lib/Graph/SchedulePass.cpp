@@ -1,6 +1,6 @@
 //===- SchedulePass.cpp - Turns segments into kernels and launches --------===//
 
-#include "Kernels.h"
+#include "Ordered.h"
 #include "Segment.h"
 #include "tilewright/Dialect/Tile/ProgramOps.h"
 
@@ -52,6 +52,9 @@ private:
   FailureOr<SmallVector<SmallVector<Operation *>>> findSegments();
   LogicalResult build(ArrayRef<Operation *> ops, NamedAttrList &description);
   LogicalResult launch(const Nest &nest, const NestSchedule &schedule,
+                       const Segment &segment, std::optional<unsigned> part,
+                       MutableArrayRef<Value> pointers);
+  LogicalResult launch(KernelBuilder &kernel, const NestSchedule &schedule,
                        const Segment &segment, std::optional<unsigned> part,
                        MutableArrayRef<Value> pointers);
   void takeArguments();
@@ -189,6 +192,15 @@ LogicalResult ProgramBuilder::launch(const Nest &nest,
     buildMatmuls(kernel, schedule, segment.machine);
   else
     buildRows(kernel, schedule, segment.machine, part);
+  return launch(kernel, schedule, segment, part, pointers);
+}
+
+LogicalResult ProgramBuilder::launch(KernelBuilder &kernel,
+                                     const NestSchedule &schedule,
+                                     const Segment &segment,
+                                     std::optional<unsigned> part,
+                                     MutableArrayRef<Value> pointers) {
+  const Nest &nest = kernel.nest;
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
   if (segment.machine.gpu && most > hw::kGridBlocks &&
@@ -265,9 +277,19 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
                      : tiling.parts > 1 && !schedule.k ? 2
                                                        : 1;
   SmallVector<Value> pointers(nest.buffers.size() + nest.nodes.size());
-  if (launches == 1 && failed(launch(nest, schedule, *segment, {}, pointers)))
-    return failure();
-  if (launches == 2) {
+  if (nest.isOrdered()) {
+    SmallVector<Stage, 2> stages = stagesOf(nest, schedule, segment->machine);
+    launches = std::ssize(stages);
+    for (const Stage &stage : stages) {
+      KernelBuilder kernel(stage.nest);
+      stage.build(kernel);
+      if (failed(launch(kernel, schedule, *segment, {}, pointers)))
+        return failure();
+    }
+  } else if (launches == 1) {
+    if (failed(launch(nest, schedule, *segment, {}, pointers)))
+      return failure();
+  } else if (launches == 2) {
     auto [first, second, part] = splitNest(nest, schedule);
     if (failed(launch(first, schedule, *segment, part, pointers)) ||
         failed(launch(second, *chooseSchedule(second, segment->machine, false),

@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Segment.h"
+#include "Ordered.h"
 
 namespace tilewright::graph {
 namespace {
@@ -151,7 +152,9 @@ Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops) const {
   StringAttr place = placeOf(ops[0]);
   auto listed = machines.find(place ? place.getValue() : "");
   Machine machine = listed == machines.end() ? otherwise : listed->second;
-  Refusable<NestSchedule> schedule = chooseSchedule(*nest, machine);
+  Refusable<NestSchedule> schedule = nest->isOrdered()
+                                         ? chooseOrdered(*nest, machine)
+                                         : chooseSchedule(*nest, machine);
   if (!schedule)
     return schedule.reason();
   for (const char *why :

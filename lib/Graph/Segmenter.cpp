@@ -30,6 +30,9 @@ Cost costOf(const Segment &segment) {
   const Nest &nest = segment.nest;
   const NestSchedule &schedule = segment.schedule;
   Cost cost = {nest.bytes()};
+  // No kernel runs through all the loops of a sort or of a bucket sum.
+  if (nest.isOrdered())
+    return cost;
   Variables all = nest.space.variables();
   if (schedule.k)
     all &= ~schedule.reduced;

@@ -176,6 +176,14 @@ LogicalResult Tensors::visit(Operation *op) {
                                 : op->getAttr(kPlaceAttrName))))
       return failure();
   }
+  if (isOrdered(op))
+    for (auto [size, other] :
+         llvm::zip(orderedSizes(op), (*this)[op->getResult(0)].sizes))
+      if (failed(equate(size, other, op)))
+        return failure();
+  if (auto sum = dyn_cast<BucketSumOp>(op))
+    return equate((*this)[sum.getBuckets()].sizes[0],
+                  (*this)[sum.getSource()].sizes[sum.getAxis()], op);
   if (isView(op) && !isa<tensor::ExtractSliceOp>(op)) {
     Index gained = product((*this)[op->getResult(0)].sizes) -
                    product((*this)[op->getOperand(0)].sizes);
@@ -245,6 +253,18 @@ FailureOr<SmallVector<Index>> Tensors::sizesOf(ArrayRef<OpFoldResult> values,
   return sizes;
 }
 
+SmallVector<Index> Tensors::orderedSizes(Operation *op) const {
+  SmallVector<Index> sizes(ArrayRef((*this)[op->getOperand(0)].sizes));
+  unsigned axis = axisOf(op);
+  int64_t declared =
+      cast<RankedTensorType>(op->getResult(0).getType()).getDimSize(axis);
+  if (auto sum = dyn_cast<BucketSumOp>(op))
+    sizes[axis] = (*this)[sum.getStarts()].sizes[0] - 1;
+  else if (ShapedType::isStatic(declared))
+    sizes[axis] = declared;
+  return sizes;
+}
+
 FailureOr<SmallVector<Index>> Tensors::inferSizes(OpResult result) {
   using Sizes = FailureOr<SmallVector<Index>>;
   Operation *op = result.getOwner();
@@ -260,6 +280,7 @@ FailureOr<SmallVector<Index>> Tensors::inferSizes(OpResult result) {
       })
       .Case<SegmentSetOp, tensor::CastOp>(
           [&](auto) { return of(op->getOperand(0)); })
+      .Case<ScanOp, SortOp, BucketSumOp>([&](auto) { return orderedSizes(op); })
       .Case([&](tensor::EmptyOp empty) {
         return sizesOf(empty.getMixedSizes(), op);
       })

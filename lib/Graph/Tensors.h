@@ -49,6 +49,8 @@ private:
   LogicalResult visit(func::FuncOp function);
   LogicalResult visit(Operation *op);
   LogicalResult findLoops(linalg::LinalgOp op);
+  /// Those of the result of a scan, a sort or a bucket sum.
+  SmallVector<Index> orderedSizes(Operation *op) const;
   FailureOr<SmallVector<Index>> inferSizes(OpResult result);
   FailureOr<SmallVector<Index>> sizesOf(ArrayRef<OpFoldResult> values,
                                         Operation *op) const;

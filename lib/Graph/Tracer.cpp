@@ -47,6 +47,25 @@ NodeId Tracer::constant(TypedAttr value) {
       {.kind = Node::Constant, .type = value.getType(), .attribute = value});
 }
 
+NodeId Tracer::number(const Index &value) {
+  return intern({.kind = Node::Position,
+                 .type = IndexType::get(nest.loc.getContext()),
+                 .index = value});
+}
+
+NodeId Tracer::less(NodeId a, NodeId b) {
+  Builder builder(nest.loc.getContext());
+  OperationName name(arith::CmpIOp::getOperationName(), builder.getContext());
+  return intern({.kind = Node::Compute,
+                 .type = builder.getI1Type(),
+                 .operands = {a, b},
+                 .attribute = builder.getDictionaryAttr(builder.getNamedAttr(
+                     arith::CmpIOp::getPredicateAttrName(name),
+                     arith::CmpIPredicateAttr::get(builder.getContext(),
+                                                   arith::CmpIPredicate::slt))),
+                 .name = name});
+}
+
 NodeId Tracer::inside(const Guard &guard) {
   return intern({.kind = Node::Inside,
                  .type = IntegerType::get(nest.loc.getContext(), 1),
@@ -61,6 +80,13 @@ NodeId Tracer::apply(Type type, ArrayRef<NodeId> operands) {
                  .operands = llvm::to_vector<3>(operands),
                  .attribute = DictionaryAttr::get(context),
                  .name = OperationName(Op::getOperationName(), context)});
+}
+
+NodeId Tracer::convertFloat(NodeId value, Type type) {
+  Type from = nest.nodes[value].type;
+  return from == type   ? value
+         : type.isF32() ? apply<arith::ExtFOp>(type, value)
+                        : apply<arith::TruncFOp>(type, value);
 }
 
 NodeId Tracer::apply(Operation *op, ArrayRef<NodeId> operands) {
@@ -129,7 +155,7 @@ NodeId Tracer::element(Value tensor, ArrayRef<Index> given,
       misplaced.push_back(flat - made->second.first);
     return made->second.second;
   }
-  return elements[key] = members.contains(op) && !isReduction(op)
+  return elements[key] = members.contains(op) && isPointwise(op)
                              ? compute(cast<OpResult>(tensor), position, guard)
                              : load(tensor, position, guard);
 }
@@ -301,7 +327,7 @@ std::optional<Index> Tracer::addressOf(Value part, ArrayRef<Index> position,
     Atom given = terms[0].atoms[0];
     Space::Datum datum = nest.space.datum(given);
     Type type = nest.nodes[datum.node].type;
-    NodeId zero = intern({.kind = Node::Position, .type = type});
+    NodeId zero = number(0);
     datum.node =
         apply<arith::SelectOp>(type, {inside({bound}), datum.node, zero});
     Index safe = nest.space.addDatum(datum);
@@ -321,7 +347,7 @@ NodeId Tracer::scalar(Value value, Frame &frame) {
   if (--stepsLeft < 0)
     result = constant(Builder(type.getContext()).getZeroAttr(type));
   else if (std::optional<Index> index = indexOf(value, frame))
-    result = intern({.kind = Node::Position, .type = type, .index = *index});
+    result = number(*index);
   else if (argument && argument.getOwner() == frame.op.getBlock())
     result = operandOf(*frame.op.getMatchingOpOperand(argument), frame);
   else if (argument)
@@ -388,6 +414,66 @@ void Tracer::reduce(OpResult result, ArrayRef<Index> loops, Variables reduced) {
       [&](AffineExpr each) { return *evaluate(each, loops, {}); });
   seen.push_back({result, flatten(position, tensors[result].sizes)});
   reductions[result] = {seen.back().flat, total};
+}
+
+NodeId Tracer::sumBucket(BucketSumOp op, Node sum, ArrayRef<Index> position,
+                         const Index &inner) {
+  using namespace arith;
+  Builder builder(op);
+  Type index = builder.getIndexType();
+  SmallVector<Index> at(position);
+  Index &along = at[op.getAxis()];
+  const Index &terms = tensors[op.getBuckets()].sizes[0];
+  NodeId start = apply<IndexCastOp>(index, element(op.getStarts(), along)),
+         end = apply<IndexCastOp>(index, element(op.getStarts(), along + 1));
+  for (NodeId bound : {start, end}) {
+    Index given =
+        nest.space.addDatum({bound, terms + 1, nest.nodes[bound].variables});
+    check(inside({{given, terms + 1}}), "an index is out of range", {});
+  }
+  NodeId own = apply<AddIOp>(index, {start, number(inner)});
+  NodeId isInside = less(own, end);
+  own = apply<SelectOp>(index, {isInside, own, number(-1)});
+  along = nest.space.addDatum({own, terms, nest.nodes[own].variables});
+  NodeId term = apply<SelectOp>(
+      sum.type,
+      {isInside,
+       convertFloat(element(op.getSource(), at, {{along, terms}}), sum.type),
+       constant(builder.getZeroAttr(sum.type))});
+  if (!sum.reduced)
+    return term;
+  sum.operands = {term, start, apply<SubIOp>(index, {end, start}),
+                  apply<IndexCastOp>(index, element(op.getBuckets(), inner))};
+  return nest.add(std::move(sum));
+}
+
+void Tracer::order(Operation *op, ArrayRef<Index> position,
+                   const Index &inner) {
+  Value source = op->getOperand(0), result = op->getResult(0);
+  Type type = getElementTypeOrSelf(result);
+  unsigned axis = axisOf(op);
+  Node node = {.kind = isa<ScanOp>(op)   ? Node::Scan
+                       : isa<SortOp>(op) ? Node::Sort
+                                         : Node::BucketSum,
+               .type = accumulatorFor(type),
+               .reduced = nest.space.variablesOf(inner),
+               .along = nest.space.variablesOf(position[axis])};
+  NodeId value = 0;
+  if (auto sum = dyn_cast<BucketSumOp>(op)) {
+    value = sumBucket(sum, node, position, inner);
+  } else {
+    SmallVector<Index> at(position);
+    if (auto scan = dyn_cast<ScanOp>(op))
+      node.attribute = scan.getCombinerAttr();
+    else
+      at[axis] = inner;
+    value = convertFloat(element(source, at), node.type);
+    node.operands = {value};
+    if (node.kind == Node::Scan ? node.along : node.reduced)
+      value = nest.add(node);
+  }
+  seen.push_back({result, flatten(position, tensors[result].sizes)});
+  reductions[result] = {seen.back().flat, convertFloat(value, type)};
 }
 
 } // namespace tilewright::graph

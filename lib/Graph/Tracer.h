@@ -26,6 +26,9 @@ public:
                  const Guard &guard = {});
   /// Defines a reduction's result. Without that, it is loaded.
   void reduce(OpResult result, ArrayRef<Index> loops, Variables reduced);
+  /// The same for a scan, a sort or a bucket sum. A scan reads its operand at
+  /// the result's `position`. The others have `inner` there, along their axis.
+  void order(Operation *op, ArrayRef<Index> position, const Index &inner);
   unsigned bufferOf(Value tensor);
   /// Where in `base` an element of `part` lies, if that is only a view of it.
   /// An index from data is checked, and gives some address of `base`
@@ -59,11 +62,17 @@ private:
   void check(NodeId condition, StringRef message, const Guard &guard);
   /// Checks what the body asserts, whether or not a result depends on it.
   void checkAssertions(Frame &frame);
+  NodeId sumBucket(BucketSumOp op, Node sum, ArrayRef<Index> position,
+                   const Index &inner);
   NodeId gather(Operation *extract, Frame &frame);
   std::optional<Index> indexOf(Value value, Frame &frame, int depth = 16);
 
   NodeId intern(Node node);
   NodeId constant(TypedAttr value);
+  NodeId number(const Index &value);
+  NodeId less(NodeId a, NodeId b);
+  /// Converts between a float and the type that it is folded in.
+  NodeId convertFloat(NodeId value, Type type);
   NodeId inside(const Guard &guard);
   NodeId apply(Operation *op, ArrayRef<NodeId> operands);
   template <typename Op>

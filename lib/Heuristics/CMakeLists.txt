@@ -1,3 +1,3 @@
 tilewright_library(Heuristics NO_MLIR
-  Layout.cpp MatmulTiling.cpp RowTiling.cpp Split.cpp
+  Layout.cpp MatmulTiling.cpp OrderedTiling.cpp RowTiling.cpp Split.cpp
   LINK TilewrightHardware)

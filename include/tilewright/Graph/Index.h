@@ -111,14 +111,15 @@ public:
   SmallVector<Index> unflatten(const Index &flat, ArrayRef<Index> sizes);
   /// The variables over which `flat` takes each value from 0 to `volume` - 1
   /// just once, if it does. With `i < 4` and `j < 6`, `i + 4 j` does so for 24,
-  /// and `i + j` does not.
+  /// and so does `3 - i + 4 j`, but `i + j` does not.
   std::optional<Variables> countsOver(const Index &flat,
                                       const Index &volume) const;
 
   /// Splits a variable in two, if that helps to remove a quotient from `index`,
   /// and rewrites `users` to match. With `x < 24`, `x / 6` becomes `a`, where
-  /// `x = 6 a + b`.
-  bool splitFor(const Index &index, ArrayRef<Index *> users);
+  /// `x = 6 a + b`. Those that are `whole` are never split.
+  bool splitFor(const Index &index, ArrayRef<Index *> users,
+                Variables whole = 0);
   /// Collapses two loops into one: `inner` then counts through `outer` too,
   /// whose uses must become zero.
   void join(unsigned outer, unsigned inner);

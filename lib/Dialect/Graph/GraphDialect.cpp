@@ -46,6 +46,52 @@ LogicalResult UpdateOp::verify() {
   return success();
 }
 
+/// The result has the source's type, but for its extent along `axis`.
+static LogicalResult verifyAlong(Operation *op, uint64_t axis) {
+  auto source = cast<RankedTensorType>(op->getOperand(0).getType()),
+       result = cast<RankedTensorType>(op->getResult(0).getType());
+  if (axis >= source.getShape().size())
+    return op->emitOpError("needs an axis of ")
+           << source << ", but has " << static_cast<int64_t>(axis);
+  if (source.getElementType().isInteger(1))
+    return op->emitOpError("needs numbers, but is given truth values");
+  SmallVector<int64_t> shape(source.getShape());
+  if (result.getRank() == source.getRank())
+    shape[axis] = result.getDimSize(axis);
+  if (result != source.clone(shape))
+    return op->emitOpError("may change only the extent of axis ")
+           << axis << ", but makes " << result << " of " << source;
+  return success();
+}
+
+LogicalResult ScanOp::verify() {
+  Type element = getType().getElementType();
+  StringRef name = getCombiner();
+  if (!llvm::is_contained({"add", "mul", "max", "min"}, name) &&
+      !(isa<FloatType>(element)
+            ? name == kLogAddExp
+            : name == "maxunsigned" || name == "minunsigned"))
+    return emitOpError("has no combiner '") << name << "' for " << element;
+  return verifyAlong(*this, getAxis());
+}
+
+LogicalResult SortOp::verify() {
+  if (failed(verifyAlong(*this, getAxis())))
+    return failure();
+  Type element = getType().getElementType();
+  if (!element.isSignlessInteger(32) && !element.isSignlessInteger(64))
+    return emitOpError("sorts only i32 and i64, but is given ") << element;
+  int64_t given = getSource().getType().getDimSize(getAxis()),
+          kept = getType().getDimSize(getAxis());
+  if (ShapedType::isStatic(given) &&
+      (ShapedType::isDynamic(kept) || kept > given))
+    return emitOpError("can keep only a static number of the ")
+           << given << " elements";
+  return success();
+}
+
+LogicalResult BucketSumOp::verify() { return verifyAlong(*this, getAxis()); }
+
 bool isGraph(func::FuncOp function) {
   return function->hasAttr(kSegmentsAttrName) ||
          llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(),

@@ -40,6 +40,9 @@ inline constexpr StringLiteral kSegmentsAttrName = "graph.segments";
 /// On an op: why it shares no kernel with another that has this too.
 inline constexpr StringLiteral kApartAttrName = "graph.apart";
 
+/// The combiner of a scan that adds up numbers which are given as logarithms.
+inline constexpr StringLiteral kLogAddExp = "logaddexp";
+
 /// Whether a function takes or makes tensors.
 bool isGraph(func::FuncOp function);
 

@@ -10,7 +10,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Graph_Dialect : Dialect {
   let name = "graph";
   let cppNamespace = "::tilewright::graph";
-  let summary = "Cuts, outside ops and updates among linalg on tensors";
+  let summary = "Cuts, outside ops, updates, scans and sorts among linalg on tensors";
   let description = [{
     A graph is a function of one block. Its `index` arguments are its sizes, and
     are the symbols, in order, of every affine map in this dialect.
@@ -65,6 +65,62 @@ def UpdateOp : Graph_Op<"update"> {
     `:` type($value) `,` type($argument) (`->` type($result)^)?
   }];
   let hasVerifier = 1;
+}
+
+// Each of these works along one axis of its first operand, and keeps the others.
+class Graph_OrderedOp<string mnemonic, list<Trait> traits = []>
+    : Graph_Op<mnemonic, !listconcat([Pure], traits)> {
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "operands `along` $axis attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+def ScanOp : Graph_OrderedOp<"scan", [SameOperandsAndResultType]> {
+  let summary = "The inclusive prefix folds along one axis";
+  let description = [{
+    The combiner is `add`, `mul`, `max` or `min`; `maxunsigned` or `minunsigned`
+    for integers; or `logaddexp` for floats. 16-bit floats are folded in `f32`.
+
+    ```mlir
+    %sums = graph.scan "add" %x along 1 : tensor<8x1000xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$source, I64Attr:$axis, StrAttr:$combiner);
+  let assemblyFormat = "$combiner $source `along` $axis attr-dict `:` type($source)";
+}
+
+def SortOp : Graph_OrderedOp<"sort"> {
+  let summary = "The least integers along one axis, in ascending order";
+  let description = [{
+    The elements are `i32` or `i64`, and are compared as signed. The result is as
+    long as the source, or has a shorter, static length, as in a top-k.
+
+    ```mlir
+    %least = graph.sort %keys along 1 : (tensor<?x256xi64>) -> tensor<?x8xi64>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$source, I64Attr:$axis);
+}
+
+def BucketSumOp : Graph_OrderedOp<"bucket_sum"> {
+  let summary = "Adds up runs of neighbouring slices, whose lengths come from data";
+  let description = [{
+    Slice b of the result is the sum of the source's slices from `starts[b]` up to
+    `starts[b + 1]`. So `starts` is one longer than the result, like the offsets of a
+    CSR matrix. `buckets` says the same the other way round: it gives the b of each
+    slice of the source, or a number that is out of range if it is in no run. If the
+    two disagree, some of the result is undefined.
+
+    With a gather for its source, this is a scatter-add whose sums have the same order
+    on every run.
+
+    ```mlir
+    %sums = graph.bucket_sum %rows, %buckets, %starts along 0
+        : (tensor<512x64xf32>, tensor<512xi32>, tensor<101xi32>) -> tensor<100x64xf32>
+    ```
+  }];
+  let arguments = (ins AnyRankedTensor:$source, 1DTensorOf<[I32]>:$buckets,
+                       1DTensorOf<[I32]>:$starts, I64Attr:$axis);
 }
 
 #endif // TILEWRIGHT_DIALECT_GRAPH_GRAPHDIALECT_TD

@@ -1,0 +1,53 @@
+//===- Ordered.h - The schedulers of scans, sorts and bucket sums ---------===//
+
+#ifndef TILEWRIGHT_GRAPH_ORDERED_H
+#define TILEWRIGHT_GRAPH_ORDERED_H
+
+#include "Kernels.h"
+#include "tilewright/Heuristics/OrderedTiling.h"
+
+namespace tilewright::graph {
+
+/// One launch of a segment.
+struct Stage {
+  Nest nest;
+  std::function<void(KernelBuilder &)> build;
+};
+
+/// Both are for a nest that `isOrdered`. The stages refer to the arguments.
+Refusable<NestSchedule> chooseOrdered(const Nest &nest, const Machine &machine);
+SmallVector<Stage, 2> stagesOf(const Nest &nest, const NestSchedule &schedule,
+                               const Machine &machine);
+
+// Lines.cpp: scans and sorts, with any reductions of the same lines.
+Refusable<NestSchedule> chooseLines(const Nest &nest, const Machine &machine);
+SmallVector<Stage, 2> stagesOfLines(const Nest &nest,
+                                    const NestSchedule &schedule,
+                                    const Machine &machine);
+
+// Buckets.cpp
+Refusable<NestSchedule> chooseBuckets(const Nest &nest, const Machine &machine);
+SmallVector<Stage, 2> stagesOfBuckets(const Nest &nest,
+                                      const NestSchedule &schedule,
+                                      const Machine &machine);
+
+// What those two share.
+
+/// The one variable of a set, if it is not empty.
+std::optional<unsigned> variableIn(Variables variables);
+/// The first node of a kind, or null.
+const Node *findNode(const Nest &nest, Node::Kind kind);
+/// Tells a GPU's passes what the tiling has chosen.
+void configure(KernelBuilder &kernel, const Tiling &tiling,
+               const Machine &machine);
+/// Makes the checks and then the stores that are wanted, by their variables.
+/// Where `once` is not at its first value, nothing is stored.
+void finish(const Nest &nest, Cursor &at, Variables once,
+            function_ref<bool(Variables)> isWanted);
+/// Starts the loads that are wanted, so that nothing waits between them.
+void preload(const Nest &nest, Cursor &at,
+             function_ref<bool(Variables)> isWanted);
+
+} // namespace tilewright::graph
+
+#endif // TILEWRIGHT_GRAPH_ORDERED_H

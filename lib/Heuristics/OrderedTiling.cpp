@@ -1,0 +1,278 @@
+//===- OrderedTiling.cpp - Tiles for scans, sorts and bucket sums ---------===//
+
+#include "tilewright/Heuristics/OrderedTiling.h"
+#include "Extents.h"
+
+namespace tilewright::graph {
+namespace {
+
+/// The elements of a CPU's tile, and of one that must hold whole lines.
+constexpr int64_t kCPUTile = 4096, kCPUWholeTile = kLongestSort;
+/// The threads that keep a multiprocessor's loads in flight.
+constexpr int64_t kBusyThreads = 1024;
+/// In a block whose warps need not meet, and in one whose warps do.
+constexpr int64_t kLeastThreads = 128, kMeetingThreads = 256;
+/// The elements of one thread. More would cost resident warps.
+constexpr int64_t kThreadElements = 16;
+/// A block moves this much in the time that a second launch and a second read
+/// take.
+constexpr double kSplitBytes = 256 * 1024;
+/// The microseconds of a kernel that does next to nothing.
+constexpr double kLaunchTime = 2;
+/// The simple instructions that a multiprocessor runs in a microsecond, over
+/// all its threads.
+constexpr double kInstructionRate = 1.1e5;
+
+/// The elements of a widest access, as far as the rows' starts allow.
+int64_t runOf(const Alignment &alignment, int64_t cols, bool peels) {
+  int64_t run = std::min<int64_t>(
+      {hw::kVectorBits / alignment.elementBits, 8, ceilPower(cols)});
+  return peels ? run : std::min(run, alignment.start);
+}
+
+/// Fills a block with rows, of which each thread takes up to `rowsEach`.
+void addRows(Tiling &t, int64_t rows, int64_t rowsEach) {
+  t.grid.down = std::max(
+      hw::kWarpSize / t.grid.across,
+      std::clamp<int64_t>(kLeastThreads / t.grid.across, 1, ceilPower(rows)));
+  t.rows = t.grid.down * std::clamp<int64_t>(
+                             rowsEach, 1, divideCeilSigned(rows, t.grid.down));
+}
+
+class LineTiler {
+public:
+  LineTiler(const LineProblem &problem, const Machine &machine)
+      : p(problem), multiprocessors(machine.multiprocessors) {}
+
+  std::optional<Tiling> run();
+
+private:
+  /// The elements for each thread with which the chip is just busy.
+  double load() const {
+    return times(p.length, p.lines, p.others) /
+           times(multiprocessors, kBusyThreads);
+  }
+  int64_t along() const { return p.runsDown ? t.rows : t.cols; }
+  int64_t tiles() const {
+    return divideCeilSigned(p.length + (t.peels ? t.grid.run - 1 : 0), along());
+  }
+  double blocks() const {
+    return times(p.others,
+                 divideCeilSigned(p.lines, p.runsDown ? t.cols : t.rows));
+  }
+  bool starves() const {
+    return 2 * blocks() <= times(multiprocessors) &&
+           p.totals.bytes > kSplitBytes * blocks();
+  }
+
+  void tileSort();
+  void tileRows();
+  void tileColumns();
+  void split();
+  double microseconds() const;
+
+  const LineProblem &p;
+  int64_t multiprocessors;
+  Tiling t;
+};
+
+/// Each thread has neighbouring keys, since the network pairs those most often.
+void LineTiler::tileSort() {
+  t.cols = ceilPower(p.length);
+  // If few are kept, a thread drops most of its keys before it trades any.
+  int64_t most =
+      ceilPower(p.kept) <= kThreadElements / 2 && t.cols >= 8 * kThreadElements
+          ? 2 * kThreadElements
+          : kThreadElements;
+  int64_t each = std::min(powerUpTo(4 * load(), 2, most), t.cols);
+  // A thread needs a key from each warp, to pair those without shuffles.
+  while (each < kThreadElements && t.cols / each > each * hw::kWarpSize)
+    each *= 2;
+  t.grid.run = each;
+  t.grid.across = t.cols / each;
+  addRows(t, p.lines, 1);
+}
+
+void LineTiler::tileRows() {
+  // In a short row, the edges would be most of the work.
+  t.peels = p.alignment.mayPeel && p.length >= 256 &&
+            p.alignment.start < runOf(p.alignment, p.length, true);
+  int64_t run = t.grid.run = runOf(p.alignment, p.length, t.peels);
+  int64_t runs = divideCeilSigned(p.length + (t.peels ? run - 1 : 0), run);
+  int64_t most = std::max<int64_t>(kThreadElements / run, 1);
+  bool areFew = times(p.lines, p.others) < times(4, multiprocessors);
+  int64_t threads = p.needsWholeLines ? hw::kBlockThreads
+                    : areFew          ? 2 * kMeetingThreads
+                                      : kMeetingThreads;
+  if (!p.isBounded || runs > threads * (most + most / 2)) {
+    t.grid.across = std::min(threads, 2 * kMeetingThreads);
+    t.cols = t.grid.across * most * run;
+    return;
+  }
+  int64_t each = std::max(powerUpTo(load() / times(run), 1, most),
+                          powerUpTo(times(runs) / kMeetingThreads, 1, most));
+  // Within a warp, a scan needs no barrier.
+  t.grid.across =
+      std::clamp(ceilPower(divideCeilSigned(runs, each + each / 4)),
+                 std::min<int64_t>(ceilPower(runs), hw::kWarpSize), threads);
+  int64_t runsEach = divideCeilSigned(runs, t.grid.across);
+  t.cols = t.grid.across * runsEach * run;
+  if (t.peels && p.lines > 1 && t.grid.across < kLeastThreads)
+    t.phases = run / std::min(p.alignment.pitch, run);
+  if (t.peels && t.phases == 1 && p.alignment.pitch < run)
+    return;
+  addRows(t, divideCeilSigned(p.lines, t.phases), each / runsEach);
+}
+
+/// Threads share a column only as far as there are too few to go round.
+void LineTiler::tileColumns() {
+  int64_t run = t.grid.run =
+      std::min<int64_t>(runOf(p.alignment, p.lines, false), 4);
+  int64_t runs = divideCeilSigned(p.lines, run);
+  int64_t each = std::min(
+      kThreadElements / run * (p.alignment.elementBits < 32 ? 2 : 1), p.length);
+  int64_t most = ceilPower(divideCeilSigned(p.length, each));
+  // A tile's rows are at least two sectors wide, if the tensor's are.
+  int64_t least = std::min(ceilPower(runs), 2 * 8 * hw::kSectorBytes /
+                                                p.alignment.elementBits / run);
+  int64_t across = std::min(ceilPower(runs), kMeetingThreads);
+  while (across > least && kMeetingThreads / across < most &&
+         times(divideCeilSigned(runs, across), p.others) <
+             times(across > hw::kWarpSize ? 4 : 1.5, multiprocessors))
+    across /= 2;
+  t.grid.down = std::min(kMeetingThreads / across, most);
+  if (p.needsWholeLines) {
+    t.grid.down = std::min<int64_t>(most, hw::kBlockThreads / least);
+    across = std::clamp(kMeetingThreads / t.grid.down, least, across);
+  }
+  t.grid.across = std::max(across, hw::kWarpSize / t.grid.down);
+  t.rows = t.grid.down * each;
+  t.cols = t.grid.across * run;
+}
+
+/// Each part must load the totals of those before it, as one tile.
+void LineTiler::split() {
+  if (!p.runsDown) {
+    t.cols = t.cols / t.grid.across * kMeetingThreads;
+    t.grid.across = kMeetingThreads;
+  }
+  int64_t wanted =
+      std::min(countOf(times(4, multiprocessors) / blocks()), along());
+  t.parts = divideCeilSigned(tiles(), divideCeilSigned(tiles(), wanted));
+}
+
+double LineTiler::microseconds() const {
+  double instructions = p.totals.instructions;
+  if (p.keyBits) {
+    auto all = times(std::bit_width<uint64_t>(t.cols - 1)),
+         kept = times(std::bit_width<uint64_t>(p.kept - 1));
+    double steps = (kept + 1) * (all - kept / 2);
+    instructions +=
+        times(t.cols, p.lines, p.others, steps, p.keyBits == 64 ? 5 : 2);
+  }
+  double launches = t.parts > 1 ? 2 : 1;
+  double busy = std::min(blocks() * times(t.parts), times(multiprocessors));
+  const hw::GPURates &rates = hw::kGPURates;
+  return launches * kLaunchTime +
+         std::max(
+             p.totals.bytes * (launches + 1) / 2 /
+                 std::min(rates.chipBytes, busy * rates.multiprocessorBytes),
+             instructions / (busy * kInstructionRate));
+}
+
+std::optional<Tiling> LineTiler::run() {
+  p.keyBits ? tileSort() : p.runsDown ? tileColumns() : tileRows();
+  t.isPersistent = p.isBounded && tiles() == 1;
+  if (!t.isPersistent && (p.needsWholeLines || (starves() && !p.maySplit)))
+    return std::nullopt;
+  if (!t.isPersistent && starves())
+    split();
+  t.prefetches = tiles() > t.parts;
+  t.microseconds = microseconds();
+  return t;
+}
+
+std::optional<Tiling> tileForCPU(const LineProblem &p) {
+  constexpr int64_t kLeastCols = 16;
+  Tiling t;
+  int64_t &along = p.runsDown ? t.rows : t.cols,
+          &across = p.runsDown ? t.cols : t.rows;
+  int64_t room = p.needsWholeLines ? kCPUWholeTile : kCPUTile;
+  // Columns are scanned a whole row at a time.
+  int64_t least = !p.runsDown         ? 1
+                  : p.needsWholeLines ? kLeastCols
+                                      : kCPUTile / kLeastCols;
+  along = std::min(p.length, room / std::min(least, p.lines));
+  across = std::min(p.lines, std::max(kCPUTile / along, least));
+  t.isPersistent = p.isBounded && along == p.length;
+  return p.needsWholeLines && !t.isPersistent ? std::nullopt : std::optional(t);
+}
+
+} // namespace
+
+std::optional<Tiling> chooseTiling(const LineProblem &problem,
+                                   const Machine &machine) {
+  // An empty loop is tiled as a short one.
+  LineProblem p = problem;
+  for (int64_t *extent : {&p.length, &p.lines, &p.others, &p.kept})
+    *extent = std::max<int64_t>(*extent, 1);
+  if (p.keyBits && (p.length > kLongestSort || !p.isBounded))
+    return std::nullopt;
+  return machine.gpu ? LineTiler(p, machine).run() : tileForCPU(p);
+}
+
+Tiling chooseTiling(const BucketProblem &p, const Machine &machine) {
+  int64_t cols = std::max<int64_t>(p.cols, 1);
+  Tiling t;
+  if (!machine.gpu) {
+    t.cols = std::min(cols, kCPUTile);
+    return t;
+  }
+  t.rows = times(p.terms) >= times(4, p.buckets) ? 4 : 2;
+  int64_t run = t.grid.run = runOf(p.alignment, cols, false);
+  int64_t runs = divideCeilSigned(cols, run);
+  // A block waits for its bucket's bounds and indices before it moves anything,
+  // so it needs much to move.
+  int64_t each = powerUpTo(times(runs, p.buckets, p.others) /
+                               times(machine.multiprocessors, kBusyThreads),
+                           1, 2 * kThreadElements / t.rows / run);
+  t.grid.across =
+      std::clamp<int64_t>(ceilPower(divideCeilSigned(runs, each + each / 2)),
+                          hw::kWarpSize, kLeastThreads);
+  int64_t tiles = divideCeilSigned(runs, t.grid.across * (each + each / 2));
+  t.cols = t.grid.across * run * divideCeilSigned(runs, t.grid.across * tiles);
+  t.microseconds = 3 * kLaunchTime + p.totals.bytes / hw::kGPURates.chipBytes;
+  return t;
+}
+
+std::optional<LongBuckets> chooseLongBuckets(const BucketProblem &p,
+                                             const Machine &machine) {
+  /// The least and the most terms of a long bucket. Between those, it has
+  /// several times the mean.
+  constexpr int64_t kLeast = 32, kMost = 128;
+  /// So many blocks can start and find nothing to do in a few microseconds.
+  constexpr int64_t kIdleBlocks = 4096;
+  constexpr int64_t kMostRunsEach = 4;
+  int64_t cols = std::max<int64_t>(p.cols, 1);
+  LongBuckets chosen;
+  chosen.threshold =
+      powerUpTo(std::max(times(4, p.terms) / times(p.buckets + 1),
+                         times(p.terms, cols) / (kIdleBlocks * hw::kWarpSize)),
+                kLeast, kMost);
+  if (!machine.gpu || p.terms <= chosen.threshold)
+    return std::nullopt;
+  double candidates =
+      times(std::min(p.buckets, p.terms / chosen.threshold), p.others);
+  Tiling &t = chosen.tiling;
+  t.grid.across = std::min<int64_t>(ceilPower(cols), hw::kWarpSize);
+  t.grid.down = kMeetingThreads / t.grid.across;
+  int64_t each =
+      powerUpTo(2 * candidates * times(cols) / (kIdleBlocks * hw::kWarpSize), 1,
+                kMostRunsEach);
+  each = std::min(each, divideCeilSigned(cols, t.grid.across));
+  t.cols = t.grid.across * each;
+  t.rows = t.grid.down * std::min(kThreadElements, 2 * kThreadElements / each);
+  return chosen;
+}
+
+} // namespace tilewright::graph
