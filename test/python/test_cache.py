@@ -69,7 +69,7 @@ if sys.argv[2] == "warm":
     _core.compile = backend.Translation = None
 def function(x, w):
     x[0] = 0
-    return (x @ w).sin().cumsum(0).softmax(-1)[:, 0].sum()
+    return (x @ w).sin().i0().softmax(-1)[:, 0].sum()
 compiled = torch.compile(function, backend="tilewright", dynamic=True)
 w = torch.randn(8, 5, device=sys.argv[1], requires_grad=True)
 for rows in (3, 9):

@@ -142,7 +142,7 @@ UPDATES = {
     "shifted": lambda x, y: x.copy_(x.roll(1, 0)).amax(0),
     "old value": lambda x, y: (x.sin(), x.zero_())[0],
     "swap": lambda x, y: ((old := x.clone()), x.copy_(y), y.copy_(old))[0],
-    "after a fallback": lambda x, y: (x.T.cumsum(0), x.fill_(1))[0],
+    "after a fallback": lambda x, y: (x.T.renorm(2, 0, 3), x.fill_(1))[0],
     "scatter": lambda x, y: x.index_put_((y[0].argsort(),), y) + 1,
     "intermediate": lambda x, y: (x + y).relu_().T.mul_(2),
 }
@@ -196,7 +196,7 @@ def test_a_gradient_may_have_any_strides(place):
 
 def test_a_backward_graph_can_run_twice(place):
     x = make((6, 5), place=place).requires_grad_()
-    total = compile_(lambda x: x.softmax(0).cumsum(0).sin().sum())(x)
+    total = compile_(lambda x: x.softmax(0).i0().sin().sum())(x)
     assert_close(*(torch.autograd.grad(total, x, retain_graph=True) for _ in range(2)))
 
 
@@ -237,7 +237,7 @@ DYNAMIC = {
     "a truncated size": lambda x, n: F.interpolate(x[None], scale_factor=0.6, mode="linear"),
     "padding": lambda x, n: F.pad(x, (n, 1)).roll(n, 1).tril(n),
     "products": lambda x, n: (x @ x.T).relu(),
-    "around a fallback": lambda x, n: x.sin().view(1, -1).cumsum(1).view_as(x) + x.repeat(2, 1)[1],
+    "around a fallback": lambda x, n: x.sin().view(1, -1).i0().view_as(x) + x.repeat(2, 1)[1],
 }
 
 
@@ -297,7 +297,7 @@ def test_shapes_that_depend_on_data(place):
 
 def test_other_ops_and_types_run_in_pytorch(place):
     def function(x):
-        values, order = (x + 1).sort(0)
+        values, order = (x + 1).median(0, keepdim=True)
         return torch.fft.fft(values * order).real + 1, x.to(torch.float8_e5m2).float().neg()
 
     x = make((6, 4), place=place)
@@ -314,7 +314,7 @@ def test_control_flow_ops_run_in_pytorch(place):
 
 def test_random_ops_keep_their_order(place):
     def function(x):
-        first = torch.rand_like(x.sin().cumsum(0))
+        first = torch.rand_like(x.sin().i0())
         return torch.rand(3, device=x.device) + 1, first * 2, torch.rand(3, device=x.device)
 
     x, results = make((7,), place=place), []
@@ -393,7 +393,7 @@ def test_a_backward_graph_ignores_the_autocast_around_it(place):
         return torch.autograd.grad(total, x)
 
     def function(x, w):
-        return (x.sin() @ w).cumsum(0).sum()
+        return (x.sin() @ w).renorm(2, 0, 3).sum()
 
     x, w = make((128, 128), place=place).requires_grad_(), make((128, 128), place=place)
     want = gradient(function)
@@ -450,7 +450,7 @@ def test_an_index_out_of_range_is_an_error(index, place):
 class TestOnTheGpu:
     @staticmethod
     def layer(x, w):
-        return F.silu(F.linear(F.layer_norm(x, x.shape[-1:]), w)).cumsum(0).sum(0)
+        return F.silu(F.linear(F.layer_norm(x, x.shape[-1:]), w)).renorm(2, 0, 3).sum(0)
 
     def test_the_current_stream_is_used(self, place):
         x, w = make((8, 256), place=place), make((96, 256), place=place) / 16

@@ -35,9 +35,9 @@ def test_siblings_share_a_read_and_segment_set_stands_alone(place):
 def test_the_backward_graph_has_a_report_and_no_gradient_changes(place):
     x = make((9, 5), place=place)
     assert tw.explain(torch.sin, x).backward is None
-    report = tw.explain(lambda x: x.sin().cumsum(0), x.requires_grad_())
-    assert ["cos", "mul"] in [[op for op in ops if op != "flip"] for ops in ops_of(report.backward)]
-    assert [each.op for each in report.backward.fallbacks] == ["cumsum"]
+    report = tw.explain(lambda x: x.sin().i0(), x.requires_grad_())
+    assert {"cos", "mul"} <= set(ops_of(report.backward)[-1])
+    assert [each.op for each in report.backward.fallbacks] == ["special_i1"]
     assert "\nbackward: " in str(report) and x.grad is None
 
 
@@ -46,7 +46,7 @@ def test_a_fused_kernel_that_fails_costs_only_its_own_fusion(monkeypatch):
         return [b"" if "sin_exp" not in text else "error: no room\nmore" for _, text in sources]
 
     def function(x):
-        return x.sin().exp().cumsum(0).cos().abs()
+        return x.sin().exp().i0().cos().abs()
 
     monkeypatch.setattr(_compiler, "_assemble", assemble)
     monkeypatch.setattr(dispatch, "target_of", lambda _: H100)
@@ -96,13 +96,13 @@ def test_without_fusion_each_op_is_a_segment(place):
 
 
 def test_fallbacks_are_listed_with_reasons(place):
-    report = tw.explain(lambda x: x.sin().T.cumsum(0).cos(), make((4, 5), place=place))
+    report = tw.explain(lambda x: x.sin().T.i0().cos(), make((4, 5), place=place))
     assert [(each.op, each.where, each.reason) for each in report.fallbacks] == [
-        ("cumsum", place, "it has no lowering")
+        ("i0", place, "it has no lowering")
     ]
     text = str(report)
     assert text.startswith("2 segments and 1 fallback in 1 graph")
-    assert f"1  cumsum, not compiled, on {place}, after 0" in text
+    assert f"1  i0, not compiled, on {place}, after 0" in text
     picture = ElementTree.fromstring(report.svg())
     kinds = [each.get("class") for each in picture]
     assert [kinds.count(kind) for kind in ("ours", "theirs", "cut")] == [2, 1, 2]

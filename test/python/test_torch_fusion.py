@@ -98,17 +98,17 @@ def test_k13_inputs_that_overlap_only_in_a_later_call(place):
 
 def test_k14_siblings_with_an_opaque_op_between_them(place):
     x = make((40,), place=place)
-    report = check(lambda x: x * x.sin().cumsum(0), x, fallbacks=["cumsum"])
+    report = check(lambda x: x * x.sin().i0(), x, fallbacks=["i0"])
     assert [segment.ops for segment in report.segments] == [["sin"], ["mul"]]
     assert len(check(lambda x: (x.sin(), x.cos()), x).segments) == 1
 
 
 def test_k14_two_merges_that_are_cyclic_together(place):
     def function(x, y):
-        return x * y.cos().cumsum(0), y + x.sin().cumsum(0)
+        return x * y.cos().i0(), y + x.sin().i0()
 
     x, y = make((40,), place=place), make((40,), place=place)
-    report = check(function, x, y, fallbacks=["cumsum"] * 2)
+    report = check(function, x, y, fallbacks=["i0"] * 2)
     assert segment_of(report, "sin") < segment_of(report, "add")
     assert segment_of(report, "cos") < segment_of(report, "mul")
 

@@ -8,7 +8,7 @@ transformers = pytest.importorskip("transformers")
 
 PROMPT = "The capital of France is Paris, and the capital of Italy is"
 #: Neither pointwise ops nor reductions.
-OTHER_KINDS = ("attention", "mm", "cumsum")
+OTHER_KINDS = ("attention", "mm")
 
 
 def decode(model, prompt, count):

@@ -71,6 +71,8 @@ def draw_step(r, x):
             lambda x, y: real(x).softmax(axis),
             lambda x, y: real(x).var(axes, correction=0, keepdim=keep) if x.numel() else x,
             lambda x, y: real(x).cumsum(axis).cos(),
+            lambda x, y: real(x).sin().i0(),
+            lambda x, y: x.sort(axis).values,
             lambda x, y: torch.ops.tilewright.segment_set(x),
             concatenate,
             multiply,

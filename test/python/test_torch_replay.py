@@ -22,9 +22,9 @@ def replays(monkeypatch):
 
 FUNCTIONS = {
     "kernels": lambda x, w: (F.linear(F.layer_norm(x, x.shape[-1:]), w).softmax(-1), x.sum(0)),
-    "a fallback reads an input": lambda x, w: x.cumsum(1).sin() @ w.T,
-    "a fallback makes a result": lambda x, w: (x + 1).sort(1),
-    "views": lambda x, w: (x[1:], (x * 2).T[3], w, (x + 1).cumsum(0)[:, ::2], x.shape[0]),
+    "a fallback reads an input": lambda x, w: x.renorm(2, 1, 9).sin() @ w.T,
+    "a fallback makes a result": lambda x, w: (x + 1).kthvalue(2, 1),
+    "views": lambda x, w: (x[1:], (x * 2).T[3], w, (x + 1).renorm(2, 0, 9)[:, ::2], x.shape[0]),
     "as_strided": lambda x, w: (x + 1).as_strided((4, 4), (1, 2), 3).sin(),
     "an update": lambda x, w: (x[2:4].mul_(w[:2]).sum(), w.sum(0).sin().sum()),
     "a fallback's update": lambda x, w: x.index_add_(0, w[0, :2].argsort(), w[:2]).sum(0),
@@ -48,7 +48,7 @@ def test_results_are_the_default_modes_and_stay(name, place, replays):
 
 def test_changing_shapes_and_numbers(place, replays):
     def function(x, n):
-        return (x * n).softmax(-1).cumsum(0) + x.mean(0)
+        return (x * n).softmax(-1).renorm(2, 0, 9) + x.mean(0)
 
     compiled = replayed(function, dynamic=True)
     for turn in range(5):
@@ -79,7 +79,7 @@ def test_training(place, replays):
 
 def saving(x, w):
     """It saves what kernels make, what fallbacks make, views of both, and its own result."""
-    y = (x @ w).sin().cumsum(1)
+    y = (x @ w).sin().i0()
     return (y.T @ y.cos()).tanh()
 
 
@@ -175,10 +175,10 @@ def test_one_kernel_is_launched_as_it_is(place, replays):
 
 
 def test_a_weight_may_be_replaced(place):
-    compiled, x = replayed(lambda x, w: (x @ w).cumsum(0)), make((128, 128), place=place)
+    compiled, x = replayed(lambda x, w: (x @ w).renorm(2, 0, 9)), make((128, 128), place=place)
     weights = [torch.nn.Parameter(make((128, 128), place=place), False) for _ in range(3)]
     for w in weights * 4:
-        assert_close(compiled(x, w), (x @ w).cumsum(0), scale=30)
+        assert_close(compiled(x, w), (x @ w).renorm(2, 0, 9), scale=30)
 
 
 def test_what_waits_for_the_gpu_is_not_captured(place, replays, caplog):

@@ -40,6 +40,11 @@ class DType:
         least = -(1 << self.bits - 1) if self.kind == "signed" else 0
         return least, least + (1 << self.bits) - 1
 
+    def identity(self, combiner: str) -> float:
+        """The number that changes nothing in add, multiply, maximum or minimum."""
+        least, most = self.limits
+        return {"add": 0, "multiply": 1, "maximum": least, "minimum": most}[combiner]
+
     def nearest(self, value: float) -> float:
         """What a C cast makes of a number: it is rounded, or it wraps."""
         if self.kind == "bool":

@@ -152,9 +152,7 @@ class Loops:
 
     def reduce(self, combiner: str, x: Scalar, axes: Collection[int]) -> Tensor:
         """By add, multiply, maximum or minimum. Some element in `x` must follow each of `axes`."""
-        least, most = x.dtype.limits
-        identity = {"add": 0, "multiply": 1, "maximum": least, "minimum": most}[combiner]
-        constant = functools.partial(build_constant, x.dtype.nearest(identity))
+        constant = functools.partial(build_constant, x.dtype.nearest(x.dtype.identity(combiner)))
         start = self.function.add(Number(x.dtype), [], constant)
         kept = self.without(axes)
         filled = Tensor(self.function, kept.shape, x.dtype, self.place)

@@ -24,6 +24,10 @@ def with_extent(shape: Shape, axis: int, extent: Size) -> Shape:
     return tuple(extents)
 
 
+def at_least_1d(x: Tensor) -> Tensor:
+    return reshape(x, x.shape or (1,))
+
+
 def stored(x: Tensor, strides: Shape) -> Tensor:
     """A tensor of its own, with these strides if it reaches memory."""
     if not x.function.try_to_lay_out(x, strides):

@@ -8,6 +8,9 @@ from . import (
     normalisations,
     pointwise,
     reductions,
+    scans,
+    scatters,
+    sorts,
     views,
 )
 from .registry import Op, find_lowering
@@ -22,5 +25,8 @@ __all__ = [
     "normalisations",
     "pointwise",
     "reductions",
+    "scans",
+    "scatters",
+    "sorts",
     "views",
 ]

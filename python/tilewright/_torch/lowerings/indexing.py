@@ -24,10 +24,6 @@ from ..._linalg.ufuncs import fmod
 from .registry import Op, lowers
 
 
-def _at_least_1d(x: Tensor) -> Tensor:
-    return views.reshape(x, x.shape or (1,))
-
-
 @lowers("embedding", is_sizeless=True)
 def _embedding(op: Op, table: Tensor, rows: Tensor, *_: object) -> Scalar:
     return lookup(table, [element(rows, range(-rows.rank - 1, -1)), position(-1)])
@@ -39,14 +35,14 @@ def _index_select(op: Op, x: Tensor, axis: int, index: Tensor) -> Scalar:
 
 
 def select_by(x: Tensor, axis: int, index: Tensor) -> Scalar:
-    x, indices = _at_least_1d(x), positions(max(x.rank, 1))
+    x, indices = views.at_least_1d(x), positions(max(x.rank, 1))
     indices[axis] = element(index, [axis % x.rank - x.rank] * index.rank)
     return lookup(x, indices)
 
 
 @lowers("gather.default", is_sizeless=True)
 def _gather(op: Op, x: Tensor, axis: int, index: Tensor, sparse_grad: bool = False) -> Scalar:
-    x, indices = _at_least_1d(x), positions(max(x.rank, 1))
+    x, indices = views.at_least_1d(x), positions(max(x.rank, 1))
     indices[axis] = element(index)
     return lookup(x, indices)
 

@@ -81,6 +81,12 @@ class Op:
         return self.rounded(x) if isinstance(x, Tensor) else self.unrounded(x)
 
 
+def hint(size: Any) -> int:
+    """The size in the call that is being compiled. One that depends on data counts as large."""
+    known = size.node.hint if isinstance(size, SYMBOLIC) else size
+    return 2**31 if known is None else int(known)
+
+
 _signature = functools.cache(inspect.signature)
 
 

@@ -1,0 +1,257 @@
+"""Ops that write elements at computed positions, into a copy of their first operand.
+
+Each is brought to the form of a `Scatter`, and `_cheapest` chooses how that is computed.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from ..._linalg import scatters, views
+from ..._linalg.elements import BOOL, I32, I64
+from ..._linalg.function import Opaque, Tensor
+from ..._linalg.loops import Loops
+from ..._linalg.scalars import (
+    Scalar,
+    UnsupportedError,
+    cast,
+    constant,
+    element,
+    extent,
+    from_either_end,
+    position,
+    where,
+)
+from ..._linalg.scatters import REPLACE, Groups, Scatter
+from ..._linalg.sizes import Shape, Size, product
+from .registry import Op, hint, lowers
+
+#: Memory hides so many comparisons for each element, along the last axis and along another.
+_MOST_UNROLLED, _MOST_UNROLLED_ACROSS = 8, 4
+#: A GPU makes so many comparisons in the time of a launch, if they need only the indices, and if
+#: each needs an update too. A CPU has no launches to save.
+_FREE_COMPARISONS, _FREE_TERMS, _FREE_ON_CPU = 1 << 24, 1 << 21, 1 << 14
+#: With so few targets, atomic updates would queue up for longer than comparisons take: if each
+#: target is one number, and if it is a row.
+_FEW_NUMBERS, _FEW_ROWS = 256, 4
+#: The least elements of a row that is worth a block of its own, on a GPU and on the CPU.
+_LEAST_ROW, _LEAST_ROW_ON_CPU = 32, 256
+#: Above so many indices, the library's radix sort is quicker than our merges.
+_MOST_MERGED = 1 << 16
+#: The updates' elements from which one pass over the result repays a sort of the indices.
+_REPAYS_SORT = 1 << 24
+_COMBINERS = {"add": "add", "sum": "add", "multiply": "multiply", "prod": "multiply"}
+_COMBINERS |= {"amax": "maximum", "amin": "minimum"}
+
+
+def _run_grouping(targets: Any, edges: Any) -> tuple[Any, ...]:
+    buckets, order = targets.sort(stable=True)
+    return order, buckets, torch.searchsorted(buckets, edges, out_int32=True)
+
+
+def _group_by_library(targets: Tensor, length: Size) -> Groups:
+    function, place = targets.function, targets.place
+    edges = Loops.beside(targets, [length + 1]).compute(cast(position(-1), I32))
+    shapes = [(targets.shape, I64), (targets.shape, I32), (edges.shape, I32)]
+    groups = Groups(*(Tensor(function, shape, dtype, place, (1,)) for shape, dtype in shapes))
+    reason = "the library sorts its indices, which are many or symbolic"
+    function.add_opaque(
+        Opaque(_run_grouping, [targets, edges], [*groups], reason, place=place, is_capturable=True)
+    )
+    return groups
+
+
+def _cheapest(op: Op, s: Scatter, shape: Sequence[int], count: int) -> Scalar:
+    """`shape` and `count` are those of the base and of the updates, in this call."""
+    if s.count == 0:
+        return element(s.base)
+    most = _MOST_UNROLLED if product(s.base.shape[s.axis :][1:]) == 1 else _MOST_UNROLLED_ACROSS
+    if isinstance(s.count, int) and s.count <= most:
+        return s.unrolled()
+
+    # The slices with indices of their own, and the elements that share each index.
+    others = [axis for axis in range(-s.base.rank, 0) if axis != s.axis]
+    batch = math.prod(shape[axis] for axis in others if s.index.shape[axis] != 1)
+    row = math.prod(shape[axis] for axis in others if s.index.shape[axis] == 1)
+    compares_rows = row > 1 and s.combiner != REPLACE
+    work = batch * shape[s.axis] * count * (row if compares_rows else 1)
+    free = _FREE_ON_CPU if op.is_on_cpu else _FREE_TERMS if compares_rows else _FREE_COMPARISONS
+    # With symbolic sizes, a later call's work could be any multiple of this one's.
+    if work <= free and all(isinstance(n, int) for n in (*s.base.shape, s.count)):
+        return s.reduced()
+    few = _FEW_ROWS if compares_rows or batch > 1 else _FEW_NUMBERS
+    if isinstance(s.length, int) and s.length <= few and not op.is_on_cpu:
+        return s.reduced()
+
+    if s.combiner not in ("add", REPLACE) or s.base.dtype == BOOL:
+        raise UnsupportedError("it has too many updates for its kind of reduction")
+    least = _LEAST_ROW_ON_CPU if op.is_on_cpu else _LEAST_ROW
+    if product(s.index.shape) != s.count or math.prod(shape[s.axis :][1:]) < least:
+        raise UnsupportedError("it has too many updates that are not long rows")
+    is_ours = isinstance(s.count, int) and s.count <= _MOST_MERGED
+    # Only a sum of floats has an order to keep, and the library's would change from run to run.
+    is_ordered = s.combiner == "add" and s.base.dtype.is_float
+    if count * row < _REPAYS_SORT and not (is_ours and is_ordered):
+        raise UnsupportedError("its updates are too few to repay a sort of their indices")
+    return s.grouped((scatters.group if is_ours else _group_by_library)(s.targets(), s.length))
+
+
+def _hints(sizes: Sequence[Any]) -> list[int]:
+    return [hint(each) for each in sizes] or [1]
+
+
+def _finish(op: Op, s: Scatter, shape: Sequence[int], count: int) -> Tensor:
+    result = Loops.beside(s.base).compute(cast(_cheapest(op, s, shape, count), op.result.dtype))
+    return views.reshape(result, op.result.shape)
+
+
+def _along(vector: Tensor, axis: int, rank: int) -> Tensor:
+    """Its elements, on one axis of a tensor whose other extents are 1."""
+    return views.reshape(vector, views.with_extent((1,) * rank, axis, product(vector.shape)))
+
+
+def _filled(op: Op, value: Any, like: Tensor, shape: Shape) -> Tensor:
+    return Loops.beside(like, shape).compute(op.scalar(value, like.dtype))
+
+
+def _scatter_slices(op: Op, combiner: str, x: Tensor, axis: int, index: Tensor, given: Any) -> Any:
+    """`index` is a vector. `given` is a tensor of slices, or one number for them all."""
+    base = views.at_least_1d(x)
+    axis = axis % base.rank - base.rank
+    shape = views.with_extent(base.shape, axis, product(index.shape))
+    if not isinstance(given, Tensor) or (not given.rank and product(shape) != 1):
+        given = _filled(op, given, x, shape)
+    if views.at_least_1d(given).shape != shape or index.rank > 1:
+        raise UnsupportedError("its operands' shapes do not agree")
+    s = Scatter(combiner, base, axis, _along(index, axis, base.rank), views.at_least_1d(given))
+    return _finish(op, s, _hints(op.fake(0).shape), hint(op.fake(2).numel()))
+
+
+@lowers("index_add.default", is_sizeless=True)
+def _index_add(op: Op, x: Tensor, axis: int, index: Tensor, source: Tensor, alpha: Any = 1) -> Any:
+    if not isinstance(alpha, int | float) or alpha != 1:
+        source = Loops.beside(source).compute(cast(op.rounded(source) * op.rounded(alpha), x.dtype))
+    return _scatter_slices(op, "add", x, axis, index, source)
+
+
+@lowers("index_copy.default", is_sizeless=True)
+def _index_copy(op: Op, x: Tensor, axis: int, index: Tensor, source: Tensor) -> Any:
+    return _scatter_slices(op, REPLACE, x, axis, index, source)
+
+
+@lowers("index_fill.int_Scalar", "index_fill.int_Tensor", is_sizeless=True)
+def _index_fill(op: Op, x: Tensor, axis: int, index: Tensor, value: Any) -> Any:
+    wrapped = from_either_end(element(index), views.at_least_1d(x).shape[axis])
+    if isinstance(value, Tensor):
+        value = _filled(op, value, x, ())
+    return _scatter_slices(op, REPLACE, x, axis, Loops.beside(index).compute(wrapped), value)
+
+
+def _scatter(combiner: str, op: Op, x: Tensor, axis: int, index: Tensor, source: Any) -> Any:
+    base, index = views.at_least_1d(x), views.at_least_1d(index)
+    axis = axis % base.rank - base.rank
+    if 0 in index.shape:
+        return element(x)
+    if views.with_extent(index.shape, axis, base.shape[axis]) != base.shape:
+        raise UnsupportedError("its index covers only some of the other axes")
+    updates = views.at_least_1d(source) if isinstance(source, Tensor) else None
+    updates = updates or _filled(op, source, x, index.shape)
+    for each, stride in enumerate(op.fake(2).stride(), -index.rank):
+        updates = views.slice_along(updates, each, 0, index.shape[each])
+        # An index that is expanded moves whole rows.
+        if isinstance(stride, int) and stride == 0 and each != axis:
+            index = views.slice_along(index, each, 0, 1)
+    shape, count = _hints(op.fake(0).shape), _hints(op.fake(2).shape)[axis]
+    s = Scatter(combiner, base, axis, index, updates)
+    leading = slice(base.rank + axis)
+    is_few = isinstance(s.count, int) and s.count <= _MOST_UNROLLED_ACROSS
+    if is_few or axis == -1 or index.shape != (*base.shape[leading], s.count, *[1] * (-1 - axis)):
+        return _finish(op, s, shape, count)
+    batch = math.prod(shape[leading])
+    return _finish(op, _as_rows(s), [batch * shape[axis], *shape[axis + 1 :]], batch * count)
+
+
+def _as_rows(s: Scatter) -> Scatter:
+    """Makes one axis of `axis` and those before it, along all of which the index varies."""
+    batch, row = product(s.base.shape[: s.axis]), s.base.shape[s.axis + 1 :]
+    index = views.reshape(s.index, (batch, s.count))
+    first = cast(position(-2) * extent(s.length), I64)
+    index = Loops.beside(index).compute(first + scatters.within(element(index), s.length))
+    base, updates = (
+        views.reshape(each, (batch * each.shape[s.axis], *row)) for each in (s.base, s.updates)
+    )
+    return Scatter(s.combiner, base, s.axis, _along(index, 0, base.rank), updates)
+
+
+lowers("scatter.src", "scatter.value", is_sizeless=True)(functools.partial(_scatter, REPLACE))
+lowers("scatter_add.default", is_sizeless=True)(functools.partial(_scatter, "add"))
+
+
+@lowers("scatter.reduce", "scatter.value_reduce", "scatter_reduce.two", is_sizeless=True)
+def _scatter_reduce(
+    op: Op, x: Tensor, axis: int, index: Tensor, source: Any, reduce: str, include_self: bool = True
+) -> Any:
+    if reduce not in _COMBINERS or not include_self:
+        raise UnsupportedError("this form of it has no lowering")
+    return _scatter(_COMBINERS[reduce], op, x, axis, index, source)
+
+
+def _put_where(x: Tensor, first: int, mask: Tensor, value: Tensor, accumulate: bool) -> Scalar:
+    if accumulate or product(value.shape) != 1 or value.rank > x.rank - mask.rank + 1:
+        raise UnsupportedError("it is indexed by a mask")
+    axes = range(-x.rank, 0)[first : first + mask.rank]
+    if mask.shape != x.shape[first : first + mask.rank]:
+        raise UnsupportedError("its operands' shapes do not agree")
+    return where(element(mask, axes), element(views.reshape(value, ())), element(x))
+
+
+@lowers("index_put.default", "_unsafe_index_put.default")
+def _index_put(
+    op: Op, x: Tensor, given: Sequence[Tensor | None], values: Tensor, accumulate: bool = False
+) -> Any:
+    chosen = {axis: index for axis, index in enumerate(given) if index}
+    first, end = min(chosen, default=0), max(chosen, default=0) + 1
+    if end - first != len(chosen) or end > x.rank or values.dtype != x.dtype:
+        raise UnsupportedError("this form of it has no lowering")
+    if len(chosen) == 1 and chosen[first].dtype == BOOL:
+        return _put_where(x, first, chosen[first], values, accumulate)
+    if any(index.dtype not in (I32, I64) for index in chosen.values()):
+        raise UnsupportedError("it is indexed by a mask")
+
+    # The indexed axes become one, and so do those of the indices.
+    nodes = op.node.args[1][first:end]
+    shared = torch.broadcast_shapes(*(node.meta["val"].shape for node in nodes))
+    loops = Loops.beside(x, [op.size(each) for each in shared])
+    flat = constant(0, I64)
+    for axis, index in chosen.items():
+        own = scatters.within(from_either_end(element(index), x.shape[axis]), x.shape[axis])
+        flat = flat * cast(extent(x.shape[axis]), I64) + own
+    before, after = x.shape[:first], x.shape[end:]
+    whole = (*before, *loops.shape, *after)
+    pairs = zip(reversed(values.shape), reversed(whole), strict=False)
+    if values.rank > len(whole) or any(own not in (1, wanted) for own, wanted in pairs):
+        raise UnsupportedError("its operands' shapes do not agree")
+    base = views.reshape(x, (*before, product(x.shape[first:end]), *after))
+    updates = views.reshape(
+        views.broadcast_to(values, whole), (*before, product(loops.shape), *after)
+    )
+    index = _along(loops.compute(flat), first, base.rank)
+    s = Scatter("add" if accumulate else REPLACE, base, first - base.rank, index, updates)
+    shape = _hints(op.fake(0).shape)
+    shape[first:end] = [math.prod(shape[first:end])]
+    return _finish(op, s, shape, math.prod(_hints(shared)))
+
+
+@lowers("embedding_dense_backward.default")
+def _embedding_gradient(
+    op: Op, gradient: Tensor, rows: Tensor, length: Any, padding: Any, is_scaled: bool
+) -> Any:
+    if is_scaled or not isinstance(padding, int) or rows.dtype not in (I32, I64):
+        raise UnsupportedError("this form of it has no lowering")
+    zeros = _filled(op, 0, gradient, op.result.shape)
+    updates = views.reshape(gradient, (product(rows.shape), zeros.shape[1]))
+    s = Scatter("add", zeros, -2, _along(rows, 0, 2), updates, padding if padding >= 0 else None)
+    return _finish(op, s, _hints(op.node.meta["val"].shape), hint(op.fake(1).numel()))

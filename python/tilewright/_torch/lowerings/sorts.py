@@ -1,0 +1,41 @@
+"""Sorts of short rows, and top-k. All are stable, whether or not that is asked for."""
+
+from typing import Any
+
+from ..._linalg import sorting
+from ..._linalg.elements import BOOL
+from ..._linalg.function import Tensor
+from ..._linalg.scalars import UnsupportedError
+from .registry import Op, lowers
+
+
+def _first(op: Op, x: Tensor, axis: int, is_descending: bool) -> list[Tensor]:
+    """As many as the result has."""
+    length, count = (each.shape[axis] if x.rank else 1 for each in (x, op.result))
+    if not isinstance(count, int) and count != length:
+        raise UnsupportedError("its k is symbolic")
+    if x.rank and not sorting.has_chunks(x.dtype, length, count):
+        given = op.fake(0).shape[axis]
+        # The bound of a sum or a product of sizes may be far above its value.
+        if not isinstance(length, int) and not given.node.expr.is_Symbol:
+            raise UnsupportedError("the length of its rows is an expression")
+        # A symbolic length gets a guard.
+        if given > sorting.LONGEST:
+            raise UnsupportedError("its rows are too long for one block to sort")
+    return list(sorting.sort(x, axis, count, is_descending=is_descending))
+
+
+@lowers("sort.default", "sort.stable", is_sizeless=True)
+def _sort(
+    op: Op, x: Tensor, dim: int = -1, descending: bool = False, *, stable: bool | None = None
+) -> list[Tensor]:
+    return _first(op, x, dim, descending)
+
+
+@lowers("topk.default")
+def _topk(
+    op: Op, x: Tensor, k: Any, axis: int = -1, largest: bool = True, is_sorted: bool = True
+) -> list[Tensor]:
+    if x.dtype == BOOL or (x.dtype.kind == "unsigned" and x.dtype.bits > 8):
+        raise UnsupportedError("eager mode may refuse these operands")
+    return _first(op, x, axis, largest)
