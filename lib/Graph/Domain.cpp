@@ -61,7 +61,7 @@ private:
   bool trace(const Root &root, Tracer &tracer, Nest &nest) const;
   bool split(Space &space, ArrayRef<Index> indices);
   /// The indices along the axes of the scans, sorts and bucket sums.
-  SmallVector<Index> orderedIndices(Space space) const;
+  SmallVector<Index> orderedIndices(Space &space) const;
 
   ArrayRef<Operation *> ops;
   const Tensors &tensors;
@@ -74,6 +74,10 @@ SmallVector<Index> addVariables(Space &space, const Root &root) {
   return llvm::map_to_vector(root.extents(), [&](const Index &extent) {
     return space.addVariable(extent);
   });
+}
+
+bool runsBackwards(const Index &index, unsigned variable) {
+  return (index.slope(variableAtom(variable)) * -1).hasNoNegativeTerm();
 }
 
 /// Whether it is one variable as it stands, or zero.
@@ -183,9 +187,12 @@ bool DomainBuilder::lineUp(Root &root, ArrayRef<Visit> own,
   SmallVector<Index> position = addVariables(mine, root);
   DenseMap<unsigned, Index> solved;
   bool isLinked = false;
-  auto moving = [](const Index &index) {
-    return index - index.replace([](Atom atom) {
-      return atom.kind == Atom::Symbol ? Index(atom) : 0;
+  // How far an index is from its least value.
+  auto moving = [&](const Index &index) {
+    return index - index.replace([&](Atom atom) {
+      return atom.kind == Atom::Symbol           ? Index(atom)
+             : runsBackwards(index, atom.number) ? space.extent(atom.number) - 1
+                                                 : 0;
     });
   };
   for (const Visit &access : own) {
@@ -197,9 +204,7 @@ bool DomainBuilder::lineUp(Root &root, ArrayRef<Visit> own,
     Index rest = moving(same->flat);
     auto slope = [&](unsigned v) { return access.flat.slope(variableAtom(v)); };
     SmallVector<unsigned> digits = listOf(mine.variablesOf(access.flat));
-    auto isFlipped = [&](unsigned v) {
-      return (slope(v) * -1).hasNoNegativeTerm();
-    };
+    auto isFlipped = [&](unsigned v) { return runsBackwards(access.flat, v); };
     auto stride = [&](unsigned v) {
       return slope(v) * (isFlipped(v) ? -1 : 1);
     };
@@ -278,7 +283,7 @@ void DomainBuilder::lineUp() {
   }
 }
 
-SmallVector<Index> DomainBuilder::orderedIndices(Space space) const {
+SmallVector<Index> DomainBuilder::orderedIndices(Space &space) const {
   SmallVector<Index> indices;
   for (const Root &root : roots)
     if (Operation *op = root.ordered())

@@ -100,6 +100,14 @@ def test_a_scans_gradient_is_one_kernel(place):
     assert schedulers(check(gradient, x, dy)) == ["scan"]
 
 
+def test_scans_of_flipped_operands_line_up(place):
+    def function(x):
+        y = x.abs().log()
+        return (y - x).flip(1).logcumsumexp(1).flip(1) - (y + x).flip(1).logcumsumexp(1).flip(1)
+
+    assert schedulers(check(function, make((5, 5, 5), F32, place))) == ["scan"]
+
+
 def test_a_scan_of_a_softmax_keeps_its_rows(place):
     x = make((6, 1000), F32, place)
     assert schedulers(check(lambda x: x.softmax(-1).cumsum(-1), x)) == ["scan"]
