@@ -127,19 +127,18 @@ def own_cases() -> Iterator[tuple[str, Case]]:
             yield f"{name}.{rows}x{cols}", case
             if n == 1:
                 yield f"{name}.symbolic", functools.partial(case, "symbolic")
-    sys.path.append(str(ROOT / "tools" / "bench"))
+
+
+def benchmark_cases() -> Iterator[tuple[str, Case]]:
+    layer = ROOT / "tools" / "bench" / "decode_layer"
+    sys.path += [str(layer), str(layer.parent)]
+    for path in sorted((layer / "kernels").glob("*.pto")):
+        yield f"layer.{path.stem}", functools.partial(from_ptoas, path, "sm_90")
+    yield "layer", functools.partial(from_layer, layer, "sm_90")
     for each in importlib.import_module("fusion").cases():
         given = [x.shape if x.dtype.is_floating_point else list(x.shape) for x in each.inputs]
         case = functools.partial(from_graph, each.function, given, each.dtype, "sm_90")
         yield f"fusion.{each.name.replace(' ', '.')}", case
-
-
-def shared_cases(shared: Path) -> Iterator[tuple[str, Case]]:
-    layer = shared / "qwen3-decode"
-    sys.path.append(str(layer))
-    for path in sorted((layer / "kernels").glob("*.pto")):
-        yield f"layer.{path.stem}", functools.partial(from_ptoas, path, "sm_90")
-    yield "layer", functools.partial(from_layer, layer, "sm_90")
 
 
 def renumbered(source: str) -> str:
@@ -170,9 +169,7 @@ def main() -> None:
     parser.add_argument("--lines", action="store_true", help="show the lines that differ")
     options = parser.parse_args()
     os.environ["TILEWRIGHT_CACHE_DIR"] = ""
-    cases = dict(own_cases())
-    if (shared := ROOT.parent / "shared").is_dir():
-        cases |= shared_cases(shared)
+    cases = dict(own_cases()) | dict(benchmark_cases())
     options.folder.mkdir(parents=True, exist_ok=True)
     chosen = {name: case for name, case in cases.items() if options.only in name}
     for name, case in chosen.items():

@@ -15,6 +15,7 @@ from tilewright._launch import Launch
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"
+LAYER = ROOT / "tools" / "bench" / "decode_layer"
 SHARED = Path(os.environ.get("SHARED_DIR", ROOT.parent / "shared"))
 GENCODE = {"sm_80": "arch=compute_80,code=sm_80", "sm_90": "arch=compute_90a,code=sm_90a"}
 
@@ -139,8 +140,8 @@ def relative_error(got, want):
 
 
 def import_layer(name):
-    """A module of the Qwen3 decode layer, read in place."""
-    folder = str(SHARED / "qwen3-decode")
-    if folder not in sys.path:
-        sys.path.append(folder)
+    """A module of the Qwen3 decode layer. That of PyPTO's form is in the shared material."""
+    for folder in map(str, (LAYER, SHARED / "qwen3-decode")):
+        if folder not in sys.path:
+            sys.path.append(folder)
     return importlib.import_module(name)

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 import tilewright as tw
 from race_samples import SAMPLES, check_races, normal, sample
-from support import SHARED, relative_error, run
+from support import LAYER, relative_error, run
 
-LAYER = SHARED / "qwen3-decode" / "kernels"
 ARCHES = ["sm_80", "sm_90"]
 FINDING = r"error: '\S+' op (races|deadlocks|reads what was never written)"
 every_sample = pytest.mark.parametrize(
@@ -115,11 +114,10 @@ def test_overlapping_pointers_need_the_second_kernel(arch):
         check_races(text, "stream", 1, *arguments)
 
 
-@pytest.mark.shared
 @pytest.mark.parametrize("arch", ARCHES)
 @pytest.mark.parametrize("name", ["input_norm", "project", "scores", "softmax", "swiglu", "weigh"])
 def test_the_layers_kernels_agree_with_the_executor(name, arch, tmp_path):
-    path = LAYER / f"{name}.pto"
+    path = LAYER / "kernels" / f"{name}.pto"
     run("pto-run", path, f"--save={tmp_path / 'want'}")
     run("pto-run", path, f"--save={tmp_path / 'got'}", f"--pto-arch={arch}", "--check-sync")
     outputs = sorted((tmp_path / "want").iterdir())
@@ -134,9 +132,8 @@ def test_the_layers_kernels_agree_with_the_executor(name, arch, tmp_path):
         np.testing.assert_allclose(got, want, rtol=1e-2, atol=1e-4)
 
 
-@pytest.mark.shared
 @pytest.mark.parametrize("arch", ARCHES)
 def test_a_kernel_with_no_sums_gives_the_executors_bits(arch):
-    path = LAYER / "rope_append.pto"
+    path = LAYER / "kernels" / "rope_append.pto"
     digests = run("pto-run", path, f"--pto-arch={arch}", "--check-sync").stdout
     assert digests == run("pto-run", path).stdout

@@ -3,11 +3,9 @@
 import pytest
 import tilewright as tw
 from programs import STAND_IN, interpret_plan, names, plan_of, sources
-from support import SHARED, import_layer, nvcc_complaints, run
+from support import LAYER, SHARED, import_layer, nvcc_complaints, run
 
-pytestmark = pytest.mark.shared
-
-OURS = sorted((SHARED / "qwen3-decode" / "kernels").glob("*.pto"))
+OURS = sorted((LAYER / "kernels").glob("*.pto"))
 PYPTO = sorted((SHARED / "corpus" / "Qwen3DecodeA3").glob("*.pto"))
 GRIDS = [
     "input_norm",
@@ -52,6 +50,7 @@ def test_our_form_on_the_cpu(reference, on_cpu):
     assert reference.error(inputs.out, want) < reference.TOLERANCE
 
 
+@pytest.mark.shared
 def test_pypto_form_on_the_cpu_as_given_and_replanned(reference, on_cpu, tmp_path):
     inputs, want = on_cpu
     launch_layer = import_layer("pypto_launches").launch_layer

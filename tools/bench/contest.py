@@ -67,8 +67,8 @@ class Bench:
             case.step(compiled, inputs, case.make_output_gradients(inputs))
         timing.evict_cache()
         gc.freeze()
-        self._copy_rate = timing.copy_rate(self._lock)
-        self._matmul_rate = functools.cache(functools.partial(timing.matmul_rate, self._lock))
+        with self._lock.held(alone=True):
+            self._copy_rate = timing.copy_rate()
 
     def _set_up_inductor(self) -> None:
         """It compiles in this process, and has the GPU to itself when it times its candidates."""
@@ -131,9 +131,9 @@ class Bench:
             for name, f in functions.items()
         }
         result.memory_floor = result.bytes / self._copy_rate
-        result.matmul_floor = case.flops and case.flops / self._matmul_rate(case.dtype)
         with self._lock.held(alone=True):
             result.times = timing.time_cold(rotations)
+            result.matmul_floor = case.flops and case.flops / timing.matmul_rate(case.dtype)
         return result
 
     @staticmethod

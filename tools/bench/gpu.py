@@ -2,17 +2,18 @@
 
 import argparse
 import importlib
-import statistics
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import tilewright as tw
+import timing
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
+LAYER = Path(__file__).with_name("decode_layer")
 OURS = "tilewright"
 Step = Callable[[], Any]
 
@@ -29,21 +30,9 @@ def show_kernels(step: Step) -> None:
 
 
 def compare(steps: Mapping[str, Step], errors: Mapping[str, float], flops: float = 0) -> None:
-    """The steps take turns, so that each sees the card as hot as the others do."""
     if not errors[OURS] < 0.01:
         sys.exit(f"error: our result is wrong, by {errors[OURS]}")
-    samples: dict[str, list[float]] = {label: [] for label in steps}
-    for _ in range(16):
-        for label, step in steps.items():
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-            step()
-            start.record()
-            for _ in range(10):
-                step()
-            end.record()
-            end.synchronize()
-            samples[label].append(start.elapsed_time(end) * 100)
-    times = {label: statistics.median(each[1:]) for label, each in samples.items()}
+    times = timing.take_turns(steps, repeats=10)
     fastest = min(time for label, time in times.items() if label != OURS)
     for label, time in times.items():
         rate = f"{flops / time / 1e6:5.0f} TFLOP/s" if flops else ""
@@ -77,7 +66,7 @@ def time_layer(options: argparse.Namespace) -> None:
         for label, step in reference.baselines(inputs, autotune=True).items():
             errors[label] = reference.error(step(), want)
             steps[label] = reference.as_graph(step)
-        print(f"layer, {name}: floor {reference.floor_microseconds(lengths):.0f} us")
+        print(f"layer, {name}: floor {reference.bytes_read(lengths) / timing.copy_rate():.0f} us")
         compare(steps, errors)
         if options.profile:
             show_kernels(layer)
@@ -118,7 +107,9 @@ def time_attention(options: argparse.Namespace) -> None:
 def main() -> None:
     benchmarks = {"layer": time_layer, "matmul": time_matmul, "attention": time_attention}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="the layer's: holds reference.py and kernels/")
+    parser.add_argument(
+        "folder", type=Path, nargs="?", default=LAYER, help="a layer: reference.py and kernels/"
+    )
     parser.add_argument("--only", choices=benchmarks, action="append", help="run just this")
     parser.add_argument("--profile", action="store_true", help="show when each kernel runs")
     options = parser.parse_args()

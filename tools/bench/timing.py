@@ -128,19 +128,17 @@ def time_cold(rotations: Mapping[str, Rotation], budget: float = 20_000) -> dict
     return {label: times[label] / rotation.calls for label, rotation in rotations.items()}
 
 
-def copy_rate(lock: Lock) -> float:
+def copy_rate() -> float:
     """Bytes that a large copy reads and writes in a microsecond."""
     source = torch.randn(2**27, device="cuda")
-    target = torch.neg(source)
-    with lock.held(alone=True):
-        steps = {"": lambda: torch.neg(source, out=target)}
-        return 2 * int(source.nbytes) / take_turns(steps, turns=5, repeats=4, pick=min)[""]
+    target = torch.empty_like(source)
+    steps = {"": lambda: torch.neg(source, out=target)}
+    return 2 * int(source.nbytes) / take_turns(steps, turns=5, repeats=4, pick=min)[""]
 
 
-def matmul_rate(lock: Lock, dtype: Any) -> float:
+@functools.cache
+def matmul_rate(dtype: Any) -> float:
     """Floating-point operations that a large matmul of cuBLAS does in a microsecond."""
     size = 4096
-    a, b = torch.randn(2, size, size, device="cuda", dtype=dtype)
-    c = a @ b
-    with lock.held(alone=True):
-        return 2 * size**3 / take_turns({"": lambda: torch.mm(a, b, out=c)}, turns=3, pick=min)[""]
+    a, b, c = torch.randn(3, size, size, device="cuda", dtype=dtype)
+    return 2 * size**3 / take_turns({"": lambda: torch.mm(a, b, out=c)}, turns=3, pick=min)[""]
