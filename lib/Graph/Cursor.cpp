@@ -209,6 +209,37 @@ Value Cursor::spread(const Index &value, Variables variables) {
   return broadcast(index.add(sum, everywhere(rest, own)), variables);
 }
 
+/// If the values of each thread's run count up from a multiple of its length,
+/// they are written as `start | offset`. The CUDA compiler then sees that such
+/// as `value >> 2` is the same for neighbours, and computes what follows from
+/// it once.
+Value Cursor::position(const Index &value, Variables variables) {
+  const Axis &cols = axes[1];
+  if (!(cols.set() & varying()) || cols.step != 1 || cols.overlaps ||
+      !isLinear(value) || value.slope(variableAtom(*cols.variable)) != 1)
+    return spread(value, variables);
+  Index col = variableAtom(*cols.variable);
+  int64_t run = (value - col - cols.peeledTo.value_or(0))
+                    .alignment(std::gcd(cols.run, cols.extent));
+  if (run == 1)
+    return spread(value, variables);
+  RankedTensorType narrow = typeOf(cols.set(), builder.getI32Type()),
+                   wide = typeOf(variables, builder.getI64Type());
+  Value iota = IotaOp::create(builder, index.loc, narrow, 1);
+  auto bitsOfIota = [&](int64_t mask) {
+    Value bits = index.fold<arith::AndIOp>(
+        iota, splat(narrow, builder.getI32IntegerAttr(mask)));
+    return index.fold<arith::ExtSIOp>(wide, broadcast(bits, variables));
+  };
+  Value first = index.fold<SplatOp>(
+      wide, index.fold<arith::IndexCastOp>(wide.getElementType(), scalar(col)));
+  Value start = index.add(spread(value - col, variables), first);
+  start = index.add(start, bitsOfIota(-run));
+  start = index.fold<arith::AndIOp>(
+      start, splat(wide, builder.getI64IntegerAttr(-run)));
+  return index.fold<arith::OrIOp>(start, bitsOfIota(run - 1));
+}
+
 Value Cursor::both(Value a, Value b, Variables variables) {
   if (!a || !b)
     return a || b ? broadcast(a ? a : b, variables) : Value();
@@ -348,7 +379,7 @@ Value Cursor::get(NodeId id) {
     result = index.fold<SplatOp>(type, kernel.parameter(node.argument));
     break;
   case Node::Position:
-    result = spread(node.index, node.variables);
+    result = position(node.index, node.variables);
     break;
   case Node::Inside:
     result = holds(node.guard, node.variables);

@@ -130,6 +130,8 @@ private:
   Value broadcast(Value tile, Variables variables);
   /// Integers of 64 bits, in a tile with the axes of `variables`.
   Value spread(const Index &value, Variables variables);
+  /// The same, for a value that is used as a number and not as an address.
+  Value position(const Index &value, Variables variables);
   Value holds(const Guard &guard, Variables variables);
   /// Whether each position exists, or null if all do.
   Value exists(Variables variables);

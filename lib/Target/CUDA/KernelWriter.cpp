@@ -343,7 +343,7 @@ LogicalResult KernelWriter::writeValueOp(Operation *op) {
           .Case([&](TransposeOp t) { return name(t.getSource()) + "(j, i)"; })
           .Case([&](IotaOp iota) {
             return type(iota) +
-                   (iota.getAxis() ? "::Cols::at(j)" : "::Rows::at(i)");
+                   (iota.getAxis() ? "::Cols::iota(j)" : "::Rows::iota(i)");
           })
           .Case([&](BroadcastOp broadcast) {
             Value source = broadcast.getSource();

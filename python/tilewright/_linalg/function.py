@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from .. import _core
 from .._core import Polynomial
 from .._places import CPU
-from .elements import INDEX, DType
+from .elements import I64, INDEX, DType
 from .sizes import Shape, Size, contiguous_strides, product
 
 
@@ -94,6 +94,8 @@ class Emitter:
     def __init__(self, size_positions: Sequence[int]) -> None:
         self.builder = _core.Builder()
         self.values: dict[Value, _core.Value] = {}
+        #: For an argument: the elements from a 16-byte boundary to its start.
+        self.misalignments: dict[Value, int] = {}
         self.element = functools.cache(self.builder.scalar_type)
         self.fast_math = functools.cache(self.builder.fast_math)
         self._symbols = size_positions
@@ -156,6 +158,10 @@ class Plain:
 
 def build_constant(value: float, emitter: Emitter, operation: Operation) -> list[_core.Value]:
     return [emitter.builder.constant(emitter.type_of(operation.results[0]), value)]
+
+
+def _build_misalignment(emitter: Emitter, operation: Operation) -> list[_core.Value]:
+    return build_constant(emitter.misalignments.get(operation.operands[0], 0), emitter, operation)
 
 
 def _build_opaque(opaque: Opaque, emitter: Emitter, operation: Operation) -> Sequence[_core.Value]:
@@ -254,6 +260,10 @@ class Function:
             self._indices[size] = self._compute_index(size)
         return self._indices[size]
 
+    def misalignment(self, argument: Tensor) -> Number:
+        """The elements from a 16-byte boundary to its start, which each variant knows."""
+        return self.add(Number(I64), [argument], _build_misalignment)
+
     def add_opaque(self, opaque: Opaque) -> None:
         key = self._location
         if key in self.opaques:
@@ -294,6 +304,7 @@ class Function:
     def build(self, bounds: Mapping[int, int], offsets: Mapping[int, int]) -> _core.Builder:
         """By position: each size's bound, and the elements from a 16-byte boundary to a tensor."""
         emitter = Emitter(self.size_positions)
+        emitter.misalignments = {self.arguments[n]: offset for n, offset in offsets.items()}
         attributes: list[dict[str, object]] = [
             emitter.storage(each, offsets.get(position, 0))
             if isinstance(each, Tensor)

@@ -91,6 +91,10 @@ class Arguments:
             self._fakes[value] = fake
         return self.add(value, source)
 
+    def tensor_for(self, fake: Any) -> Tensor | None:
+        """The argument that was added for an input."""
+        return next((tensor for tensor, each in self._fakes.items() if each is fake), None)
+
     def number(self, number: Any) -> Scalar:
         """A symbolic number as data. Unlike a size, it has no bound to be compiled for."""
         self._require_known(number)

@@ -26,6 +26,13 @@ struct Spread {
     return ((threadIdx.x & lanes) >> LaneShift) * LaneStride + warpStart() +
            reg / Run * Step + reg % Run;
   }
+  // The same, in the form whose bits the compiler can tell apart. It does not
+  // see that adding to an aligned start carries nothing.
+  static TW_FN int iota(int reg) {
+    constexpr bool isAligned =
+        !(Run & (Run - 1)) && (LaneStride | WarpStride | Step) % Run == 0;
+    return isAligned ? at(reg / Run * Run) | reg % Run : at(reg);
+  }
   static TW_FN bool exists(int reg) { return !overhangs || at(reg) < Extent; }
   static TW_FN bool isBelow(int reg, i64 limit) {
     return limit >= Extent ? exists(reg) : at(reg) < int(limit < 0 ? 0 : limit);

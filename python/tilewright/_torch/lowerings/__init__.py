@@ -3,6 +3,7 @@
 from . import (
     arithmetic,
     creation,
+    dropout,
     indexing,
     matmuls,
     normalisations,
@@ -19,6 +20,7 @@ __all__ = [
     "Op",
     "arithmetic",
     "creation",
+    "dropout",
     "find_lowering",
     "indexing",
     "matmuls",

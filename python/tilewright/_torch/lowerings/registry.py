@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from ..._linalg import scalars
 from ..._linalg.elements import DType
-from ..._linalg.function import Tensor
+from ..._linalg.function import Tensor, Value
 from ..._linalg.scalars import Scalar, UnsupportedError
 from ..._linalg.sizes import Size
 from ..._places import CPU
@@ -49,6 +49,20 @@ class Op:
 
     def size(self, number: Any) -> Size:
         return self._arguments.size(number)
+
+    def describe(self, fake: Any) -> Tensor:
+        return self._arguments.describe(fake)
+
+    def start_of(self, position: int) -> tuple[Tensor | None, Size]:
+        """The input that an argument is a view of, if any, and its first element's offset there."""
+        base = calls.base_of(self.node.args[position])
+        given = self._arguments.tensor_for(base.meta["val"]) if base.op == "placeholder" else None
+        origin = base.meta["val"].storage_offset() if given else 0
+        return given, self.size(self.fake(position).storage_offset() - origin)
+
+    def on_host(self, number: Any) -> Value:
+        """A number, as an operand of an op that the host runs."""
+        return self._arguments.add(Value(), self._arguments.source_of(number))
 
     def scalar(self, x: Any, dtype: DType) -> Scalar:
         """A tensor's element, or a number, converted to `dtype`."""
