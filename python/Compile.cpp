@@ -139,7 +139,7 @@ struct StepDescriber {
     return nb::make_tuple("require");
   }
   nb::tuple operator()(const runtime::Grid &step) const {
-    nb::list labels, blocks, arguments;
+    nb::list labels, blocks, arguments, origins;
     for (const runtime::Grid::Part &part : step.parts) {
       labels.append(toText(part.label));
       const runtime::Formula &count = described.formulas[part.blocks];
@@ -147,12 +147,13 @@ struct StepDescriber {
                         ? std::optional(count.a)
                         : std::nullopt);
       arguments.extend(toList(part.arguments));
+      origins.append(part.origin);
     }
     auto code = dyn_cast<tile::CodeOp>(step.parts[0].kernel);
     return nb::make_tuple(
         "grid", labels, blocks, arguments,
-        step.after ? toList(*step.after) : nb::none(), step.origin,
-        step.choices, toText(SymbolTable::getSymbolName(step.parts[0].kernel)),
+        step.after ? toList(*step.after) : nb::none(), origins, step.choices,
+        toText(SymbolTable::getSymbolName(step.parts[0].kernel)),
         code ? code.getSharedBytes() : 0);
   }
 };

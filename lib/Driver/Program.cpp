@@ -185,14 +185,16 @@ bool keepApart(ModuleOp input, const Attempt::Failure &failure) {
   }
   auto reason = StringAttr::get(input.getContext(),
                                 "their fused kernel failed: " + failure.second);
-  int64_t ops = 0;
+  llvm::SmallDenseSet<int64_t> marked;
+  bool wasFused = false;
   for (Operation &op :
        input.lookupSymbol<func::FuncOp>(*program.getLabel()).front())
-    if (integerAttr(&op, graph::kSegmentAttrName, -1) == origins[0]) {
+    if (int64_t segment = integerAttr(&op, graph::kSegmentAttrName, -1);
+        llvm::is_contained(origins, segment)) {
       op.setDiscardableAttr(graph::kApartAttrName, reason);
-      ++ops;
+      wasFused |= !marked.insert(segment).second;
     }
-  return ops > 1;
+  return wasFused;
 }
 
 } // namespace

@@ -1,4 +1,4 @@
 tilewright_library(Fusion
   FuseKernels.cpp FuseLaunches.cpp JoinLoops.cpp LaunchRanges.cpp Online.cpp
-  OrderLaunches.cpp PlanWorkspace.cpp Regions.cpp Specialize.cpp
+  OrderLaunches.cpp PlanWorkspace.cpp Regions.cpp ShareGrids.cpp Specialize.cpp
   LINK TilewrightPacking TilewrightTileTransforms)

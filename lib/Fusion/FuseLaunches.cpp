@@ -1,6 +1,7 @@
 //===- FuseLaunches.cpp - Chooses the launches to fuse --------------------===//
 
 #include "FuseKernels.h"
+#include "ShareGrids.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 
 namespace tilewright::fusion {
@@ -13,8 +14,8 @@ using namespace tile;
 
 /// How many steps back a partner is looked for.
 constexpr size_t kReach = 32;
-/// These bound the size of a kernel's code and of its parameters.
-constexpr size_t kMostSiblings = 8, kMostOps = 512;
+/// This bounds the size of a fused kernel's code.
+constexpr size_t kMostOps = 512;
 
 size_t sizeOf(func::FuncOp kernel) {
   size_t ops = 0;
@@ -150,10 +151,8 @@ private:
   }
 
   /// A grid's blocks all have the threads and the memory of the largest.
-  bool hasProducts(Operation *step) {
-    return regions.kernelOf(launchesOf(step).front())
-        .walk([](DotOp) { return WalkResult::interrupt(); })
-        .wasInterrupted();
+  bool isMatmul(Operation *step) {
+    return hasMatmuls(regions.kernelOf(launchesOf(step).front()));
   }
 
   Operation *makeSiblings(Operation *a, Operation *b) {
@@ -162,13 +161,13 @@ private:
     uint64_t blocks = 0;
     for (LaunchOp launch : launches)
       blocks += launch.getBlocks();
-    if (launches.size() > kMostSiblings || blocks > INT32_MAX ||
+    if (launches.size() > kMostSiblingKernels || blocks > INT32_MAX ||
         areKeptApart(a, b) || regions.mustBeOrdered(a, b) ||
         !regions.anyPair(a, b,
                          [](const MemoryRegion &x, const MemoryRegion &y) {
                            return x.overlaps(y);
                          }) ||
-        hasProducts(a) != hasProducts(b))
+        isMatmul(a) != isMatmul(b))
       return nullptr;
     OpBuilder builder(b);
     auto grid = GridOp::create(builder, b->getLoc(), DenseI64ArrayAttr());
@@ -193,7 +192,9 @@ struct FuseLaunchesPass : impl::FuseLaunchesBase<FuseLaunchesPass> {
   void runOnOperation() override {
     Regions regions(getOperation());
     for (ProgramOp program : getOperation().getOps<ProgramOp>())
-      if (!program.getOrdered())
+      if (program.getOrdered())
+        shareGrids(program, regions);
+      else
         LaunchFuser(regions, program).run();
     regions.removeUnusedKernels();
   }

@@ -162,7 +162,7 @@ void Reader::readTemporary(BufferOp buffer) {
 
 void Reader::readGrid(Operation *step) {
   SmallVector<LaunchOp> launches = launchesOf(step);
-  Grid grid = {{}, launches[0].getPlace(), afterOf(step), originOf(step), 1};
+  Grid grid = {{}, launches[0].getPlace(), afterOf(step), 1};
   for (LaunchOp launch : launches) {
     std::optional<AffineMap> count = launch.getCount();
     Operation *kernel = symbols.lookup(launch.getKernelAttr().getAttr());
@@ -173,7 +173,7 @@ void Reader::readGrid(Operation *step) {
         {kernel, labelOf(launch),
          count ? read(count->getResult(0))
                : constant(static_cast<int64_t>(launch.getBlocks())),
-         slotsOf(launch.getArguments())});
+         slotsOf(launch.getArguments()), originOf(launch)});
     for (Slot slot : grid.parts.back().arguments) {
       out.slots[slot].isLaunched = true;
       // A workspace is allocated as late as can be.

@@ -58,11 +58,11 @@ def tune(
     first = make([])
     kernels: dict[tuple[str, int], list[int]] = {}
     for grid in first.grids:
-        kernels.setdefault((grid.symbol, grid.choices), []).append(grid.origin)
+        kernels.setdefault((grid.symbol, grid.choices), []).extend(grid.origins)
     trials = [(origins, n) for (_, count), origins in kernels.items() for n in range(1, count)]
 
     def search() -> bytes:
-        best = [0] * (1 + max(grid.origin for grid in first.grids))
+        best = [0] * (1 + max(max(grid.origins) for grid in first.grids))
         with Progress("autotuning", len(trials)) as progress:
             # All the kernels of one rank compile side by side.
             for rank in range(1, max(count for _, count in kernels)):
@@ -81,5 +81,5 @@ def tune(
     # The code and the blocks are what is timed. Neither depends on lengths or on offsets.
     key = ["autotune", describe_package(), device.name]
     key += [hashlib.sha256(first.core.binary(symbol)).hexdigest() for symbol, _ in kernels]
-    key += [str((grid.origin, grid.blocks, grid.choices)) for grid in first.grids]
+    key += [str((grid.origins, grid.blocks, grid.choices)) for grid in first.grids]
     return make(json.loads(cached(key, search)))

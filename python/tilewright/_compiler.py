@@ -53,8 +53,8 @@ class Grid(NamedTuple):
     arguments: Sequence[int]
     #: The positions of the grids that it waits for, or None for all earlier steps.
     after: Sequence[int] | None
-    #: Its position among the choices, and how many it has.
-    origin: int
+    #: Each launch's position among the choices, and how many the grid has.
+    origins: Sequence[int]
     choices: int
     symbol: str
     shared_bytes: int

@@ -148,6 +148,7 @@ class Bench:
             outcome = first_step()
         clock, cpu = time.perf_counter() - self._lock.waited - clock, _cpu_seconds() - cpu
         result.compiles[name] = clock, cpu
+        result.grids += collected.grids
         result.segments += map(asdict, collected.segments)
         result.fallbacks += (each.op for each in collected.fallbacks)
         return outcome

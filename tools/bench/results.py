@@ -29,7 +29,8 @@ class Result:
     compiles: dict[str, tuple[float, float]] = field(default_factory=dict)
     #: By contender: why it failed, or how it is wrong.
     faults: dict[str, str] = field(default_factory=dict)
-    #: Our kernels, as `tw.explain` gives them, and the ops that we left to PyTorch.
+    #: As `tw.explain` gives them: our kernels, their segments, and the ops left to PyTorch.
+    grids: int = 0
     segments: list[dict[str, Any]] = field(default_factory=list)
     fallbacks: list[str] = field(default_factory=list)
 
@@ -48,7 +49,7 @@ class Result:
         if OURS in self.times:
             parts.append(f"{self.times[OURS]:8.1f} us {self.times[OURS] / self.floor:6.2f} floors")
             parts += [f"{self.speed(peer):5.2f}x {peer}" for peer in self.times if peer != OURS]
-            parts.append(f"kernels: {sum(each['launches'] for each in self.segments)}")
+            parts.append(f"kernels: {self.grids}")
         if self.fallbacks:
             parts.append(f"fallbacks: {', '.join(dict.fromkeys(self.fallbacks))}")
         parts += [f"FAULT of {who}: {fault[:300]!r}" for who, fault in self.faults.items()]

@@ -34,6 +34,9 @@ def FuseLaunches : Fusion_Pass<"tile-fuse-launches"> {
     A consumer is fused if each of its blocks reads just what the same block of
     the producer stored. A temporary that nothing else reads is then not stored.
     Siblings share an input, and neither needs the other.
+
+    An ordered program's kernels are fused already. There, siblings need no
+    common input, but must have the same kernel or be too small to fill the GPU.
   }];
 }
 

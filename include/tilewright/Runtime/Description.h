@@ -68,14 +68,16 @@ struct Grid {
     StringRef label;
     Size blocks;
     SmallVector<Slot> arguments;
+    /// What `ProgramOptions::choices` knows it by.
+    int64_t origin;
   };
   SmallVector<Part, 1> parts;
   StringRef place;
   /// The grids that it waits for, by their position among the grids. Without
   /// this, it waits for all earlier steps.
   std::optional<ArrayRef<int64_t>> after;
-  /// What `ProgramOptions::choices` knows it by, and the choices that it has.
-  int64_t origin, choices;
+  /// The most that any part has.
+  int64_t choices;
 };
 
 /// The host runs an op of its own.

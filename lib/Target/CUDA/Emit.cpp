@@ -53,6 +53,65 @@ void writeHeading(Operation *op, bool withHost, raw_ostream &stream) {
   stream << "\n#endif // TILEWRIGHT_PRELUDE\n";
 }
 
+/// One function of a grid, with each of the neighbouring launches that run it.
+struct Callee {
+  struct Launch {
+    /// The count that the function is told, and then its arguments.
+    SmallVector<std::string> arguments;
+    /// The blocks of the grid that it gets.
+    std::string blocks;
+  };
+  func::FuncOp function;
+  std::string symbol;
+  KernelInfo info;
+  SmallVector<Launch, 1> launches = {};
+};
+
+/// Writes what gives `block` to a launch of `callee`, or moves it past them.
+/// Several launches only choose the arguments, so the function is inlined once.
+void writeCalls(const Callee &callee, int64_t threads, bool isLast,
+                raw_ostream &stream) {
+  auto callWith = [&](ArrayRef<std::string> arguments) -> std::string {
+    std::string call =
+        formatv("{0}({{block, {1}}", callee.symbol, arguments[0]);
+    for (const std::string &argument : arguments.drop_front())
+      call += ", " + argument;
+    if (callee.info.threads < threads)
+      return formatv("threadIdx.x >= {0} ? void() : {1})", callee.info.threads,
+                     call);
+    return call + ")";
+  };
+  const Callee::Launch &first = callee.launches.front();
+  if (callee.launches.size() == 1) {
+    if (isLast)
+      stream << formatv("  {0};\n", callWith(first.arguments));
+    else
+      stream << formatv(
+          "  if (block < {0})\n    return {1};\n  block -= {0};\n",
+          first.blocks, callWith(first.arguments));
+    return;
+  }
+  SmallVector<std::string> chosen;
+  stream << "  do {\n";
+  for (const std::string &argument : first.arguments) {
+    chosen.push_back(formatv("chosen{0}", chosen.size()));
+    stream << formatv("    decltype({0}) {1};\n", argument, chosen.back());
+  }
+  std::string past;
+  for (const Callee::Launch &launch : callee.launches) {
+    stream << formatv("    {0}block < {1}) {{\n     ",
+                      past.empty() ? "if (" : "} else if (" + past + ", ",
+                      launch.blocks);
+    for (auto [variable, argument] : llvm::zip(chosen, launch.arguments))
+      stream << formatv(" {0} = {1};", variable, argument);
+    stream << '\n';
+    past = "block -= " + launch.blocks;
+  }
+  stream << formatv("    } else {{\n      {0};\n      break;\n    }\n"
+                    "    return {1};\n  } while (false);\n",
+                    past, callWith(chosen));
+}
+
 /// Writes each function, and the kernel that deals its blocks out to them.
 FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
                                   StringRef name, raw_ostream &stream) {
@@ -65,32 +124,36 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
                           tile::Config::of(function).wgmma,
                           function.getOps<tile::WarpSpecializeOp>().empty());
       }));
-  SmallVector<std::string> parameters, counts, maps, calls;
-  SmallVector<int64_t> threads;
+  SmallVector<std::string> parameters, counts, maps;
+  SmallVector<Callee, 1> callees;
   for (auto [number, each] : llvm::enumerate(functions)) {
     func::FuncOp function = each;
-    std::string symbol = formatv("{0}_block{1}", identifier(name), number);
-    FailureOr<KernelInfo> part =
-        KernelWriter(function, areAlike).write(symbol, stream);
-    if (failed(part))
-      return failure();
-    kernel.threads = std::max(kernel.threads, part->threads);
-    kernel.sharedBytes = std::max(kernel.sharedBytes, part->sharedBytes);
-    threads.push_back(part->threads);
+    // A descriptor of TMA must stay in the kernel's parameters.
+    if (callees.empty() || callees.back().function != function ||
+        !callees.back().info.maps.empty()) {
+      std::string symbol = formatv("{0}_block{1}", identifier(name), number);
+      FailureOr<KernelInfo> part =
+          KernelWriter(function, areAlike).write(symbol, stream);
+      if (failed(part))
+        return failure();
+      kernel.threads = std::max(kernel.threads, part->threads);
+      kernel.sharedBytes = std::max(kernel.sharedBytes, part->sharedBytes);
+      callees.push_back({function, symbol, *part});
+    }
     counts.push_back(formatv("blocks{0}", number));
-    std::string &call = calls.emplace_back(formatv(
-        "{0}({{block, {1}}", symbol, isAlone ? "gridDim.x" : counts.back()));
+    Callee::Launch &launch = callees.back().launches.emplace_back();
+    launch = {{isAlone ? "gridDim.x" : counts.back()}, counts.back()};
     unsigned first = parameters.size();
     for (Value argument : function.getArguments()) {
-      std::string given = nameFor(argument, parameters.size());
-      parameters.push_back(typeName(argument.getType()) + " " + given);
-      call += ", " + given;
+      launch.arguments.push_back(nameFor(argument, parameters.size()));
+      parameters.push_back(typeName(argument.getType()) + " " +
+                           launch.arguments.back());
     }
-    for (tile::TensorMap map : part->maps) {
+    for (tile::TensorMap map : callees.back().info.maps) {
       map.pointer += first;
       if (map.strideParameter)
         *map.strideParameter += first;
-      call += formatv(", map{0}", maps.size());
+      launch.arguments.push_back(formatv("map{0}", maps.size()));
       maps.push_back(
           formatv("const __grid_constant__ tw::TensorMap map{0}", maps.size()));
       kernel.maps.push_back(map);
@@ -100,7 +163,8 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
     for (const std::string &count : counts)
       parameters.push_back("tw::u32 " + count);
   parameters.append(maps);
-  int64_t residents = isAlone ? tile::Config::of(functions[0]).residents : 1;
+  int64_t residents =
+      callees.size() == 1 ? tile::Config::of(functions[0]).residents : 1;
   stream << formatv("\nextern \"C\" __global__ void __launch_bounds__({0}{1})",
                     kernel.threads,
                     residents ? formatv(", {0}", residents).str() : "");
@@ -108,16 +172,9 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
     stream << formatv(" __cluster_dims__({0}, 1, 1)", cluster);
   stream << formatv("\n{0}({1}) {{\n  tw::u32 block = blockIdx.x;\n",
                     kernel.symbol, llvm::join(parameters, ", "));
-  for (auto [call, count, own] : llvm::zip(calls, counts, threads)) {
-    if (own < kernel.threads)
-      call = formatv("threadIdx.x >= {0} ? void() : {1}", own, call).str();
-    if (&call == &calls.back())
-      stream << formatv("  {0});\n}\n", call);
-    else
-      stream << formatv(
-          "  if (block < {0})\n    return {1});\n  block -= {0};\n", count,
-          call);
-  }
+  for (const Callee &callee : callees)
+    writeCalls(callee, kernel.threads, &callee == &callees.back(), stream);
+  stream << "}\n";
   return kernel;
 }
 

@@ -89,6 +89,8 @@ class Report:
         #: In order of running, each with the positions of those that it reads.
         self._steps: list[tuple[_Step, list[int]]] = []
         self._graph_starts: list[int] = []
+        #: How often a kernel of ours is launched. Segments that share a grid count once.
+        self.grids = 0
         #: The report of the backward graphs, if a result needs a gradient.
         self.backward: Report | None = None
 
@@ -112,6 +114,8 @@ class Report:
         counts += [_count(len(self.collectives), "collective")] * bool(self.collectives)
         graphs = _count(len(self._graph_starts), "graph")
         lines = [f"{', '.join(counts[:-1])} and {counts[-1]} in {graphs}"]
+        if self.grids < (launches := sum(each.launches for each in self.segments)):
+            lines[0] += f"; {launches:,} launches share {_count(self.grids, 'grid')}"
         for n, (step, inputs) in enumerate(self._steps):
             if n and n in self._graph_starts:
                 lines.append("-- graph break --")
@@ -136,6 +140,7 @@ class Report:
 
     def _add(self, function: Function, executable: Executable) -> None:
         self._graph_starts.append(len(self._steps))
+        self.grids += len(executable.grids)
         # What stands for each of its segments: itself, or its inputs if it is not shown.
         shown: list[list[int]] = []
         for segment in executable.segments:

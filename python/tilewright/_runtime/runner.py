@@ -53,7 +53,7 @@ def make_runner(function: Function, executable: Executable, host: Host) -> _core
                 opaque = function.opaques[name]
                 finishers = (finisher(opaque, result) for result in opaque.result_list)
                 return opaque.run, opaque.gives_sequence, *finishers
-            case Grid(origin=origin) if function.decisions:
+            case Grid(origins=[origin, *_]) if function.decisions:
                 decision = function.decision_for(executable.segments[origin]["ops"])
                 return decision and decision.threads
         return None

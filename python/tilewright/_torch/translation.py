@@ -21,7 +21,7 @@ from .._linalg.loops import Loops
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import contiguous_strides, is_dense
 from .._places import CPU
-from . import calls, collectives, inplace, parts, promises
+from . import calls, collectives, foreach, inplace, parts, promises
 from .arguments import SYMBOLIC, Arguments
 from .binding import Input, Source
 from .host import restride
@@ -73,6 +73,7 @@ class Translation:
     """Making one builds and finishes `function`."""
 
     def __init__(self, module: Any) -> None:
+        foreach.expand(module.graph)
         collectives.wait_before_reads(module.graph)
         self._partial_sums = collectives.partial_sums(module.graph)
         *nodes, output = module.graph.nodes
