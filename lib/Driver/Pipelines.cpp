@@ -152,6 +152,7 @@ void buildKernelPipeline(OpPassManager &passes, const Device &device,
     plan.capacities = {"shared=" + std::to_string(device.sharedBytes)};
   passes.addPass(createPlanMemory(plan, report));
   passes.addNestedPass<func::FuncOp>(tile::createInsertBarriers());
+  passes.addNestedPass<func::FuncOp>(tile::createOverlapMatmuls());
   passes.addNestedPass<func::FuncOp>(tile::createPingPong());
 }
 

@@ -124,6 +124,11 @@ FailureOr<CodeOp> Attempt::writeCode(ArrayRef<LaunchOp> launches,
                      info->threads, info->sharedBytes, ArrayRef<int64_t>(),
                      Guarantees::of(kernels[0]).pdl, choices);
   code.setTensorMaps(info->maps);
+  auto persistent = llvm::map_to_vector(kernels, [](func::FuncOp kernel) {
+    return Config::of(kernel).persistent;
+  });
+  if (*llvm::max_element(persistent) > 0)
+    code.setPersistent(persistent);
   symbols.insert(code, module.getBody()->begin());
   codes.push_back(code);
   assemblies.push_back(std::move(assembly));

@@ -93,11 +93,6 @@ void Cursor::moveTo(Variables variables, Value step) {
     Value start = index.add(index.mul(index.fold<arith::DivUIOp>(digit, phases),
                                       index.constant(axis.extent * axis.step)),
                             index.fold<arith::RemUIOp>(digit, phases));
-    if (axis.overlaps) {
-      Value last = scalar(nest.space.extent(*axis.variable) - axis.extent);
-      start =
-          index.fold<arith::MaxSIOp>(index.min(start, last), index.constant(0));
-    }
     place(
         *axis.variable, start,
         index.fold<arith::CmpIOp>(CmpIPredicate::eq, digit, index.constant(0)));
@@ -215,8 +210,8 @@ Value Cursor::spread(const Index &value, Variables variables) {
 /// it once.
 Value Cursor::position(const Index &value, Variables variables) {
   const Axis &cols = axes[1];
-  if (!(cols.set() & varying()) || cols.step != 1 || cols.overlaps ||
-      !isLinear(value) || value.slope(variableAtom(*cols.variable)) != 1)
+  if (!(cols.set() & varying()) || cols.step != 1 || !isLinear(value) ||
+      value.slope(variableAtom(*cols.variable)) != 1)
     return spread(value, variables);
   Index col = variableAtom(*cols.variable);
   int64_t run = (value - col - cols.peeledTo.value_or(0))
@@ -266,8 +261,7 @@ std::optional<Cursor::Range> Cursor::rangeOf(unsigned which) {
   const Axis &axis = axes[which];
   const Index &extent = nest.space.extent(*axis.variable);
   if (!axis.peeledTo && extent.constant() &&
-      (*extent.constant() % (axis.extent * axis.step) == 0 ||
-       (axis.overlaps && extent.constant() >= axis.extent)))
+      *extent.constant() % (axis.extent * axis.step) == 0)
     return std::nullopt;
   Value start = starts.at(*axis.variable), zero = index.constant(0);
   Value last = index.sub(scalar(extent), start);

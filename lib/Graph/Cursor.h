@@ -40,8 +40,6 @@ struct Axis {
   /// `run` - 1 positions early, where the address is a multiple of `run`.
   std::optional<Index> peeledTo = {};
   int64_t run = 1;
-  /// The last tile moves back to be whole, and so repeats part of another.
-  bool overlaps = false;
 
   Variables set() const { return setOf(variable); }
 };

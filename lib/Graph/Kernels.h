@@ -25,10 +25,9 @@ Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
 void buildRows(KernelBuilder &kernel, const NestSchedule &schedule,
                const Machine &machine, std::optional<unsigned> part);
 
-/// Matmuls on tensor cores, and their epilogues. The kernel only asks for its
-/// parts, which `--tile-split-work` makes.
+/// Matmuls on tensor cores, and their epilogues.
 void buildMatmuls(KernelBuilder &kernel, const NestSchedule &schedule,
-                  const Machine &machine);
+                  const Machine &machine, std::optional<unsigned> part);
 
 } // namespace tilewright::graph
 

@@ -29,6 +29,17 @@ bool isMatmul(const Nest &nest, const Node &node) {
          (left & right & node.reduced) == node.reduced;
 }
 
+bool allowsTf32(const Nest &nest) {
+  return llvm::all_of(nest.nodes, [&](const Node &node) {
+    if (node.kind != Node::Reduce)
+      return true;
+    auto flags = cast<DictionaryAttr>(nest.nodes[node.operands[0]].attribute)
+                     .getAs<arith::FastMathFlagsAttr>("fastmath");
+    return flags &&
+           bitEnumContainsAll(flags.getValue(), arith::FastMathFlags::afn);
+  });
+}
+
 Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
   constexpr int64_t kMostMatmuls = 2;
   Traffic traffic(nest);

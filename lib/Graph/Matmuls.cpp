@@ -3,6 +3,16 @@
 // Matmuls that share a kernel share its loop along K, and any operand that they
 // have in common. The epilogue is whatever the nest makes of their sums.
 //
+// Blocks that run at the same time should share their operands, through the L2
+// cache. So they take their tiles in bands across the shorter side. The blocks
+// of a cluster take neighbours, and load what those have in common just once.
+// With bands of four tiles down, and clusters of two:
+//
+//   0 4  8
+//   1 5  9
+//   2 6 10
+//   3 7 11
+//
 // If the rows of the right operands are not aligned, a block takes rows that
 // start alike. One short step then brings them all to an aligned address.
 //
@@ -31,10 +41,12 @@ public:
                   tiling.grid.run}},
             {.prefersPadded = true}) {}
 
-  void run();
+  void run(std::optional<unsigned> part);
 
 private:
-  bool mayOverlap(const Axis &axis) const;
+  /// Gives each block its tile, its position along the rest of `kept`, and its
+  /// part.
+  Share deal(Variables kept, std::optional<unsigned> part);
   /// A cursor for the left or the right operands, with `extent` columns of K.
   std::unique_ptr<Cursor> operands(const OpBuilder &builder, unsigned side,
                                    int64_t extent);
@@ -51,23 +63,61 @@ private:
   SmallVector<NodeId> sums;
 };
 
-/// Only whole tiles go through TMA. Two blocks may store the same
-/// values, unless they read them first.
-bool MatmulBuilder::mayOverlap(const Axis &axis) const {
-  const Index &extent = nest.space.extent(*axis.variable);
-  if (!isGPU || axis.step > 1 || extent.alignment(axis.extent) == axis.extent ||
-      llvm::any_of(nest.stores, std::mem_fn(&Store::isUpdate)))
-    return false;
-  auto runsAlong = [&](const Index &address) {
-    return address.slope(variableAtom(*axis.variable)) == 1;
+Share MatmulBuilder::deal(Variables kept, std::optional<unsigned> part) {
+  // A band is about as wide as the tiles of one wave are long.
+  constexpr int64_t kBandElements = 2048;
+  const IndexBuilder &index = cursor.index;
+  // Takes the lowest digit off a number.
+  auto take = [&](Value &number, Value base) {
+    Value digit = index.fold<arith::RemUIOp>(number, base);
+    number = index.fold<arith::DivUIOp>(number, base);
+    return digit;
   };
-  return extent.alignment(axis.run) == axis.run ||
-         (llvm::none_of(
-              nest.nodes,
-              [&](const Node &node) { return runsAlong(node.index); }) &&
-          llvm::none_of(nest.stores, [&](const Store &store) {
-            return runsAlong(store.address);
-          }));
+  Value rest = BlockIdOp::create(cursor.builder, index.loc);
+  std::array cluster = {tiling.clusterRows, tiling.clusterCols};
+  std::array<Value, 2> ranks, counts;
+  Index clusters = 1;
+  for (unsigned axis : {0, 1}) {
+    Index count = kernel.space.divideUp(cursor.steps(cursor.axes[axis].set()),
+                                        cluster[axis]);
+    clusters = clusters * count;
+    counts[axis] = cursor.scalar(count);
+    ranks[axis] = take(rest, index.constant(cluster[axis]));
+  }
+  Variables batch = kept & ~only(*schedule.row) & ~only(*schedule.col);
+  Value position = batch || part ? take(rest, cursor.scalar(clusters)) : rest;
+  kernel.blocks = clusters * cursor.steps(batch) * (cluster[0] * cluster[1]);
+  Share share = {part, index.constant(0), index.constant(1)};
+  if (part) {
+    share.first = rest;
+    rest = take(share.first, cursor.scalar(cursor.steps(batch)));
+    share.stride = cursor.scalar(nest.space.extent(*part));
+    kernel.blocks = kernel.blocks * nest.space.extent(*part);
+    cursor.place(*part, share.first,
+                 index.less(share.first, index.constant(1)));
+  }
+  cursor.moveTo(batch, rest);
+
+  unsigned shorter =
+      nest.most(only(*schedule.row)) > nest.most(only(*schedule.col));
+  std::array<Value, 2> place;
+  Value top = index.constant(0), width = counts[shorter];
+  if (nest.most(cursor.axes[shorter].set()) > kBandElements) {
+    Value band = position,
+          most = index.constant(kBandElements / cluster[shorter] /
+                                cursor.axes[shorter].extent);
+    position = take(band, index.mul(most, counts[!shorter]));
+    top = index.mul(band, most);
+    width = index.min(index.sub(width, top), most);
+  }
+  place[shorter] = index.add(top, take(position, width));
+  place[!shorter] = position;
+  for (unsigned axis : {0, 1})
+    cursor.moveTo(
+        cursor.axes[axis].set(),
+        index.add(index.mul(place[axis], index.constant(cluster[axis])),
+                  ranks[axis]));
+  return share;
 }
 
 std::unique_ptr<Cursor> MatmulBuilder::operands(const OpBuilder &builder,
@@ -112,17 +162,9 @@ SmallVector<Value> MatmulBuilder::step(OpBuilder &builder, ValueRange totals,
   return results;
 }
 
-void MatmulBuilder::run() {
-  Variables kept = nest.space.variables() & ~schedule.reduced;
-  for (Axis &axis : cursor.axes)
-    axis.overlaps = mayOverlap(axis);
-  // The blocks that share the larger operand run side by side.
-  bool isTall = nest.most(only(*schedule.row)) > nest.most(only(*schedule.col));
-  if (!isTall)
-    std::swap(cursor.axes[0], cursor.axes[1]);
-  dealBlocks(kernel, cursor, kept, std::nullopt);
-  if (!isTall)
-    std::swap(cursor.axes[0], cursor.axes[1]);
+void MatmulBuilder::run(std::optional<unsigned> part) {
+  Variables kept = nest.space.variables() & ~schedule.reduced & ~setOf(part);
+  Share share = deal(kept, part);
 
   OpBuilder &builder = cursor.builder;
   const IndexBuilder &index = cursor.index;
@@ -139,14 +181,25 @@ void MatmulBuilder::run() {
     head = index.fold<arith::AndIOp>(
         index.sub(index.constant(0), whole->shiftOf(whole->axes[1])),
         index.constant(tiling.grid.run - 1));
+    // For the other parts, it lies wholly before the rows.
+    Value end = index.select(index.less(share.first, index.constant(1)), head,
+                             index.sub(head, index.constant(kLeastK)));
     totals = step(builder, totals, kLeastK, [&](Cursor &side) {
-      side.place(*schedule.k, index.sub(head, index.constant(kLeastK)), {});
+      side.place(*schedule.k, index.sub(end, index.constant(kLeastK)), {});
     });
     whole->axes[1].peeledTo.reset();
   }
+  // A bias is small enough to wait in registers.
+  DenseSet<NodeId> seen(llvm::from_range, sums);
+  Variables tile = only(*schedule.row) | only(*schedule.col);
+  for (const Store &store : nest.stores)
+    if (isGPU)
+      cursor.preload(
+          store.value, [&](Variables own) { return (own & tile) != tile; },
+          seen);
   auto loop = scf::ForOp::create(
-      builder, nest.loc, index.constant(0),
-      cursor.scalar(whole->steps(schedule.reduced)), index.constant(1), totals,
+      builder, nest.loc, share.first,
+      cursor.scalar(whole->steps(schedule.reduced)), share.stride, totals,
       [&](OpBuilder &inside, Location loc, Value position, ValueRange carried) {
         scf::YieldOp::create(
             inside, loc, step(inside, carried, tiling.k, [&](Cursor &side) {
@@ -166,20 +219,22 @@ void MatmulBuilder::run() {
   for (NodeId check : nest.checks)
     cursor.check(check);
   for (const Store &store : nest.stores)
-    cursor.store(store, kept);
+    cursor.store(store, kept | share.set());
   if (isGPU)
     Config{.scheduled = true,
            .threads = tiling.grid.threads(),
-           .parts = tiling.parts,
-           .prefetch = tiling.prefetches}
+           .residents = std::max<int64_t>(tiling.residents, 1),
+           .prefetch = tiling.prefetches,
+           .tf32 = allowsTf32(nest),
+           .cluster = tiling.clusterRows * tiling.clusterCols}
         .attachTo(*kernel.function);
 }
 
 } // namespace
 
 void buildMatmuls(KernelBuilder &kernel, const NestSchedule &schedule,
-                  const Machine &machine) {
-  MatmulBuilder(kernel, schedule, machine).run();
+                  const Machine &machine, std::optional<unsigned> part) {
+  MatmulBuilder(kernel, schedule, machine).run(part);
 }
 
 } // namespace tilewright::graph

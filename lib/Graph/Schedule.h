@@ -52,6 +52,10 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine);
 /// Whether it sums products whose two sides each have a variable of their own.
 bool isMatmul(const Nest &nest, const Node &node);
 
+/// Whether the products of all of a nest's matmuls are marked `afn`, which lets
+/// operands of f32 be cut to TF32.
+bool allowsTf32(const Nest &nest);
+
 /// `a` and `b`, if `sum` adds up `a * b`. Casts to f32 are skipped, since
 /// tensor cores need none.
 std::optional<std::pair<NodeId, NodeId>> matmulOperandsOf(const Nest &nest,

@@ -188,10 +188,8 @@ LogicalResult ProgramBuilder::launch(const Nest &nest,
                                      std::optional<unsigned> part,
                                      MutableArrayRef<Value> pointers) {
   KernelBuilder kernel(nest);
-  if (schedule.k)
-    buildMatmuls(kernel, schedule, segment.machine);
-  else
-    buildRows(kernel, schedule, segment.machine, part);
+  (schedule.k ? buildMatmuls : buildRows)(kernel, schedule, segment.machine,
+                                          part);
   return launch(kernel, schedule, segment, part, pointers);
 }
 
@@ -273,9 +271,7 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
   const Nest &nest = segment->nest;
   const NestSchedule &schedule = segment->schedule;
   const Tiling &tiling = schedule.tiling;
-  int64_t launches = nest.stores.empty()               ? 0
-                     : tiling.parts > 1 && !schedule.k ? 2
-                                                       : 1;
+  int64_t launches = nest.stores.empty() ? 0 : tiling.parts > 1 ? 2 : 1;
   SmallVector<Value> pointers(nest.buffers.size() + nest.nodes.size());
   if (nest.isOrdered()) {
     SmallVector<Stage, 2> stages = stagesOf(nest, schedule, segment->machine);

@@ -7,8 +7,8 @@
 //   second:  y[c] = relu(sum over p of partial[p, c])
 //
 // The second is scheduled like any other nest, so hundreds of parts are folded
-// by many blocks. Matmuls have few parts, and use the split-K of
-// `--tile-split-work` instead, in which the last block to arrive folds them.
+// by many blocks, and it needs no counters. That is why graphs do not use the
+// split-K of `--tile-split-work`, in which one block folds all the parts.
 //
 //===----------------------------------------------------------------------===//
 

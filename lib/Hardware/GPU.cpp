@@ -7,13 +7,14 @@ namespace {
 
 using enum MmaInstruction::Scope;
 
-constexpr std::array<MmaInstruction, 6> kMmaInstructions = {{
+constexpr std::array<MmaInstruction, 7> kMmaInstructions = {{
     {Warp, "f16", "f32", "f16", "f32", 16, 16, 8, 16},
     {Warp, "bf16", "f32", "bf16", "f32", 16, 16, 8, 16},
     {Warp, "f32", "f32", "tf32", "f32", 32, 16, 8, 8},
     {Warp, "i8", "i32", "s8", "s32", 8, 16, 8, 32},
     {WarpGroup, "f16", "f32", "f16", "f32", 16, kWarpGroupRows, 8, 16},
     {WarpGroup, "bf16", "f32", "bf16", "f32", 16, kWarpGroupRows, 8, 16},
+    {WarpGroup, "f32", "f32", "tf32", "f32", 32, kWarpGroupRows, 8, 8},
 }};
 
 } // namespace

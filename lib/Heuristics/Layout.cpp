@@ -6,6 +6,7 @@
 #include "llvm/Support/MathExtras.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numeric>
 #include <vector>
@@ -97,16 +98,20 @@ Spreads warpGroupLayout(int64_t rows, int64_t cols) {
   return {down, across};
 }
 
-bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits) {
+bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits,
+                     bool isLeftKMajor, bool isRightKMajor) {
   const hw::MmaInstruction *mma =
       hw::findMma(hw::MmaInstruction::WarpGroup, operandBits);
-  if (!mma)
+  // It transposes only elements of 16 bits.
+  if (!mma || (operandBits != 16 && !(isLeftKMajor && isRightKMajor)))
     return false;
-  // Operands are read in whole swizzled lines, and a thread has fewer registers
-  // in a block of four warp groups.
-  int64_t line = hw::kLineBits / operandBits, groups = m / mma->m;
-  return m % mma->m == 0 && groups <= 4 && groups != 3 && k % line == 0 &&
-         n % line == 0 && n <= hw::kWarpGroupCols / (groups == 4 ? 2 : 1);
+  // K is read in whole swizzled lines, and a thread has fewer registers in a
+  // block of more warp groups.
+  constexpr std::array<int64_t, 5> kMostCols = {0, 256, 256, 192, 128};
+  auto groups = static_cast<size_t>(m / mma->m);
+  return m % mma->m == 0 && groups < kMostCols.size() &&
+         k % (hw::kLineBits / operandBits) == 0 && n % (2 * mma->n) == 0 &&
+         n <= kMostCols[groups];
 }
 
 std::optional<Spread> resized(Spread spread, int64_t extent) {

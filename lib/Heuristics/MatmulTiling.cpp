@@ -65,7 +65,8 @@ std::vector<Tiling> rankTilings(const MatmulProblem &p,
   }
   t.k = std::min(t.k, std::max(ceilPower(p.k), kLeastK));
   bool usesWarpGroups =
-      !isThin && hasWgmma && tile::suitsWarpGroups(t.rows, t.cols, t.k, bits);
+      !isThin && hasWgmma &&
+      tile::suitsWarpGroups(t.rows, t.cols, t.k, bits, true, false);
   t.grid.across = usesWarpGroups
                       ? t.rows / hw::kWarpGroupRows * hw::kWarpGroupSize
                       : tile::chooseThreads(t.rows * t.cols, true);

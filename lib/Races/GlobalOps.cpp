@@ -10,6 +10,13 @@ namespace tilewright::races {
 using namespace tile;
 using llvm::formatv;
 
+/// The four lanes that share a row of an accumulator trade their pairs of 16-bit
+/// elements, so that each moves eight neighbours. This is the one that moves it.
+static int tradedLane(const Held &held) {
+  constexpr int kQuad = 4;
+  return held.lane - held.lane % kQuad + static_cast<int>(held.j / 2 % kQuad);
+}
+
 GlobalRect::GlobalRect(const Warp &warp, Operation *op)
     : parameter(warp[op->getOperand(0)][0]), offset(warp[op->getOperand(1)][0]),
       rowStride(warp[op->getOperand(2)][0]),
@@ -87,50 +94,69 @@ void ThreadBlock::writeGlobal(Warp &warp, Actor actor, int64_t offset,
   storeWord(address, word, bytes);
 }
 
+bool ThreadBlock::trades(Operation *op, Value tile,
+                         const GlobalRect &rect) const {
+  constexpr int kGroup = 8;
+  auto window = dyn_cast<GlobalWindowOpInterface>(op);
+  return !(window && window.isClipped()) &&
+         layoutOf(tile).getCols().tradesPairs() &&
+         wordBytes(tile.getType()) == 2 && isAligned(rect, 2) &&
+         std::min(rect.cols, typeOf(tile).getDimSize(1)) % kGroup == 0;
+}
+
 void ThreadBlock::load(Warp &warp, LoadOp op) {
   GlobalRect rect(warp, op);
   unsigned event = begin(warp, Event::Read);
   int64_t bytes = wordBytes(op.getType());
   uint64_t outside = op.isClipped() ? UINT64_MAX : 0;
+  bool isTraded = op.getType().getDimSize(0) > 1 && trades(op, op, rect);
   warp.define(op, [&](const Held &held) {
     if (!held.exists || !rect.holds(held.row, held.col))
       return outside;
-    return readGlobal(warp, {event, held.lane}, rect.parameter,
+    return readGlobal(warp, {event, isTraded ? tradedLane(held) : held.lane}, rect.parameter,
                       rect.offsetOf(held.row, held.col), bytes);
   });
 }
 
-void ThreadBlock::store(Warp &warp, StoreOp op) {
+unsigned ThreadBlock::store(Warp &warp, Operation *op, Value tile,
+                            std::optional<Combiner> combiner) {
   GlobalRect rect(warp, op);
-  Value tile = op.getValue();
-  std::optional<Combiner> combiner =
-      op.getAccumulate() ? std::optional(Combiner::Add) : std::nullopt;
   unsigned event = begin(warp, combiner ? Event::Atomic : Event::Write);
-  Type element = typeOf(tile).getElementType();
-  // The four lanes that share a row of an accumulator trade their pairs of
-  // 16-bit elements, so that each writes eight neighbours.
-  constexpr int kQuad = 4, kGroup = 8;
-  Spread across = layoutOf(tile).getCols();
-  bool trades = !op.isClipped() && !combiner && across.tradesPairs() &&
-                wordBytes(element) == 2 && isAligned(rect, 2) &&
-                std::min(rect.cols, typeOf(tile).getDimSize(1)) % kGroup == 0;
+  bool isTraded = !combiner && trades(op, tile, rect);
   const Words &words = warp[tile];
   warp.forEachHeld(tile, [&](const Held &held) {
-    if (!held.exists || !held.isOwner || !rect.holds(held.row, held.col))
-      return;
-    int lane = held.lane;
-    if (trades)
-      lane += static_cast<int>(held.j / across.run % kQuad) - lane % kQuad;
-    writeGlobal(warp, {event, lane}, rect.offsetOf(held.row, held.col), element,
-                words[held.index], combiner);
+    if (held.exists && held.isOwner && rect.holds(held.row, held.col))
+      writeGlobal(warp, {event, isTraded ? tradedLane(held) : held.lane},
+                  rect.offsetOf(held.row, held.col),
+                  typeOf(tile).getElementType(), words[held.index], combiner);
   });
+  return event;
+}
+
+/// Nothing waits for its writes. The warp orders its own uses of its slots, so
+/// those count as one thread's.
+void ThreadBlock::storeAsync(Warp &warp, StoreAsyncOp op) {
+  shadow[store(warp, op, op.getValue(), std::nullopt)].end = Event::kInFlight;
+  const SharedBuffer &ring = buffers[warp[op.getRing()][0]];
+  int64_t bytes = static_cast<int64_t>(cast<StoreRingOp>(ring.op).getSlots()) *
+                  StoreRingOp::kSlotBytes;
+  int64_t first = ring.bytes.begin + warp.number * bytes;
+  if (first >= ring.bytes.end)
+    return fail(op, formatv("is out of bounds: warp {0} has no slots",
+                            warp.number));
+  touch(warp, {begin(warp, Event::Write, ring.op), 0}, &shared[first], bytes,
+        [] { return "a slot of a store"; });
 }
 
 ThreadBlock::Progress ThreadBlock::runGlobalOp(Warp &warp, Operation *op) {
   Progress progress = Done;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](LoadOp each) { load(warp, each); })
-      .Case([&](StoreOp each) { store(warp, each); })
+      .Case([&](StoreOp each) {
+        store(warp, op, each.getValue(),
+              each.getAccumulate() ? std::optional(Combiner::Add) : std::nullopt);
+      })
+      .Case([&](StoreAsyncOp each) { storeAsync(warp, each); })
       .Case([&](LoadScalarOp each) {
         uint64_t word =
             readGlobal(warp, {begin(warp, Event::Read), Actor::kWholeWarp},

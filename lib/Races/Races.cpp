@@ -63,6 +63,9 @@ FailureOr<int64_t> sharedEnd(Operation *op) {
     offset = ring.getOffset();
     bytes = ring.getSlots() *
             (__int128(ring.getSlotBytes()) + RingOp::kBarrierBytes);
+  } else if (auto stores = dyn_cast<StoreRingOp>(op)) {
+    offset = stores.getOffset();
+    bytes = stores.getAllocation().size;
   }
   if (!offset || *offset + bytes > kMostBytes)
     return failure();
@@ -91,6 +94,13 @@ LogicalResult vet(Operation *op, Grid &grid) {
   if (failed(end))
     return op->emitOpError("has no place in shared memory");
   grid.sharedBytes = std::max(grid.sharedBytes, *end);
+  if (auto ring = dyn_cast<RingOp>(op); ring && ring.getMulticast()) {
+    grid.cluster = Config::of(grid.kernel).cluster;
+    if (op->getParentOp() != grid.kernel || grid.producers || grid.cluster < 1 ||
+        grid.cluster > hw::kClusterBlocks || grid.launch.blocks % grid.cluster)
+      return op->emitOpError("is multicast, and so needs whole clusters, and "
+                             "must come before the producers");
+  }
   if (auto producers = dyn_cast<WarpSpecializeOp>(op)) {
     if (op->getParentOp() != grid.kernel || grid.producers)
       return op->emitOpError("must come once, outside loops and branches");
@@ -154,8 +164,10 @@ LogicalResult run(func::FuncOp kernel, const exec::Launch &launch,
                                 Guarantees::of(kernel).pdl &&
                                 !Role::of(parameter).constant);
   }
-  for (int64_t block = 0; block < launch.blocks; ++block)
-    if (failed(ThreadBlock(grid, block).run()))
+  int64_t most = Config::of(kernel).persistent;
+  for (int64_t block = 0; block < launch.blocks && (!most || block < most);
+       block += grid.cluster)
+    if (failed(Cluster(grid, block).run()))
       return failure();
   return success();
 }

@@ -172,9 +172,12 @@ void ThreadBlock::multiply(Warp &warp, MmaOp op) {
   int64_t m = std::ssize(rows), n = std::ssize(cols),
           k = right.geometry.rows.extent;
   Words a(m * k), b(k * n), c(m * n);
+  SmallVector<std::pair<unsigned, Words>, 2> reads = {
+      {right.event, warp[op.getRhs()]}};
   if (!isTile(op.getLhs())) {
     SharedTile left(*this, warp, warp[op.getLhs()], *op.getLhsView(),
                     Event::Read);
+    reads.emplace_back(left.event, warp[op.getLhs()]);
     for (auto [row, place] : rows)
       for (int64_t step = 0; step < k; ++step)
         a[place * k + step] = left.read(Actor::kWholeWarp, row, step);
@@ -213,15 +216,22 @@ void ThreadBlock::multiply(Warp &warp, MmaOp op) {
     std::optional<int64_t> place = placeOf(held);
     return place ? c[*place] : UINT64_MAX;
   });
+  for (unsigned event : llvm::make_first_range(reads))
+    shadow[event].end = Event::kInFlight;
+  warp.mmas.push_back(reads);
+  warp.neededMmas[op] = warp.endedMmas + warp.mmas.size();
+  if (!op.getAsync())
+    awaitMmas(warp, 0);
 }
 
 /// The data moves at once. That is safe, since until the copy is waited for,
 /// any other access to its bytes is a race.
 std::array<unsigned, 2> ThreadBlock::copy(Warp &warp, Operation *op,
+                                          ThreadBlock &target,
                                           const Words &buffer, ViewAttr view,
-                                          int64_t threads) {
+                                          int64_t threads, Interval rows) {
   GlobalRect rect(warp, op);
-  SharedTile to(*this, warp, buffer, view, Event::Write);
+  SharedTile to(target, warp, buffer, view, Event::Write);
   unsigned reads = begin(warp, Event::Read);
   int64_t bytes = to.geometry.elementBytes;
   // Threads take 16 bytes each in turn if they can, and else one element.
@@ -230,7 +240,7 @@ std::array<unsigned, 2> ThreadBlock::copy(Warp &warp, Operation *op,
                       ? hw::kVectorBytes / bytes
                       : 1;
   int64_t perRow = llvm::divideCeilSigned(to.geometry.cols.extent, width);
-  for (int64_t unit = 0; unit < to.geometry.rows.extent * perRow; ++unit) {
+  for (int64_t unit = rows.begin * perRow; unit < rows.end * perRow; ++unit) {
     if (threads && unit % threads / hw::kWarpSize != warp.number)
       continue;
     int lane =
@@ -255,6 +265,11 @@ ThreadBlock::Progress ThreadBlock::runSharedOp(Warp &warp, Operation *op) {
             allocate(op, static_cast<int64_t>(*alloc.getOffset()),
                      alloc.getType().getBytes());
       })
+      .Case([&](StoreRingOp ring) {
+        warp.values[ring] =
+            allocate(op, static_cast<int64_t>(*ring.getOffset()),
+                     ring.getAllocation().size);
+      })
       .Case([&](SlotOp slot) {
         Words handle = warp[slot.getRing()];
         handle[1] += static_cast<int32_t>(warp.integer(slot.getIndex())) *
@@ -268,8 +283,9 @@ ThreadBlock::Progress ThreadBlock::runSharedOp(Warp &warp, Operation *op) {
       .Case([&](CopyAsyncOp each) {
         if (!warp.integer(each.getEnabled()))
           return;
-        for (unsigned event : copy(warp, op, warp[each.getBuffer()],
-                                   each.getView(), grid.threads)) {
+        for (unsigned event : copy(
+                 warp, op, *this, warp[each.getBuffer()], each.getView(),
+                 grid.threads, {0, each.getView().getGeometry().rows.extent})) {
           shadow[event].end = Event::kInFlight;
           warp.openGroup.push_back(event);
         }

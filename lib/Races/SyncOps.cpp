@@ -2,8 +2,9 @@
 //
 // What each op orders:
 //
-//   barrier, arrive   all that the consumer threads did, before all that they
-//   do wait              a thread's own older copies, before what it does next
+//   barrier, arrive   all that the consumer threads did, before all that
+//   follows wait              a thread's own older copies, before what it does
+//   next mma_wait          a warp's own older matmuls, before what it does next
 //   fill -> take      the copy into a slot, before the slot's readers
 //   release -> fill   a slot's readers, before the next copy into it
 //   ping_pong         nothing: a turn may be passed while a `wgmma` still reads
@@ -25,7 +26,7 @@ constexpr int64_t kMbarrierBytes = 8;
 /// What a warp tells others as it arrives: all that it knows, and has done.
 VectorClock published(const Warp &warp) {
   VectorClock clock = warp.known;
-  clock.raise(warp.number, warp.time);
+  clock.raise(warp.agent, warp.time);
   return clock;
 }
 
@@ -86,7 +87,7 @@ void ThreadBlock::makeRing(Warp &warp, RingOp op) {
   if (ring.full.empty()) {
     ring.full.resize(slots);
     ring.empty.resize(slots);
-    ring.firstAgent = std::exchange(agents, agents + slots);
+    ring.firstAgent = std::exchange(cluster.agents, cluster.agents + slots);
   }
   // The first threads initialise an mbarrier each.
   unsigned event = begin(warp, Event::Write, op);
@@ -103,7 +104,9 @@ ThreadBlock::Progress ThreadBlock::useRing(Warp &warp, Operation *op,
                                            Value value) {
   Words handle = warp[value];
   SharedBuffer &ring = buffers[handle[0]];
-  int64_t slots = std::ssize(ring.full), &place = warp.ringPlaces[handle[0]];
+  int64_t &place =
+      (isa<ReleaseOp>(op) ? warp.releases : warp.ringPlaces)[handle[0]];
+  int64_t slots = std::ssize(ring.full);
   int64_t slot = place % slots, round = place / slots;
   auto slotBytes = static_cast<int64_t>(cast<RingOp>(ring.op).getSlotBytes());
   auto fill = dyn_cast<FillOp>(op);
@@ -125,25 +128,49 @@ ThreadBlock::Progress ThreadBlock::useRing(Warp &warp, Operation *op,
         kMbarrierBytes, [] { return "an mbarrier"; });
 
   handle[1] += slot * slotBytes;
+  ++place;
   if (isa<TakeOp>(op)) {
     warp.values[op->getResult(0)] = handle;
     return Done;
   }
-  ++place;
-  if (!fill) {
-    ring.empty[slot].arrive(published(warp), grid.threads / hw::kWarpSize);
-    return Done;
+  for (const auto &reads : warp.mmas)
+    for (const auto &[read, buffer] : reads)
+      if (buffer == handle && grid.launch.checkSync)
+        fail(op,
+             llvm::formatv("races: in block {0}, warp {1} releases a slot that "
+                           "a matmul may still be reading",
+                           number, warp.number),
+             shadow[read].op, "it was started here");
+  // The blocks that fill the ring together, and this one's place among them.
+  int64_t blocks = cast<RingOp>(ring.op).getMulticast() ? grid.cluster : 1;
+  int64_t rank = number % blocks;
+  for (int64_t other = 0; other < blocks; ++other) {
+    ThreadBlock &target = blocks > 1 ? cluster.blocks[other] : *this;
+    SharedBuffer &twin = target.buffers[handle[0]];
+    VectorClock clock = published(warp);
+    if (!fill) {
+      twin.empty[slot].arrive(clock, blocks * grid.threads / hw::kWarpSize);
+      continue;
+    }
+    // Copies into different slots end in any order, so each slot is an agent.
+    unsigned agent = twin.firstAgent + slot;
+    int64_t rows = fill.getView().getGeometry().rows.extent / blocks;
+    for (unsigned part :
+         copy(warp, op, target, handle, fill.getView(),
+              /*threads=*/0, {rank * rows, (rank + 1) * rows})) {
+      shadow[part].agent = agent;
+      shadow[part].end = round + 1;
+    }
+    clock.raise(agent, round + 1);
+    twin.full[slot].arrive(clock, blocks);
   }
-  // Copies into different slots end in any order, so each slot is an agent.
-  unsigned agent = ring.firstAgent + slot;
-  for (unsigned part : copy(warp, op, handle, fill.getView(), /*threads=*/0)) {
-    shadow[part].agent = agent;
-    shadow[part].end = round + 1;
-  }
-  VectorClock clock = published(warp);
-  clock.raise(agent, round + 1);
-  ring.full[slot].arrive(clock, 1);
   return Done;
+}
+
+void ThreadBlock::awaitMmas(Warp &warp, size_t pending) {
+  for (; warp.mmas.size() > pending; warp.mmas.pop_front(), ++warp.endedMmas)
+    for (unsigned event : llvm::make_first_range(warp.mmas.front()))
+      shadow[event].end = warp.time;
 }
 
 ThreadBlock::Progress ThreadBlock::runSyncOp(Warp &warp, Operation *op) {
@@ -174,7 +201,8 @@ ThreadBlock::Progress ThreadBlock::runSyncOp(Warp &warp, Operation *op) {
         return Done;
       })
       .Case([&](WarpSpecializeOp producers) {
-        Progress progress = meet(warp, everyone, std::ssize(warps));
+        Progress progress =
+            meet(warp, cluster.start, grid.cluster * std::ssize(warps));
         if (progress == Done && warp.number >= consumerWarps) {
           Block &body =
               producers.getWarps()[warp.number - consumerWarps].front();
@@ -190,8 +218,16 @@ ThreadBlock::Progress ThreadBlock::runSyncOp(Warp &warp, Operation *op) {
       .Case([&](FillOp fill) {
         return fill.getPrefetch() ? Done : useRing(warp, op, fill.getRing());
       })
-      .Case<TakeOp, ReleaseOp>(
-          [&](auto each) { return useRing(warp, op, each.getRing()); })
+      .Case([&](TakeOp take) { return useRing(warp, op, take.getRing()); })
+      .Case([&](ReleaseOp release) {
+        return release.getEnabled() && !warp.integer(release.getEnabled())
+                   ? Done
+                   : useRing(warp, op, release.getRing());
+      })
+      .Case([&](MmaWaitOp wait) {
+        awaitMmas(warp, wait.getPending());
+        return Done;
+      })
       .Case([&](PingPongOp turn) { return takeTurn(warp, turn); })
       .Case<PdlWaitOp, PdlTriggerOp>([&](auto) {
         warp.hasPassedPdlWait |= isa<PdlWaitOp>(op);

@@ -15,8 +15,25 @@ using llvm::formatv;
 /// All at once, so that values can be swapped.
 void assign(Warp &warp, ValueRange to, ValueRange from) {
   auto copies = llvm::map_to_vector(from, [&](Value v) { return warp[v]; });
-  for (auto [value, words] : llvm::zip(to, copies))
+  auto needed = llvm::map_to_vector(
+      from, [&](Value v) { return warp.neededMmas.lookup(v); });
+  for (auto [value, words, count] : llvm::zip(to, copies, needed)) {
     warp.values[value] = std::move(words);
+    if (isTile(value))
+      warp.neededMmas[value] = count;
+  }
+}
+
+/// Whether `op` reads sums that a `wgmma` is still making. Another may add to
+/// them.
+bool readsSumsInFlight(const Warp &warp, Operation *op) {
+  auto mma = dyn_cast<MmaOp>(op);
+  return !warp.mmas.empty() && !isa<MmaWaitOp>(op) &&
+         llvm::any_of(mma ? OperandRange(op->getOperands().take_front())
+                          : op->getOperands(),
+                      [&](Value operand) {
+                        return warp.neededMmas.lookup(operand) > warp.endedMmas;
+                      });
 }
 
 void enter(Warp &warp, Region &region, Operation *otherwise) {
@@ -35,9 +52,25 @@ int64_t Warp::integer(Value value, size_t index) const {
                                              : 64);
 }
 
-ThreadBlock::ThreadBlock(Grid &grid, int64_t number)
-    : grid(grid), number(number), shared(grid.sharedBytes, std::byte{0xff}),
-      agents(grid.threads / hw::kWarpSize + grid.producers) {
+Cluster::Cluster(Grid &grid, int64_t firstBlock) {
+  for (int64_t rank = 0; rank < grid.cluster; ++rank)
+    blocks.emplace_back(grid, *this, firstBlock + rank);
+}
+
+LogicalResult Cluster::run() {
+  for (bool hasMoved = true; std::exchange(hasMoved, false);)
+    for (ThreadBlock &block : blocks) {
+      hasMoved |= block.step();
+      if (failed(block.report(false)))
+        return failure();
+    }
+  return success(llvm::all_of(
+      blocks, [](ThreadBlock &block) { return succeeded(block.report(true)); }));
+}
+
+ThreadBlock::ThreadBlock(Grid &grid, Cluster &cluster, int64_t number)
+    : grid(grid), cluster(cluster), number(number),
+      shared(grid.sharedBytes, std::byte{0xff}), shadow(cluster.shadow) {
   Warp first;
   first.next = &grid.kernel.front().front();
   for (auto [parameter, argument] :
@@ -51,20 +84,28 @@ ThreadBlock::ThreadBlock(Grid &grid, int64_t number)
     }
     first.values[parameter] = {word};
   }
-  for (; first.number < agents; ++first.number)
+  for (; first.number < grid.threads / hw::kWarpSize + grid.producers;
+       ++first.number) {
+    first.agent = cluster.agents++;
     warps.push_back(first);
+  }
 }
 
-LogicalResult ThreadBlock::run() {
-  for (bool hasMoved = true; std::exchange(hasMoved, false);)
-    for (Warp &warp : warps)
-      while (warp.next && !fault && !isStopped && advance(warp))
-        hasMoved = true;
+bool ThreadBlock::step() {
+  bool hasMoved = false;
+  for (Warp &warp : warps)
+    while (warp.next && !fault && !isStopped && advance(warp))
+      hasMoved = true;
+  return hasMoved;
+}
+
+LogicalResult ThreadBlock::report(bool isAtRest) {
   if (isStopped)
     return failure();
-  if (!fault)
+  if (isAtRest && !fault)
     fault = earlyRead;
-  reportDeadlock();
+  if (isAtRest)
+    reportDeadlock();
   if (!fault)
     return success();
   InFlightDiagnostic error = fault->op->emitOpError(fault->message);
@@ -85,6 +126,10 @@ bool ThreadBlock::advance(Warp &warp) {
     fail(op, "makes too many accesses to check; try smaller sizes");
 
   if (!runControlFlow(warp, op)) {
+    if (launch.checkSync && readsSumsInFlight(warp, op))
+      fail(op, formatv("races: in block {0}, warp {1} reads sums that a "
+                       "matmul may still be making",
+                       number, warp.number));
     Progress progress = Unknown;
     for (auto family : {&ThreadBlock::runSyncOp, &ThreadBlock::runSharedOp,
                         &ThreadBlock::runGlobalOp, &ThreadBlock::runRegisterOp})
@@ -169,15 +214,18 @@ void ThreadBlock::reportDeadlock() {
 }
 
 unsigned ThreadBlock::begin(Warp &warp, Event::Kind kind, Operation *buffer) {
-  return shadow.add({warp.next, kind, warp.number, warp.time, warp.number,
+  return shadow.add({warp.next, kind, warp.agent, warp.time, warp.agent,
                      warp.time, buffer});
 }
 
 std::string ThreadBlock::nameOf(Actor actor) {
-  const Warp &warp = warps[shadow[actor.event].warp];
-  return actor.lane == Actor::kWholeWarp
-             ? "warp " + std::to_string(warp.number)
-             : "thread " + std::to_string(warp.thread(actor.lane));
+  unsigned agent = shadow[actor.event].warp;
+  const Warp &warp = warps[agent % warps.size()];
+  std::string name = actor.lane == Actor::kWholeWarp
+                         ? "warp " + std::to_string(warp.number)
+                         : "thread " + std::to_string(warp.thread(actor.lane));
+  int64_t block = cluster.blocks[agent / warps.size()].number;
+  return block == number ? name : name + " of block " + std::to_string(block);
 }
 
 void ThreadBlock::touch(Warp &warp, Actor actor, const std::byte *address,
@@ -193,7 +241,9 @@ void ThreadBlock::touch(Warp &warp, Actor actor, const std::byte *address,
   fail(now.op,
        formatv("races: in block {0}, {1} {2} {3}, {4}", number, nameOf(actor),
                kVerbs[now.kind], describe(),
-               isInFlight ? "while a copy may still be in flight"
+               isInFlight && isa<MmaOp>(then.op)
+                   ? "while a matmul may still be in flight"
+               : isInFlight ? "while a copy may still be in flight"
                           : "and no barrier or wait orders it with another "
                             "thread's access"),
        then.op,

@@ -11,7 +11,7 @@
 
 #include "Arithmetic.h"
 #include "Shadow.h"
-#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Dialect/Tile/RingOps.h"
 
 #include <deque>
 
@@ -24,6 +24,8 @@ struct Grid {
   /// The threads in a block, other than producer warps, and those warps.
   int64_t threads = 0, producers = 0;
   int64_t sharedBytes = 0;
+  /// The neighbouring blocks that run together.
+  int64_t cluster = 1;
   /// By parameter: no store can reach its buffer, so its loads cannot race.
   SmallVector<bool> isReadOnly = {};
   /// By parameter: the launch before may still be writing its buffer, until a
@@ -49,7 +51,8 @@ struct Held {
 };
 
 struct Warp {
-  unsigned number = 0;
+  /// Its place in its block, and in its cluster.
+  unsigned number = 0, agent = 0;
   /// Null once it has ended.
   Operation *next = nullptr;
   uint64_t time = 1;
@@ -64,8 +67,15 @@ struct Warp {
   /// committed groups from the oldest on.
   SmallVector<unsigned> openGroup;
   std::deque<SmallVector<unsigned>> groups;
-  /// For each ring's number, the slots that it has filled or released.
-  DenseMap<uint64_t, int64_t> ringPlaces;
+  /// Its `wgmma`s in flight, from the oldest on: the buffers that each reads,
+  /// by event. Then how many have ended, and how many must before sums are
+  /// read.
+  std::deque<SmallVector<std::pair<unsigned, Words>, 2>> mmas;
+  uint64_t endedMmas = 0;
+  DenseMap<Value, uint64_t> neededMmas;
+  /// For each ring's number, the slots that it has filled or taken, and those
+  /// that it has released.
+  DenseMap<uint64_t, int64_t> ringPlaces, releases;
   bool hasPassedPdlWait = false;
 
   int64_t thread(int lane) const { return number * hw::kWarpSize + lane; }
@@ -117,10 +127,16 @@ struct GlobalRect {
   int64_t rows, cols, firstRow = 0, firstCol = 0;
 };
 
+struct Cluster;
+
 class ThreadBlock {
 public:
-  ThreadBlock(Grid &grid, int64_t number);
-  LogicalResult run();
+  ThreadBlock(Grid &grid, Cluster &cluster, int64_t number);
+  /// Runs each warp until it has to wait, and says whether any moved.
+  bool step();
+  /// Reports the block's fault, if it has one. `isAtRest` says that no block of
+  /// the cluster can move.
+  LogicalResult report(bool isAtRest);
 
 private:
   /// `Unknown` says that the op is not of the family that was asked.
@@ -146,7 +162,12 @@ private:
   // GlobalOps.cpp
   Progress runGlobalOp(Warp &warp, Operation *op);
   void load(Warp &warp, tile::LoadOp op);
-  void store(Warp &warp, tile::StoreOp op);
+  /// Returns the event of its writes.
+  unsigned store(Warp &warp, Operation *op, Value tile,
+                 std::optional<tile::Combiner> combiner);
+  void storeAsync(Warp &warp, tile::StoreAsyncOp op);
+  /// Whether the lanes that share a row trade their elements for an access.
+  bool trades(Operation *op, Value tile, const GlobalRect &rect) const;
   bool isAligned(const GlobalRect &rect, int64_t elementBytes) const;
   /// These check an access to an element. After a fault they do nothing.
   std::byte *reachGlobal(Warp &warp, Actor actor, uint64_t parameter,
@@ -163,10 +184,12 @@ private:
   void readShared(Warp &warp, tile::ReadSharedOp op);
   void maxShared(Warp &warp, tile::MaxSharedOp op);
   void multiply(Warp &warp, tile::MmaOp op);
-  /// This warp's part of a copy that `threads` make together. With none, it is
-  /// the whole copy, made by no one lane. Returns its events.
-  std::array<unsigned, 2> copy(Warp &warp, Operation *op, const Words &buffer,
-                               tile::ViewAttr view, int64_t threads);
+  /// This warp's part of a copy into `target`'s memory that `threads` make
+  /// together. With none, it is all of `rows`, made by no one lane. Returns its
+  /// events.
+  std::array<unsigned, 2> copy(Warp &warp, Operation *op, ThreadBlock &target,
+                               const Words &buffer, tile::ViewAttr view,
+                               int64_t threads, Interval rows);
   Words allocate(Operation *op, int64_t offset, int64_t bytes);
 
   // SyncOps.cpp
@@ -174,6 +197,7 @@ private:
   Progress meet(Warp &warp, Barrier &barrier, int64_t expected,
                 function_ref<void()> onceAllHave = nullptr);
   Progress takeTurn(Warp &warp, tile::PingPongOp op);
+  void awaitMmas(Warp &warp, size_t pending);
   void makeRing(Warp &warp, tile::RingOp op);
   Progress useRing(Warp &warp, Operation *op, Value ring);
 
@@ -195,19 +219,18 @@ private:
   };
 
   Grid &grid;
+  Cluster &cluster;
   int64_t number;
   std::vector<Warp> warps;
   std::vector<std::byte> shared;
   std::vector<SharedBuffer> buffers;
-  Shadow shadow;
-  /// That of `tile.barrier`, and that at which the producers part from the
-  /// rest.
-  Barrier consumers, everyone;
+  Shadow &shadow;
+  /// That of `tile.barrier`.
+  Barrier consumers;
   /// For each of two warp groups, where it waits for its turn.
   std::array<Barrier, 2> turns;
   /// The answer of the last `tile.arrive`.
   bool isLastToArrive = false;
-  unsigned agents = 0;
   std::optional<Finding> fault;
   /// A read of bytes that held nothing. If their write is merely late, the race
   /// with it says more, so this is reported only at the end.
@@ -215,6 +238,18 @@ private:
   /// The run ends with no finding: it was interrupted, or has its error
   /// already.
   bool isStopped = false;
+};
+
+/// Blocks that can reach each other's shared memory. Most are alone in theirs.
+struct Cluster {
+  Cluster(Grid &grid, int64_t firstBlock);
+  LogicalResult run();
+
+  Shadow shadow;
+  unsigned agents = 0;
+  /// Where the producers part from the rest, once the mbarriers are ready.
+  Barrier start;
+  std::deque<ThreadBlock> blocks;
 };
 
 /// The bytes that a scalar, or one element of a tile, uses of its word.

@@ -44,14 +44,18 @@ void encode(EncodedMap &encoded, const tile::TensorMap &map, uint64_t address,
   if (!address || stride - 1 >= kLimit - 1 ||
       (address | pitch) % hw::kVectorBytes)
     return;
-  std::array extents = {stride, kLimit};
+  // Prelude/Tma.cuh explains the last two axes.
+  constexpr uint64_t kBackward = (uint64_t(1) << 39) - 32;
+  std::array extents = {static_cast<uint64_t>(map.cols),
+                        static_cast<uint64_t>(map.rows), kLimit, kLimit / 2};
+  std::array<uint64_t, 3> pitches = {pitch, hw::kVectorBytes, kBackward};
   std::array box = {static_cast<uint32_t>(hw::kLineBytes / map.elementBytes),
-                    static_cast<uint32_t>(map.boxRows)};
-  std::array<uint32_t, 2> steps = {1, 1};
+                    static_cast<uint32_t>(map.boxRows), 1U, 1U};
+  std::array<uint32_t, 4> steps = {1, 1, 1, 1};
   // The unsigned types of 1, 2 and 4 bytes are numbered from 0.
   auto type = static_cast<int>(map.elementBytes / 2);
   cuda::call<"cuTensorMapEncodeTiled">(
-      &encoded, type, 2U, address, extents.data(), &pitch, box.data(),
+      &encoded, type, 4U, address, extents.data(), pitches.data(), box.data(),
       steps.data(), 0, kSwizzle, kPromotion, 0);
 }
 
@@ -60,7 +64,8 @@ void encode(EncodedMap &encoded, const tile::TensorMap &map, uint64_t address,
 GpuGrid::GpuGrid(const Grid &grid, const Description &description)
     : grid(grid), code(cast<tile::CodeOp>(grid.parts[0].kernel)),
       threads(code.getThreads()), sharedBytes(code.getSharedBytes()),
-      usesPdl(code.getPdl()), maps(code.getTensorMaps()) {
+      usesPdl(code.getPdl()), maps(code.getTensorMaps()),
+      persistent(code.getPersistent()) {
   for (const Grid::Part &part : grid.parts)
     for (Slot slot : part.arguments) {
       Type type = description.slots[slot].value.getType();
@@ -85,14 +90,18 @@ GridValues GpuGrid::valuesIn(const Frame &frame) const {
     if (element)
       element->store(reinterpret_cast<std::byte *>(&word), cell.scalar);
   }
-  for (const Grid::Part &part : grid.parts) {
-    values.blocks += frame.sizes[part.blocks];
-    if (grid.parts.size() > 1)
-      values.words.push_back(frame.sizes[part.blocks]);
+  int64_t count = 0;
+  for (auto [number, part] : llvm::enumerate(grid.parts)) {
+    int64_t blocks = frame.sizes[part.blocks];
+    int64_t most = number < persistent.size() ? persistent[number] : 0;
+    count += blocks;
+    values.blocks += most ? std::min(blocks, most) : blocks;
+    if (grid.parts.size() > 1 || most)
+      values.words.push_back(blocks);
   }
-  if (values.blocks > hw::kGridBlocks)
+  if (count > hw::kGridBlocks)
     throw Error("'" + grid.parts[0].label.str() + "' needs " +
-                std::to_string(values.blocks) + " blocks, but a grid has " +
+                std::to_string(count) + " blocks, but a grid has " +
                 "at most " + std::to_string(hw::kGridBlocks));
   return values;
 }

@@ -44,6 +44,7 @@ private:
   /// Of each argument: its slot, and its type if it is a scalar.
   std::vector<std::pair<Slot, std::optional<exec::Element>>> arguments;
   SmallVector<tile::TensorMap, 2> maps;
+  ArrayRef<int64_t> persistent;
 };
 
 } // namespace tilewright::runtime

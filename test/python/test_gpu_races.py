@@ -28,7 +28,7 @@ def planted_faults(text):
             indent, kernel, ring_waits = len(start[1]), start[2], 0
         if kernel.endswith("_overlapping"):
             continue
-        if re.search(r"tile\.(barrier|wait|pdl_wait)\b", line):
+        if re.search(r"tile\.(barrier|wait|mma_wait|pdl_wait)\b", line):
             yield line, {"text": without(text, number)}
         elif re.search(r"tile\.(take|fill) ", line):
             ring_waits += 1
@@ -65,14 +65,14 @@ def test_every_wait_is_needed(name, arch):
 
 def test_the_samples_have_every_kind_of_synchronisation():
     text = "".join(sample(name, arch).text for name in SAMPLES for arch in ARCHES)
-    ops = "barrier wait arrive fill take release ping_pong pdl_wait mma"
+    ops = "barrier wait arrive fill take release ping_pong pdl_wait mma mma_wait store_async"
     assert set(ops.split()) <= set(re.findall(r"tile\.(\w+)", text))
 
 
 @pytest.mark.parametrize(
     ("op", "message"),
     [
-        ("tile.release", "'tile.fill' op deadlocks: .* all others wait here too or have ended"),
+        ("tile.release", r"(?s)'tile.take' op deadlocks: .*note: warp \d+ waits here.*tile.fill"),
         (
             "tile.ping_pong {pass}",
             r"(?s)'tile.ping_pong' op deadlocks: .*note: warp \d+ waits here",

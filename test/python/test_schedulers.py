@@ -136,7 +136,7 @@ def test_every_choice_of_parts_is_right(function, shapes, raised_device, monkeyp
         def choose(*given, choice=choice, **options):
             executable = compile_program(*given, **options | {"choices": [choice]})
             first, *second = (grid.choices for grid in executable.grids)
-            assert (first, second) == (3, [1] * (len(shapes) == 1))
+            assert (first, second) == (3, [1])
             return executable
 
         monkeypatch.setattr(dispatch, "compile_program", choose)

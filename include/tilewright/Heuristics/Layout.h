@@ -89,7 +89,9 @@ Spreads accumulatorLayout(const hw::MmaInstruction &mma, int64_t rows,
 /// Each warp has 16 whole rows.
 Spreads warpGroupLayout(int64_t rows, int64_t cols);
 /// Whether `wgmma` can do a matmul of this shape, with operands of this width.
-bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits);
+/// An operand is K-major if its neighbours in memory differ in K.
+bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits,
+                     bool isLeftKMajor, bool isRightKMajor);
 
 /// The same spread over another extent, if it can be had by adding or dropping
 /// registers.

@@ -54,6 +54,8 @@ struct Tiling {
   bool loadsEarly = false;
   /// The blocks that must fit in a multiprocessor, or zero to leave that open.
   int64_t residents = 0;
+  /// The tiles of a matmul, down and across, whose blocks form a cluster.
+  int64_t clusterRows = 1, clusterCols = 1;
   /// How long its kernels should take on a GPU, with their launches.
   double microseconds = 0;
 

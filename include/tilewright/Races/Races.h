@@ -18,9 +18,10 @@
 
 namespace tilewright::races {
 
-/// Runs the blocks one after another, and checks each by itself. It reports the
-/// first deadlock or access out of bounds, and stops. With `launch.checkSync`,
-/// so it does for a race, and for a read of shared bytes that hold nothing yet.
+/// Runs the blocks one after another, and checks each by itself, or with the
+/// rest of its cluster if they share rings. It reports the first deadlock or
+/// access out of bounds, and stops. With `launch.checkSync`, so it does for a
+/// race, and for a read of shared bytes that hold nothing yet.
 ///
 /// `skippedRingWait` plants a fault, to test that a wait is needed. It counts
 /// the kernel's `tile.fill` and `tile.take` ops from zero, and that one does

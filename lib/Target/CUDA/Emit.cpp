@@ -30,6 +30,8 @@ constexpr std::array kPrelude = {
     ,
 #include "Prelude/Mma.cuh.inc"
     ,
+#include "Prelude/Tma.cuh.inc"
+    ,
 #include "Prelude/Rings.cuh.inc"
     ,
 #include "Prelude/WarpGroups.cuh.inc"
@@ -118,6 +120,7 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
   KernelInfo kernel;
   kernel.symbol = identifier(name) + "_kernel";
   bool isAlone = functions.size() == 1;
+  bool takesCounts = !isAlone || tile::Config::of(functions[0]).persistent;
   bool areAlike =
       llvm::all_equal(llvm::map_range(functions, [](func::FuncOp function) {
         return std::tuple(tile::Config::of(function).threads,
@@ -142,7 +145,9 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
     }
     counts.push_back(formatv("blocks{0}", number));
     Callee::Launch &launch = callees.back().launches.emplace_back();
-    launch = {{isAlone ? "gridDim.x" : counts.back()}, counts.back()};
+    launch = {{takesCounts ? counts.back() : "gridDim.x"}, counts.back()};
+    if (int64_t most = tile::Config::of(function).persistent)
+      launch.blocks = formatv("min({0}, {1}U)", counts.back(), most);
     unsigned first = parameters.size();
     for (Value argument : function.getArguments()) {
       launch.arguments.push_back(nameFor(argument, parameters.size()));
@@ -159,7 +164,7 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
       kernel.maps.push_back(map);
     }
   }
-  if (!isAlone)
+  if (takesCounts)
     for (const std::string &count : counts)
       parameters.push_back("tw::u32 " + count);
   parameters.append(maps);

@@ -3,7 +3,7 @@
 #ifndef TILEWRIGHT_TARGET_CUDA_KERNELWRITER_H
 #define TILEWRIGHT_TARGET_CUDA_KERNELWRITER_H
 
-#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Dialect/Tile/RingOps.h"
 #include "tilewright/Target/CUDA/Emit.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -17,10 +17,6 @@ std::string nameFor(Value value, size_t number);
 /// A combiner's identity, and a lambda that applies it.
 std::pair<std::string, std::string> combination(tile::Combiner combiner,
                                                 Type element);
-
-/// Whether `op` is a `tile.mma` that is followed by the passing of a ping-pong
-/// turn. It then passes the turn itself, before it waits for its result.
-bool passesTurnEarly(Operation *op);
 
 class KernelWriter {
 public:
@@ -71,6 +67,8 @@ private:
   bool writeRingOp(Operation *op);
 
   LogicalResult writeWarpSpecialize(tile::WarpSpecializeOp op);
+  /// The type of the shape of an op's tensor map, and that map's name.
+  std::pair<std::string, std::string> mapFor(Operation *op);
   void writeFill(tile::FillOp op);
   void writeMma(tile::MmaOp op);
   std::string placeInShared(BufferOpInterface op);

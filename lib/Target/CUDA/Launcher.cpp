@@ -61,6 +61,11 @@ void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
     parameters += hostTypeName(type) + " " + nameOf(position) + ", ";
     addresses += "&" + nameOf(position) + ", ";
   }
+  std::string launched = "blocks";
+  if (int64_t most = tile::Config::of(function).persistent) {
+    addresses += "&blocks, ";
+    launched = llvm::formatv("blocks < {0} ? blocks : {0}", most);
+  }
   stream << llvm::formatv(
       "\n#ifndef __CUDACC_RTC__\n"
       "{2} cudaError_t {0}_launch(int blocks, {1}cudaStream_t stream) "
@@ -81,18 +86,18 @@ void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
     stream << llvm::formatv(
         "  tw::TensorMap map{0} = {{};\n"
         "  if (cudaError_t error = tw::describe(map{0}, {1}, tw::u64({2}){3}, "
-        "{4}, {5}))\n"
+        "{4}, {5}, {6}, {7}))\n"
         "    return error;\n",
         number, nameOf(map.pointer), map.strideFactor,
         map.strideParameter ? " * " + nameOf(*map.strideParameter) : "",
-        map.elementBytes, map.boxRows);
+        map.elementBytes, map.boxRows, map.rows, map.cols);
     addresses += llvm::formatv("&map{0}, ", number);
   }
   stream << llvm::formatv(
       "  void *arguments[] = {{{0}nullptr};\n"
-      "  return cudaLaunchKernel({1}, blocks, {2}, arguments, {3}, stream);\n"
+      "  return cudaLaunchKernel({1}, {4}, {2}, arguments, {3}, stream);\n"
       "}\n#endif\n",
-      addresses, info.symbol, info.threads, info.sharedBytes);
+      addresses, info.symbol, info.threads, info.sharedBytes, launched);
 }
 
 } // namespace tilewright::cuda

@@ -48,10 +48,12 @@ std::string wgmmaLambda(const hw::MmaInstruction &mma, MmaOp op,
   std::string sums = operands(cols / 2), left = operands(lhs ? 1 : 4);
   std::string right = operands(1), keep = operands(1), transposes;
   if (lhs)
-    transposes = isMNMajor(*lhs) ? "1, " : "0, ";
+    transposes = isMNMajor(*lhs) ? ", 1" : ", 0";
   else
     left = "{" + left + "}";
-  transposes += isMNMajor(op.getRhsView().transposed()) ? "1" : "0";
+  transposes += isMNMajor(op.getRhsView().transposed()) ? ", 1" : ", 0";
+  if (mma.operandBits != 16)
+    transposes.clear();
   auto outputs = llvm::map_to_vector(llvm::seq(cols / 2), [](int64_t n) {
     return formatv("\"+f\"(d({0}, {1}))", n / 2 % 2, n / 4 * 2 + n % 2).str();
   });
@@ -59,7 +61,7 @@ std::string wgmmaLambda(const hw::MmaInstruction &mma, MmaOp op,
       R"([]({9} &d, {10} a, tw::u64 b, int keep) {{ asm volatile()"
       R"("{{ .reg .pred p; setp.ne.b32 p, {0}, 0; )"
       R"(wgmma.mma_async.sync.aligned.{1}.{2} )"
-      R"({{{3}}, {4}, {5}, p, 1, 1, {6}; }" : {7} : {8}, "l"(b), "r"(keep)); })",
+      R"({{{3}}, {4}, {5}, p, 1, 1{6}; }" : {7} : {8}, "l"(b), "r"(keep)); })",
       keep, formatv("m{0}n{1}k{2}", mma.m, cols, mma.k).str(),
       formatv("{0}.{1}.{1}", mma.ptxAccumulator, mma.ptxOperand).str(), sums,
       left, right, transposes, llvm::join(outputs, ", "),
@@ -68,13 +70,6 @@ std::string wgmmaLambda(const hw::MmaInstruction &mma, MmaOp op,
 }
 
 } // namespace
-
-bool passesTurnEarly(Operation *op) {
-  auto turn = isa_and_nonnull<MmaOp>(op)
-                  ? dyn_cast<PingPongOp>(op->getNextNode())
-                  : nullptr;
-  return turn && turn.getPass() && !turn.getGroup();
-}
 
 void KernelWriter::writeMma(MmaOp op) {
   std::string lhs = op.getLhsView() ? view(*op.getLhsView()) + ", " : "";
@@ -87,14 +82,18 @@ void KernelWriter::writeMma(MmaOp op) {
     line("{0} {1};", type(op), name(op));
   else
     declare(op->getResults(), op.getAddend());
-  if (wgmma)
-    return line("tw::wgmma<{0}, {1}{2}, {3}, {4}>({5}, {6}, {7},\n{8});",
-                wgmma->k, lhs, rhs, !isZero(op.getAddend()),
-                passesTurnEarly(op), name(op), name(op.getLhs()),
-                name(op.getRhs()), wgmmaLambda(*wgmma, op, type(op)));
+  if (wgmma) {
+    line("tw::wgmma<{0}, {1}{2}, {3}>({4}, {5}, {6},\n{7});", wgmma->k, lhs,
+         rhs, !isZero(op.getAddend()), name(op), name(op.getLhs()),
+         name(op.getRhs()), wgmmaLambda(*wgmma, op, type(op)));
+    if (!op.getAsync())
+      line("tw::waitForMmas<0>({0});", name(op));
+    return;
+  }
   const hw::MmaInstruction &mma = *findMma(op.getOperandType());
-  line("tw::mma<{0}, {1}, {2}{3}>({4}, {5}, {6},\n{7});",
-       typeName(op.getOperandType()), mma.k, lhs, rhs, name(op),
+  bool splits = op.getOperandType().isF32() && !Config::of(function).tf32;
+  line("tw::mma<{0}, {1}, {2}, {3}{4}>({5}, {6}, {7},\n{8});",
+       typeName(op.getOperandType()), mma.k, splits, lhs, rhs, name(op),
        name(op.getLhs()), name(op.getRhs()),
        mmaLambda(mma, op.getType().getElementType()));
 }

@@ -69,15 +69,18 @@ TEST(Layout, WarpGroupsHoldWhatWgmmaGives) {
 }
 
 TEST(Layout, WarpGroupsNeedWholeGroupsAndLines) {
-  EXPECT_TRUE(suitsWarpGroups(64, 64, 64, 16));
-  EXPECT_TRUE(suitsWarpGroups(128, 256, 128, 16));
-  EXPECT_TRUE(suitsWarpGroups(256, 128, 64, 16));
-  for (int64_t rows : {16, 96, 192, 512})
-    EXPECT_FALSE(suitsWarpGroups(rows, 64, 64, 16));
-  EXPECT_FALSE(suitsWarpGroups(64, 64, 64, 32));
-  EXPECT_FALSE(suitsWarpGroups(64, 64, 32, 16));
-  EXPECT_FALSE(suitsWarpGroups(64, 96, 64, 16));
-  EXPECT_FALSE(suitsWarpGroups(256, 256, 64, 16));
+  EXPECT_TRUE(suitsWarpGroups(64, 64, 64, 16, true, false));
+  EXPECT_TRUE(suitsWarpGroups(128, 256, 128, 16, true, false));
+  EXPECT_TRUE(suitsWarpGroups(256, 128, 64, 16, true, false));
+  for (int64_t rows : {16, 96, 320, 512})
+    EXPECT_FALSE(suitsWarpGroups(rows, 64, 64, 16, true, false));
+  EXPECT_FALSE(suitsWarpGroups(64, 64, 64, 32, true, false));
+  EXPECT_FALSE(suitsWarpGroups(64, 64, 32, 16, true, false));
+  EXPECT_FALSE(suitsWarpGroups(64, 100, 64, 16, true, false));
+  EXPECT_FALSE(suitsWarpGroups(192, 256, 64, 16, true, false));
+  EXPECT_TRUE(suitsWarpGroups(192, 96, 64, 16, false, false));
+  EXPECT_TRUE(suitsWarpGroups(64, 64, 32, 32, true, true));
+  EXPECT_FALSE(suitsWarpGroups(256, 256, 64, 16, true, false));
 }
 
 TEST(Layout, ResizingAddsOrDropsRegisters) {

@@ -61,6 +61,11 @@ struct Config {
   bool prefetch = false;
   /// Its matmuls are made by warp groups.
   bool wgmma = false;
+  /// Its f32 matmuls may drop all but TF32's bits of their operands.
+  bool tf32 = false;
+  /// If positive, a launch starts at most so many blocks, and each has a loop
+  /// over its share of the `tile.num_blocks`.
+  int64_t persistent = 0;
   /// The neighbouring blocks that form a cluster.
   int64_t cluster = 1;
   /// A whole cluster stands for one of the kernel's blocks, as with Triton's

@@ -9,17 +9,16 @@
 
 namespace tilewright::tile {
 
-/// A matrix that the host must describe to TMA, unless its address or its
-/// stride is not a multiple of 16 bytes, or the stride is not from 1 to 2^31 -
-/// 1 elements. It has 2^31 rows of one stride each, and is read in swizzled
-/// boxes that are 128 bytes wide.
+/// A window of `rows` by `cols` elements that the host must describe to TMA,
+/// which moves it in swizzled boxes that are 128 bytes wide. Prelude/Rings.cuh
+/// says how one map serves every position and size of the window.
 struct TensorMap {
   /// Positions among the kernel's parameters.
   unsigned pointer = 0;
   std::optional<unsigned> strideParameter;
   /// The stride in elements is this, times that parameter if there is one.
   int64_t strideFactor = 1;
-  int64_t elementBytes = 0, boxRows = 0;
+  int64_t elementBytes = 0, boxRows = 0, rows = 0, cols = 0;
 
   bool operator==(const TensorMap &) const = default;
 };

@@ -236,8 +236,10 @@ def CodeOp : Tile_Op<"code", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   let description = [{
     `binary` is a CUDA module, and `entry` its function. That takes the
     arguments of each launch of the grid, then a 32-bit count of blocks for each
-    if there are several, and then a TMA descriptor for each of `maps`. A map is
-    five numbers: the fields of `TensorMap`, with -1 for no stride parameter.
+    if there are several or one is persistent, and then a TMA descriptor for each
+    of `maps`. A map is seven numbers: the fields of `TensorMap`, with -1 for no
+    stride parameter. `persistent` has that field of each launch's `tile.config`,
+    unless all are zero.
 
     ```mlir
     tile.code @scale {binary = "...", choices = 1, entry = "scale_kernel",
@@ -246,7 +248,8 @@ def CodeOp : Tile_Op<"code", [Symbol, HasParent<"::mlir::ModuleOp">]> {
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, StrAttr:$entry, StrAttr:$binary,
                        I64Attr:$threads, I64Attr:$shared_bytes, DenseI64ArrayAttr:$maps,
-                       UnitAttr:$pdl, I64Attr:$choices);
+                       UnitAttr:$pdl, I64Attr:$choices,
+                       DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$persistent);
   let assemblyFormat = "$sym_name attr-dict";
   let hasVerifier = 1;
   let extraClassDeclaration = [{

@@ -1,4 +1,4 @@
-//===- RingOps.td - Warp specialisation and PDL ---------------------------===//
+//===- RingOps.td - The asynchronous ops of sm_90 -------------------------===//
 
 #ifndef TILEWRIGHT_DIALECT_TILE_RINGOPS_TD
 #define TILEWRIGHT_DIALECT_TILE_RINGOPS_TD
@@ -14,6 +14,10 @@ def RingOp : Tile_Op<"ring", [DeclareOpInterfaceMethods<BufferOpInterface>]> {
     slots, the fourth fill waits for the first release, and so the producer runs
     at most three tiles ahead.
 
+    With `multicast`, all blocks of a cluster fill the ring with the same windows.
+    Each loads a share of the rows into every block's slot, which is therefore
+    empty only once the consumers of all have released it.
+
     ```mlir
     func.func @three_stages() {
       %ring = tile.ring 3 of 8192
@@ -21,7 +25,8 @@ def RingOp : Tile_Op<"ring", [DeclareOpInterfaceMethods<BufferOpInterface>]> {
     }
     ```
   }];
-  let arguments = (ins I64Attr:$slots, I64Attr:$slot_bytes, OptionalAttr<Tile_Offset>:$offset);
+  let arguments = (ins I64Attr:$slots, I64Attr:$slot_bytes, OptionalAttr<Tile_Offset>:$offset,
+                       UnitAttr:$multicast);
   let results = (outs Tile_Ring:$result);
   let assemblyFormat = "$slots `of` $slot_bytes (`at` $offset^)? attr-dict";
   let extraClassDeclaration = [{
@@ -67,7 +72,7 @@ def FillOp : Tile_Op<"fill", [MemoryEffects<[MemWrite]>]> {
     Only a producer warp may run it. The window is that of `tile.load`, and the
     rest of the view is zero.
 
-    - `tma`: whole, aligned windows go through TMA, and others through `cp.async`.
+    - `tma`: aligned windows go through TMA, and others through `cp.async`.
       The view is swizzled, and the row stride is a constant, or one times a
       parameter, so that the host can make the tensor map.
     - `fenced`: `wgmma` reads the slot, so a `cp.async` needs a proxy fence.
@@ -102,9 +107,10 @@ def FillOp : Tile_Op<"fill", [MemoryEffects<[MemWrite]>]> {
 }
 
 def TakeOp : Tile_Op<"take"> {
-  let summary = "Waits until a ring's oldest slot is full, and gives that slot";
+  let summary = "Waits until a ring's next slot is full, and gives that slot";
   let description = [{
-    Every consumer thread runs it. The slot may be read until the `tile.release`.
+    Every consumer thread runs it. The slot may be read until its `tile.release`,
+    and later slots may be taken before that.
 
     ```mlir
     func.func @next() {
@@ -123,17 +129,87 @@ def TakeOp : Tile_Op<"take"> {
 def ReleaseOp : Tile_Op<"release"> {
   let summary = "Gives a ring's oldest slot back to the producer";
   let description = [{
-    The slot is empty once every consumer thread has released it.
+    The slot is empty once every consumer warp has released it. The op does
+    nothing if it has a condition that is false.
 
     ```mlir
-    func.func @done(%ring: !tile.ring) {
+    func.func @done(%ring: !tile.ring, %is_taken: i1) {
       tile.release %ring
+      tile.release %ring if %is_taken
       return
     }
     ```
   }];
-  let arguments = (ins Tile_Ring:$ring);
-  let assemblyFormat = "$ring attr-dict";
+  let arguments = (ins Tile_Ring:$ring, Optional<I1>:$enabled);
+  let assemblyFormat = "$ring (`if` $enabled^)? attr-dict";
+}
+
+def StoreRingOp : Tile_Op<"store_ring", [DeclareOpInterfaceMethods<BufferOpInterface>]> {
+  let summary = "Slots in shared memory, through which warps store tiles";
+  let description = [{
+    Each of the consumer warps has slots of its own, so none waits for another. A
+    slot holds a panel: the warp's 16 rows of a `wgmma`'s sums, by 128 bytes.
+
+    ```mlir
+    func.func @two_panels_each() {
+      %ring = tile.store_ring 2 for 8
+      return
+    }
+    ```
+  }];
+  let arguments = (ins I64Attr:$slots, I64Attr:$warps, OptionalAttr<Tile_Offset>:$offset);
+  let results = (outs Tile_Ring:$result);
+  let assemblyFormat = "$slots `for` $warps (`at` $offset^)? attr-dict";
+  let extraClassDeclaration = [{
+    static constexpr int64_t kRows = 16, kSlotBytes = kRows * hw::kLineBytes;
+  }];
+  let hasVerifier = 1;
+}
+
+def StoreAsyncOp : Tile_Op<"store_async"> {
+  let summary = "Starts to write a window of global memory through TMA";
+  let description = [{
+    The window is that of `tile.store`, with a row stride as for `tile.fill`, and
+    the tile has the layout of a `wgmma`'s sums. Each warp puts its panels in its
+    slots in turn, and waits only for the last use of a slot. The write may last
+    until the kernel ends, so nothing may touch the window after it. A window
+    that is not aligned is written from the slots by the warp itself.
+
+    ```mlir
+    #sums = #tile.layout<regs(2, 1, 8) lanes(2, 3, 1) warps(5, 2, 16)
+                         by regs(16, 2, 8) lanes(0, 2, 2)>
+    func.func @put(%y: !tile.ptr<bf16>, %t: tensor<64x64xbf16, #sums>, %rows: index) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c64 = arith.constant 64 : index
+      %ring = tile.store_ring 1 for 4
+      tile.store_async %t, %y[%c0] strides(%c64, %c1) valid(%rows, %c64) through %ring
+          : !tile.ptr<bf16>, tensor<64x64xbf16, #sums>
+      return
+    }
+    ```
+  }];
+  let arguments = !con(GlobalWindow<MemWrite>.args, (ins Tile_Tensor:$value, Tile_Ring:$ring));
+  let assemblyFormat = "$value `,`" # GlobalWindow<MemWrite>.format #
+      "`through` $ring attr-dict `:` qualified(type($base)) `,` type($value)";
+  let hasVerifier = 1;
+}
+
+def MmaWaitOp : Tile_Op<"mma_wait"> {
+  let summary = "Waits for all but the newest `pending` of this warp's asynchronous matmuls";
+  let description = [{
+    This is `wgmma.wait_group`. `sums` are the results that may be read after it.
+
+    ```mlir
+    func.func @finish(%sums: tensor<64x64xf32>) {
+      tile.mma_wait %sums : tensor<64x64xf32> {pending = 0 : i32}
+      return
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Tile_Tensor>:$sums,
+                       ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
+  let assemblyFormat = "($sums^ `:` type($sums))? attr-dict";
 }
 
 def PingPongOp : Tile_Op<"ping_pong"> {

@@ -190,13 +190,16 @@ def WaitOp : Tile_SharedOp<"wait", "FinishWrite",
 def MmaOp : Tile_SharedOp<"mma", "Read",
     (ins AnyTypeOf<[Tile_Shared, Tile_Tensor]>:$lhs, Tile_Shared:$rhs,
          Tile_Tensor:$addend, OptionalAttr<Tile_ViewAttr>:$lhs_view,
-         Tile_ViewAttr:$rhs_view, TypeAttr:$operand_type),
+         Tile_ViewAttr:$rhs_view, TypeAttr:$operand_type, UnitAttr:$async),
     [AllTypesMatch<["addend", "result"]>]> {
   let summary = "`addend + lhs * rhs`, on tensor cores";
   let description = [{
     This is what `tile.dot` becomes: `wgmma` if the kernel's `tile.config` says
     so, and otherwise `ldmatrix` and `mma.sync`. With `wgmma`, `lhs` may be a tile
     in registers, and then has no view.
+
+    With `async`, a `wgmma` is only started. It goes on reading its operands until
+    a `tile.mma_wait`, and until then its result may only be the addend of another.
 
     ```mlir
     #view = #tile.view<0 + [16, 1, 48, 0] by [16, 1, 2, 0] of 2>

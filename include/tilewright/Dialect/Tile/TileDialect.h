@@ -36,8 +36,6 @@ bool isTileType(Type type);
 #include "tilewright/Dialect/Tile/GlobalOps.h.inc"
 #define GET_OP_CLASSES
 #include "tilewright/Dialect/Tile/SharedOps.h.inc"
-#define GET_OP_CLASSES
-#include "tilewright/Dialect/Tile/RingOps.h.inc"
 
 namespace tilewright::tile {
 

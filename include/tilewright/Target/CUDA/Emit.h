@@ -10,8 +10,8 @@
 namespace tilewright::cuda {
 
 /// What it takes to launch an emitted kernel. Its parameters are those of each
-/// function, then a 32-bit count of blocks for each if there are several, and
-/// then the maps.
+/// function, then a 32-bit count of blocks for each if there are several or one
+/// is persistent, and then the maps.
 struct KernelInfo {
   std::string symbol;
   int64_t threads = 0;

@@ -29,7 +29,7 @@ constexpr std::array<Field<Guarantees>, 5> kGuaranteeFields = {
      {"unaligned", &Guarantees::unaligned},
      {"disjoint", &Guarantees::disjoint},
      {"pdl", &Guarantees::pdl}}};
-constexpr std::array<Field<Config>, 11> kConfigFields = {
+constexpr std::array<Field<Config>, 13> kConfigFields = {
     {{"scheduled", &Config::scheduled},
      {"threads", &Config::threads},
      {"grid", &Config::grid},
@@ -39,6 +39,8 @@ constexpr std::array<Field<Config>, 11> kConfigFields = {
      {"choices", &Config::choices},
      {"prefetch", &Config::prefetch},
      {"wgmma", &Config::wgmma},
+     {"tf32", &Config::tf32},
+     {"persistent", &Config::persistent},
      {"cluster", &Config::cluster},
      {"spans_cluster", &Config::spansCluster}}};
 constexpr std::array<Field<Role>, 3> kRoleFields = {

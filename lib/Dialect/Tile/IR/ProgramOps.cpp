@@ -12,7 +12,7 @@ namespace tilewright::tile {
 namespace {
 
 constexpr uint64_t kMostArguments = 1 << 20;
-constexpr size_t kNumbersPerMap = 5;
+constexpr size_t kNumbersPerMap = 7;
 constexpr StringLiteral kAfter = "after";
 
 LogicalResult verifyResults(Operation *op, AffineMap map, unsigned count) {
@@ -163,16 +163,16 @@ SmallVector<TensorMap, 2> CodeOp::getTensorMaps() {
        n = n.drop_front(kNumbersPerMap))
     maps.push_back({static_cast<unsigned>(n[0]),
                     n[1] < 0 ? std::nullopt : std::optional<unsigned>(n[1]),
-                    n[2], n[3], n[4]});
+                    n[2], n[3], n[4], n[5], n[6]});
   return maps;
 }
 
 void CodeOp::setTensorMaps(ArrayRef<TensorMap> maps) {
   SmallVector<int64_t> numbers;
   for (const TensorMap &map : maps)
-    numbers.append({map.pointer,
-                    map.strideParameter ? int64_t(*map.strideParameter) : -1,
-                    map.strideFactor, map.elementBytes, map.boxRows});
+    numbers.append(
+        {map.pointer, map.strideParameter ? int64_t(*map.strideParameter) : -1,
+         map.strideFactor, map.elementBytes, map.boxRows, map.rows, map.cols});
   setMaps(numbers);
 }
 

@@ -1,5 +1,6 @@
-//===- RingOps.cpp - Warp specialisation and PDL --------------------------===//
+//===- RingOps.cpp - The asynchronous ops of sm_90 ------------------------===//
 
+#include "tilewright/Dialect/Tile/RingOps.h"
 #include "Verifiers.h"
 
 #include "mlir/IR/Builders.h"
@@ -36,6 +37,41 @@ LogicalResult RingOp::verify() {
     return emitOpError("expects slots of a positive multiple of ")
            << hw::kVectorBytes << " bytes";
   return success();
+}
+
+Allocation StoreRingOp::getAllocation() {
+  return {Allocation::Reserve, hw::Space::Shared,
+          static_cast<int64_t>(getSlots() * getWarps()) * kSlotBytes,
+          hw::kSwizzleAlignment, getOffsetAttr()};
+}
+
+void StoreRingOp::setPlace(int64_t offset, function_ref<Value(int64_t)>) {
+  setOffset(offset);
+}
+
+LogicalResult StoreRingOp::verify() {
+  constexpr uint64_t kMost = hw::kBlockThreads / hw::kWarpSize;
+  if (getSlots() - 1 >= kMost || getWarps() - 1 >= kMost)
+    return emitOpError("expects 1 to ") << kMost << " slots, and warps";
+  return success();
+}
+
+bool suitsStoreRing(Value tile) {
+  auto [rows, cols] =
+      warpGroupLayout(typeOf(tile).getDimSize(0), typeOf(tile).getDimSize(1));
+  return layoutOf(tile) == LayoutAttr::get(tile.getContext(), rows, cols) &&
+         typeOf(tile).getDimSize(0) % hw::kWarpGroupRows == 0 &&
+         typeOf(tile).getDimSize(1) % StoreRingOp::kRows == 0 &&
+         (elementBits(tile) == 16 || elementBits(tile) == 32);
+}
+
+LogicalResult StoreAsyncOp::verify() {
+  if (!getRing().getDefiningOp<StoreRingOp>())
+    return emitOpError("must go through a 'tile.store_ring'");
+  if (!layoutOf(getValue()) || !suitsStoreRing(getValue()))
+    return emitOpError("needs elements of 16 or 32 bits, in the layout of a "
+                       "wgmma's sums");
+  return verifyPointee(*this, getBase(), elementBits(getValue()));
 }
 
 LogicalResult WarpSpecializeOp::verifyRegions() {

@@ -33,6 +33,12 @@ bool onlyFeedsMatmuls(Value tile) {
   });
 }
 
+/// Whether a right operand will lie in shared memory with K along its lines.
+bool isKMajorRight(Value tile) {
+  auto transpose = tile.getDefiningOp<TransposeOp>();
+  return transpose && !transpose.getSource().getDefiningOp<TransposeOp>();
+}
+
 /// The rows of the kernel's matmuls, if warp groups can make them all.
 std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
   std::optional<int64_t> rows;
@@ -40,16 +46,22 @@ std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
     RankedTensorType lhs = dot.getLhs().getType();
     int64_t before = rows.value_or(lhs.getDimSize(0));
     rows = lhs.getDimSize(0);
+    // 3xTF32 needs its operands in registers, to split them.
+    bool isSplit = lhs.getElementType().isF32() && !Config::of(function).tf32;
     return WalkResult(
-        success(before == rows &&
+        success(before == rows && !isSplit &&
                 findMma(lhs.getElementType(), hw::MmaInstruction::WarpGroup) &&
                 suitsWarpGroups(before, dot.getType().getDimSize(1),
-                                lhs.getDimSize(1), elementBits(lhs))));
+                                lhs.getDimSize(1), elementBits(lhs),
+                                !dot.getLhs().getDefiningOp<TransposeOp>(),
+                                isKMajorRight(dot.getRhs()))));
   });
   int64_t threads = rows.value_or(0) / hw::kWarpGroupRows * hw::kWarpGroupSize;
   int64_t given = Config::of(function).threads;
+  // Reductions across warps need a power of two. A scheduler knows if it has
+  // any.
   bool isPossible = hw::featuresOf(getTarget(function).arch).hasWgmma &&
-                    (!given || given == threads);
+                    (given ? given == threads : llvm::isPowerOf2_64(threads));
   return isPossible && !walk.wasInterrupted() ? rows : std::nullopt;
 }
 
@@ -166,7 +178,7 @@ private:
   void assign(Group &group, LayoutAttr layout);
   void reconcile(Operation *op);
   void splitAcrossWarps(ReduceOp reduce);
-  LayoutAttr accessLayout(Value tile, bool isStored) const;
+  LayoutAttr accessLayout(Value tile) const;
 
   Group &groupOf(Value tile) { return groups[classes[indices.at(tile)]]; }
   LayoutAttr attribute(const Spreads &spreads) const {
@@ -279,13 +291,12 @@ void LayoutAssigner::chooseLayouts() {
 }
 
 /// The tile's own layout, unless that would use global memory wastefully.
-LayoutAttr LayoutAssigner::accessLayout(Value tile, bool isStored) const {
+LayoutAttr LayoutAssigner::accessLayout(Value tile) const {
   RankedTensorType type = typeOf(tile);
   int64_t rows = type.getDimSize(0), cols = type.getDimSize(1);
   int64_t contiguous = layoutOf(tile).getCols().contiguous();
-  // The lanes of a matmul's row trade elements as they store.
-  if (isStored && elementBits(tile) == 16 &&
-      layoutOf(tile).getCols().tradesPairs())
+  // The lanes of a matmul's row trade elements as they load and store.
+  if (elementBits(tile) == 16 && layoutOf(tile).getCols().tradesPairs())
     contiguous *= 4;
   if (rows == 1 || contiguous >= cols ||
       bytesOf(tile, contiguous) >= hw::kSectorBytes)
@@ -333,10 +344,10 @@ void LayoutAssigner::reconcile(Operation *op) {
   } else if (isa<ItemOp>(op)) {
     require(op->getOpOperand(0), attribute({}));
   } else if (auto store = dyn_cast<StoreOp>(op); store && !store.isClipped()) {
-    require(store.getValueMutable(), accessLayout(store.getValue(), true));
+    require(store.getValueMutable(), accessLayout(store.getValue()));
   } else if (auto load = dyn_cast<PaddedLoadOp>(op);
              load && !onlyFeedsMatmuls(load)) {
-    produce(load, accessLayout(load, false));
+    produce(load, accessLayout(load));
   }
 }
 

@@ -84,7 +84,7 @@ private:
     auto [rows, cols] =
         warpGroupLayout(typeOf(left).getDimSize(0), typeOf(left).getDimSize(1));
     bool isInRegisters =
-        Config::of(function).wgmma &&
+        Config::of(function).wgmma && elementBits(left) == 16 &&
         !isa_and_nonnull<PaddedLoadOp, TransposeOp>(left.getDefiningOp()) &&
         layoutOf(left) == LayoutAttr::get(dot.getContext(), rows, cols);
     Staged lhs = isInRegisters ? Staged{left, {}} : stage(left, findMma(dot));
@@ -92,7 +92,7 @@ private:
     rewriter.setInsertionPoint(dot);
     replace(dot, MmaOp::create(rewriter, dot.getLoc(), lhs.buffer, rhs.buffer,
                                dot.getAddend(), lhs.view, rhs.view,
-                               typeOf(left).getElementType()));
+                               typeOf(left).getElementType(), false));
   }
 
   void lowerToRead(Operation *op) {

@@ -8,10 +8,15 @@
 //   group 0:  QK       softmax  PV QK    softmax  PV QK
 //   group 1:           QK       softmax  PV QK    softmax
 //
+// Outside such loops nobody holds the turn, and it is group 0's next. So in a
+// persistent kernel, one group's epilogue runs beside the other's matmuls too.
+//
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Dialect/Tile/TileDialect.h"
+#include "tilewright/Dialect/Tile/RingOps.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace tilewright::tile {
 #define GEN_PASS_DEF_PINGPONG
@@ -22,13 +27,14 @@ namespace {
 /// The registers that a thread must compute for a stretch to be worth hiding.
 constexpr int64_t kLeastWork = 128;
 
-void stagger(scf::ForOp loop) {
+/// The matmuls before and after the longest stretch, or nulls.
+std::pair<MmaOp, MmaOp> findStretch(scf::ForOp loop) {
   MmaOp last, before, after;
   int64_t work = 0, most = kLeastWork - 1;
   for (Operation &op : *loop.getBody()) {
     // At a barrier, one group would wait for the other to be given its turn.
     if (isControlFlow(&op) || op.hasTrait<BlockBarrier>())
-      return;
+      return {};
     if (auto mma = dyn_cast<MmaOp>(op)) {
       if (last && work > most)
         std::tie(before, after, most) = std::tuple(last, mma, work);
@@ -39,29 +45,47 @@ void stagger(scf::ForOp loop) {
       work += layout.getRows().count * layout.getCols().count;
     }
   }
-  if (!before)
-    return;
-  OpBuilder builder(loop);
-  auto turn = [&](bool pass, std::optional<int> group = std::nullopt) {
-    PingPongOp::create(builder, loop.getLoc(), pass,
-                       group ? builder.getI32IntegerAttr(*group) : nullptr);
-  };
-  turn(true, 1);
-  turn(false);
-  builder.setInsertionPointAfter(before);
-  turn(true);
-  builder.setInsertionPoint(after);
-  turn(false);
-  builder.setInsertionPointAfter(loop);
-  turn(true, 0);
+  return {before, after};
 }
 
 struct PingPongPass : impl::PingPongBase<PingPongPass> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (Config::of(function).wgmma &&
-        Config::of(function).threads == int64_t(2) * hw::kWarpGroupSize)
-      function.walk(stagger);
+    if (!Config::of(function).wgmma ||
+        Config::of(function).threads != int64_t(2) * hw::kWarpGroupSize)
+      return;
+    OpBuilder builder(function);
+    auto turn = [&](bool pass, std::optional<int> group = std::nullopt) {
+      PingPongOp::create(builder, function.getLoc(), pass,
+                         group ? builder.getI32IntegerAttr(*group) : nullptr);
+    };
+    SmallVector<scf::ForOp> loops;
+    function.walk([&](scf::ForOp loop) {
+      if (findStretch(loop).first)
+        loops.push_back(loop);
+    });
+    if (loops.empty())
+      return;
+    builder.setInsertionPoint(
+        function.front().findAncestorOpInBlock(*loops[0]));
+    turn(true, 1);
+    for (scf::ForOp loop : loops) {
+      auto [before, after] = findStretch(loop);
+      builder.setInsertionPoint(loop);
+      turn(false);
+      // The turn is passed as soon as the instructions have been issued.
+      builder.setInsertionPointAfter(before);
+      turn(true);
+      if (!before.getAsync())
+        MmaWaitOp::create(builder, before.getLoc(), before.getResult(), 0);
+      before.setAsync(true);
+      builder.setInsertionPoint(after);
+      turn(false);
+      builder.setInsertionPointAfter(loop);
+      turn(true);
+    }
+    builder.setInsertionPoint(function.front().getTerminator());
+    turn(false, 0);
   }
 };
 

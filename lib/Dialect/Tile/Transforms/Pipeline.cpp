@@ -13,6 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Persist.h"
 #include "Prediction.h"
 #include "Staging.h"
 #include "WarpSpecialize.h"
@@ -210,7 +211,8 @@ struct PipelinePass : impl::PipelineBase<PipelinePass> {
     for (ArrayRef<scf::ForOp> level : loopsByHeight(getOperation())) {
       std::deque<LoopPipeliner> pipeliners;
       for (scf::ForOp loop : level)
-        if (!pipeliners.emplace_back(loop).hasCandidates())
+        if (!loopsOverBlocks(loop) &&
+            !pipeliners.emplace_back(loop).hasCandidates())
           pipeliners.pop_back();
       if (pipeliners.empty())
         continue;

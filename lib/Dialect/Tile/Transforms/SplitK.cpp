@@ -72,64 +72,59 @@ Value addScratch(func::FuncOp function, Type element, int64_t bytes,
   return parameter;
 }
 
-/// Only the first part starts from the loop's given values, and the others from
-/// the identity. An extreme may count its start many times.
-void startEmpty(scf::ForOp loop, Value part,
-                ArrayRef<Accumulator> accumulators) {
-  OpBuilder builder(loop);
-  IndexBuilder index{builder, loop.getLoc()};
-  Value isFirst = index.less(part, index.constant(1));
-  for (auto [start, accumulator] :
-       llvm::zip(loop.getInitArgsMutable(), accumulators)) {
-    bool isExtreme = !accumulator.op && accumulator.combiner != Combiner::Add &&
-                     accumulator.combiner != Combiner::Mul;
-    if (!isExtreme && !isSplatOf(start.get(), accumulator.identity))
-      start.set(index.select(
-          isFirst, start.get(),
-          index.splat(typeOf(start.get()).getShape(), accumulator.identity)));
-  }
-}
-
-/// Each `parts` neighbouring blocks store their results, and the last of them
-/// to arrive combines those.
-class Meeting {
+class PartialResults {
 public:
-  Meeting(scf::ForOp loop, ArrayRef<Accumulator> accumulators, int64_t parts)
-      : loop(loop), parts(parts), accumulators(accumulators), builder(loop),
-        index{builder, loop.getLoc()} {}
+  PartialResults(scf::ForOp loop, int64_t parts)
+      : loop(loop), parts(parts), accumulators(*findAccumulators(loop)),
+        builder(loop), index{builder, loop.getLoc()} {}
 
-  /// `rest` and all that follows it move into a branch that only the last block
-  /// takes. `results` become the combined ones, and `block` the group's number.
-  void run(Operation *rest, SmallVector<Value> &results, Value &block) {
-    auto function = loop->getParentOfType<func::FuncOp>();
+  void run(Value part) {
+    auto function = cast<func::FuncOp>(loop->getParentOp());
+    startEmpty(part);
+    Operation *rest = loop->getNextNode();
     builder.setInsertionPoint(rest);
-    for (Value result : results) {
+    Value block = BlockIdOp::create(builder, index.loc);
+    for (Value result : loop.getResults()) {
       RankedTensorType type = typeOf(result);
       scratch.push_back(
           addScratch(function, type.getElementType(), bytesOf(result), false));
       auto [offset, stride, one, rows, cols] = windowOf(block, type);
       StoreOp::create(builder, index.loc, scratch.back(), offset, stride, one,
-                      rows, cols, result);
+                      rows, cols, result, false);
     }
-    block = index.fold<arith::DivUIOp>(block, index.constant(parts));
     Value isLast = ArriveOp::create(
         builder, index.loc, builder.getI1Type(),
-        addScratch(function, builder.getI32Type(), 4, true), block, parts);
+        addScratch(function, builder.getI32Type(), 4, true),
+        index.fold<arith::DivUIOp>(block, index.constant(parts)), parts);
     Block *last = scf::IfOp::create(builder, index.loc, isLast).thenBlock();
     builder.setInsertionPointToStart(last);
-    SmallVector<Value> totals =
-        combineAll(index.mul(block, index.constant(parts)));
-    Block *outer = rest->getBlock();
-    last->getOperations().splice(std::prev(last->end()), outer->getOperations(),
-                                 rest->getIterator(), std::prev(outer->end()));
-    for (auto [result, total] : llvm::zip(results, totals))
+    SmallVector<Value> totals = combineAll(index.sub(block, part));
+    last->getOperations().splice(
+        std::prev(last->end()), function.front().getOperations(),
+        rest->getIterator(), std::prev(function.front().end()));
+    for (auto [result, total] : llvm::zip(loop.getResults(), totals))
       result.replaceUsesWithIf(total, [&](OpOperand &use) {
         return last->findAncestorOpInBlock(*use.getOwner());
       });
-    results = totals;
   }
 
 private:
+  /// Only the first part starts from the given values, and the others from the
+  /// identity. An extreme may count its start many times.
+  void startEmpty(Value part) {
+    Value isFirst = index.less(part, index.constant(1));
+    for (auto [start, accumulator] :
+         llvm::zip(loop.getInitArgsMutable(), accumulators)) {
+      bool isExtreme = !accumulator.op &&
+                       accumulator.combiner != Combiner::Add &&
+                       accumulator.combiner != Combiner::Mul;
+      if (!isExtreme && !isSplatOf(start.get(), accumulator.identity))
+        start.set(index.select(
+            isFirst, start.get(),
+            index.splat(typeOf(start.get()).getShape(), accumulator.identity)));
+    }
+  }
+
   std::array<Value, 5> windowOf(Value block, RankedTensorType type) {
     Value cols = index.constant(type.getDimSize(1));
     return {index.mul(block, index.constant(type.getNumElements())), cols,
@@ -208,7 +203,7 @@ private:
 
   scf::ForOp loop;
   int64_t parts;
-  ArrayRef<Accumulator> accumulators;
+  SmallVector<Accumulator> accumulators;
   OpBuilder builder;
   IndexBuilder index;
   SmallVector<Value> scratch;
@@ -251,21 +246,8 @@ void splitK(scf::ForOp loop, int64_t parts) {
   loop.setLowerBound(
       index.add(loop.getLowerBound(), index.mul(part, loop.getStep())));
   loop.setStep(index.mul(loop.getStep(), index.constant(parts)));
-  if (loop.getNumResults() == 0)
-    return;
-  SmallVector<Accumulator> accumulators = *findAccumulators(loop);
-  startEmpty(loop, part, accumulators);
-  Value block = BlockIdOp::create(builder, index.loc);
-  SmallVector<Value> results(loop.getResults());
-  Operation *rest = loop->getNextNode();
-  // Too many for one block meet in two rounds: 64 as 8 groups of 8.
-  int64_t groups = 1;
-  while (parts > kMostLoopParts && parts % (2 * groups) == 0 &&
-         4 * groups * groups <= parts)
-    groups *= 2;
-  for (int64_t count : {parts / groups, groups})
-    if (count > 1)
-      Meeting(loop, accumulators, count).run(rest, results, block);
+  if (loop.getNumResults())
+    PartialResults(loop, parts).run(part);
 }
 
 } // namespace tilewright::tile

@@ -29,11 +29,9 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    if (Config::of(function).scheduled)
-      return splitAsScheduled();
     int64_t known = Guarantees::of(function).blocks;
     int64_t grid = known ? known : blocks;
-    if (grid <= 0 || multiprocessors <= 0 ||
+    if (grid <= 0 || multiprocessors <= 0 || Config::of(function).scheduled ||
         !readsNothingThatItWrites(function))
       return;
     copyFreeTiles(function);
@@ -62,18 +60,6 @@ struct SplitWorkPass : impl::SplitWorkBase<SplitWorkPass> {
           chooseParts(option, static_cast<double>(grid * split.cutParts),
                       {multiprocessors});
     if (int64_t parts = std::min(split.loopParts, option.mostParts); parts > 1)
-      splitK(loop, parts);
-  }
-
-  /// A scheduler has chosen the tiles and the steps, and has asked for `parts`.
-  void splitAsScheduled() {
-    func::FuncOp function = getOperation();
-    Config config = Config::of(function);
-    if (config.parts == 1 || !function.getOps<ArriveOp>().empty())
-      return;
-    int64_t parts = std::exchange(config.parts, 1);
-    config.attachTo(function);
-    if (scf::ForOp loop = findLoopToSplit(function))
       splitK(loop, parts);
   }
 

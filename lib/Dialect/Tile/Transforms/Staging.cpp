@@ -10,8 +10,14 @@ Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
   int64_t rows = typeOf(tile).getDimSize(0), cols = typeOf(tile).getDimSize(1);
   int64_t bytes = bytesOf(tile, 1);
   int64_t units = llvm::divideCeilSigned(cols * bytes, hw::kVectorBytes);
-  bool swizzled = mma && cols * bytes % hw::kLineBytes == 0;
-  units |= !swizzled;
+  bool swizzled =
+      mma &&
+      (cols * bytes % hw::kLineBytes == 0 ||
+       Config::of(tile.getParentRegion()->getParentOfType<func::FuncOp>())
+           .wgmma);
+  constexpr int64_t kLineUnits = hw::kLineBytes / hw::kVectorBytes;
+  units = swizzled ? llvm::divideCeilSigned(units, kLineUnits) * kLineUnits
+                   : units | 1;
   int64_t pitch = cols == 1 && !mma ? bytes : units * hw::kVectorBytes;
   // Tensor cores read whole fragments, so the last may pass the last element.
   int64_t lines = llvm::divideCeilSigned(rows, rowMultiple) * rowMultiple;

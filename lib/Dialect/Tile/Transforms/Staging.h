@@ -21,7 +21,8 @@ struct Staged {
 ///
 /// A matmul operand whose rows are a multiple of 128 bytes is cut into swizzled
 /// panels of that width, as TMA and `wgmma` want: 64x128 halves become two
-/// panels of 64x64. Other rows are padded to an odd number of 16-byte units.
+/// panels of 64x64. So is every operand of `wgmma`, whose last panel may be
+/// partly unused. Other rows are padded to an odd number of 16-byte units.
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
                    const hw::MmaInstruction *mma = nullptr);
 

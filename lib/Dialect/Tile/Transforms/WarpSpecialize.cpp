@@ -13,11 +13,17 @@
 // A warp fills in the order in which the slots are taken, and each is released
 // before its copy comes round again. So no warp waits for ever.
 //
+// The rings share the block's memory with the slots through which it stores, so
+// those are planned here too.
+//
 //===----------------------------------------------------------------------===//
 
 #include "WarpSpecialize.h"
+#include "Persist.h"
 #include "Prediction.h"
 #include "Staging.h"
+#include "Tma.h"
+#include "tilewright/Dialect/Tile/RingOps.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 #include "tilewright/Heuristics/Split.h"
 #include "tilewright/Support/Values.h"
@@ -32,6 +38,8 @@ constexpr size_t kProducerWarps = hw::kWarpGroupSize / hw::kWarpSize;
 constexpr int64_t kMostSlots = 16;
 /// What a block leaves free, so that a small launch after it can start.
 constexpr int64_t kNeighbourBytes = 8192;
+/// What the driver keeps of a multiprocessor's memory for each block.
+constexpr int64_t kSystemBytes = 1024;
 
 /// The operands that decide whether, and how often, an op's regions run.
 ValueRange controlOf(Operation *op) {
@@ -41,25 +49,6 @@ ValueRange controlOf(Operation *op) {
 bool isConstant(Value pointer) { return Role::of(pointer).constant; }
 
 bool isInLoop(Operation *op) { return op->getParentOfType<scf::ForOp>(); }
-
-/// Whether the host can describe the copy's windows to TMA.
-bool suitsTMA(CopyAsyncOp copy) {
-  Geometry geometry = copy.getView().getGeometry();
-  int64_t rows = geometry.rows.extent;
-  Polynomial stride = Polynomial::of(copy.getRowStride());
-  if (!copy.getView().getSwizzled() || constantOf(copy.getColStride()) != 1 ||
-      (rows > hw::kBoxRows && rows % hw::kBoxRows) ||
-      constantOf(copy.getRows()).value_or(rows) < rows ||
-      stride.terms().size() != 1)
-    return false;
-  const Polynomial::Term &term = stride.terms()[0];
-  if (term.atoms.empty())
-    return term.coefficient >= geometry.cols.extent &&
-           stride.isMultipleOf(hw::kVectorBytes / geometry.elementBytes);
-  auto parameter = dyn_cast<BlockArgument>(term.atoms[0].value);
-  return term.atoms.size() == 1 && parameter &&
-         isa<func::FuncOp>(parameter.getOwner()->getParentOp());
-}
 
 /// A guess: a block's own operand of a thin matmul is the long one, such as a
 /// matrix of weights, and no other block reads it.
@@ -92,30 +81,150 @@ void prefetchStart(scf::ForOp loop, OpBuilder &builder) {
     isWanted(fill) ? fill.setPrefetch(true) : fill.erase();
 }
 
+/// What a kernel's producers load, and how its shared memory is divided.
+class Plan {
+public:
+  Plan(func::FuncOp function, int64_t capacity, int64_t multiprocessors);
+
+  struct Copy {
+    CopyAsyncOp op;
+    int64_t slots = 1;
+    bool isMulticast = false, isReadOnce = false;
+  };
+  /// None if the kernel is better left as it is.
+  SmallVector<Copy> copies;
+  SmallVector<StoreOp> stores;
+  int64_t storeSlots = 0;
+  /// As in `Config`.
+  int64_t persistent = 0;
+
+private:
+  void findCopies();
+  /// Those that get deep rings. The rest are made once for each tile.
+  bool isStreamed(CopyAsyncOp copy) const {
+    return isInLoop(copy) || (persistent && !hasLoops);
+  }
+  int64_t slotsIn(int64_t bytes) const {
+    return std::min((bytes - fixedBytes) / streamedBytes, kMostSlots);
+  }
+  int64_t divideForWarps(int64_t capacity, int64_t multiprocessors) const;
+  int64_t divideForWarpGroups(int64_t capacity);
+
+  func::FuncOp function;
+  Config config;
+  /// Zero if they are not known.
+  int64_t blocks;
+  bool hasLoops = false;
+  /// One slot of each streamed copy, one of each other, and all but the former.
+  int64_t streamedBytes = 0, onceBytes = 0, fixedBytes = 0;
+  int64_t onceSlots = 1;
+};
+
+Plan::Plan(func::FuncOp function, int64_t capacity, int64_t multiprocessors)
+    : function(function), config(Config::of(function)),
+      blocks(Guarantees::of(function).blocks * config.parts) {
+  findCopies();
+  auto ops = llvm::map_to_vector(copies, std::mem_fn(&Copy::op));
+  hasLoops = llvm::any_of(ops, isInLoop);
+  int64_t residents = std::max<int64_t>(config.residents, 1);
+  int64_t resident =
+      multiprocessors * residents / config.cluster * config.cluster;
+  if (config.wgmma && blocks > resident && suitsPersistence(function))
+    persistent = resident;
+  int64_t slots = 0;
+  if (llvm::any_of(ops, [&](CopyAsyncOp copy) {
+        return isStreamed(copy) && suitsTMA(copy);
+      })) {
+    for (CopyAsyncOp copy : ops)
+      (isStreamed(copy) ? streamedBytes : onceBytes) +=
+          copy.getBuffer().getType().getBytes();
+    fixedBytes = SharedUsage(function).peakIn(nullptr, ops) + onceBytes +
+                 std::ssize(ops) * hw::kSwizzleAlignment;
+    slots = config.wgmma
+                ? divideForWarpGroups((capacity + kSystemBytes) / residents -
+                                      kSystemBytes)
+                : divideForWarps(capacity, multiprocessors);
+  }
+  if (slots < 2)
+    copies.clear();
+  for (Copy &copy : copies) {
+    auto most = static_cast<double>(isStreamed(copy.op) ? slots : onceSlots);
+    copy.slots = static_cast<int64_t>(
+        persistent ? most
+                   : std::clamp(std::ceil(expectedRuns(copy.op)), 1.0, most));
+  }
+}
+
+void Plan::findCopies() {
+  Prediction prediction(function);
+  auto knows = [&](Value value) { return prediction.knows(value); };
+  function.walk([&](CopyAsyncOp copy) {
+    for (Operation *op = copy->getParentOp(); op != function;
+         op = op->getParentOp())
+      if (!isa<scf::ForOp, scf::IfOp>(op) ||
+          !llvm::all_of(controlOf(op), knows))
+        return;
+    if (!writesGlobal(function, copy.getBase()) &&
+        llvm::all_of(copy->getOperands().take_front(WindowAccess::kOperands),
+                     knows))
+      copies.push_back({copy, 1, suitsMulticast(copy), isReadOnce(copy)});
+  });
+}
+
+int64_t Plan::divideForWarps(int64_t capacity, int64_t multiprocessors) const {
+  // Blocks crowd onto the multiprocessors that come free first. So two share
+  // one only if that lets all run at once, or if there are so many that it
+  // evens out. Then each hides the other's start and end.
+  int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
+  bool allFit = multiprocessors < blocks && blocks <= 2 * multiprocessors;
+  bool areMany = !blocks || blocks > kBlocksEach * multiprocessors;
+  if ((allFit && slots >= 2) || (areMany && slots >= 3))
+    return slots;
+  return std::max(slotsIn(capacity - kNeighbourBytes),
+                  std::min<int64_t>(slotsIn(capacity), 2));
+}
+
+int64_t Plan::divideForWarpGroups(int64_t capacity) {
+  // The streamed copies come first, up to a depth that hides memory's latency.
+  // Large slots last long enough that two do.
+  constexpr int64_t kEnoughSlots = 4, kLargeSlotBytes = 64 << 10;
+  int64_t needed = std::min(
+      slotsIn(capacity), streamedBytes >= kLargeSlotBytes ? 2 : kEnoughSlots);
+  auto tryToAdd = [&](int64_t bytes) {
+    bool fits = slotsIn(capacity - bytes) >= needed;
+    fixedBytes += fits ? bytes : 0;
+    return fits;
+  };
+  // The next tile's can then load while this one's are in use.
+  if (persistent && tryToAdd(onceBytes))
+    onceSlots = 2;
+  stores = findFinalStores(function);
+  int64_t panels = 0;
+  for (StoreOp store : stores)
+    panels += llvm::divideCeilSigned(
+        bytesOf(store.getValue(), store.getValue().getType().getDimSize(1)),
+        hw::kLineBytes);
+  constexpr int64_t kMostStoreSlots = 4;
+  while (storeSlots < std::min(panels, kMostStoreSlots) &&
+         tryToAdd(config.threads / hw::kWarpSize * StoreRingOp::kSlotBytes))
+    ++storeSlots;
+  return slotsIn(capacity);
+}
+
 class ProducerBuilder {
 public:
   explicit ProducerBuilder(func::FuncOp function)
       : function(function), prediction(function),
         builder(OpBuilder::atBlockBegin(&function.front())) {}
 
-  void run(int64_t capacity, int64_t multiprocessors) {
-    function.walk([&](CopyAsyncOp copy) {
-      if (canRunAhead(copy))
-        copies.push_back(copy);
-    });
-    if (llvm::none_of(copies, [](CopyAsyncOp copy) {
-          return isInLoop(copy) && suitsTMA(copy);
-        }))
-      return;
-    int64_t slots = chooseSlots(capacity, multiprocessors);
-    if (slots < 2)
-      return;
-    for (CopyAsyncOp copy : copies)
-      rings[copy] =
-          RingOp::create(builder, copy.getLoc(),
-                         std::clamp<double>(std::ceil(expectedRuns(copy)), 1,
-                                            static_cast<double>(slots)),
-                         copy.getBuffer().getType().getBytes(), nullptr);
+  void run(ArrayRef<Plan::Copy> copies) {
+    for (Plan::Copy copy : copies) {
+      rings[copy.op] = RingOp::create(builder, copy.op.getLoc(), copy.slots,
+                                      copy.op.getBuffer().getType().getBytes(),
+                                      nullptr, copy.isMulticast);
+      if (copy.isReadOnce)
+        readOnce.insert(copy.op);
+    }
 
     size_t warps = std::min(copies.size(), kProducerWarps);
     auto producers =
@@ -123,54 +232,19 @@ public:
     for (auto [warp, region] : llvm::enumerate(producers.getWarps())) {
       DenseSet<Operation *> wanted;
       for (size_t i = warp; i < copies.size(); i += warps)
-        for (Operation *op = copies[i]; op != function; op = op->getParentOp())
+        for (Operation *op = copies[i].op; op != function;
+             op = op->getParentOp())
           wanted.insert(op);
       builder.setInsertionPointToStart(&region.emplaceBlock());
       repeat(function.front(), wanted, {});
     }
-    for (CopyAsyncOp copy : copies)
-      consume(copy);
+    for (const Plan::Copy &copy : copies)
+      consume(copy.op);
     IRRewriter rewriter(builder);
     (void)runRegionDCE(rewriter, function->getRegions());
   }
 
 private:
-  bool canRunAhead(CopyAsyncOp copy) {
-    auto knows = [&](Value value) { return prediction.knows(value); };
-    for (Operation *op = copy->getParentOp(); op != function;
-         op = op->getParentOp())
-      if (!isa<scf::ForOp, scf::IfOp>(op) ||
-          !llvm::all_of(controlOf(op), knows))
-        return false;
-    return !writesGlobal(function, copy.getBase()) &&
-           llvm::all_of(copy->getOperands().take_front(WindowAccess::kOperands),
-                        knows);
-  }
-
-  int64_t chooseSlots(int64_t capacity, int64_t multiprocessors) {
-    int64_t fixed = SharedUsage(function).peakIn(nullptr, copies), each = 0;
-    for (CopyAsyncOp copy : copies) {
-      (isInLoop(copy) ? each : fixed) += copy.getBuffer().getType().getBytes();
-      fixed += hw::kSwizzleAlignment;
-    }
-    auto slotsIn = [&](int64_t bytes) {
-      return std::min((bytes - fixed) / each, kMostSlots);
-    };
-    // Blocks crowd onto the multiprocessors that come free first. So two share
-    // one only if that lets all run at once, or if there are so many that it
-    // evens out. Then each hides the other's start and end.
-    int64_t known = Guarantees::of(function).blocks;
-    int64_t blocks = (known ? known : INT32_MAX) * Config::of(function).parts;
-    int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
-    bool allFit = multiprocessors < blocks && blocks <= 2 * multiprocessors;
-    bool areMany = blocks > kBlocksEach * multiprocessors;
-    if (((allFit && slots >= 2) || (areMany && slots >= 3)) &&
-        !Config::of(function).wgmma)
-      return slots;
-    return std::max(slotsIn(capacity - kNeighbourBytes),
-                    std::min<int64_t>(slotsIn(capacity), 2));
-  }
-
   /// Builds the `wanted` ops of a block again, with fills for the copies.
   void repeat(Block &block, const DenseSet<Operation *> &wanted,
               IRMapping mapping) {
@@ -190,7 +264,8 @@ private:
             again(copy->getOperands().take_front(WindowAccess::kOperands));
         FillOp::create(builder, op.getLoc(), w[0], w[1], w[2], w[3], w[4], w[5],
                        rings[copy], copy.getView(), suitsTMA(copy),
-                       Config::of(function).wgmma, isReadOnce(copy), false);
+                       Config::of(function).wgmma, readOnce.contains(copy),
+                       false);
         continue;
       }
       SmallVector<Value> control = again(controlOf(&op));
@@ -222,23 +297,31 @@ private:
     }
     Value slot = TakeOp::create(builder, copy.getLoc(), buffer.getType(), ring);
     builder.setInsertionPointAfter(last);
-    ReleaseOp::create(builder, copy.getLoc(), ring);
+    ReleaseOp::create(builder, copy.getLoc(), ring, nullptr);
     replaceCopy(copy, slot);
   }
 
   func::FuncOp function;
   Prediction prediction;
   OpBuilder builder;
-  SmallVector<CopyAsyncOp> copies;
   DenseMap<Operation *, Value> rings;
+  DenseSet<Operation *> readOnce;
 };
 
 } // namespace
 
 void specializeWarps(func::FuncOp function, int64_t capacity,
                      int64_t multiprocessors) {
-  if (!Guarantees::of(function).unaligned)
-    ProducerBuilder(function).run(capacity, multiprocessors);
+  if (Guarantees::of(function).unaligned)
+    return;
+  Plan plan(function, capacity, multiprocessors);
+  if (plan.copies.empty())
+    return;
+  if (plan.persistent)
+    makePersistent(function, plan.persistent);
+  ProducerBuilder(function).run(plan.copies);
+  if (plan.storeSlots)
+    storeThroughTMA(plan.stores, plan.storeSlots);
 }
 
 void addPdl(func::FuncOp function) {

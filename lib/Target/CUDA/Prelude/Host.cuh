@@ -5,10 +5,10 @@ namespace tw {
 // Leaves the map as it is if the kernel will not use it. The driver is reached
 // through the runtime, so that a program need not link to it.
 inline cudaError_t describe(TensorMap &map, const void *base, u64 stride,
-                            int elementBytes, u32 boxRows) {
+                            int elementBytes, u32 boxRows, u64 rows, u64 cols) {
   constexpr u64 limit = 1U << 31;
-  if (stride - 1 >= limit - 1 || (u64(base) | stride * elementBytes) % 16 ||
-      !base)
+  u64 pitch = stride * elementBytes;
+  if (stride - 1 >= limit - 1 || (u64(base) | pitch) % 16 || !base)
     return cudaSuccess;
   using Encode =
       int (*)(TensorMap *, int, u32, const void *, const u64 *, const u64 *,
@@ -22,12 +22,13 @@ inline cudaError_t describe(TensorMap &map, const void *base, u64 stride,
   // The driver's numbers for unsigned types, and for 128-byte swizzling and
   // reads.
   int type = elementBytes / 2, swizzle = 3, promotion = 2;
-  u64 extents[] = {stride, limit}, pitch = stride * elementBytes;
-  u32 box[] = {128U / elementBytes, boxRows}, steps[] = {1, 1};
+  u64 extents[] = {cols, rows, limit, limit / 2};
+  u64 pitches[] = {pitch, 16, (1ULL << 39) - 32};
+  u32 box[] = {128U / elementBytes, boxRows, 1, 1}, steps[] = {1, 1, 1, 1};
   if (!encode)
     return cudaErrorNotSupported;
-  return cudaError_t(encode(&map, type, 2, base, extents, &pitch, box, steps, 0,
-                            swizzle, promotion, 0));
+  return cudaError_t(encode(&map, type, 4, base, extents, pitches, box, steps,
+                            0, swizzle, promotion, 0));
 }
 
 inline i64 floorDivide(i64 a, i64 b) { return b > 0 ? a / b - (a % b < 0) : 0; }

@@ -29,8 +29,68 @@ TW_FN bool isWide(const Window<E> &window) {
          minimum<i64>(window.cols, T::Cols::extent) % widthOf<T> == 0;
 }
 
+// Four lanes hold two columns in each of four groups of eight. They transpose
+// those, so that each has one whole group, or the other way round.
+TW_FN void tradePairs(u32 (&pairs)[4]) {
+  TW_UNROLL for (int bit = 1; bit < 4; bit *= 2) {
+    bool isUpper = threadIdx.x & bit;
+    TW_UNROLL for (int n = 0; n < 2; ++n) {
+      u32 &low = pairs[n * (3 - bit)], &high = pairs[n * (3 - bit) + bit];
+      u32 traded = __shfl_xor_sync(~0U, isUpper ? low : high, bit);
+      low = isUpper ? traded : low;
+      high = isUpper ? high : traded;
+    }
+  }
+}
+
+// The address of this lane's whole group, of those from register (i, j) on.
+template <class T, class E>
+struct TradedGroup {
+  E *first;
+  bool isInside;
+
+  TW_FN TradedGroup(Window<E> window, int i, int j) {
+    int col = T::Cols::warpStart() + 4 * j + threadIdx.x % 4 * 8;
+    first = window.first + T::Rows::at(i) * window.rowStride + col;
+    isInside = T::Rows::isBelow(i, window.rows) && col < T::Cols::extent &&
+               col < window.cols;
+  }
+  static TW_FN bool suits(Window<E> window) {
+    return window.isAligned(16) &&
+           minimum<i64>(window.cols, T::Cols::extent) % 8 == 0;
+  }
+};
+
+template <class T, class E>
+TW_FN void loadTraded(T &tile, Window<E> from) {
+  // All loads are on their way before the first is waited for.
+  u32 pairs[T::Rows::count][T::Cols::count / 8][4];
+  TW_EVERY(T, 8) {
+    TradedGroup<T, E> group(from, i, j);
+    readWide<4>(pairs[i][j / 8], group.first, group.isInside);
+  }
+  TW_EVERY(T, 8) {
+    tradePairs(pairs[i][j / 8]);
+    memcpy(&tile(i, j), pairs[i][j / 8], 16);
+  }
+}
+
+template <class T, class E>
+TW_FN void storeTraded(const T &tile, Window<E> to) {
+  TW_EVERY(T, 8) {
+    u32 pairs[4];
+    memcpy(pairs, &tile(i, j), 16);
+    tradePairs(pairs);
+    if (TradedGroup<T, E> group(to, i, j); T::isOwner() && group.isInside)
+      writeWide<4>(group.first, pairs);
+  }
+}
+
 template <class T, class E>
 TW_FN void load(T &tile, Window<E> from) {
+  if constexpr (T::Cols::tradesPairs && sizeof(E) == 2 && T::Rows::extent > 1)
+    if (TradedGroup<T, E>::suits(from))
+      return loadTraded(tile, from);
   if (isWide<T>(from)) {
     from.colStride = 1;
     TW_EVERY(T, widthOf<T>)
@@ -43,33 +103,10 @@ TW_FN void load(T &tile, Window<E> from) {
   }
 }
 
-// Four lanes hold two columns in each of four groups of eight. They transpose
-// those, so that each can write one whole group.
-template <class T, class E>
-TW_FN void storeTraded(const T &tile, Window<E> to) {
-  TW_EVERY(T, 8) {
-    u32 pairs[4];
-    memcpy(pairs, &tile(i, j), 16);
-    TW_UNROLL for (int bit = 1; bit < 4; bit *= 2) {
-      bool isUpper = threadIdx.x & bit;
-      TW_UNROLL for (int n = 0; n < 2; ++n) {
-        u32 &low = pairs[n * (3 - bit)], &high = pairs[n * (3 - bit) + bit];
-        u32 traded = __shfl_xor_sync(~0U, isUpper ? low : high, bit);
-        low = isUpper ? traded : low;
-        high = isUpper ? high : traded;
-      }
-    }
-    int col = T::Cols::warpStart() + 4 * j + threadIdx.x % 4 * 8;
-    if (T::isOwner() && T::Rows::isBelow(i, to.rows) && col < T::Cols::extent &&
-        col < to.cols)
-      writeWide<4>(to.first + T::Rows::at(i) * to.rowStride + col, pairs);
-  }
-}
-
 template <class T, class E>
 TW_FN void store(const T &tile, Window<E> to) {
   if constexpr (T::Cols::tradesPairs && sizeof(E) == 2)
-    if (to.isAligned(16) && minimum<i64>(to.cols, T::Cols::extent) % 8 == 0)
+    if (TradedGroup<T, E>::suits(to))
       return storeTraded(tile, to);
   if (!T::isOwner())
     return;

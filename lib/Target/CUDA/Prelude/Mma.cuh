@@ -74,8 +74,9 @@ TW_FN void mmaF32(float *top, float *bottom, const u32 *a, const u32 *b,
 }
 
 // `A` views the left operand, and `B` the transpose of the right. `issue` is
-// one instruction, which takes `K` steps of a 16x8 part of the sums.
-template <class E, int K, class A, class B, class T, class Issue>
+// one instruction, which takes `K` steps of a 16x8 part of the sums. `Splits`
+// asks for 3xTF32.
+template <class E, int K, bool Splits, class A, class B, class T, class Issue>
 TW_FN void mma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
   constexpr int down = T::Rows::count / 2, across = T::Cols::count / 2;
   TW_UNROLL for (int k = 0; k < A::Cols::extent; k += K) {
@@ -89,7 +90,7 @@ TW_FN void mma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
                                   n + 1 < across ? 8 : 0);
       TW_UNROLL for (int m = 0; m < down; ++m) {
         auto *top = &sums(2 * m, 2 * n), *bottom = &sums(2 * m + 1, 2 * n);
-        if constexpr (same<E, float>)
+        if constexpr (Splits)
           mmaF32(top, bottom, a[m], b + n % 2 * 2, issue);
         else
           issue(top, bottom, a[m], b + n % 2 * 2);

@@ -1,7 +1,7 @@
 // Rings of slots that producer warps fill through TMA, on sm_90.
 //
 // Each slot has two mbarriers. `full` completes a phase when the producer has
-// arrived and the bytes have landed, and `empty` when every consumer has
+// arrived and the bytes have landed, and `empty` when every consumer warp has
 // arrived. A waiter names the parity of the phase that it wants, which flips
 // each time that it wraps round the ring. With two slots:
 //
@@ -14,16 +14,6 @@
 // round of fills does not wait.
 
 namespace tw {
-
-// The driver's description of a matrix, for TMA.
-struct alignas(64) TensorMap {
-  u64 opaque[16];
-};
-
-// Lets `wgmma` see what this thread has written to shared memory.
-TW_FN void fenceForTensorCores() {
-  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-}
 
 TW_FN void mbarrierArrive(u32 barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier)
@@ -38,43 +28,75 @@ TW_FN void mbarrierWait(u32 barrier, u32 parity) {
                : "memory");
 }
 
-// Each thread keeps its own place in the ring.
-template <int Slots, int SlotBytes>
+// The mbarriers are ready, in every block of the cluster.
+TW_FN void startCluster() {
+  asm volatile("fence.mbarrier_init.release.cluster;"
+               " barrier.cluster.arrive.relaxed.aligned;"
+               " barrier.cluster.wait.aligned;" ::
+                   : "memory");
+}
+
+// Each thread keeps its own place in the ring. `Blocks` is the size of the
+// cluster if the ring is multicast, and otherwise 1.
+template <int Slots, int SlotBytes, int Blocks>
 struct Ring {
+  static constexpr int blocks = Blocks;
   u8 *first;
-  u32 index = 0, parity = 0;
+  // The slot to fill or take next, and the one to release next.
+  u32 index = 0, parity = 0, oldest = 0;
 
   TW_FN Ring(u8 *first, int consumers) : first(first) {
     if (threadIdx.x < 2 * Slots)
-      asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(
-                       full() + 8 * threadIdx.x),
-                   "r"(threadIdx.x < Slots ? 1 : consumers)
-                   : "memory");
+      asm volatile(
+          "mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(barrier(threadIdx.x)),
+          "r"(threadIdx.x < Slots ? 1 : consumers / 32 * Blocks)
+          : "memory");
+  }
+  TW_FN u32 barrier(u32 number) const {
+    return sharedAddress(first) + Slots * SlotBytes + 8 * number;
   }
   TW_FN u8 *slot() const { return first + index * SlotBytes; }
-  TW_FN u32 full() const {
-    return sharedAddress(first) + Slots * SlotBytes + 8 * index;
+  TW_FN u32 full() const { return barrier(index); }
+  TW_FN void awaitEmpty() const {
+    mbarrierWait(barrier(Slots + index), parity ^ 1);
   }
-  TW_FN u32 empty() const { return full() + 8 * Slots; }
   TW_FN void advance() {
     if (++index == Slots)
       index = 0, parity ^= 1;
   }
 
-  TW_FN u8 *take() const {
+  TW_FN u8 *take() {
     mbarrierWait(full(), parity);
-    return slot();
-  }
-  TW_FN void release() {
-    mbarrierArrive(empty());
+    u8 *taken = slot();
     advance();
+    return taken;
+  }
+  TW_FN void release(bool enabled = true) {
+    u32 lane = threadIdx.x % 32, empty = barrier(Slots + oldest);
+    __syncwarp();
+    if (enabled && lane < Blocks) {
+      if constexpr (Blocks == 1)
+        mbarrierArrive(empty);
+      else
+        asm volatile(
+            "{ .reg .b32 a; mapa.shared::cluster.u32 a, %0, %1;"
+            " mbarrier.arrive.shared::cluster.b64 _, [a]; }" ::"r"(empty),
+            "r"(lane)
+            : "memory");
+    }
+    oldest += enabled;
+    oldest = oldest == Slots ? 0 : oldest;
+  }
+  // A block must outlive the other blocks' arrivals at its mbarriers.
+  TW_FN void drain() {
+    _Pragma("unroll 1") for (int n = 0; n < Slots; ++n, advance()) awaitEmpty();
   }
 };
 
 // One warp copies a window by itself, with zeros around it.
 template <class V, bool Fenced, class R, class E>
 TW_FN void fill(R &ring, Window<E> from) {
-  mbarrierWait(ring.empty(), ring.parity ^ 1);
+  ring.awaitEmpty();
   copyAsync<V, 32>(ring.slot(), from);
   if constexpr (Fenced) {
     asm volatile("cp.async.wait_all;" ::: "memory");
@@ -90,83 +112,56 @@ TW_FN void fill(R &ring, Window<E> from) {
   ring.advance();
 }
 
-// The TMA boxes that cover a window. The tensor map describes the memory from
-// `base` on as a matrix whose rows are one stride long, and which has no last
-// row. TMA would so not pad a partial window with zeros, and serves only whole
-// ones. The host makes a map for every matrix that passes these tests.
-template <class V, int BoxRows, class E>
-struct TmaBoxes {
-  static constexpr int rows = V::Rows::extent, cols = V::Cols::extent;
-  u64 row, col;
-  bool isWhole;
-
-  TW_FN TmaBoxes(Window<E> from, const E *base) {
-    constexpr u64 limit = 1U << 31;
-    u64 offset = from.first - base, stride = from.rowStride;
-    isWhole = from.rows >= rows && from.cols >= cols &&
-              stride - 1 < limit - 1 &&
-              (u64(base) | (offset | stride) * sizeof(E)) % 16 == 0;
-    row = isWhole ? offset / stride : 0;
-    col = offset - row * stride;
-    isWhole = isWhole && col + cols <= stride && row <= limit - rows;
-  }
-
-  template <class Visit>
-  TW_FN void forEach(Visit visit) const {
-    TW_UNROLL for (int y = 0; y < rows; y += BoxRows) {
-      TW_UNROLL for (int x = 0; x < cols; x += 128 / sizeof(E)) { visit(y, x); }
-    }
-  }
-};
-
-#define TW_TMA_COPY                                                            \
-  "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::"     \
-  "bytes"
-
-template <class V, bool Fenced, int BoxRows, bool Once, class R, class E>
+// `M` is the map's `MapShape`. In a cluster, each block loads one box of rows.
+template <class V, bool Fenced, class M, bool Once, class R, class E>
 TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map) {
-  TmaBoxes<V, BoxRows, E> boxes(from, base);
-  if (!boxes.isWhole)
+  TmaWindow<M, E> window(from, base);
+  if (!window.isPossible)
     return fill<V, Fenced>(ring, from);
-  [[maybe_unused]] u64 policy;
-  if constexpr (Once)
-    asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  mbarrierWait(ring.empty(), ring.parity ^ 1);
-  if (threadIdx.x % 32 == 0) {
+  constexpr int width = 128 / sizeof(E), panelBytes = M::rows * 128;
+  constexpr int all = (V::Cols::extent + width - 1) / width;
+  int panels = (window.cols + width - 1) / width;
+  ring.awaitEmpty();
+  // TMA is very slow to make a box that is all zeros.
+  if (panels < all) {
+    _Pragma("unroll 1") for (int panel = panels; panel < all; ++panel) {
+      u8 *first = ring.slot() + panel * V::Cols::stride;
+      _Pragma("unroll 1") for (int at = threadIdx.x % 32 * 16; at < panelBytes;
+                               at += 32 * 16) {
+        *reinterpret_cast<uint4 *>(first + at) = {};
+      }
+    }
+    fenceForTensorCores();
+    __syncwarp();
+  }
+  if (isElected()) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(
                      ring.full()),
-                 "n"(V::Rows::extent * V::Cols::extent * sizeof(E))
+                 "r"(panels * panelBytes)
                  : "memory");
-    boxes.forEach([&](int y, int x) {
-      u32 to = sharedAddress(V::at(ring.slot(), y, x));
-      x += int(boxes.col);
-      y += int(boxes.row);
-      if constexpr (Once)
-        asm volatile(
-            TW_TMA_COPY
-            ".L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(to),
-            "l"(&map), "r"(x), "r"(y), "r"(ring.full()), "l"(policy)
-            : "memory");
-      else
-        asm volatile(TW_TMA_COPY " [%0], [%1, {%2, %3}], [%4];" ::"r"(to),
-                     "l"(&map), "r"(x), "r"(y), "r"(ring.full())
-                     : "memory");
-    });
+    TW_UNROLL for (int n = 0; n < M::rows; n += M::boxRows * R::blocks) {
+      int y = n + blockIdx.x % R::blocks * M::boxRows;
+      TW_UNROLL for (int x = 0; x < V::Cols::extent; x += width) {
+        u8 *to = ring.slot() + V::Rows::offset(y) + V::Cols::offset(x);
+        if (x < window.cols)
+          window.template load<R::blocks, Once>(map, y, x, to, ring.full());
+      }
+    }
   }
   __syncwarp();
   ring.advance();
 }
 
-template <class V, int BoxRows, class E>
+template <class V, class M, class E>
 TW_FN void prefetch(Window<E> from, const E *base, const TensorMap &map) {
-  TmaBoxes<V, BoxRows, E> boxes(from, base);
-  if (boxes.isWhole && threadIdx.x % 32 == 0)
-    boxes.forEach([&](int y, int x) {
-      asm volatile(
-          "cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {%1, %2}];" ::"l"(
-              &map),
-          "r"(int(boxes.col) + x), "r"(int(boxes.row) + y));
-    });
+  TmaWindow<M, E> window(from, base);
+  if (window.isPossible && isElected())
+    TW_UNROLL for (int y = 0; y < M::rows; y += M::boxRows) {
+      TW_UNROLL for (int x = 0; x < V::Cols::extent; x += 128 / sizeof(E)) {
+        if (x < window.cols)
+          window.prefetch(map, y, x);
+      }
+    }
 }
 
 // A warp's copies must not outlive it.

@@ -20,7 +20,7 @@ TW_FN void passTurn() {
 // between groups of eight lines at bit 32. Bit 62 selects the 128-byte swizzle.
 template <class V>
 TW_FN u64 descriptorOf(u8 *buffer, int k) {
-  constexpr u64 panels = V::Rows::isContiguous(2) ? V::Rows::stride / 16 : 1;
+  constexpr u64 panels = V::Rows::box > 1 ? V::Rows::stride / 16 : 1;
   constexpr u64 fields = panels << 16 | 1024ULL / 16 << 32 | 1ULL << 62;
   return fields |
          (sharedAddress(buffer) / 16 % 16384 + V::Cols::offset(k) / 16);
@@ -32,9 +32,15 @@ TW_FN void pin(T &sums) {
   TW_EACH(T) asm volatile("" : "+f"(sums(i, j))::"memory");
 }
 
+// Waits for all but the newest `Pending` matmuls, which gives `sums`.
+template <int Pending, class... T>
+TW_FN void waitForMmas(T &...sums) {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+  (pin(sums), ...);
+}
+
 // `issue(sums, a, b, keep)` is one `wgmma`, and `left(k)` gives its `a`.
-template <int K, class B, bool Keep, bool Passes, class T, class Left,
-          class Issue>
+template <int K, class B, bool Keep, class T, class Left, class Issue>
 TW_FN void issueAlongK(T &sums, Left left, u8 *rhs, Issue issue) {
   if constexpr (Keep) {
     pin(sums);
@@ -47,25 +53,19 @@ TW_FN void issueAlongK(T &sums, Left left, u8 *rhs, Issue issue) {
     issue(sums, left(k), descriptorOf<B>(rhs, k), Keep || k > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-  if constexpr (Passes)
-    passTurn();
-  asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-  pin(sums);
 }
 
-// `A` views the left operand, and `B` the transpose of the right. Without
-// `Keep`, the sums start at zero. With `Passes`, the ping-pong turn is passed
-// as soon as the instructions are issued.
-template <int K, class A, class B, bool Keep, bool Passes, class T, class Issue>
+// Starts a matmul. `A` views the left operand, and `B` the transpose of the
+// right. Without `Keep`, the sums start at zero.
+template <int K, class A, class B, bool Keep, class T, class Issue>
 TW_FN void wgmma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
   lhs += A::Rows::offset(warpGroup() * 64);
-  issueAlongK<K, B, Keep, Passes>(
+  issueAlongK<K, B, Keep>(
       sums, [&](int k) { return descriptorOf<A>(lhs, k); }, rhs, issue);
 }
 
 // The same, with the left operand in registers.
-template <int K, class B, bool Keep, bool Passes, class T, class Left,
-          class Issue>
+template <int K, class B, bool Keep, class T, class Left, class Issue>
 TW_FN void wgmma(T &sums, const Left &lhs, u8 *rhs, Issue issue) {
   u32 pairs[2][Left::Cols::count / 2];
   TW_EVERY(Left, 2) {
@@ -76,7 +76,7 @@ TW_FN void wgmma(T &sums, const Left &lhs, u8 *rhs, Issue issue) {
     int n = k / 8;
     return uint4{pairs[0][n], pairs[1][n], pairs[0][n + 1], pairs[1][n + 1]};
   };
-  issueAlongK<K, B, Keep, Passes>(sums, fragment, rhs, issue);
+  issueAlongK<K, B, Keep>(sums, fragment, rhs, issue);
 }
 
 } // namespace tw

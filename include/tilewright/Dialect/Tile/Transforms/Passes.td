@@ -67,7 +67,9 @@ def Pipeline : Tile_Pass<"tile-pipeline"> {
     Each load whose address follows from the loop's index gets a ring of slots,
     as deep as the shared memory that is free in the loop allows. On sm_90,
     warp specialisation gives the loads of matmul operands to producer warps,
-    which use TMA.
+    which use TMA. With `wgmma`, the blocks of a cluster then share their common
+    loads, results are stored through TMA, and a launch of many even blocks
+    becomes persistent.
   }];
   let options = [
     Option<"multiprocessors", "multiprocessors", "int64_t", "0",
@@ -90,9 +92,14 @@ def InsertBarriers : Tile_Pass<"tile-insert-barriers"> {
   let summary = "Order conflicting accesses to planned bytes";
 }
 
+def OverlapMatmuls : Tile_Pass<"tile-overlap-matmuls"> {
+  let summary = "Keep a loop's last `wgmma`s running while the next iteration starts its first";
+  let description = "It must run after barriers have been inserted.";
+}
+
 def PingPong : Tile_Pass<"tile-ping-pong"> {
   let summary = "Let one warp group use the tensor cores while the other does the rest";
-  let description = "It must run after barriers have been inserted.";
+  let description = "It must run after `--tile-overlap-matmuls`.";
 }
 
 #endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_PASSES_TD

@@ -1,0 +1,18 @@
+//===- RingOps.h - The asynchronous ops of sm_90 --------------------------===//
+
+#ifndef TILEWRIGHT_DIALECT_TILE_RINGOPS_H
+#define TILEWRIGHT_DIALECT_TILE_RINGOPS_H
+
+#include "tilewright/Dialect/Tile/TileDialect.h"
+
+#define GET_OP_CLASSES
+#include "tilewright/Dialect/Tile/RingOps.h.inc"
+
+namespace tilewright::tile {
+
+/// Whether a `tile.store_async` can take this tile, which has a layout.
+bool suitsStoreRing(Value tile);
+
+} // namespace tilewright::tile
+
+#endif // TILEWRIGHT_DIALECT_TILE_RINGOPS_H
