@@ -68,6 +68,7 @@ class _Setting:
 _SETTINGS = {
     "fusion": _Setting(True, _check_flag, _parse_flag),
     "autotune": _Setting(False, _check_flag, _parse_flag),
+    "library_matmuls": _Setting(True, _check_flag, _parse_flag),
     "replay": _Setting(False, _check_flag, _parse_flag),
     "cpu_executor": _Setting(False, _check_flag, _parse_flag),
     "progress": _Setting(True, _check_flag, _parse_flag),

@@ -15,6 +15,7 @@ from .scalars import (
     constant,
     element,
     extent,
+    instruction,
     position,
     where,
     widen,
@@ -127,7 +128,7 @@ class Rows:
         return best, self.reduce("minimum", cast(where(is_found, flat, last), I64))
 
 
-def matmul(a: Tensor, b: Tensor) -> Tensor:
+def matmul(a: Tensor, b: Tensor, *, allows_tf32: bool = False) -> Tensor:
     """As in NumPy, but the result is in the type of the accumulator."""
     batch_a, batch_b = a.shape[:-2], b.shape[:-2]
     rank = max(len(batch_a), len(batch_b))
@@ -145,5 +146,6 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
         axes = [*range(row - (x.rank - 2), row), *matrix] if x.rank > 1 else [k]
         return widen(element(x, axes))
 
-    term = operand(a, row, k) * operand(b, k, column)
+    left, right = operand(a, row, k), operand(b, k, column)
+    term = instruction("arith.mulf", left, right, flags="afn") if allows_tf32 else left * right
     return Loops(a.function, a.place, extents).reduce("add", term, [k])

@@ -83,6 +83,7 @@ class Translation:
         #: Each entry is a value, or a list of them for a node with several results.
         self._computed: dict[Any, Any] = {}
         self._held: dict[Any, Any] = {}
+        self._padded: dict[Any, Tensor] = {}
         self._sources = {node: Input(n) for n, node in enumerate(inputs)}
         self._in_place = inplace.find_writes(module.graph)
         mutations = []
@@ -135,7 +136,7 @@ class Translation:
         lowering = find_lowering(node)
         fakes = _fake(node) if _is_sequence(_fake(node)) else [_fake(node)]
         results = [None if fake is None else self.arguments.describe(fake) for fake in fakes]
-        op = Op(node, self.arguments, results)
+        op = Op(node, self.arguments, results, self._padded)
 
         def operand(each: Any) -> Any:
             return self._operand(each, op.result.place)

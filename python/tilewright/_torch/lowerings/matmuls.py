@@ -1,16 +1,21 @@
 """Matmuls, where our kernels do better than the library's."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import torch
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
-from ..._linalg.elements import F64
+from ... import _settings
+from ..._linalg import views
+from ..._linalg.elements import F32, F64
 from ..._linalg.function import Tensor
 from ..._linalg.reductions import matmul
 from ..._linalg.scalars import Constant, Scalar, UnsupportedError, element, where
+from ..._linalg.sizes import contiguous_strides
 from ..._linalg.ufuncs import equal, fma
 from ..._places import CPU
+from ..._runtime.host import ALIGNMENT
 from .. import calls
 from .registry import Op, lowering_of, lowers
 
@@ -47,20 +52,66 @@ def _has_epilogue(node: Any) -> bool:
     return all((lowering := lowering_of(each)) and lowering.is_pointwise for each in consumers)
 
 
+def _is_on_gpu(x: Tensor) -> bool:
+    return x.place != CPU
+
+
+def _allows_tf32(x: Tensor) -> bool:
+    if x.dtype != F32 or not _is_on_gpu(x):
+        return False
+    # Once the newer setting has been used, reading the older one may raise.
+    precision = getattr(torch.backends.cuda.matmul, "fp32_precision", None)
+    return bool(torch.backends.cuda.matmul.allow_tf32 if precision is None else precision == "tf32")
+
+
+def _is_aligned(fake: Any) -> bool | None:
+    """Whether each of a matrix's lines starts at a multiple of 16 bytes, or None if that varies."""
+    unit = ALIGNMENT // fake.element_size()
+    steps = [step for step, size in zip(fake.stride(), fake.shape, strict=True) if _hint(size) > 1]
+    steps = [step for step in steps if _hint(step) != 1] + [fake.storage_offset()]
+    if all(statically_known_true(step % unit == 0) for step in steps):
+        return True
+    return False if isinstance(fake.shape[-2 if _is_transposed(fake) else -1], int) else None
+
+
+def _is_transposed(fake: Any) -> bool:
+    return _hint(fake.stride(-2)) < _hint(fake.stride(-1))
+
+
+def _padded(op: Op, position: int, x: Tensor) -> Tensor:
+    """A copy whose lines are aligned. It joins the kernel that computes `x`, if that is ours."""
+    node = op.node.args[position]
+    while calls.family(node) == "aten.t":
+        node = node.args[0]
+    order = [*range(x.rank - 2), -1, -2] if _is_transposed(op.fake(position)) else range(x.rank)
+    # Both of a layer's gradients read the same one.
+    if node not in op.padded:
+        copy = op.padded[node] = views.segment_set(views.permute_dims(x, order))
+        unit = ALIGNMENT // x.dtype.itemsize
+        pitch = -(-cast(int, copy.shape[-1]) // unit) * unit
+        views.stored(copy, contiguous_strides((*copy.shape[:-1], pitch)))
+    return views.permute_dims(op.padded[node], order)
+
+
 def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
     """`first` is the position of `a` among the node's arguments."""
     if not a.dtype.is_float:
         raise UnsupportedError("it multiplies matrices of integers")
     shape = [_hint(size) for size in op.node.meta["val"].shape]
     flops = 2 * math.prod(shape) * _hint(op.fake(first).shape[-1])
-    if a.place == CPU and flops > _MOST_CPU_FLOPS:
+    if not _is_on_gpu(a) and flops > _MOST_CPU_FLOPS:
         raise UnsupportedError("the library is faster for so large a matmul on the CPU")
     if len(shape) > 1 and min(shape[-2:]) > _THIN:
         if a.dtype == F64:
             raise UnsupportedError("it is a wide matmul in float64")
-        if not _has_epilogue(op.node):
+        if _settings.get("library_matmuls") and not _has_epilogue(op.node):
             raise UnsupportedError("it is a wide matmul with nothing to fuse")
-    return matmul(a, b)
+        if _is_on_gpu(a):
+            a, b = (
+                _padded(op, n, x) if _is_aligned(op.fake(n)) is False else x
+                for n, x in enumerate((a, b), first)
+            )
+    return matmul(a, b, allows_tf32=_allows_tf32(a))
 
 
 @lowers("mm.default", "bmm.default", "mv", "dot", is_sizeless=True)

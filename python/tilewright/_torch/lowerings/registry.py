@@ -8,7 +8,7 @@ to its type. It raises `UnsupportedError` to leave the node to PyTorch.
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..._linalg import scalars
@@ -29,6 +29,8 @@ class Op:
     _arguments: Arguments
     #: What each result is to be like. None stands for one that is not asked for.
     results: Sequence[Tensor | None]
+    #: The graph's padded copies so far, by the node of what they copy.
+    padded: dict[Any, Tensor] = field(default_factory=dict)
 
     @property
     def result(self) -> Tensor:

@@ -1,0 +1,114 @@
+"""Wide matmuls under `torch.compile`: their tilings, padding and precision."""
+
+import pytest
+import tilewright as tw
+from graphs import check, enter_place, make, run, surrounded, torch
+from tilewright._torch.lowerings import matmuls
+
+LAYOUTS = {
+    "nt": lambda a, b: (a, b.t().contiguous().t()),
+    "nn": lambda a, b: (a, b),
+    "tn": lambda a, b: (a.t().contiguous().t(), b),
+    "tt": lambda a, b: (a.t().contiguous().t(), b.t().contiguous().t()),
+}
+
+
+@pytest.fixture(params=["tile", pytest.param("cuda", marks=pytest.mark.gpu)])
+def gpu(request, monkeypatch):
+    """A GPU, or its schedules on the CPU. No matmul is left to the library."""
+    monkeypatch.setattr(matmuls, "_is_on_gpu", lambda _: True)
+    with tw.settings(library_matmuls=False):
+        yield enter_place(request.param, monkeypatch)
+
+
+@pytest.fixture
+def tf32():
+    before = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision(before)
+
+
+def integers(shape, dtype, place):
+    """Sums of their products are exact, in any order."""
+    return torch.randint(-2, 3, shape, device=place).to(dtype)
+
+
+def check_exactly(m, n, k, layout, dtype, place):
+    a, b = LAYOUTS[layout](integers((m, k), dtype, place), integers((k, n), dtype, place))
+    bias, residual = integers((n,), dtype, place), integers((m, n), dtype, place)
+    got, report = run(lambda a, b, c, d: torch.addmm(c, a, b).relu() + d, a, b, bias, residual)
+    want = (a.double() @ b.double() + bias).to(dtype).relu() + residual
+    assert not report.fallbacks
+    assert torch.equal(got[0], want)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("m", "n", "k"), [(264, 520, 200), (131, 77, 333)])
+def test_ragged_edges(m, n, k, layout, gpu):
+    check_exactly(m, n, k, layout, torch.bfloat16, gpu)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("m", "n", "k", "layout"),
+    [
+        (4096, 4096, 512, "nt"),
+        (4000, 4104, 1000, "nn"),
+        (3000, 2056, 4099, "tn"),
+        (2048, 50257, 128, "nt"),
+        (1024, 768, 50257, "nn"),
+        (30522, 256, 1024, "tt"),
+        (768, 768, 16384, "tn"),
+        (200, 4096, 4096, "nt"),
+        (48, 14336, 1024, "nt"),
+        (8192, 8192, 64, "nn"),
+    ],
+)
+def test_sizes_that_fill_the_chip(m, n, k, layout, monkeypatch):
+    with tw.settings(library_matmuls=False):
+        check_exactly(m, n, k, layout, torch.float16, enter_place("cuda", monkeypatch))
+
+
+def test_padding_reads_and_writes_nothing_around_a_matrix(gpu):
+    """The rows are aligned, but the columns end within a unit of 16 bytes."""
+    a, b = (integers(shape, torch.float16, gpu) for shape in ((150, 203), (203, 93)))
+    got, _ = run(torch.mm, surrounded(a, 0, 5), surrounded(b, 0, 3))
+    assert torch.equal(got[0], (a.float() @ b.float()).half())
+
+
+def test_both_gradients_share_one_padded_copy(gpu):
+    def gradients(logits, x, w):
+        errors = logits.tanh()
+        return errors @ w, errors.t() @ x
+
+    logits, x, w = (make(shape, torch.float16, gpu) for shape in ((96, 257), (96, 80), (257, 80)))
+    report = check(gradients, logits, x, w, scale=4)
+    assert sorted(each.scheduler for each in report.segments) == ["matmul", "matmul", "pointwise"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("m", "layout"), [(1000, "nt"), (1000, "nn"), (48, "nt")])
+def test_tf32_follows_pytorchs_setting(m, layout, monkeypatch, request):
+    place = enter_place("cuda", monkeypatch)
+    a, b = LAYOUTS[layout](make((m, 512), place=place), make((512, 1024), place=place))
+    compiled = torch.compile(torch.mm, backend="tilewright", options={"library_matmuls": False})
+    want = a.double() @ b.double()
+
+    def error():
+        return float((compiled(a, b) - want).norm() / want.norm())
+
+    assert error() < 1e-5
+    request.getfixturevalue("tf32")
+    assert 1e-5 < error() < 2e-3
+
+
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_tf32_takes_one_instruction(is_allowed, gpu, tmp_path, request):
+    if is_allowed:
+        request.getfixturevalue("tf32")
+    a, b = LAYOUTS["nt"](*(integers((256, 256), torch.float32, gpu) for _ in range(2)))
+    with tw.settings(dump_dir=tmp_path):
+        assert torch.equal(run(torch.mm, a, b)[0][0], a @ b)
+    stages = "".join(path.read_text() for path in tmp_path.rglob("*.mlir"))
+    assert ("tf32" in stages.replace(str(tmp_path), "").replace("test_tf32", "")) == is_allowed
