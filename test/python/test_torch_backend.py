@@ -484,3 +484,16 @@ class TestOnTheGpu:
         x, w = make((4, 32), place=place), make((8, 32), place=place)
         report = check(function, x, w, make((8,)), fallbacks=["to_copy"] * 2)
         assert [each.where for each in report.segments] == ["cpu", place, "cpu"]
+
+
+def test_a_graph_with_no_tensors():
+    """Dynamo makes one of what comes before the break."""
+
+    def function(x):
+        with torch.autocast("cpu", torch.bfloat16):
+            torch._dynamo.graph_break()
+            return x + 1
+
+    x = make((3,))
+    assert_close(torch.compile(function, backend="tilewright")(x), x + 1)
+    assert run(lambda: ())[0] == []

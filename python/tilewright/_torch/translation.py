@@ -110,6 +110,9 @@ class Translation:
                     self._visit(node)
         results = [self._held_form(each) for each in output.args[0]]
         self._mutate(mutations, results)
+        if not results and not any(isinstance(x, Tensor) for x in self.function.arguments):
+            # The compiler knows a graph by a tensor or a token among its arguments and results.
+            self._held_form(None)
         self.function.finish(results)
 
     def _located(self, node: Any) -> Any:
