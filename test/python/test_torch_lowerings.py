@@ -203,6 +203,8 @@ MOVES = {
     "slice_scatter": lambda x: (
         x.slice_scatter(x[:, :2], 1, 1, 3),
         x.slice_scatter(x[..., :2], 2, 1, None, 2),
+        x[..., :4].slice_scatter(-x[..., :2], 2, 0, None, 2),
+        x[:, :3].slice_scatter(-x[:, :1], 1, 2, None, 3),
         x.select_scatter(x[:, 0], 1, -1),
     ),
     "flip": lambda x: (x.flip(0, 2), x.rot90(1, (1, 2))),

@@ -160,6 +160,13 @@ def _pad(op: Op, x: Tensor, widths: Sequence[Any], value: Any = 0) -> Tensor:
     return x
 
 
+def _replace_at(x: Tensor, part: Tensor, axis: int, index: Size) -> Scalar:
+    """`x`, but for `part` at one index of an axis that `part` lacks."""
+    axis = axis % x.rank - x.rank
+    others = [each for each in range(-x.rank, 0) if each != axis]
+    return where(equal(position(axis), extent(index)), element(part, others), element(x))
+
+
 @lowers("slice_scatter")
 def _slice_scatter(
     op: Op,
@@ -173,6 +180,13 @@ def _slice_scatter(
     if part.shape[axis] == 0:
         return x
     first, part = _start(op, start, axis), _converted(op, part, x.dtype)
+    if isinstance(step, int) and isinstance(first, int) and first < step != 1:
+        count, axis = part.shape[axis], axis % x.rank
+        if count * step == x.shape[axis]:
+            # It replaces one element of each group, which takes no division to find.
+            groups = views.reshape(x, (*x.shape[:axis], count, step, *x.shape[axis + 1 :]))
+            merged = _replace_at(groups, part, axis + 1, first)
+            return views.reshape(Loops.beside(groups).compute(merged), x.shape)
     if op.size(step) != 1:
         indices = positions(x.rank)
         distance, stride = indices[axis] - extent(first), extent(op.size(step))
@@ -185,10 +199,7 @@ def _slice_scatter(
 
 @lowers("select_scatter")
 def _select_scatter(op: Op, x: Tensor, part: Tensor, axis: int, index: Any) -> Scalar:
-    axis = axis % x.rank - x.rank
-    others = [each for each in range(-x.rank, 0) if each != axis]
-    is_hit = equal(position(axis), extent(_start(op, index, axis)))
-    return where(is_hit, element(_converted(op, part, x.dtype), others), element(x))
+    return _replace_at(x, _converted(op, part, x.dtype), axis, _start(op, index, axis))
 
 
 @lowers(boundary.NAME)
