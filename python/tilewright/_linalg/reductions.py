@@ -128,6 +128,15 @@ class Rows:
         return best, self.reduce("minimum", cast(where(is_found, flat, last), I64))
 
 
+class RowsFirst(Rows):
+    """It reduces the last axis as an op of its own, and then its other axes."""
+
+    def reduce(self, combiner: str, x: Scalar) -> Scalar:
+        lines = self.whole.without([-1])
+        partial = element(self.whole.reduce(combiner, x, [-1]), lines.axes)
+        return element(lines.reduce(combiner, partial, self.axes[:-1]), self.kept.axes)
+
+
 def matmul(a: Tensor, b: Tensor, *, allows_tf32: bool = False) -> Tensor:
     """As in NumPy, but the result is in the type of the accumulator."""
     batch_a, batch_b = a.shape[:-2], b.shape[:-2]

@@ -1,20 +1,59 @@
 """What the forward graph saves for the backward one, and what that computes again.
 
-PyTorch's min-cut partitioner chooses. We hold it to one rule: the backward graph sees each value
-just as the forward graph did.
+PyTorch's min-cut partitioner chooses. We tell it which ops we fuse, and hold it to one rule: the
+backward graph sees each value just as the forward graph did.
 """
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch._functorch.partitioners import min_cut_rematerialization_partition
+from torch._functorch import partitioners
 from torch.utils.checkpoint import CheckpointPolicy
 
-from . import calls
+from . import calls, softmax
+from .lowerings.registry import lowering_of
 
 #: Two kernels may add the same terms in different orders.
 _SUMS = ("aten.sum", "aten.mean", "aten.var", "aten.std")
+#: These fuse with the pointwise ops around them, but have sums in them.
+_ROW_OPS = [
+    "aten._softmax_backward_data",
+    "aten._log_softmax_backward_data",
+    "tilewright.softmax_rows",
+    "aten.nll_loss_forward",
+    "aten.nll_loss_backward",
+    "aten.native_layer_norm",
+    "aten.native_layer_norm_backward",
+    "aten._fused_rms_norm",
+    "aten._fused_rms_norm_backward",
+]
+
+
+@contextlib.contextmanager
+def _describing_our_ops(joint: Any) -> Iterator[None]:
+    """The partitioner's own lists have the ops that are left once Inductor has decomposed a graph.
+
+    It takes any other for a kernel apart, whose operands it saves rather than compute them again.
+    """
+    listing = partitioners.get_default_op_list
+    ops = listing()
+    for node in filter(calls.is_operator, joint.graph.nodes):
+        if not (lowering := lowering_of(node)):
+            continue
+        packet = node.target.overloadpacket
+        if calls.is_view(node):
+            ops.view_ops.add(packet)
+        if lowering.is_pointwise or calls.is_view(node):
+            ops.recomputable_ops.add(packet)
+        if packet in ops.recomputable_ops or calls.family(node) in _ROW_OPS:
+            ops.fusible_ops.add(packet)
+    partitioners.get_default_op_list = lambda: ops
+    try:
+        yield
+    finally:
+        partitioners.get_default_op_list = listing
 
 
 def _is_real(node: Any) -> bool:
@@ -58,7 +97,11 @@ def _save_before_updates(forward: Any, results: int) -> None:
 
 
 def partition(joint: Any, inputs: Sequence[Any], **options: Any) -> tuple[Any, Any]:
+    softmax.split_softmaxes(joint)
     _forbid_recomputation(joint)
-    forward, backward = min_cut_rematerialization_partition(joint, inputs, **options)
+    with _describing_our_ops(joint):
+        forward, backward = partitioners.min_cut_rematerialization_partition(
+            joint, inputs, **options
+        )
     _save_before_updates(forward, options["num_fwd_outputs"])
     return forward, backward

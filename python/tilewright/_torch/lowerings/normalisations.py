@@ -1,5 +1,6 @@
 """Softmax, norms and the likelihood loss, forward and backward."""
 
+import functools
 import math
 import operator
 from collections.abc import Sequence
@@ -22,6 +23,7 @@ from ..._linalg.scalars import (
     where,
     widen,
 )
+from .. import softmax
 from .registry import Op, lowers
 
 # A loss's `reduction`.
@@ -34,32 +36,45 @@ def _read(x: Tensor) -> Scalar:
     return widen(element(x))
 
 
-def _softmax_of(op: Op, rows: Rows, value: Scalar) -> tuple[Scalar, Scalar]:
-    """Also the row's maximum."""
+def _statistics(rows: Rows, value: Scalar, is_log: bool, bits: int) -> tuple[Scalar, Scalar]:
+    """A row's maximum, and the logarithm or the reciprocal of its sum, for results of `bits`."""
     peak = rows.reduce("maximum", value)
-    # Where the sum is in another kernel, this is cheaper to compute again than to store.
-    weight = ufuncs.fast_exp(value - peak)
+    total = rows.sum(ufuncs.fast_exp(value - peak))
     # In 16 bits, an error in the last bits of the quotient does not show.
-    divide = ufuncs.fast_divide if op.result.dtype.bits == 16 else operator.truediv
-    return weight * rows.for_each_row(divide(1, rows.sum(weight))), peak
+    divide = ufuncs.fast_divide if bits == 16 else operator.truediv
+    return peak, rows.for_each_row(ufuncs.log(total) if is_log else divide(1, total))
 
 
-@lowers("_softmax")
-def _softmax(op: Op, x: Tensor, axis: int, half_to_float: bool) -> Scalar:
-    return _softmax_of(op, Rows(x, [axis]), _read(x))[0]
+def _normalised(value: Scalar, peak: Scalar, scale: Scalar, is_log: bool) -> Scalar:
+    # Where the sum is in another kernel, the exponential is cheaper to compute again than to store.
+    return value - peak - scale if is_log else ufuncs.fast_exp(value - peak) * scale
+
+
+def _softmax(is_log: bool, op: Op, x: Tensor, axis: int, half_to_float: bool) -> Scalar:
+    found = _statistics(Rows(x, [axis]), _read(x), is_log, op.result.dtype.bits)
+    return _normalised(_read(x), *found, is_log)
+
+
+lowers("_softmax")(functools.partial(_softmax, False))
+lowers("_log_softmax")(functools.partial(_softmax, True))
 
 
 @lowers("_safe_softmax")
 def _safe_softmax(op: Op, x: Tensor, axis: int, dtype: object = None) -> Scalar:
-    result, peak = _softmax_of(op, Rows(x, [axis]), op.operand(x))
-    return where(ufuncs.equal(peak, -math.inf), 0, result)
+    peak, scale = _statistics(Rows(x, [axis]), op.operand(x), False, op.result.dtype.bits)
+    return where(ufuncs.equal(peak, -math.inf), 0, _normalised(op.operand(x), peak, scale, False))
 
 
-@lowers("_log_softmax")
-def _log_softmax(op: Op, x: Tensor, axis: int, half_to_float: bool) -> Scalar:
-    rows, value = Rows(x, [axis]), _read(x)
-    shifted = value - rows.reduce("maximum", value)
-    return shifted - rows.for_each_row(ufuncs.log(rows.sum(ufuncs.fast_exp(shifted))))
+@lowers(softmax.ROWS)
+def _softmax_rows(op: Op, x: Tensor, axis: int, is_log: bool, dtype: Any) -> Sequence[Scalar]:
+    return _statistics(Rows(x, [axis]), _read(x), is_log, 8 * dtype.itemsize)
+
+
+@lowers(softmax.FROM_ROWS, is_pointwise=True)
+def _softmax_from_rows(
+    op: Op, x: Tensor, peak: Tensor, scale: Tensor, is_log: bool, dtype: object
+) -> Scalar:
+    return _normalised(_read(x), element(peak), element(scale), is_log)
 
 
 @lowers("_softmax_backward_data")

@@ -1,14 +1,16 @@
 """Sums, extremes and statistics along axes."""
 
 import functools
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 from ..._linalg import search, ufuncs
 from ..._linalg.elements import BOOL, F32, F64
 from ..._linalg.function import Tensor
-from ..._linalg.reductions import Rows
+from ..._linalg.reductions import Rows, RowsFirst
 from ..._linalg.scalars import (
     Scalar,
     UnsupportedError,
@@ -18,6 +20,7 @@ from ..._linalg.scalars import (
     where,
     widen,
 )
+from .. import calls
 from . import registry
 from .registry import Op
 
@@ -26,9 +29,39 @@ Results = list[Scalar | Tensor]
 lowers = functools.partial(registry.lowers, is_sizeless=True)
 
 
+#: Ops that normalise along the axis that is their second argument.
+_SOFTMAXES = ("aten._softmax", "aten._log_softmax", "aten._safe_softmax", "tilewright.softmax_rows")
+#: How many ops back a normalisation is looked for.
+_MOST_SEARCHED = 32
+
+
 def _rows(x: Tensor, axes: Axes) -> Rows:
     """No axes stand for all."""
     return Rows(x, [axes] if isinstance(axes, int) else axes or range(x.rank))
+
+
+def _follows_row_reduction(node: Any) -> bool:
+    """Whether pointwise ops lead to it from a reduction along its last axis alone."""
+    rank, reached = node.meta["val"].ndim, [node]
+    for each in itertools.islice(reached, _MOST_SEARCHED):
+        name, lowering = calls.family(each), registry.lowering_of(each)
+        if name in _SOFTMAXES:
+            if each.args[1] % max(each.args[0].meta["val"].ndim, 1) == rank - 1:
+                return True
+        elif name in ("aten.sum", "aten.mean", "aten.amax", "aten.logsumexp"):
+            if each.args[1:] in (([-1], True), ([rank - 1], True)):
+                return True
+        elif each.target is operator.getitem or (lowering and lowering.is_pointwise):
+            reached += (x for x in each.all_input_nodes if x not in reached)
+    return False
+
+
+def _summed_rows(op: Op, x: Tensor, axes: Axes) -> Rows:
+    """A sum that follows a normalisation starts along its rows, and so can share its kernel."""
+    rows = _rows(x, axes)
+    if len(rows.axes) > 1 and -1 in rows.axes and _follows_row_reduction(op.node.args[0]):
+        return RowsFirst(x, rows.axes)
+    return rows
 
 
 def _results(op: Op, rows: Rows, *values: Scalar) -> Results:
@@ -41,7 +74,7 @@ def _results(op: Op, rows: Rows, *values: Scalar) -> Results:
 def _combine(
     combiner: str, op: Op, x: Tensor, axes: Axes = None, keepdim: bool = False, dtype: object = None
 ) -> Results:
-    rows = _rows(x, axes)
+    rows = _summed_rows(op, x, axes)
     return _results(op, rows, rows.reduce(combiner, widen(op.scalar(x, op.result.dtype))))
 
 
@@ -82,7 +115,7 @@ def _aminmax(op: Op, x: Tensor, *, dim: Axes = None, keepdim: bool = False) -> R
 def _mean(
     op: Op, x: Tensor, axes: Axes = None, keepdim: bool = False, dtype: object = None
 ) -> Results:
-    rows = _rows(x, axes)
+    rows = _summed_rows(op, x, axes)
     return _results(op, rows, rows.mean(op.operand(x)))
 
 
