@@ -69,3 +69,22 @@ def test_a_total_after_a_softmax_starts_in_its_kernel(place):
     x = make((40, 1000), place=place)
     report = check(lambda x: (x.log_softmax(-1) * x).mean(), x)
     assert sum(segment.bytes for segment in report.segments) < 1.1 * x.nbytes
+
+
+@pytest.mark.parametrize(
+    ("reduction", "shape"),
+    [("mean", (ROWS, CLASSES)), ("none", (ROWS, CLASSES)), ("sum", (CLASSES,))],
+)
+def test_the_gradient_of_cross_entropy_is_pointwise(reduction, shape, place):
+    def function(x, labels, weights):
+        wide = x.log_softmax(-1).float()
+        return F.nll_loss(wide, labels, weights, reduction=reduction, ignore_index=3)
+
+    x = make(shape, torch.half, place).requires_grad_()
+    labels = torch.arange(ROWS, device=place) if len(shape) > 1 else torch.tensor(7, device=place)
+    inputs = x, labels, make((CLASSES,), place=place).abs()
+    compiled = torch.compile(function, backend="tilewright")
+    assert_close(train(compiled, *inputs)[0], train(function, *inputs)[0], scale=10)
+    assert [each.scheduler for each in tw.explain(function, *inputs).backward.segments] == [
+        "pointwise"
+    ]

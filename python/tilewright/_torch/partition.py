@@ -17,11 +17,12 @@ from .lowerings.registry import lowering_of
 
 #: Two kernels may add the same terms in different orders.
 _SUMS = ("aten.sum", "aten.mean", "aten.var", "aten.std")
-#: These fuse with the pointwise ops around them, but have sums in them.
+#: These fuse with the pointwise ops around them, but are not to be computed twice.
 _ROW_OPS = [
     "aten._softmax_backward_data",
     "aten._log_softmax_backward_data",
     "tilewright.softmax_rows",
+    "tilewright.cross_entropy_backward",
     "aten.nll_loss_forward",
     "aten.nll_loss_backward",
     "aten.native_layer_norm",
@@ -97,7 +98,7 @@ def _save_before_updates(forward: Any, results: int) -> None:
 
 
 def partition(joint: Any, inputs: Sequence[Any], **options: Any) -> tuple[Any, Any]:
-    softmax.split_softmaxes(joint)
+    softmax.rewrite(joint)
     _forbid_recomputation(joint)
     with _describing_our_ops(joint):
         forward, backward = partitioners.min_cut_rematerialization_partition(

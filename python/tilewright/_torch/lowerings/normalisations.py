@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._linalg import ufuncs
-from ..._linalg.elements import I64
+from ..._linalg.elements import I64, DType
 from ..._linalg.function import Tensor
 from ..._linalg.reductions import Rows
 from ..._linalg.scalars import (
@@ -164,10 +164,10 @@ def _rms_norm_backward(
 
 
 def _target_class(
-    op: Op, target: Scalar, weights: Tensor | None, ignored: Any
+    op: Op, target: Scalar, weights: Tensor | None, ignored: Any, dtype: DType
 ) -> tuple[Scalar, Scalar, Scalar]:
     """Whether a sample counts, a class that is safe to look up, and the sample's weight."""
-    target, dtype = cast(target, I64), op.result.dtype.widened
+    target, dtype = cast(target, I64), dtype.widened
     counts = ufuncs.not_equal(target, op.scalar(ignored, I64))
     safe = where(counts, target, 0)
     weight = cast(lookup(weights, [safe]), dtype) if weights else constant(1, dtype)
@@ -178,7 +178,7 @@ def _target_class(
 def _nll_loss(
     op: Op, x: Tensor, targets: Tensor, weights: Tensor | None, reduction: int, ignored: Any
 ) -> list[Scalar]:
-    counts, safe, weight = _target_class(op, element(targets), weights, ignored)
+    counts, safe, weight = _target_class(op, element(targets), weights, ignored, x.dtype)
     picked = widen(lookup(x, [position(-1), safe][-x.rank :]))
     loss = where(counts, -picked * weight, 0)
     if reduction == _NONE and x.rank > 1:
@@ -190,22 +190,35 @@ def _nll_loss(
     return [total / total_weight if reduction == _MEAN else total, total_weight]
 
 
-@lowers("nll_loss_backward")
-def _nll_loss_backward(
+def _at_target(
     op: Op,
     gradient: Tensor,
-    x: Tensor,
     targets: Tensor,
     weights: Tensor | None,
     reduction: int,
     ignored: Any,
     total_weight: Tensor,
-) -> Scalar:
+) -> tuple[Scalar, Scalar]:
+    """Whether an element is its sample's target, and the gradient of the loss there."""
+
     def of_sample(tensor: Tensor) -> Scalar:
         return element(tensor, [-2] * tensor.rank)
 
-    counts, safe, weight = _target_class(op, of_sample(targets), weights, ignored)
+    counts, safe, weight = _target_class(op, of_sample(targets), weights, ignored, gradient.dtype)
     share = -widen(of_sample(gradient)) * weight
     if reduction == _MEAN:
         share /= _read(total_weight)
-    return where(counts & ufuncs.equal(cast(position(-1), I64), safe), share, 0)
+    return ufuncs.equal(cast(position(-1), I64), safe), where(counts, share, 0)
+
+
+@lowers("nll_loss_backward")
+def _nll_loss_backward(op: Op, gradient: Tensor, x: Tensor, *loss: Any) -> Scalar:
+    return where(*_at_target(op, gradient, *loss), 0)
+
+
+@lowers(softmax.CROSS_ENTROPY_BACKWARD)
+def _cross_entropy_backward(op: Op, _: object, gradient: Tensor, y: Tensor, *loss: Any) -> Scalar:
+    is_target, share = _at_target(op, gradient, *loss)
+    share = widen(cast(cast(share, gradient.dtype), y.dtype))
+    # A sum starts from 0, and so is never -0.
+    return where(is_target, share, 0) - ufuncs.fast_exp(_read(y)) * (share + 0)
