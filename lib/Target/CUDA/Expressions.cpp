@@ -150,7 +150,12 @@ StringRef realPattern(Operation *op) {
       .Case([&](MulFOp) {
         return contracts ? "$a * $b" : "tw::multiply($a, $b)";
       })
-      .Case([&](DivFOp) { return fast ? "tw::fastDivide($a, $b)" : "$a / $b"; })
+      .Case([&](DivFOp) {
+        return !fast ? "$a / $b"
+               : allows(op, FastMathFlags::arcp)
+                   ? "tw::multiply($a, tw::fastReciprocal($b))"
+                   : "tw::fastDivide($a, $b)";
+      })
       .Case([](NegFOp) { return "-$a"; })
       .Case([](MaximumFOp) { return "tw::maximum(+$a, +$b)"; })
       .Case([](MinimumFOp) { return "tw::minimum(+$a, +$b)"; })

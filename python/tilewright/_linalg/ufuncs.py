@@ -57,6 +57,7 @@ floor, ceil, trunc, rint = (
 
 # In f32 these may be wrong in the last few bits.
 fast_exp = _of_floats("math.exp", "afn")
+# It multiplies by a reciprocal, so the divisor must not be far below 1.
 fast_divide = _of_floats("arith.divf", "afn,arcp")
 
 maximum, minimum, fmod = (

@@ -147,9 +147,32 @@ TW_FN void addAtomically(T *to, T value) {
     combineAtomically(to, value, [](T a, T b) { return a + b; });
 }
 
+// Whether each of a thread's runs is one aligned word, all enabled or all not,
+// as when whole rows are gathered. Then the compiler proves most of this.
+template <class T, class E, class Offsets, class Flags>
+TW_FN bool areWords(const E *base, const Offsets &offsets,
+                    const Flags &enabled) {
+  constexpr int width = widthOf<T>;
+  bool all = width > 1 && !T::Cols::overhangs;
+  TW_EVERY(T, width) {
+    all &= u64(base + offsets(i, j)) % (width * sizeof(E)) == 0;
+    TW_UNROLL for (int n = 1; n < width; ++n) {
+      all &= u64(offsets(i, j + n)) - u64(offsets(i, j)) == n &&
+             enabled(i, j + n) == enabled(i, j);
+    }
+  }
+  return all;
+}
+
 template <class T, class E, class Offsets, class Flags>
 TW_FN void loadEach(T &tile, const E *base, const Offsets &offsets,
                     const Flags &enabled) {
+  if (areWords<T>(base, offsets, enabled)) {
+    TW_EVERY(T, widthOf<T>)
+    readWide<widthOf<T>>(&tile(i, j), base + offsets(i, j),
+                         T::exists(i, j) && enabled(i, j));
+    return;
+  }
   TW_EACH(T)
   readWide<1>(&tile(i, j), base + offsets(i, j),
               T::exists(i, j) && enabled(i, j));
@@ -158,6 +181,12 @@ TW_FN void loadEach(T &tile, const E *base, const Offsets &offsets,
 template <class E, class Offsets, class Flags, class T, class... Combine>
 TW_FN void storeEach(E *base, const Offsets &offsets, const Flags &enabled,
                      const T &tile, Combine... combine) {
+  if (sizeof...(combine) == 0 && areWords<T>(base, offsets, enabled)) {
+    TW_EVERY(T, widthOf<T>)
+    if (T::isOwner() && T::exists(i, j) && enabled(i, j))
+      writeWide<widthOf<T>>(base + offsets(i, j), &tile(i, j));
+    return;
+  }
   TW_EACH(T)
   if (T::isOwner() && T::exists(i, j) && enabled(i, j)) {
     if constexpr (sizeof...(combine) > 0)

@@ -100,6 +100,11 @@ TW_FN float fastDivide(float a, float b) {
   asm("div.full.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
   return a;
 }
+// A divisor or a result below the least normal number counts as zero.
+TW_FN float fastReciprocal(float a) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(a));
+  return a;
+}
 // Results below the least normal number are zero.
 TW_FN float fastExp2(float a) {
   asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(a));
@@ -211,6 +216,10 @@ TW_FN To convert(From x) {
     return To(x);
   } else if constexpr (isReal<From> && sizeof(To) < 4) {
     return convert<To, Mode, Saturate>(convert<i32, Mode, true>(x));
+  } else if constexpr (same<From, float> && same<To, i32> &&
+                       Mode == towardzero) {
+    // The instruction itself saturates, and gives 0 for NaN.
+    return __float2int_rz(x);
   } else if constexpr (isReal<From>) {
     x = roundToInteger<Mode>(x);
     return x != x                     ? To(0)
