@@ -100,6 +100,8 @@ nb::str toText(StringRef text) {
 nb::object toObject(Attribute attribute) {
   if (auto number = dyn_cast<IntegerAttr>(attribute))
     return nb::int_(number.getInt());
+  if (auto number = dyn_cast<FloatAttr>(attribute))
+    return nb::float_(number.getValueAsDouble());
   if (auto text = dyn_cast<StringAttr>(attribute))
     return toText(text);
   if (auto array = dyn_cast<ArrayAttr>(attribute)) {

@@ -1,3 +1,6 @@
+if(NOT SKBUILD)
+  add_subdirectory(fit-tilings)
+endif()
 add_subdirectory(pto-opt)
 add_subdirectory(pto-pack)
 add_subdirectory(pto-run)

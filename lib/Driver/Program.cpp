@@ -169,6 +169,12 @@ void Attempt::assemble() {
   for (auto [grid, code] : grids)
     for (LaunchOp launch : launchesOf(grid)) {
       replaced.insert(kernelOf(launch));
+      int64_t span = Config::of(kernelOf(launch)).span();
+      launch.setBlocks(launch.getBlocks() * span);
+      if (std::optional<AffineMap> count = launch.getCount())
+        launch.setCount(AffineMap::get(count->getNumDims(),
+                                       count->getNumSymbols(),
+                                       count->getResult(0) * span));
       launch.setKernel(code.getSymName());
     }
   for (Operation *kernel : replaced)

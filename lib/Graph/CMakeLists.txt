@@ -4,6 +4,7 @@ tilewright_library(Graph
   Check.cpp
   Cursor.cpp
   Domain.cpp
+  Effort.cpp
   Index.cpp
   Kernels.cpp
   Lines.cpp
@@ -13,7 +14,9 @@ tilewright_library(Graph
   Normalise.cpp
   Ops.cpp
   Ordered.cpp
+  Pack.cpp
   Passes.cpp
+  Repeat.cpp
   RowSchedule.cpp
   Rows.cpp
   Schedule.cpp
@@ -24,5 +27,6 @@ tilewright_library(Graph
   Tracer.cpp
   Traffic.cpp
   TwoStages.cpp
+  Unroll.cpp
   LINK TilewrightGraphDialect TilewrightTileTransforms
        MLIRControlFlowDialect MLIRLinalgDialect MLIRTensorDialect)

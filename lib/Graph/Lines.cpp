@@ -13,6 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Effort.h"
 #include "Ordered.h"
 #include "Traffic.h"
 #include "tilewright/Dialect/Tile/OrderingOps.h"
@@ -409,7 +410,7 @@ Refusable<NestSchedule> chooseLines(const Nest &nest, const Machine &machine) {
     if (node.variables & (line | rank))
       problem.totals.instructions +=
           static_cast<double>(nest.most(across | node.variables)) *
-          static_cast<double>(node.arithmetic());
+          instructionsOf(nest, node);
   std::optional<Tiling> tiling = chooseTiling(problem, machine);
   if (!tiling)
     return sorting ? "a sort's lines must be known to fit on chip"

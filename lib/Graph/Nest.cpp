@@ -14,6 +14,16 @@ void forEachIndex(NodeT &node, Visit visit) {
 
 } // namespace
 
+Node::Key Node::key() const {
+  Key key = {{type.getAsOpaquePointer(), attribute.getAsOpaquePointer(),
+              name ? name->getAsOpaquePointer() : nullptr,
+              argument.getAsOpaquePointer()},
+             {kind, buffer, index},
+             guard};
+  llvm::append_range(std::get<1>(key), operands);
+  return key;
+}
+
 NodeId Nest::add(Node node) {
   node.variables = 0;
   forEachIndex(node, [&](const Index &index) {
@@ -111,20 +121,23 @@ SmallVector<unsigned> Nest::levels() const {
 }
 
 int64_t Nest::bytes() const {
-  SmallVector<int64_t> read(buffers.size());
+  auto bytesIn = [&](const Buffer &buffer) {
+    return buffer.tensor ? tensors->bytesOf(buffer.tensor)
+                         : tensors->most(buffer.end) * bytesOf(buffer.element);
+  };
+  SmallVector<int64_t> read(buffers.size()), written(buffers.size());
+  auto add = [&](int64_t &sum, unsigned buffer, Variables variables) {
+    sum = std::min(sum + most(variables) * bytesOf(buffers[buffer].element),
+                   bytesIn(buffers[buffer]));
+  };
   for (const Node &node : nodes)
     if (node.kind == Node::Load)
-      read[node.buffer] = std::min(
-          read[node.buffer] + most(node.variables) * bytesOf(node.type),
-          tensors->bytesOf(buffers[node.buffer].tensor));
-  uint64_t total = 0;
-  for (int64_t each : read)
-    total = llvm::SaturatingAdd<uint64_t>(total, each);
+      add(read[node.buffer], node.buffer, node.variables);
   for (const Store &store : stores)
-    total = llvm::SaturatingAdd<uint64_t>(
-        total, store.isUpdate ? most(store.variables) *
-                                    bytesOf(buffers[store.buffer].element)
-                              : tensors->bytesOf(buffers[store.buffer].tensor));
+    add(written[store.buffer], store.buffer, store.variables);
+  uint64_t total = 0;
+  for (int64_t each : llvm::concat<int64_t>(read, written))
+    total = llvm::SaturatingAdd<uint64_t>(total, each);
   return static_cast<int64_t>(std::min<uint64_t>(total, INT64_MAX / 4));
 }
 

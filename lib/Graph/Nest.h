@@ -88,12 +88,23 @@ struct Node {
   /// Those that it depends on.
   Variables variables = 0;
 
+  /// An op that has no attributes.
+  template <typename Op>
+  static Node of(Type type, ArrayRef<NodeId> operands) {
+    MLIRContext *context = type.getContext();
+    return {.kind = Compute,
+            .type = type,
+            .operands = llvm::to_vector<3>(operands),
+            .attribute = DictionaryAttr::get(context),
+            .name = OperationName(Op::getOperationName(), context)};
+  }
+  /// Nodes with equal keys have equal values, unless they reduce.
+  using Key =
+      std::tuple<std::array<const void *, 4>, std::vector<Index>, Guard>;
+  Key key() const;
+
   bool isOrdered() const {
     return kind == Scan || kind == Sort || kind == BucketSum;
-  }
-  /// Roughly its instructions.
-  int64_t arithmetic() const {
-    return kind != Compute ? 0 : name->getDialectNamespace() == "math" ? 16 : 1;
   }
   template <typename Op>
   bool is() const {

@@ -50,7 +50,8 @@ bool isFree(Operation *op) {
   auto body = structured.getBlock()->without_terminator();
   if (llvm::any_of(body, llvm::IsaPred<tensor::ExtractOp>))
     return false;
-  return llvm::none_of(op->getOpOperands(),
+  return op->hasAttr(kRepeatedAttrName) ||
+         llvm::none_of(op->getOpOperands(),
                        [&](OpOperand &operand) {
                          return isa<TensorType>(operand.get().getType()) &&
                                 structured.payloadUsesValueFromOperand(

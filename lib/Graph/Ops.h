@@ -30,6 +30,9 @@ bool isShape(Value tensor);
 /// The tensors whose memory an op writes in place.
 SmallVector<Value, 1> overwrittenBy(Operation *op);
 
+/// On an op that the segmenter has made free.
+inline constexpr StringLiteral kRepeatedAttrName = "graph.repeated";
+
 /// Whether an op costs so little that each reader repeats it. Such are views,
 /// fills, widening casts, and all that makes a scalar.
 bool isFree(Operation *op);

@@ -1,7 +1,7 @@
 //===- RowSchedule.cpp - The axes of pointwise nests and reductions -------===//
 
+#include "Effort.h"
 #include "Traffic.h"
-#include "tilewright/Heuristics/RowTiling.h"
 
 #include <map>
 
@@ -18,7 +18,7 @@ public:
 
 private:
   const char *findReduced();
-  void describeAccesses(Problem &problem);
+  void chooseRow();
   void findBuffers(Problem &problem);
 
   const Nest &nest;
@@ -37,6 +37,13 @@ const char *Chooser::findReduced() {
   s.reduced = sets.empty() ? 0 : sets[0];
   if (sets.size() <= 1)
     return nullptr;
+  // Other accesses are transposed, if the rows lie along the lighter ones.
+  for (Variables set : sets)
+    if (std::popcount(set) == 1 && !sets.contains(setOf(s.col)) &&
+        llvm::any_of(traffic.accesses, [&](const WeightedAccess &access) {
+          return access.variables == all && access.runsAlong(listOf(set)[0]);
+        }))
+      s.col = listOf(set)[0];
   s.reduced = setOf(s.col);
   Variables across = all & ~s.reduced;
   if (sets.size() > 2 || !sets.contains(s.reduced) || !sets.contains(across))
@@ -63,31 +70,16 @@ const char *Chooser::findReduced() {
   return nullptr;
 }
 
-void Chooser::describeAccesses(Problem &problem) {
-  Variables row = setOf(s.row), col = setOf(s.col);
-  problem.movedBytes = 0;
-  for (const WeightedAccess &access : traffic.accesses) {
-    Variables spanned = access.variables & (row | col);
-    if (spanned == (row | col))
-      problem.movedBytes += access.elementBytes;
-    problem.sharesCols |= row && spanned == col;
-    problem.transposes |=
-        !s.reduced && spanned == (row | col) && access.runsAlong(s.row) &&
-        !access.runsAlong(s.col) &&
-        std::min(problem.rows, problem.cols) >= kMostAlignment;
-    nest.space.forEachAtom(access.address, [&](Atom atom) {
-      problem.gathersRows |= atom.kind != Atom::Variable &&
-                             access.runsAlong(s.col) &&
-                             nest.space.variablesOf(atom) & row;
-    });
-  }
-  problem.movedBytes = std::max<int64_t>(problem.movedBytes, 1);
-  for (const Node &node : nest.nodes)
-    if ((node.variables & (row | col)) == (row | col))
-      problem.arithmetic += node.arithmetic();
-  Variables looped = s.crosses ? all : s.reduced & col ? 0 : s.reduced;
-  problem.alignment = traffic.alignmentOf(row | col, s.row, s.col,
-                                          looped & ~row & ~col, s.reference);
+void Chooser::chooseRow() {
+  Variables rest = all & ~setOf(s.col);
+  Variables among = rest & s.reduced ? rest & s.reduced : rest;
+  s.row = traffic.mostContiguous(among);
+  bool isContiguous =
+      llvm::any_of(traffic.accesses, [&](const WeightedAccess &access) {
+        return access.variables & setOf(s.col) && access.runsAlong(s.row);
+      });
+  if (traffic.most(s.row) < kMostAlignment || (s.reduced && !isContiguous))
+    s.row = traffic.longest(among);
 }
 
 /// A node is made in the first pass that needs it. It is a persistent buffer if
@@ -141,15 +133,8 @@ Refusable<NestSchedule> Chooser::chooseRows(bool maySplit) {
   s.col = traffic.mostContiguous(all);
   if (const char *why = findReduced())
     return why;
-  Variables col = setOf(s.col), rest = all & ~col;
-  if (!s.reduced) {
-    s.row = traffic.mostContiguous(rest);
-    if (traffic.most(s.row) < kMostAlignment)
-      s.row = traffic.longest(rest);
-  } else {
-    s.row = traffic.longest(rest & s.reduced ? rest & s.reduced : rest);
-  }
-  Variables row = setOf(s.row);
+  chooseRow();
+  Variables row = setOf(s.row), col = setOf(s.col), rest = all & ~col;
   Problem problem = {
       .rows = traffic.most(s.row),
       .cols = traffic.most(s.col),
@@ -160,16 +145,18 @@ Refusable<NestSchedule> Chooser::chooseRows(bool maySplit) {
       .isBounded = nest.tensors->isBounded(nest.space.volume(s.reduced)) &&
                    !(rest & ~row & s.reduced),
       .maySplit = maySplit};
-  describeAccesses(problem);
+  Variables looped = s.crosses ? all : s.reduced & col ? 0 : s.reduced;
+  problem.alignment = traffic.alignmentOf(row | col, s.row, s.col,
+                                          looped & ~row & ~col, s.reference);
+  measureEffort(nest, s, problem);
   findBuffers(problem);
   s.ranked = rankTilings(problem, machine);
   if (s.ranked.empty())
-    return s.crosses
-               ? "a row and its column sums do not fit on chip"
-               : "the rows do not fit on chip, and are too few to fill it";
+    return "a row and its column sums do not fit on chip";
   s.tiling = s.ranked[0];
+  s.problem = problem;
   s.revisits = problem.revisits;
-  s.transposes = problem.transposes && machine.gpu;
+  s.transposes = problem.transposed && machine.gpu;
   bool isContraction = llvm::any_of(
       nest.nodes, [](const Node &node) { return node.isContraction; });
   s.name = !s.reduced            ? "pointwise"

@@ -18,9 +18,6 @@ namespace {
 
 using namespace tile;
 
-/// A thread with no more elements than this can hold all its loads at once.
-constexpr int64_t kFewElements = 16;
-
 /// What there is to do, once the reductions of some level are known.
 struct Work {
   SmallVector<NodeId> reductions, checks;
@@ -86,7 +83,9 @@ RowsBuilder::RowsBuilder(KernelBuilder &kernel, const NestSchedule &schedule,
   Config{.scheduled = true,
          .grid = tiling.grid,
          .residents = tiling.residents,
-         .prefetch = tiling.prefetches}
+         .prefetch = tiling.prefetches,
+         .cluster = tiling.span,
+         .spansCluster = tiling.span > 1}
       .attachTo(*kernel.function);
 }
 
@@ -112,9 +111,8 @@ RowsBuilder::findWork(function_ref<bool(Variables)> isWanted) const {
 /// The loads that cost most go first, and nothing waits between them.
 void RowsBuilder::preload(Cursor &at, ArrayRef<Work> work) {
   Variables cols = at.axes[1].set(), both = at.axes[0].set() | cols;
-  bool hasRoom =
-      !schedule.reduced || tiling.loadsEarly ||
-      tiling.rows * tiling.cols <= kFewElements * tiling.grid.threads();
+  bool hasRoom = !schedule.revisits || !tiling.isPersistent ||
+                 tiling.loadsEarly || schedule.crosses;
   auto isFull = [&](Variables own) { return (own & both) == both; };
   auto isCheap = [&](Variables own) { return hasRoom || !(own & cols); };
   for (function_ref<bool(Variables)> isWanted :

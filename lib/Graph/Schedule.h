@@ -4,7 +4,7 @@
 #define TILEWRIGHT_GRAPH_SCHEDULE_H
 
 #include "Nest.h"
-#include "tilewright/Heuristics/Tiling.h"
+#include "tilewright/Heuristics/RowTiling.h"
 
 #include "llvm/ADT/BitVector.h"
 
@@ -32,7 +32,9 @@ struct NestSchedule {
   bool transposes = false;
   /// The address whose rows are aligned, if the tiling peels.
   Index reference;
-  /// The one that is built, which is one of those that are worth timing.
+  /// What the tiler was asked, unless it is a matmul.
+  std::optional<Problem> problem;
+  /// The one that is built, which is one of those that suit it.
   Tiling tiling;
   std::vector<Tiling> ranked;
   /// The elements that each persistent buffer keeps, for one result, if the

@@ -3,6 +3,7 @@
 #include "Ordered.h"
 #include "Segment.h"
 #include "tilewright/Dialect/Tile/ProgramOps.h"
+#include "tilewright/Heuristics/RowTimings.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -176,10 +177,10 @@ void ProgramBuilder::takeArguments() {
 
 void ProgramBuilder::takeChoice(Segment &segment) {
   ArrayRef<Tiling> ranked = segment.schedule.ranked;
-  numChoices = std::ssize(ranked);
+  numChoices = countWorthTiming(ranked);
   int64_t choice = number < std::ssize(choices) ? choices[number] : 0;
   segment.schedule.tiling =
-      ranked[std::clamp<int64_t>(choice, 0, numChoices - 1)];
+      ranked[std::clamp<int64_t>(choice, 0, std::ssize(ranked) - 1)];
 }
 
 LogicalResult ProgramBuilder::launch(const Nest &nest,
@@ -201,7 +202,7 @@ LogicalResult ProgramBuilder::launch(KernelBuilder &kernel,
   const Nest &nest = kernel.nest;
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
-  if (segment.machine.gpu && most > hw::kGridBlocks &&
+  if (segment.machine.gpu && most > hw::kGridBlocks / schedule.tiling.span &&
       (kernel.blocks.constant() ||
        tensors.isBounded(nest.space.volume(nest.space.variables()))))
     return emitError(nest.loc, "this needs ")
@@ -211,7 +212,7 @@ LogicalResult ProgramBuilder::launch(KernelBuilder &kernel,
       made);
   tile::Config config = tile::Config::of(made);
   config.scheduled = true;
-  config.choices = part || schedule.k ? numChoices : 1;
+  config.choices = std::exchange(numChoices, 1);
   config.attachTo(made);
   SmallVector<Value> arguments;
   for (KernelBuilder::Argument argument : kernel.arguments) {
@@ -304,6 +305,7 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
            {"peels", tiling.peels},
            {"phases", tiling.phases},
            {"parts", tiling.parts},
+           {"cluster", tiling.span},
            {"persistent", tiling.isPersistent}})
     parameters.set(name, builder.getI64IntegerAttr(value));
   description.set("scheduler", builder.getStringAttr(schedule.name));
@@ -315,6 +317,14 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
                                               ? ArrayRef(schedule.buffers)
                                               : ArrayRef<int64_t>()));
   description.set("bytes", builder.getI64IntegerAttr(nest.bytes()));
+  description.set("microseconds", builder.getF64FloatAttr(tiling.microseconds));
+  description.set("candidates",
+                  builder.getI64IntegerAttr(std::ssize(schedule.ranked)));
+  if (schedule.problem) {
+    description.set("problem",
+                    builder.getStringAttr(graph::describe(*schedule.problem)));
+    description.set("tiling", builder.getStringAttr(graph::describe(tiling)));
+  }
   description.set("launches", builder.getI64IntegerAttr(launches));
   return success();
 }

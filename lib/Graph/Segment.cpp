@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Segment.h"
+#include "Interleave.h"
 #include "Ordered.h"
 
 namespace tilewright::graph {
@@ -49,6 +50,26 @@ const char *checkEmptyLoops(const Nest &nest, const NestSchedule &schedule) {
         return "one of them may be empty when the other is not";
   }
   return nullptr;
+}
+
+/// In each form, what one thread did before is still done by one thread, and so
+/// an update stays safe.
+void takeFastestForm(Segment &segment) {
+  auto consider = [&](const Nest &nest) {
+    Refusable<NestSchedule> schedule = chooseRows(nest, segment.machine, true);
+    if (schedule && !checkEmptyLoops(nest, *schedule) &&
+        schedule->tiling.microseconds < segment.schedule.tiling.microseconds) {
+      segment.nest = nest;
+      segment.schedule = std::move(*schedule);
+    }
+  };
+  std::optional<Nest> form = unroll(segment.nest, segment.schedule.col);
+  if (form)
+    consider(*form);
+  else if (segment.schedule.problem->strided)
+    form = segment.nest;
+  if (form && packStridedAccesses(*form))
+    consider(*form);
 }
 
 } // namespace
@@ -136,13 +157,14 @@ const char *Graph::checkBoundaries(ArrayRef<Operation *> ops) const {
   return nullptr;
 }
 
-Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops) const {
+Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops,
+                               ArrayRef<Value> stored) const {
   if (ops.size() > kMostOps)
     return "the kernel would be too large";
   for (const char *why : {checkPlacement(ops), checkBoundaries(ops)})
     if (why)
       return why;
-  Refusable<Nest> nest = Nest::of(ops, storedBy(ops), tensors());
+  Refusable<Nest> nest = Nest::of(ops, stored, tensors());
   if (!nest)
     return nest.reason();
   if (!nest->isAlone &&
@@ -161,7 +183,10 @@ Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops) const {
        {checkAliasing(*nest, *schedule), checkEmptyLoops(*nest, *schedule)})
     if (why)
       return why;
-  return Segment{std::move(*nest), std::move(*schedule), place, machine};
+  Segment segment = {std::move(*nest), std::move(*schedule), place, machine};
+  if (machine.gpu && segment.schedule.problem)
+    takeFastestForm(segment);
+  return segment;
 }
 
 } // namespace tilewright::graph

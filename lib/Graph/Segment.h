@@ -33,7 +33,12 @@ public:
 
   /// `ops` are in order, and none is opaque. The one place where a fusion is
   /// found legal, whichever scheduler takes it.
-  Refusable<Segment> fuse(ArrayRef<Operation *> ops) const;
+  Refusable<Segment> fuse(ArrayRef<Operation *> ops) const {
+    return fuse(ops, storedBy(ops));
+  }
+  /// The same, if others needed only `stored`.
+  Refusable<Segment> fuse(ArrayRef<Operation *> ops,
+                          ArrayRef<Value> stored) const;
 
 private:
   const char *checkPlacement(ArrayRef<Operation *> ops) const;
@@ -47,6 +52,12 @@ private:
   DenseMap<Operation *, SmallVector<Value>> sourcesByOp;
   DenseMap<Value, SmallVector<Operation *>> readersByValue;
 };
+
+/// Marks the pointwise ops that their readers in other segments had better
+/// compute again than load. Returns whether it did, in which case `graph` is
+/// out of date.
+bool repeatProducers(const Graph &graph,
+                     ArrayRef<SmallVector<Operation *>> segments);
 
 /// Normalises and visits each graph of a module, up to the first failure.
 /// `visit` may add functions. Places that `machines` lacks have `arch`.

@@ -1,5 +1,6 @@
 //===- Segmenter.cpp - Cuts a graph into segments -------------------------===//
 
+#include "Effort.h"
 #include "Segment.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -17,19 +18,23 @@ namespace {
 
 /// How many of a tensor's next readers each one is tried with.
 constexpr size_t kSiblings = 4;
-/// The arithmetic that a saved launch pays for, and that each byte hides.
+/// On a CPU: the arithmetic that a saved launch pays for, and that each byte
+/// hides.
 constexpr double kLaunchWork = 1 << 25, kWorkPerByte = 4;
 
 struct Cost {
   int64_t bytes = 0;
   double work = 0;
+  /// By the model of a GPU, or zero.
+  double microseconds = 0;
 };
 
 /// What depends on a tile's columns is computed again in every tile.
 Cost costOf(const Segment &segment) {
   const Nest &nest = segment.nest;
   const NestSchedule &schedule = segment.schedule;
-  Cost cost = {nest.bytes()};
+  Cost cost = {.bytes = nest.bytes(),
+               .microseconds = schedule.tiling.microseconds};
   // No kernel runs through all the loops of a sort or of a bucket sum.
   if (nest.isOrdered())
     return cost;
@@ -39,8 +44,8 @@ Cost costOf(const Segment &segment) {
   for (const Node &node : nest.nodes)
     if (schedule.col && node.variables & only(*schedule.col) &&
         !(node.variables & ~all))
-      cost.work += static_cast<double>(nest.most(all)) *
-                   static_cast<double>(node.arithmetic());
+      cost.work +=
+          static_cast<double>(nest.most(all)) * instructionsOf(nest, node);
   return cost;
 }
 
@@ -68,6 +73,10 @@ public:
 
   LogicalResult start();
   void mergeAll();
+  SmallVector<SmallVector<Operation *>> segments() {
+    return llvm::map_to_vector(sorted(),
+                               [](Group *group) { return group->ops; });
+  }
   /// Returns the description of each segment.
   SmallVector<Attribute> annotate(Builder builder, bool hasMerged);
 
@@ -186,9 +195,13 @@ const char *Segmenter::merge(Group &early, Group &late) {
   int64_t saved = early.cost.bytes + late.cost.bytes - cost.bytes;
   if (saved < (early.after.contains(&late) ? 0 : 1))
     return "it would save no bytes";
-  if (cost.work - early.cost.work - late.cost.work >
-      kLaunchWork + kWorkPerByte * static_cast<double>(cost.bytes))
+  if (cost.microseconds && early.cost.microseconds && late.cost.microseconds) {
+    if (cost.microseconds > early.cost.microseconds + late.cost.microseconds)
+      return "one kernel would be slower than two";
+  } else if (cost.work - early.cost.work - late.cost.work >
+             kLaunchWork + kWorkPerByte * static_cast<double>(cost.bytes)) {
     return "too much would be computed again";
+  }
 
   // What the late one needs goes first, and what needs the early one last.
   auto byRank = [](Group *a, Group *b) { return a->rank < b->rank; };
@@ -305,24 +318,38 @@ struct SegmentPass : impl::SegmentGraphsBase<SegmentPass> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(forEachGraph(getOperation(), arch, machines,
-                            [&](func::FuncOp function, const Graph &graph) {
-                              return segment(function, graph);
-                            })))
-      signalPassFailure();
+    // A graph in which some ops are repeated is another, and is visited again.
+    DenseSet<Operation *> done;
+    for (bool mayRepeat : {true, false}) {
+      bool isDone = true;
+      auto visit = [&](func::FuncOp function, const Graph &graph) {
+        if (done.contains(function))
+          return success();
+        Segmenter segmenter(graph);
+        if (failed(segmenter.start()))
+          return failure();
+        if (fuse)
+          segmenter.mergeAll();
+        if (fuse && mayRepeat && repeatProducers(graph, segmenter.segments())) {
+          isDone = false;
+        } else {
+          annotate(function, segmenter);
+          done.insert(function);
+        }
+        return success();
+      };
+      if (failed(forEachGraph(getOperation(), arch, machines, visit)))
+        return signalPassFailure();
+      if (isDone)
+        return;
+    }
   }
 
-  LogicalResult segment(func::FuncOp function, const Graph &graph) {
-    Segmenter segmenter(graph);
-    if (failed(segmenter.start()))
-      return failure();
-    if (fuse)
-      segmenter.mergeAll();
+  void annotate(func::FuncOp function, Segmenter &segmenter) {
     Builder builder(function);
     function->setDiscardableAttr(
         kSegmentsAttrName,
         builder.getArrayAttr(segmenter.annotate(builder, fuse)));
-    return success();
   }
 
   Machines machines;

@@ -29,14 +29,7 @@ Type accumulatorFor(Type type) {
 } // namespace
 
 NodeId Tracer::intern(Node node) {
-  Key key = {{node.type.getAsOpaquePointer(),
-              node.attribute.getAsOpaquePointer(),
-              node.name ? node.name->getAsOpaquePointer() : nullptr,
-              node.argument.getAsOpaquePointer()},
-             {node.kind, node.buffer, node.index},
-             node.guard};
-  llvm::append_range(std::get<1>(key), node.operands);
-  auto [entry, isNew] = interned.try_emplace(std::move(key));
+  auto [entry, isNew] = interned.try_emplace(node.key());
   if (isNew)
     entry->second = nest.add(std::move(node));
   return entry->second;
@@ -74,12 +67,7 @@ NodeId Tracer::inside(const Guard &guard) {
 
 template <typename Op>
 NodeId Tracer::apply(Type type, ArrayRef<NodeId> operands) {
-  MLIRContext *context = type.getContext();
-  return intern({.kind = Node::Compute,
-                 .type = type,
-                 .operands = llvm::to_vector<3>(operands),
-                 .attribute = DictionaryAttr::get(context),
-                 .name = OperationName(Op::getOperationName(), context)});
+  return intern(Node::of<Op>(type, operands));
 }
 
 NodeId Tracer::convertFloat(NodeId value, Type type) {

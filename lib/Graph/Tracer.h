@@ -50,8 +50,7 @@ private:
     const Guard &guard;
     DenseMap<Value, NodeId> values = DenseMap<Value, NodeId>();
   };
-  using Key =
-      std::tuple<std::array<const void *, 4>, std::vector<Index>, Guard>;
+  using Key = Node::Key;
 
   NodeId compute(OpResult result, ArrayRef<Index> position, const Guard &guard);
   NodeId concatenate(Operation *op, ArrayRef<Index> position,

@@ -1,3 +1,11 @@
 tilewright_library(Heuristics NO_MLIR
-  Layout.cpp MatmulTiling.cpp OrderedTiling.cpp RowTiling.cpp Split.cpp
+  CPUTiling.cpp
+  Layout.cpp
+  MatmulTiling.cpp
+  OrderedTiling.cpp
+  RowModel.cpp
+  RowTiling.cpp
+  RowTimings.cpp
+  Split.cpp
+  Tiling.cpp
   LINK TilewrightHardware)

@@ -26,6 +26,9 @@ ThreadField take(int64_t &shift, int64_t end, int64_t wanted, int64_t stride) {
 }
 
 constexpr int64_t kLaneBits = std::countr_zero(unsigned(hw::kWarpSize));
+/// Those of the number of a thread in a cluster.
+constexpr int64_t kThreadBits =
+    std::countr_zero(unsigned(hw::kBlockThreads * hw::kClusterBlocks));
 
 } // namespace
 
@@ -62,7 +65,7 @@ Spreads ThreadGrid::layout(int64_t rows, int64_t cols) const {
     axis.run = std::gcd(axis.count, longestRun);
     axis.step = axis.run * count;
     axis.lanes = take(shift, std::max(shift, kLaneBits), count, axis.run);
-    axis.warps = take(shift, 2 * kLaneBits, count / axis.lanes.size(),
+    axis.warps = take(shift, kThreadBits, count / axis.lanes.size(),
                       axis.run * axis.lanes.size());
     return extent == 1 ? Spread() : axis;
   };

@@ -96,8 +96,9 @@ LogicalResult vet(Operation *op, Grid &grid) {
   grid.sharedBytes = std::max(grid.sharedBytes, *end);
   if (auto ring = dyn_cast<RingOp>(op); ring && ring.getMulticast()) {
     grid.cluster = Config::of(grid.kernel).cluster;
-    if (op->getParentOp() != grid.kernel || grid.producers || grid.cluster < 1 ||
-        grid.cluster > hw::kClusterBlocks || grid.launch.blocks % grid.cluster)
+    if (op->getParentOp() != grid.kernel || grid.producers ||
+        grid.cluster < 1 || grid.cluster > hw::kClusterBlocks ||
+        grid.launch.blocks % grid.cluster)
       return op->emitOpError("is multicast, and so needs whole clusters, and "
                              "must come before the producers");
   }
@@ -129,7 +130,8 @@ LogicalResult run(func::FuncOp kernel, const exec::Launch &launch,
                   std::optional<size_t> skippedRingWait) {
   Grid grid = {kernel, launch, Config::of(kernel).threads};
   if (!kernel.getBody().hasOneBlock() || grid.threads <= 0 ||
-      grid.threads > hw::kBlockThreads || grid.threads % hw::kWarpSize ||
+      grid.threads / Config::of(kernel).span() > hw::kBlockThreads ||
+      grid.threads % hw::kWarpSize ||
       !llvm::all_of(kernel.getArgumentTypes(), [](Type type) {
         return isNumber(type) || isa<PtrType>(type);
       }))

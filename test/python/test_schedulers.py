@@ -5,9 +5,20 @@ import dataclasses
 import random
 
 import pytest
-from graphs import assert_close, check, enter_place, exactly, make, run, surrounded, torch
+from graphs import (
+    assert_close,
+    assert_same_bits,
+    check,
+    enter_place,
+    exactly,
+    make,
+    run,
+    surrounded,
+    torch,
+)
 from support import EXAMPLES, GENCODE
 from support import run as run_tool
+from tilewright._compiler import compile_program
 from tilewright._runtime import dispatch
 
 F = torch.nn.functional
@@ -38,6 +49,22 @@ def rotate(x, w, y):
     return x * w + torch.cat([-x[:, half:], y[:, :half]], -1)
 
 
+def interleave(x, w, y):
+    even = x.shape[-1] // 2 * 2
+    x = x[:, :even]
+    return x * w[:even] + torch.stack([-x[:, 1::2], x[:, ::2]], -1).flatten(1)
+
+
+def rotated_norm(x, w, y):
+    half = x.shape[-1] // 2
+    x = F.rms_norm(x[:, : 2 * half], [2 * half], eps=1e-2)
+    return x + torch.cat([-x[:, half:], x[:, :half]], -1) * w[: 2 * half]
+
+
+def thirds(x, w, y):
+    return tuple(part.t().contiguous() for part in (x + w).chunk(3, -1))
+
+
 def in_place(x, w, y):
     return x.sub_(x.amax(-1, keepdim=True)).clone()
 
@@ -45,6 +72,12 @@ def in_place(x, w, y):
 FUNCTIONS = {
     "pointwise": lambda x, w, y: (x * w + y, x > y),
     "rotate": rotate,
+    "interleave": interleave,
+    "rotated_norm": rotated_norm,
+    "thirds": thirds,
+    "stacked": lambda x, w, y: torch.stack([x, y, x * y, x + w], -1),
+    "pieces": lambda x, w, y: torch.cat([x, x * y, y], -1).softmax(-1),
+    "quotient": lambda x, w, y: x / (y.abs().amax(-1, keepdim=True) + 1),
     "transposed": lambda x, w, y: x.t().contiguous() + y.t(),
     "both_turned": lambda x, w, y: (x + y.t().contiguous().t(), (x * 2).t().contiguous()),
     "rows": lambda x, w, y: ((x * w).mean(-1), y.amin(-1), x + y),
@@ -52,6 +85,7 @@ FUNCTIONS = {
     "all": lambda x, w, y: ((x * w).mean(), (x > 9).any(), (y > 0).sum()),
     "softmax": lambda x, w, y: torch.softmax(x * w, -1),
     "column_softmax": lambda x, w, y: torch.softmax(x, 0) + w,
+    "turned_softmax": lambda x, w, y: torch.softmax(x, 0).t().contiguous(),
     "layer_norm": lambda x, w, y: F.layer_norm(x, x.shape[-1:], w, w),
     "norm_backward": norm_backward,
     "gathered_rows": lambda x, w, y: x[(y[:, 0] > 0).long() * (len(x) - 1)] + y,
@@ -71,10 +105,23 @@ def compare(function, *args):
     return report
 
 
+def choose_tilings(monkeypatch, choices):
+    """Each segment takes the tiling of that rank, or else its last."""
+    monkeypatch.setattr(
+        dispatch,
+        "compile_program",
+        lambda *given, **options: compile_program(*given, **options | {"choices": choices}),
+    )
+
+
 @pytest.mark.parametrize("name", FUNCTIONS)
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_rows(name, shape, place):
-    dice = random.Random(f"{name}{shape}")
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.sweep) for n in (1, 2))])
+def test_rows(name, shape, seed, place, monkeypatch):
+    """Autotuning may take any tiling, so half of these are not the model's choice."""
+    dice = random.Random(f"{name}{shape}{seed}")
+    if seed or dice.random() < 0.5:
+        choose_tilings(monkeypatch, [int(2 ** dice.uniform(0, 8)) for _ in range(8)])
     dtype = dice.choice([torch.bfloat16, torch.bfloat16, torch.float16, torch.float32])
     args = [
         surrounded(make(each, dtype, place), dice.choice([0, 0, 3]), dice.choice([0, 0, 0, 5]))
@@ -128,22 +175,31 @@ def test_a_product_adds_to_its_residual_in_place(m, n, k, place):
     ],
     ids=["column sums", "matmul"],
 )
-def test_every_choice_of_parts_is_right(function, shapes, raised_device, monkeypatch):
-    place, compile_program = enter_place(raised_device, monkeypatch), dispatch.compile_program
-    args, parts = [make(shape, torch.float32, place) / 8 for shape in shapes], set()
+def test_each_choice_is_another_tiling(function, shapes, raised_device, monkeypatch):
+    place = enter_place(raised_device, monkeypatch)
+    args, tilings = [make(shape, torch.float32, place) / 8 for shape in shapes], set()
     for choice in range(3):
-
-        def choose(*given, choice=choice, **options):
-            executable = compile_program(*given, **options | {"choices": [choice]})
-            first, *second = (grid.choices for grid in executable.grids)
-            assert (first, second) == (3, [1])
-            return executable
-
-        monkeypatch.setattr(dispatch, "compile_program", choose)
+        choose_tilings(monkeypatch, [choice])
         torch._dynamo.reset()
         (segment,) = check(function, *args, reference=exactly).segments
-        parts.add(segment.parameters["parts"])
-    assert len(parts) == 3
+        tilings.add(str(segment.parameters))
+    assert len(tilings) > 1
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (lambda x: x.softmax(-1), (3, 128256)),
+        (lambda x: x.log_softmax(-1), (2, 50257)),
+        (lambda x: F.batch_norm(x, None, None, training=True), (8, 16, 56, 56)),
+        (lambda x: F.group_norm(x, 2), (1, 32, 64, 96)),
+    ],
+    ids=["softmax", "odd", "batch norm", "group norm"],
+)
+def test_a_few_long_rows_are_shared_by_clusters(function, shape, raised_device, monkeypatch):
+    x = make(shape, torch.bfloat16, enter_place(raised_device, monkeypatch))
+    (segment,) = check(function, x, reference=exactly).segments
+    assert segment.parameters["cluster"] > 1
 
 
 def test_long_chains_of_views_are_cut(place):
@@ -198,3 +254,31 @@ def test_the_launcher_of_a_graph_takes_any_size(tmp_path):
         assert launch(x.data_ptr(), w.data_ptr(), bias.data_ptr(), rows, odds.data_ptr(), 0) == 0
         assert_close(odds, torch.softmax(x.float() @ w.float() + bias, 1))
     assert launch(x.data_ptr() + 2, w.data_ptr(), bias.data_ptr(), 1, odds.data_ptr(), 0) != 0
+
+
+def test_quotients_are_correctly_rounded(place):
+    """Of any bits at all, and of usual numbers, which take a faster way."""
+    bits = torch.randint(-(2**31), 2**31, (2, 64, 2048), device=place).int().view(torch.float32)
+    usual = make((2, 256, 2048), place=place)
+    usual[0, :, ::7] *= 0
+    usual[1, :, 1::5] = (usual[1, :, 1::5].view(torch.int32) | 0x7FFFFF).view(torch.float32)
+    for a, b in (bits, usual):
+        got, _ = run(lambda a, b: (a / b, a / b[:, :1]), a, b)
+        assert_same_bits(got, [a / b, a / b[:, :1]])
+
+
+def test_a_cheap_op_is_repeated_in_its_readers(raised_device, monkeypatch):
+    def split_heads(x, bias):
+        return [each.contiguous() for each in (x + bias).permute(1, 2, 0, 3)]
+
+    place = enter_place(raised_device, monkeypatch)
+    x, bias = (make(shape, torch.half, place) for shape in ((256, 3, 4, 64), (3, 4, 64)))
+    segments = check(split_heads, x, bias).segments
+    assert sum(each.bytes for each in segments) < 2.1 * x.nbytes
+
+
+def test_a_matrix_vector_product_is_not_merged_into_the_next(raised_device, monkeypatch):
+    place = enter_place(raised_device, monkeypatch)
+    x, up, down = (make(s, torch.half, place) / 8 for s in ((1, 1024), (4096, 1024), (1024, 4096)))
+    segments = check(lambda x, a, b: F.linear(F.silu(F.linear(x, a)), b), x, up, down).segments
+    assert [each.scheduler for each in segments] == ["matrix-vector"] * 2

@@ -135,7 +135,7 @@ class Case:
         return self.prepared([x.clone() if each.is_updated else x for x, each in pairs])
 
 
-def _relative_error(got: Any, want: Any) -> float:
+def relative_error(got: Any, want: Any) -> float:
     if got.shape != want.shape:
         return math.inf
     wide = torch.promote_types(want.dtype, torch.float32)
@@ -159,7 +159,7 @@ class Judge:
         self.moved_bytes = case.moved_bytes(eager, gradients)
 
     def _errors(self, outcome: Sequence[Any]) -> list[float]:
-        return [_relative_error(*pair) for pair in zip(outcome, self._want, strict=True)]
+        return [relative_error(*pair) for pair in zip(outcome, self._want, strict=True)]
 
     def complaint(self, outcome: Sequence[Any]) -> str:
         """Empty if the outcome is right."""

@@ -82,6 +82,7 @@ public:
   /// A new loop index, from 0 to `extent` - 1. For an extent of one it is just
   /// 0.
   Index addVariable(const Index &extent);
+  bool hasRoomForVariable() const { return extents.size() < kMostVariables; }
   Index addDatum(const Datum &datum);
 
   Variables variables() const { return live; }

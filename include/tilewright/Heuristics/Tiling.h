@@ -14,6 +14,8 @@
 #include "tilewright/Hardware/GPU.h"
 #include "tilewright/Heuristics/Layout.h"
 
+#include "llvm/ADT/ArrayRef.h"
+
 #include <vector>
 
 namespace tilewright::graph {
@@ -56,11 +58,17 @@ struct Tiling {
   int64_t residents = 0;
   /// The tiles of a matmul, down and across, whose blocks form a cluster.
   int64_t clusterRows = 1, clusterCols = 1;
+  /// The blocks of a cluster that share one tile. `grid` has all their threads.
+  int64_t span = 1;
   /// How long its kernels should take on a GPU, with their launches.
   double microseconds = 0;
 
   bool operator==(const Tiling &) const = default;
 };
+
+/// How many of the first of `ranked` autotuning should time: those that the
+/// model cannot tell from the best.
+int64_t countWorthTiming(llvm::ArrayRef<Tiling> ranked);
 
 } // namespace tilewright::graph
 

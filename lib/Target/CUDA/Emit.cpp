@@ -141,6 +141,7 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
         return failure();
       kernel.threads = std::max(kernel.threads, part->threads);
       kernel.sharedBytes = std::max(kernel.sharedBytes, part->sharedBytes);
+      kernel.span = part->span;
       callees.push_back({function, symbol, *part});
     }
     counts.push_back(formatv("blocks{0}", number));

@@ -20,10 +20,12 @@ namespace {
 using namespace tile;
 using llvm::formatv;
 
-std::string spreadType(int64_t extent, const Spread &s) {
-  return formatv("tw::Spread<{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}>",
-                 extent, s.count, s.run, s.step, s.lanes.shift, s.lanes.bits,
-                 s.lanes.stride, s.warps.shift, s.warps.bits, s.warps.stride);
+std::string spreadType(int64_t extent, const Spread &s, int64_t span) {
+  return formatv(
+      "tw::Spread<{0}, {1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}{10}>",
+      extent, s.count, s.run, s.step, s.lanes.shift, s.lanes.bits,
+      s.lanes.stride, s.warps.shift, s.warps.bits, s.warps.stride,
+      span > 1 ? ", " + std::to_string(span) : "");
 }
 
 std::string axisType(const Axis &axis) {
@@ -61,7 +63,8 @@ KernelWriter::KernelWriter(func::FuncOp function, bool mayMoveRegisters)
     : function(function), mayMoveRegisters(mayMoveRegisters),
       usesWarpGroups(Config::of(function).wgmma),
       threads(Config::of(function).threads) {
-  info.threads = threads;
+  info.span = Config::of(function).span();
+  info.threads = threads / info.span;
 }
 
 const std::string &KernelWriter::name(Value value) {
@@ -90,10 +93,11 @@ std::string KernelWriter::type(Value value) {
 }
 
 std::string KernelWriter::tileType(Value tile, StringRef element) {
-  return formatv(
-      "tw::Tile<{0}, {1}, {2}>", element,
-      spreadType(typeOf(tile).getDimSize(0), layoutOf(tile).getRows()),
-      spreadType(typeOf(tile).getDimSize(1), layoutOf(tile).getCols()));
+  return formatv("tw::Tile<{0}, {1}, {2}>", element,
+                 spreadType(typeOf(tile).getDimSize(0),
+                            layoutOf(tile).getRows(), info.span),
+                 spreadType(typeOf(tile).getDimSize(1),
+                            layoutOf(tile).getCols(), info.span));
 }
 
 std::string KernelWriter::view(ViewAttr attribute) {
@@ -144,10 +148,13 @@ void KernelWriter::define(Value result, const std::string &text) {
 
 LogicalResult KernelWriter::writeBlock(Block &block, ValueRange yieldTo) {
   ++depth;
-  for (Operation &op : block)
+  for (Operation &op : block) {
+    if (&op == firstToMeet)
+      line("tw::waitForCluster();");
     if (!op.hasTrait<OpTrait::IsTerminator>() &&
         failed(isControlFlow(&op) ? writeControlFlow(&op) : writeValueOp(&op)))
       return failure();
+  }
   if (!yieldTo.empty())
     assign(yieldTo,
            block.getTerminator()->getOperands().take_back(yieldTo.size()));
@@ -213,6 +220,10 @@ static StringRef wholeTileFunction(Operation *op) {
     return "widenPairs";
   if (isa<math::SinOp, math::CosOp>(op) && to.isF32())
     return isa<math::SinOp>(op) ? "wave<false>" : "wave<true>";
+  if (auto division = dyn_cast<arith::DivFOp>(op);
+      division && to.isF32() &&
+      !bitEnumContainsAny(division.getFastmath(), arith::FastMathFlags::afn))
+    return "quotients";
   return isa<MaskOp>(op) ? "mask" : "";
 }
 
@@ -366,6 +377,16 @@ FailureOr<KernelInfo> KernelWriter::write(StringRef symbol,
   std::string parameters = "tw::Block block";
   for (Value value : function.getArguments())
     parameters += ", " + type(value) + " " + name(value);
+  if (info.span > 1) {
+    line("  block = {{block.id / {0}, block.count / {0}};", info.span);
+    function.walk([&](Operation *op) {
+      if (!isa<WriteSharedOp, BarrierOp>(op))
+        return WalkResult::advance();
+      firstToMeet = function.front().findAncestorOpInBlock(*op);
+      line("  tw::announceStart();");
+      return WalkResult::interrupt();
+    });
+  }
   if (failed(writeBlock(function.front(), {})))
     return failure();
   for (size_t number = 0; number < info.maps.size(); ++number)

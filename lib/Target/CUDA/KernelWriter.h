@@ -78,6 +78,8 @@ private:
   /// The threads of the block, without its producer warps.
   int64_t threads;
   KernelInfo info;
+  /// If it spans a cluster: the first op of its body in which the blocks meet.
+  Operation *firstToMeet = nullptr;
   unsigned depth = 0;
   std::string body, aliasText;
   DenseMap<Value, std::unique_ptr<std::string>> names;

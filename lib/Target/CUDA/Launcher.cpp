@@ -76,6 +76,11 @@ void writeLauncher(func::FuncOp function, const KernelInfo &info, bool isPublic,
       isPublic ? "extern \"C\"" : "static");
   if (fallback)
     writeFallback(function, *fallback, stream);
+  if (info.span > 1)
+    stream << llvm::formatv("  if (blocks > INT32_MAX / {0})\n"
+                            "    return cudaErrorInvalidConfiguration;\n"
+                            "  blocks *= {0};\n",
+                            info.span);
   if (info.sharedBytes > kDefaultSharedBytes)
     stream << llvm::formatv(
         "  if (cudaError_t error = cudaFuncSetAttribute(\n"

@@ -142,7 +142,10 @@ bool KernelWriter::writeSharedOp(Operation *op) {
         line("tw::waitForCopies<{0}>();", wait.getPending());
         publish();
       })
-      .Case([&](BarrierOp) { line("tw::barrier<{0}>();", threads); })
+      .Case([&](BarrierOp) {
+        line(info.span > 1 ? "tw::clusterBarrier();" : "tw::barrier<{0}>();",
+             threads);
+      })
       .Case([&](MmaOp mma) { writeMma(mma); })
       .Default([&](Operation *) { known = false; });
   return known;

@@ -119,11 +119,16 @@ void ProgramWriter::write(const Grid &step) {
     std::string blocks = spell(part.blocks), arguments;
     if (described.formulas[part.blocks].kind != Formula::Constant)
       refuseIf(blocks + " > INT32_MAX", "cudaErrorInvalidConfiguration");
-    for (Slot slot : part.arguments)
-      arguments += names[slot] + ", ";
+    auto kernel = cast<func::FuncOp>(part.kernel);
+    for (auto [slot, type] :
+         llvm::zip(part.arguments, kernel.getArgumentTypes()))
+      arguments += type == described.slots[slot].value.getType()
+                       ? names[slot] + ", "
+                       : formatv("reinterpret_cast<{0}>({1}), ",
+                                 hostTypeName(type), names[slot])
+                             .str();
     attempt(formatv("{0}_launch(int({1}), {2}stream)",
-                    identifier(cast<func::FuncOp>(part.kernel).getName()),
-                    blocks, arguments));
+                    identifier(kernel.getName()), blocks, arguments));
   }
 }
 

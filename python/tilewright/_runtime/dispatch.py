@@ -12,7 +12,7 @@ from . import report
 from .host import ALIGNMENT, Host
 from .runner import make_runner
 
-_LEAST_BOUND = 64
+_LEAST_BOUND = 8
 
 
 def target_of(place: str) -> Target:

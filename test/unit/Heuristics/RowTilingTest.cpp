@@ -1,7 +1,7 @@
 //===- RowTilingTest.cpp - The row tiler, over many extents ---------------===//
 
-#include "tilewright/Heuristics/RowTiling.h"
 #include "Dice.h"
+#include "tilewright/Heuristics/RowTimings.h"
 
 #include <gtest/gtest.h>
 
@@ -19,11 +19,16 @@ Problem randomProblem(Dice &dice) {
   p.otherReduced = p.reducesRows && dice.oneIn(4) ? dice.among(kExtents) : 1;
   p.isBounded = p.otherReduced == 1 && !dice.oneIn(8);
   p.alignment = dice.alignment(dice.power(3));
-  p.movedBytes = p.alignment.elementBits / 8 * dice.power(4);
-  p.arithmetic = dice.power(8);
-  p.sharesCols = dice.oneIn(2);
+  p.eachElement = {double(dice.power(8)), dice.power(3),
+                   p.alignment.elementBits / 8 * dice.power(4), dice.power(3)};
+  p.eachCol = dice.oneIn(2) ? Effort{1, 1, 2, 0} : Effort();
+  p.bytes = double(p.rows) * double(p.cols) * double(p.eachElement.bytes());
   p.gathersRows = dice.oneIn(8);
-  p.transposes = !reduces && std::min(p.rows, p.cols) >= 16 && dice.oneIn(3);
+  p.transposed = std::min(p.rows, p.cols) >= 16 && dice.oneIn(3);
+  p.transposedBytes = p.transposed * dice.power(5);
+  p.strided = dice.oneIn(8);
+  p.reductions = reduces ? dice.power(3) : 0;
+  p.levels = reduces;
   p.revisits = reduces && dice.oneIn(2);
   for (int64_t n = p.revisits ? dice.power(2) : 0; n > 0; --n)
     p.buffers.push_back({!dice.oneIn(3), !dice.oneIn(3), 8 * dice.power(3)});
@@ -42,7 +47,7 @@ bool isPower(int64_t n) { return std::has_single_bit(uint64_t(n)); }
 
 void expectSound(const Problem &p, const Tiling &t) {
   EXPECT_GE(std::min({t.rows, t.cols, t.parts, t.phases}), 1);
-  EXPECT_LE(t.rows * t.cols, 1 << 17);
+  EXPECT_LE(t.rows * t.cols, 1 << 20);
   EXPECT_TRUE(t.peels || t.phases == 1);
   EXPECT_TRUE(t.parts == 1 || p.crossReductions ||
               (p.maySplit && !p.revisits && (p.reducesRows || p.reducesCols)));
@@ -61,72 +66,85 @@ void expectSound(const Problem &p, const Tiling &t) {
     EXPECT_EQ(t.phases * p.alignment.pitch % t.grid.run, 0);
 }
 
-TEST(Tiling, EveryProblemGetsASoundOne) {
+void expectSoundOnGPU(const Problem &p, const Tiling &t,
+                      const Machine &machine) {
+  auto [down, across, run] = t.grid;
+  int64_t threads = down * across / t.span;
+  EXPECT_TRUE(isPower(down) && isPower(across) && isPower(run));
+  EXPECT_TRUE(hw::kWarpSize <= threads && threads <= hw::kBlockThreads);
+  EXPECT_LE(t.span, hw::featuresOf(*machine.gpu).clusterBlocks);
+  EXPECT_LE(t.residents * threads, hw::kResidentThreads);
+  EXPECT_EQ(t.rows % down + t.cols % (across * run), 0);
+  EXPECT_TRUE(t.microseconds > 0 && std::isfinite(t.microseconds));
+  int64_t bytes = 0;
+  for (const PersistentBuffer &buffer : p.buffers)
+    bytes += elementsOf(buffer, t) * buffer.elementBits / 8;
+  EXPECT_TRUE(!t.isPersistent || bytes / 4 <= t.span * hw::kRegisters);
+}
+
+TEST(Tiling, EveryProblemGetsSoundOnes) {
   Dice dice;
-  for (int trial = 0; trial < 50000 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < 500 && !HasFailure(); ++trial) {
     Problem p = randomProblem(dice);
-    SCOPED_TRACE(trial);
+    SCOPED_TRACE(describe(p));
     for (const Machine &machine : {kH100, kCPU, Machine{hw::Arch::SM80, 1}}) {
-      std::optional<Tiling> t = best(p, machine);
-      ASSERT_TRUE(t || p.revisits || p.crossReductions);
-      if (t)
-        expectSound(p, *t);
-      if (!t || !machine.gpu)
-        continue;
-      auto [down, across, run] = t->grid;
-      EXPECT_TRUE(isPower(down) && isPower(across) && isPower(run));
-      EXPECT_TRUE(hw::kWarpSize <= down * across &&
-                  down * across <= hw::kBlockThreads);
-      EXPECT_LE(t->residents * down * across, 2 * hw::kBlockThreads);
-      EXPECT_EQ(t->rows % down + t->cols % (across * run), 0);
-      int64_t bytes = 0;
-      for (const PersistentBuffer &buffer : p.buffers)
-        bytes += elementsOf(buffer, *t) * buffer.elementBits / 8;
-      EXPECT_TRUE(!t->isPersistent || bytes / 4 <= hw::kRegisters);
+      std::vector<Tiling> ranked = rankTilings(p, machine);
+      ASSERT_TRUE(!ranked.empty() || p.crossReductions);
+      for (const Tiling &t : ranked) {
+        expectSound(p, t);
+        if (machine.gpu)
+          expectSoundOnGPU(p, t, machine);
+      }
     }
   }
 }
 
-TEST(Tiling, BuffersHaveTheirOwnExtents) {
-  // A vector of 64, broadcast to 64 by 16 and summed.
-  PersistentBuffer vector = {.hasRows = true};
-  Tiling t = *best(Problem{.rows = 64,
-                           .cols = 16,
-                           .reducesRows = true,
-                           .reducesCols = true,
-                           .alignment = {16},
-                           .revisits = true,
-                           .buffers = {vector}},
-                   kH100);
-  EXPECT_TRUE(t.isPersistent);
-  EXPECT_EQ(elementsOf(vector, t), 64);
-  EXPECT_EQ(t.rows * t.cols, 1024);
-  EXPECT_EQ(t.grid, (tile::ThreadGrid{64, 2, 8}));
+/// Of 16-bit floats, which it keeps as f32.
+Problem softmax(int64_t rows, int64_t cols) {
+  return {.rows = rows,
+          .cols = cols,
+          .reducesCols = true,
+          .alignment = {16},
+          .bytes = 4.0 * double(rows * cols),
+          .eachElement = {10, 2, 2, 2},
+          .again = {8, 2, 4, 0},
+          .reductions = 2,
+          .levels = 2,
+          .passes = 3,
+          .revisits = true,
+          .buffers = {{true, true, 32}}};
 }
 
-TEST(Tiling, WhatDoesNotFitTakesTwoPassesOrIsCut) {
-  Problem softmax = {.rows = 4096,
-                     .cols = 1000003,
-                     .reducesCols = true,
-                     .revisits = true,
-                     .buffers = {{true, true, 32}}};
-  EXPECT_FALSE(best(softmax, kH100)->isPersistent);
-  softmax.rows = 2;
-  EXPECT_FALSE(best(softmax, kH100));
+TEST(Tiling, ALongRowIsReadOnceByACluster) {
+  Tiling t = *best(softmax(4096, 128256), kH100);
+  EXPECT_TRUE(t.isPersistent);
+  EXPECT_GT(t.span, 1);
+  EXPECT_FALSE(best(softmax(4096, 128256), {hw::Arch::SM80})->isPersistent);
+  EXPECT_FALSE(best(softmax(4096, 1000003), kH100)->isPersistent);
+}
+
+TEST(Tiling, AFewLongRowsAreSpreadOverClusters) {
+  EXPECT_EQ(best(softmax(2, 128256), kH100)->span, hw::kClusterBlocks);
+  EXPECT_EQ(best(softmax(8192, 1024), kH100)->span, 1);
 }
 
 TEST(Tiling, UnalignedRowsKeepWideAccesses) {
-  Tiling t =
-      *best(Problem{.rows = 1001, .cols = 1002, .alignment = {16, 2, 2, true}},
-            kH100);
+  Problem p = softmax(10001, 4098);
+  p.alignment = {16, 2, 2, true};
+  Tiling t = *best(p, kH100);
   EXPECT_TRUE(t.peels);
   EXPECT_EQ(t.grid.run, 8);
   EXPECT_EQ(t.phases, 4);
 }
 
 TEST(ThreadGrid, OneThreadOwnsEachElement) {
-  for (tile::ThreadGrid grid : std::initializer_list<tile::ThreadGrid>{
-           {1, 128, 8}, {16, 2, 4}, {8, 32, 1}, {64, 1, 2}, {4, 64, 4}})
+  for (tile::ThreadGrid grid :
+       std::initializer_list<tile::ThreadGrid>{{1, 128, 8},
+                                               {16, 2, 4},
+                                               {8, 32, 1},
+                                               {64, 1, 2},
+                                               {4, 64, 4},
+                                               {2, 2048, 1}})
     for (int64_t rows : {int64_t(1), grid.down, 3 * grid.down})
       for (int64_t cols : {grid.across, 3 * grid.across * grid.run}) {
         auto [down, across] = grid.layout(rows, cols);

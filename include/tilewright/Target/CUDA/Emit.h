@@ -16,6 +16,8 @@ struct KernelInfo {
   std::string symbol;
   int64_t threads = 0;
   int64_t sharedBytes = 0;
+  /// The blocks to start for each of the kernel's.
+  int64_t span = 1;
   SmallVector<tile::TensorMap, 2> maps;
 };
 

@@ -113,7 +113,17 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   while (types.size() > getNumOperands() &&
          Role::of(kernel.getArgument(types.size() - 1)).scratch)
     types = types.drop_back();
-  if (!llvm::equal(types, getOperandTypes()))
+  // A kernel may take several elements at once, as one integer.
+  auto fits = [](Type wanted, Type given) {
+    auto pointer = dyn_cast<PtrType>(wanted);
+    return wanted == given ||
+           (pointer && isa<PtrType>(given) &&
+            pointer.getElementType().isInteger() &&
+            elementBits(pointer.getElementType()) >
+                elementBits(cast<PtrType>(given).getElementType()));
+  };
+  if (types.size() != getNumOperands() ||
+      !llvm::all_of_zip(types, getOperandTypes(), fits))
     return emitOpError("has arguments that its kernel does not take");
   return success();
 }

@@ -13,6 +13,7 @@
 #include "tilewright/Dialect/Tile/Combiners.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
+#include "tilewright/Heuristics/Folding.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/IntEqClasses.h"
@@ -131,13 +132,8 @@ public:
     config.threads = threads;
     config.wgmma = usesWarpGroups;
     config.attachTo(function);
-    if (bool isScanned = scansRows(function); grid)
-      for (Group &group : groups) {
-        Spreads spreads =
-            grid->layout(group.type.getDimSize(0), group.type.getDimSize(1));
-        group.layout =
-            attribute(isScanned ? withAdjacentRows(spreads) : spreads);
-      }
+    if (grid)
+      followGrid(*grid);
     else
       chooseLayouts();
     for (Value tile : tiles)
@@ -174,6 +170,7 @@ private:
   }
   void tie(Operation *op);
   void makeGroups();
+  void followGrid(const ThreadGrid &grid);
   void chooseLayouts();
   void assign(Group &group, LayoutAttr layout);
   void reconcile(Operation *op);
@@ -264,6 +261,35 @@ void LayoutAssigner::assign(Group &first, LayoutAttr layout) {
   }
 }
 
+/// A tile that only passes between global memory and a transpose may lie the
+/// other way up, and so takes a layout for wide accesses instead.
+void LayoutAssigner::followGrid(const ThreadGrid &grid) {
+  bool isScanned = scansRows(function);
+  DenseSet<Group *> transposed, computed;
+  for (Value tile : tiles) {
+    Operation *maker = tile.getDefiningOp();
+    if (isa_and_nonnull<TransposeOp>(maker))
+      transposed.insert_range(
+          std::array{&groupOf(tile), &groupOf(maker->getOperand(0))});
+    if ((maker && !isa<LoadOp, TransposeOp, scf::ForOp>(maker)) ||
+        !llvm::all_of(
+            tile.getUsers(),
+            llvm::IsaPred<StoreOp, TransposeOp, scf::ForOp, scf::YieldOp>))
+      computed.insert(&groupOf(tile));
+  }
+  for (Group &group : groups) {
+    int64_t rows = group.type.getDimSize(0), cols = group.type.getDimSize(1);
+    int64_t bits =
+        std::max(group.accessedBits.value_or(0), hw::kVectorBits / grid.run);
+    Spreads spreads = grid.layout(rows, cols);
+    if (transposed.contains(&group) && !computed.contains(&group))
+      spreads = blockedLayout(rows, cols, bits, threads);
+    else if (isScanned)
+      spreads = withAdjacentRows(spreads);
+    group.layout = attribute(spreads);
+  }
+}
+
 void LayoutAssigner::chooseLayouts() {
   for (Group &group : groups) {
     int64_t rows = group.type.getDimSize(0), cols = group.type.getDimSize(1);
@@ -320,6 +346,14 @@ void LayoutAssigner::splitAcrossWarps(ReduceOp reduce) {
   if (reduce.getNumOperands() == 1 &&
       first.getParentBlock() == reduce->getBlock())
     builder.setInsertionPointAfterValue(first);
+  ThreadField lanes = source.along(axis).lanes;
+  int64_t each = partialsForEachLane(warps.size(), lanes.size());
+  lanes =
+      each < warps.size()
+          ? ThreadField{lanes.shift, llvm::Log2_64(warps.size() / each), each}
+          : ThreadField();
+  Spread folded = lanes.bits ? Spread{each, each, warps.size(), lanes, {}}
+                             : Spread{each, 1, 1, {}, {}};
   Operation *partial = builder.clone(*reduce);
   for (auto [use, result] :
        llvm::zip(reduce->getOpOperands(), partial->getResults())) {
@@ -327,7 +361,7 @@ void LayoutAssigner::splitAcrossWarps(ReduceOp reduce) {
         RankedTensorType::get(shape, typeOf(result).getElementType(),
                               source.with(axis, {1, 1, 1, {}, warps})));
     use.set(result);
-    require(use, source.with(axis, {warps.size(), 1, 1, {}, {}}));
+    require(use, source.with(axis, folded));
   }
 }
 

@@ -36,11 +36,18 @@ public:
   }
 
 private:
-  /// Whether the tile's one reader wants the transpose of its layout.
-  static bool isTransposedByReader(Value tile) {
+  /// If the tile's one reader takes its elements down the columns, as after a
+  /// transpose, the length of its runs. Otherwise zero.
+  static int64_t runOfTransposingReader(Value tile) {
     auto reader =
         tile.hasOneUse() ? dyn_cast<RelayoutOp>(*tile.user_begin()) : nullptr;
-    return reader && layoutOf(reader) == layoutOf(tile).transposed();
+    if (!reader)
+      return 0;
+    Spread down = layoutOf(reader).getRows();
+    return down.lanes.bits && down.lanes.shift == 0 &&
+                   layoutOf(tile).getCols().lanes.bits
+               ? down.run
+               : 0;
   }
 
   /// Puts a tile in shared memory where it is made, once for all its readers.
@@ -61,10 +68,10 @@ private:
       return entry->second = startCopy(load, mma);
     }
     rewriter.setInsertionPointAfterValue(tile);
-    Staged staged = !mma && isTransposedByReader(tile)
-                        ? allocateForTranspose(rewriter, tile.getLoc(), tile,
-                                               layoutOf(tile).getCols().run)
-                        : allocateFor(rewriter, tile.getLoc(), tile, mma);
+    int64_t run = mma ? 0 : runOfTransposingReader(tile);
+    Staged staged =
+        run ? allocateForTranspose(rewriter, tile.getLoc(), tile, run)
+            : allocateFor(rewriter, tile.getLoc(), tile, mma);
     WriteSharedOp::create(rewriter, tile.getLoc(), staged.buffer, tile,
                           ValueRange(), staged.view);
     return entry->second = staged;

@@ -43,7 +43,7 @@ Staged allocateForTranspose(OpBuilder &builder, Location loc, Value tile,
   geometry.rows = {
       rows, run,
       static_cast<int64_t>(llvm::alignTo(run * cols * bytes, hw::kLineBytes)) +
-          std::max<int64_t>(run * bytes, 4),
+          std::max<int64_t>(layoutOf(tile).getCols().run * bytes, 4),
       cols * bytes};
   auto type =
       SharedType::get(builder.getContext(),

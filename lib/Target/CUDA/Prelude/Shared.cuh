@@ -30,14 +30,38 @@ struct View {
   }
 };
 
+// The same place in another block of the cluster.
+TW_FN u8 *inBlock(u8 *place, u32 rank) {
+  asm("mapa.u64 %0, %0, %1;" : "+l"(place) : "r"(rank));
+  return place;
+}
+
+// If the tile spans a cluster, each of its blocks gets a copy.
 template <class V, int Width, class T>
 TW_FN void writeShared(u8 *buffer, const T &tile, i64 row = 0, i64 col = 0,
                        i64 rows = T::Rows::extent, i64 cols = T::Cols::extent) {
   TW_EVERY(T, Width)
   if (T::isOwner() && T::isInside(i, j, row + rows, col + cols) &&
-      T::Rows::at(i) >= row && T::Cols::at(j) >= col)
-    writeWide<Width>(V::at(buffer, T::Rows::at(i), T::Cols::at(j)),
-                     &tile(i, j));
+      T::Rows::at(i) >= row && T::Cols::at(j) >= col) {
+    u8 *place = V::at(buffer, T::Rows::at(i), T::Cols::at(j));
+    if constexpr (T::Rows::span == 1)
+      writeWide<Width>(place, &tile(i, j));
+    else
+      TW_UNROLL for (u32 rank = 0; rank < T::Rows::span; ++rank)
+          writeWide<Width>(inBlock(place, rank), &tile(i, j));
+  }
+}
+
+// No block may write to another before that has started.
+TW_FN void announceStart() {
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+TW_FN void waitForCluster() {
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+TW_FN void clusterBarrier() {
+  asm volatile("barrier.cluster.arrive;" ::: "memory");
+  waitForCluster();
 }
 
 template <class V, class T>

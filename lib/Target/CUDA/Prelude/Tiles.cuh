@@ -4,11 +4,13 @@ namespace tw {
 
 // How one axis is spread over a block's threads. Each holds `Count` positions,
 // in runs of `Run` that are `Step` apart. Its first position comes from two bit
-// fields of its index, one of the lane and one of the warp.
+// fields of its index, one of the lane and one of the warp. If a tile spans the
+// `Span` blocks of a cluster, the index counts through them all.
 template <int Extent, int Count, int Run, int Step, int LaneShift, int LaneBits,
-          int LaneStride, int WarpShift, int WarpBits, int WarpStride>
+          int LaneStride, int WarpShift, int WarpBits, int WarpStride,
+          int Span = 1>
 struct Spread {
-  static constexpr int extent = Extent, count = Count, run = Run;
+  static constexpr int extent = Extent, count = Count, run = Run, span = Span;
   static constexpr u32 lanes = ((1 << LaneBits) - 1) << LaneShift;
   static constexpr u32 warps = ((1 << WarpBits) - 1) << WarpShift;
   static constexpr bool overhangs =
@@ -19,8 +21,11 @@ struct Spread {
   static constexpr bool tradesPairs =
       Run == 2 && Step == 8 && Count % 8 == 0 && lanes == 3 && LaneStride == 2;
 
+  static TW_FN u32 thread() {
+    return threadIdx.x + (Span > 1 ? blockIdx.x % Span * blockDim.x : 0);
+  }
   static TW_FN int warpStart() {
-    return ((threadIdx.x & warps) >> WarpShift) * WarpStride;
+    return ((thread() & warps) >> WarpShift) * WarpStride;
   }
   static TW_FN int at(int reg) {
     return ((threadIdx.x & lanes) >> LaneShift) * LaneStride + warpStart() +
@@ -59,7 +64,7 @@ struct Tile {
   }
   // Of the threads that hold copies of an element, one writes it.
   static TW_FN bool isOwner() {
-    return !(threadIdx.x &
+    return !(Rows::thread() &
              ~(Rows::lanes | Rows::warps | Cols::lanes | Cols::warps));
   }
 };
@@ -214,6 +219,34 @@ TW_FN void wave(T &out, const T &in) {
     TW_EACH(T)
     if (fabsf(in(i, j)) > kFarthest)
       out(i, j) = farWave<IsCosine>(in(i, j));
+  }
+}
+
+__device__ __noinline__ inline float farQuotient(float a, float b) {
+  return a / b;
+}
+
+// Correctly rounded, as `a / b` is, but with one branch for the whole tile and
+// not one for each element. Equal divisors share their reciprocal.
+template <class T>
+TW_FN void quotients(T &out, const T &a, const T &b) {
+  // Between these, no step overflows or loses bits to underflow.
+  constexpr float kLeast = 0x1p-60F, kMost = 0x1p60F;
+  float most = 0, least = kMost;
+  // Twice the bits have no sign, and one less than that makes zero the largest.
+  auto order = [](float x) { return 2 * __float_as_uint(x) - 1; };
+  u32 leastDividend = ~0U;
+  TW_EACH(T) {
+    float x = a(i, j), y = b(i, j), inverse = fastReciprocal(y);
+    inverse = fmaf(inverse, fmaf(-y, inverse, 1), inverse);
+    float rough = multiply(x, inverse);
+    out(i, j) = copysignf(fmaf(inverse, fmaf(-y, rough, x), rough), rough);
+    most = fmaxf(fmaxf(most, fabsf(y)), fabsf(x));
+    least = fminf(least, fabsf(y));
+    leastDividend = min(leastDividend, order(x));
+  }
+  if (most > kMost || least < kLeast || leastDividend < order(kLeast)) {
+    TW_EACH(T) out(i, j) = farQuotient(a(i, j), b(i, j));
   }
 }
 

@@ -1,0 +1,125 @@
+//===- RowTimings.cpp - Measured tilings, to fit and to test the model ----===//
+//
+// A problem and a tiling are each a list of numbers, in the order of `visit`.
+//
+//===----------------------------------------------------------------------===//
+
+#include "tilewright/Heuristics/RowTimings.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+namespace tilewright::graph {
+namespace {
+
+/// Calls `fields` with each group of fields, to read or to write them.
+void visit(Problem &p, auto &&fields) {
+  fields(p.rows, p.cols, p.reducesRows, p.reducesCols, p.otherKept,
+         p.otherReduced, p.isBounded);
+  fields(p.alignment.elementBits, p.alignment.start, p.alignment.pitch,
+         p.alignment.mayPeel, p.bytes);
+  for (Effort *each : {&p.eachElement, &p.eachCol, &p.eachRow, &p.again})
+    fields(each->instructions, each->accesses, each->loadedBytes,
+           each->storedBytes);
+  fields(p.transposed, p.transposedBytes, p.strided, p.strideBytes,
+         p.shiftedLoads, p.shiftedStores, p.gathersRows);
+  auto buffers = static_cast<uint8_t>(p.buffers.size());
+  fields(p.reductions, p.levels, p.passes, p.revisits, p.crossReductions,
+         p.maySplit, buffers);
+  p.buffers.resize(buffers);
+  for (PersistentBuffer &buffer : p.buffers)
+    fields(buffer.hasRows, buffer.hasCols, buffer.elementBits);
+}
+
+void visit(Tiling &t, auto &&fields) {
+  fields(t.rows, t.cols, t.grid.down, t.grid.across, t.grid.run, t.span,
+         t.peels, t.phases, t.parts, t.isPersistent, t.prefetches, t.loadsEarly,
+         t.residents, t.microseconds);
+}
+
+template <typename T>
+std::string write(T value) {
+  llvm::json::Array numbers;
+  visit(value, [&](auto &...each) {
+    (numbers.push_back(static_cast<double>(each)), ...);
+  });
+  return llvm::formatv("{0}", llvm::json::Value(std::move(numbers)));
+}
+
+/// False if there are too few numbers, or too many.
+template <typename T>
+bool read(llvm::ArrayRef<double> numbers, T &value) {
+  size_t count = 0;
+  auto take = [&]<typename Field>(Field &field) {
+    if (count++ < numbers.size())
+      field = static_cast<Field>(numbers[count - 1]);
+  };
+  visit(value, [&](auto &...each) { (take(each), ...); });
+  return count == numbers.size();
+}
+
+bool read(const llvm::json::Value &line, RowTimings &timings) {
+  llvm::json::Path::Root root;
+  llvm::json::ObjectMapper mapper(line, root);
+  std::vector<double> problem;
+  std::vector<std::vector<double>> tilings;
+  return mapper && mapper.map("name", timings.name) &&
+         mapper.map("alone", timings.isAlone) &&
+         mapper.map("rate", timings.copyRate) &&
+         mapper.map("problem", problem) && mapper.map("tilings", tilings) &&
+         !tilings.empty() && read(problem, timings.problem) &&
+         llvm::all_of(tilings, [&](llvm::ArrayRef<double> each) {
+           return read(each, timings.tilings.emplace_back());
+         });
+}
+
+} // namespace
+
+std::string describe(const Problem &problem) { return write(problem); }
+std::string describe(const Tiling &tiling) { return write(tiling); }
+
+llvm::Expected<std::vector<RowTimings>> readTimings(llvm::StringRef text) {
+  std::vector<RowTimings> all;
+  for (llvm::StringRef line : llvm::split(text.rtrim(), '\n')) {
+    llvm::Expected<llvm::json::Value> parsed = llvm::json::parse(line);
+    if (!parsed)
+      llvm::consumeError(parsed.takeError());
+    if (all.emplace_back(); !parsed || !read(*parsed, all.back()))
+      return llvm::createStringError(
+          "line %zu does not hold a problem and its tilings", all.size());
+  }
+  return all;
+}
+
+Verdict judge(const RowTimings &timings, RowCosts costs) {
+  // The constants are an H100's, and other cards differ most in their memory.
+  constexpr double kCopyRate = 3.04e6;
+  costs.readRate *= timings.copyRate / kCopyRate;
+  costs.writeRate *= timings.copyRate / kCopyRate;
+  const std::vector<Tiling> &tilings = timings.tilings;
+  std::vector<double> predicted;
+  for (const Tiling &tiling : tilings)
+    predicted.push_back(
+        predictMicroseconds(timings.problem, tiling, {hw::Arch::SM90}, costs));
+  double least =
+      std::ranges::min(tilings, {}, &Tiling::microseconds).microseconds;
+  // The other kernels take what the model leaves over. Fast tilings count most.
+  double others = 0, weights = 0;
+  for (auto [tiling, time] : llvm::zip(tilings, predicted)) {
+    double weight = std::pow(least / tiling.microseconds, 4);
+    others += weight * (tiling.microseconds - time);
+    weights += weight;
+  }
+  others = timings.isAlone ? 0 : std::max(others / weights, 0.0);
+  Verdict verdict = {
+      tilings[std::ranges::min_element(predicted) - predicted.begin()]
+              .microseconds /
+          least,
+      {}};
+  for (auto [tiling, time] : llvm::zip(tilings, predicted))
+    verdict.ratios.push_back((time + others) / tiling.microseconds);
+  return verdict;
+}
+
+} // namespace tilewright::graph
