@@ -220,6 +220,9 @@ TW_FN To convert(From x) {
                        Mode == towardzero) {
     // The instruction itself saturates, and gives 0 for NaN.
     return __float2int_rz(x);
+  } else if constexpr (same<From, float> && same<To, i64> &&
+                       Mode == towardzero) {
+    return x == x ? __float2ll_rz(x) : 0;
   } else if constexpr (isReal<From>) {
     x = roundToInteger<Mode>(x);
     return x != x                     ? To(0)
