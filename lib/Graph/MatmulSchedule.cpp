@@ -1,9 +1,64 @@
 //===- MatmulSchedule.cpp - Which nests are matmuls, and along what -------===//
 
+#include "Effort.h"
 #include "Traffic.h"
 #include "tilewright/Heuristics/MatmulTiling.h"
 
 namespace tilewright::graph {
+namespace {
+
+/// Whether the lines of an access along `variable` are contiguous and aligned.
+bool isAlignedAlong(const Index &address, unsigned variable, Type element) {
+  Atom atom = variableAtom(variable);
+  return address.slope(atom) == 1 &&
+         (address - atom).alignment(kMostAlignment) * bytesOf(element) >=
+             hw::kVectorBytes;
+}
+
+void describeOperands(const Nest &nest, const NestSchedule &s,
+                      MatmulProblem &problem) {
+  for (const Node &sum : nest.nodes) {
+    if (sum.kind != Node::Reduce)
+      continue;
+    auto [first, second] = *matmulOperandsOf(nest, sum);
+    for (NodeId id : {first, second}) {
+      const Node &node = nest.nodes[id];
+      bool isRight = node.variables & only(*s.col);
+      MatmulOperand &operand = isRight ? problem.right : problem.left;
+      unsigned side = isRight ? *s.col : *s.row;
+      bool isKMajor = node.index.slope(variableAtom(side)) != 1 ||
+                      node.index.slope(variableAtom(*s.k)) == 1;
+      // One that is widened first passes through registers.
+      bool isLoad = node.kind == Node::Load;
+      operand.isKMajor &= isLoad && isKMajor;
+      operand.isAligned &=
+          isLoad && node.guard.empty() &&
+          isAlignedAlong(node.index, isKMajor ? *s.k : side, node.type);
+    }
+  }
+}
+
+Epilogue describeEpilogue(const Nest &nest, const NestSchedule &s) {
+  Epilogue epilogue = {.storedBytes = 0};
+  Variables tile = only(*s.row) | only(*s.col);
+  auto count = [&](int64_t &bytes, const Index &address, Type element) {
+    bytes += bytesOf(element);
+    epilogue.isAligned &= isAlignedAlong(address, *s.col, element);
+  };
+  for (const Node &node : nest.nodes) {
+    if ((node.variables & (tile | s.reduced)) != tile)
+      continue;
+    epilogue.instructions += instructionsOf(nest, node);
+    if (node.kind == Node::Load)
+      count(epilogue.loadedBytes, node.index, node.type);
+  }
+  for (const Store &store : nest.stores)
+    if ((store.variables & tile) == tile)
+      count(epilogue.storedBytes, store.address, nest.nodes[store.value].type);
+  return epilogue;
+}
+
+} // namespace
 
 std::optional<std::pair<NodeId, NodeId>> matmulOperandsOf(const Nest &nest,
                                                           const Node &sum) {
@@ -105,6 +160,9 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
   problem.alignment.mayPeel &=
       s.reduced == only(*s.k) && problem.alignment.elementBits == operandBits;
   problem.alignment.elementBits = operandBits;
+  describeOperands(nest, s, problem);
+  problem.allowsTf32 = allowsTf32(nest);
+  problem.epilogue = describeEpilogue(nest, s);
   s.ranked = rankTilings(problem, machine);
   s.tiling = s.ranked[0];
   s.name = "matmul";

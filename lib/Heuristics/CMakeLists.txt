@@ -1,6 +1,7 @@
 tilewright_library(Heuristics NO_MLIR
   CPUTiling.cpp
   Layout.cpp
+  MatmulModel.cpp
   MatmulTiling.cpp
   OrderedTiling.cpp
   RowModel.cpp

@@ -18,9 +18,6 @@ namespace tilewright::graph {
 
 using llvm::divideCeilSigned;
 
-/// What one block moves in the time that a second launch takes.
-inline constexpr double kLaunchBytes = 64 * 1024;
-
 inline int64_t ceilPower(int64_t n) {
   return static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(n, 1)));
 }
@@ -39,16 +36,6 @@ double times(Factors... factors) {
 /// A total, rounded down and clamped to what a grid can count.
 inline int64_t countOf(double total) {
   return static_cast<int64_t>(std::min<double>(total, INT32_MAX));
-}
-
-/// The tiling, and if it splits, those with about half and twice as many parts.
-inline std::vector<Tiling> varyParts(const Tiling &tiling, int64_t unit) {
-  std::vector<Tiling> all = {tiling};
-  if (int64_t half = tiling.parts / 2 / unit * unit; half > 1)
-    all.emplace_back(tiling).parts = half;
-  if (tiling.parts > 1)
-    all.emplace_back(tiling).parts *= 2;
-  return all;
 }
 
 } // namespace tilewright::graph

@@ -42,9 +42,10 @@ def lowered(text, arch):
     return run("ptoas", "-", f"--pto-arch={arch}", "--emit-pto-ir", text=text).stdout
 
 
-def lowered_values(text, arch, *first):
+def lowered_values(text, arch, *first, multiprocessors=132):
     """The same for a kernel of the tile dialect, after the passes `first`."""
-    flags = [f"--pto-resolve-target=arch={arch}", *first, f"--tile-kernel-pipeline=arch={arch}"]
+    pipeline = f"--tile-kernel-pipeline=arch={arch} {multiprocessors=}"
+    flags = [f"--pto-resolve-target=arch={arch}", *first, pipeline]
     return run("pto-opt", *flags, text=text).stdout
 
 
@@ -154,6 +155,51 @@ def split_k(arch, k=8192):
     return Sample(text, make)
 
 
+PAIRED = """
+!operand = tensor<64x64xf16>
+!sums = tensor<64x64xf32>
+func.func @paired(%x: !tile.ptr<f16>, %w: !tile.ptr<f16>, %y: !tile.ptr<f32>) attributes {
+    tile.guarantees = #tile.guarantees<blocks = 4>, tile.config = #tile.config<cluster = 2>} {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %c64 = arith.constant 64 : index
+  %k = arith.constant 584 : index
+  %panel = arith.muli %k, %c64 : index
+  %size = arith.muli %c64, %c64 : index
+  %block = tile.block_id
+  %pair = arith.divui %block, %c2 : index
+  %own = arith.muli %block, %panel : index
+  %common = arith.muli %pair, %panel : index
+  %zero = arith.constant 0.0 : f32
+  %start = tile.splat %zero : (f32) -> !sums
+  %total = scf.for %at = %c0 to %k step %c64 iter_args(%sum = %start) -> !sums {
+    %left = arith.addi %own, %at : index
+    %right = arith.addi %common, %at : index
+    %rest = arith.subi %k, %at : index
+    %a = tile.load %x[%left] strides(%k, %c1) valid(%c64, %rest) : !tile.ptr<f16>, !operand
+    %b = tile.load %w[%right] strides(%k, %c1) valid(%c64, %rest) : !tile.ptr<f16>, !operand
+    %t = tile.transpose %b : (!operand) -> !operand
+    %next = tile.dot %a, %t, %sum : (!operand, !operand, !sums) -> !sums
+    scf.yield %next : !sums
+  }
+  %first = arith.muli %block, %size : index
+  tile.store %total, %y[%first] strides(%c64, %c1) valid(%c64, %c64) : !tile.ptr<f32>, !sums
+  return
+}
+"""
+
+
+def paired_matmul(arch):
+    """Each two tiles have one right operand. On sm_90, one persistent cluster makes all four."""
+
+    def make():
+        x, w, y = normal((2, 128, 584), F16), normal((2, 64, 584), F16), blank((2, 128, 64))
+        return [("paired", 4, [x, w, y])], y, x.astype(F32) @ w.astype(F32).swapaxes(1, 2)
+
+    return Sample(lowered_values(PAIRED, arch, multiprocessors=2), make)
+
+
 ARGMAX = """
 !values = tensor<2x1024xf32>
 !places = tensor<2x1024xi32>
@@ -253,6 +299,7 @@ SAMPLES = {
     "shift": shift,
     "softmax": softmax,
     "split_k": split_k,
+    "paired_matmul": paired_matmul,
     "argmax": argmax,
     "graph_row_sums": functools.partial(sums, shape=(3, 5000), axes=[1]),
     "graph_column_sums": functools.partial(sums, shape=(1500, 72), axes=[0]),

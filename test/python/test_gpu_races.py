@@ -32,8 +32,10 @@ def planted_faults(text):
             yield line, {"text": without(text, number)}
         elif re.search(r"tile\.(take|fill) ", line):
             ring_waits += 1
-            # Every slot starts empty, so a fill that is in no loop has nothing to wait for.
+            # Every slot starts empty, so a fill that is in no loop has nothing to wait for. Nor
+            # need a graph's, whose parts may each take fewer steps than there are slots.
             is_once = line.startswith(" " * (indent + 4) + "tile.fill")
+            is_once |= "tile.fill" in line and kernel.startswith("graph")
             if not is_once and "prefetch" not in line:
                 yield line, {"skipped": {kernel: ring_waits - 1}}
 
@@ -83,6 +85,13 @@ def test_a_lost_signal_is_a_deadlock(op, message):
     case = sample("flash_attention", "sm_90")
     line = next(n for n, line in enumerate(case.text.splitlines()) if op in line)
     assert re.search(message, finding(case, text=without(case.text, line)))
+
+
+def test_a_cluster_shares_its_rings():
+    case = sample("paired_matmul", "sm_90")
+    assert re.search(r"(?s)persistent = 2.*multicast", case.text)
+    early = case.text.replace("pending = 1", "pending = 2")
+    assert "releases a slot that a matmul may still be reading" in finding(case, text=early)
 
 
 def test_a_wait_that_leaves_too_many_copies_pending():

@@ -143,7 +143,9 @@ def test_rows(name, shape, seed, place, monkeypatch):
         (131, 135, 77),
     ],
 )
-def test_matmuls(m, n, k, is_transposed, dtype, place):
+def test_matmuls(m, n, k, is_transposed, dtype, device, monkeypatch):
+    place = enter_place(device, monkeypatch)
+
     def gated(x, gate, up, bias, residual):
         gate, up = (w if is_transposed else w.t() for w in (gate, up))
         return F.silu(x @ gate + bias) * (x @ up) + residual
@@ -158,7 +160,8 @@ def test_matmuls(m, n, k, is_transposed, dtype, place):
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(5, 301, 1027), (33, 20, 9000), (260, 520, 192)])
-def test_a_product_adds_to_its_residual_in_place(m, n, k, place):
+def test_a_product_adds_to_its_residual_in_place(m, n, k, device, monkeypatch):
+    place = enter_place(device, monkeypatch)
     x, w, residual = (make(shape, torch.half, place) for shape in ((m, k), (n, k), (m, n)))
     x /= k**0.5
     want = (residual + x.float() @ w.float().t()).half()

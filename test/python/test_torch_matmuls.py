@@ -3,6 +3,8 @@
 import pytest
 import tilewright as tw
 from graphs import check, enter_place, make, run, surrounded, torch
+from support import sampled
+from tilewright._runtime import dispatch
 from tilewright._torch.lowerings import matmuls
 
 LAYOUTS = {
@@ -70,6 +72,18 @@ def test_sizes_that_fill_the_chip(m, n, k, layout, monkeypatch):
         check_exactly(m, n, k, layout, torch.float16, enter_place("cuda", monkeypatch))
 
 
+@pytest.mark.parametrize("layout", ["nt", "tn"])
+@pytest.mark.parametrize("choice", sampled(range(1, 120, 5), 8))
+def test_every_choice_of_tiling_is_right(choice, layout, gpu, monkeypatch):
+    compile_program = dispatch.compile_program
+
+    def choose(*given, **options):
+        return compile_program(*given, **options | {"choices": [choice]})
+
+    monkeypatch.setattr(dispatch, "compile_program", choose)
+    check_exactly(376, 488, 1000, layout, torch.float16, gpu)
+
+
 def test_padding_reads_and_writes_nothing_around_a_matrix(gpu):
     """The rows are aligned, but the columns end within a unit of 16 bytes."""
     a, b = (integers(shape, torch.float16, gpu) for shape in ((150, 203), (203, 93)))
@@ -85,6 +99,24 @@ def test_both_gradients_share_one_padded_copy(gpu):
     logits, x, w = (make(shape, torch.float16, gpu) for shape in ((96, 257), (96, 80), (257, 80)))
     report = check(gradients, logits, x, w, scale=4)
     assert sorted(each.scheduler for each in report.segments) == ["matmul", "matmul", "pointwise"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("function", "dtype", "n", "is_ours"),
+    [
+        (torch.mm, torch.float16, 512, False),
+        (torch.mm, torch.float16, 513, True),
+        (lambda a, b: (a @ b).relu(), torch.float16, 512, True),
+        (lambda a, b: (a @ b).relu(), torch.float32, 512, False),
+    ],
+)
+def test_the_library_gets_what_it_does_best(function, dtype, n, is_ours, monkeypatch):
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("it gets all wide matmuls on other GPUs than Hopper")
+    place = enter_place("cuda", monkeypatch)
+    a, b = integers((256, 128), dtype, place), integers((128, n), dtype, place)
+    check(function, a, b, fallbacks=[] if is_ours else ["mm"])
 
 
 @pytest.mark.gpu

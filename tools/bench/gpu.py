@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import statistics
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,6 +16,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 LAYER = Path(__file__).with_name("decode_layer")
 OURS = "tilewright"
+#: M, N and K: a cube, a short K, a small matrix, and ragged edges.
+MATMULS = [(4096, 4096, 4096), (8192, 8192, 512), (1024, 1024, 1024), (4000, 4008, 4040)]
+#: The tokens of a sequence. Each batch has as many as the longest.
+LENGTHS = [512, 1024, 2048, 4096, 8192, 16384]
 Step = Callable[[], Any]
 
 
@@ -29,10 +34,11 @@ def show_kernels(step: Step) -> None:
         print(f"    {event.name:<36}{start:7.1f} to {end:7.1f} us")
 
 
-def compare(steps: Mapping[str, Step], errors: Mapping[str, float], flops: float = 0) -> None:
+def compare(steps: Mapping[str, Step], errors: Mapping[str, float], flops: float = 0) -> float:
+    """Gives our speed over that of the fastest other."""
     if not errors[OURS] < 0.01:
         sys.exit(f"error: our result is wrong, by {errors[OURS]}")
-    times = timing.take_turns(steps, repeats=10)
+    times = timing.take_turns(steps, repeats=10, budget=100_000)
     fastest = min(time for label, time in times.items() if label != OURS)
     for label, time in times.items():
         rate = f"{flops / time / 1e6:5.0f} TFLOP/s" if flops else ""
@@ -41,6 +47,7 @@ def compare(steps: Mapping[str, Step], errors: Mapping[str, float], flops: float
             f"  error {errors[label]:.4f}",
             flush=True,
         )
+    return fastest / times[OURS]
 
 
 def relative_error(got: Any, want: Any) -> float:
@@ -72,21 +79,28 @@ def time_layer(options: argparse.Namespace) -> None:
             show_kernels(layer)
 
 
-def time_matmul(options: argparse.Namespace) -> None:
-    size = 4096
-    a, b, ours, theirs = (normal(size, size) for _ in range(4))
+def time_one_matmul(m: int, n: int, k: int) -> float:
+    a, b, ours, theirs = normal(m, k), normal(k, n), normal(m, n), normal(m, n)
     with tw.Program() as program:
-        tw.load(EXAMPLES / "matmul.pto")[size // 128 * size // 256](a, b, ours, size, size, size)
+        tw.load(EXAMPLES / "matmul.pto")[-(-m // 128) * -(-n // 256)](a, b, ours, m, n, k)
     program()
     want = a.float() @ b.float()
-    steps: dict[str, Step] = {OURS: program, "cuBLAS": lambda: torch.mm(a, b, out=theirs)}
     errors = {OURS: relative_error(ours, want), "cuBLAS": relative_error(a @ b, want)}
-    print("matmul")
-    compare(steps, errors, 2 * size**3)
+    # A program replays a CUDA graph, so the library gets one too.
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        torch.mm(a, b, out=theirs)
+    print(f"matmul, {m} x {n} x {k}")
+    return compare({OURS: program, "cuBLAS": graph.replay}, errors, 2 * m * n * k)
 
 
-def time_attention(options: argparse.Namespace) -> None:
-    batch, heads, tokens, size = 4, 16, 4096, 128
+def time_matmul(_: argparse.Namespace) -> None:
+    speeds = [time_one_matmul(*sizes) for sizes in MATMULS]
+    print(f"matmul: {statistics.geometric_mean(speeds):.3f}x in the geometric mean")
+
+
+def time_one_attention(tokens: int) -> float:
+    batch, heads, size = max(LENGTHS) // tokens, 16, 128
     q, k, v, ours = (normal(batch, heads, tokens, size) for _ in range(4))
     blocks = batch * heads * tokens // 128
     with tw.Program() as program:
@@ -94,14 +108,19 @@ def time_attention(options: argparse.Namespace) -> None:
         tw.load(EXAMPLES / "flash_attention.pto")[blocks](q, k, v, ours, ring, tokens, tokens)
     program()
     attend = torch.nn.functional.scaled_dot_product_attention
-    want = torch.stack([attend(q[n].float(), k[n].float(), v[n].float()) for n in range(batch)])
+    want = attend(q.float(), k.float(), v.float())
     steps: dict[str, Step] = {OURS: program}
     errors = {OURS: relative_error(ours, want)}
-    for label in ("CUDNN", "FLASH", "EFFICIENT"):
+    for label in ("CUDNN", "FLASH"):
         step = sdpa_kernel(getattr(SDPBackend, f"{label}_ATTENTION"))(lambda: attend(q, k, v))
         steps[label.lower()], errors[label.lower()] = step, relative_error(step(), want)
-    print("attention")
-    compare(steps, errors, 4 * batch * heads * tokens**2 * size)
+    print(f"attention, {batch} x {tokens} tokens")
+    return compare(steps, errors, 4 * batch * heads * tokens**2 * size)
+
+
+def time_attention(_: argparse.Namespace) -> None:
+    speeds = list(map(time_one_attention, LENGTHS))
+    print(f"attention: {statistics.geometric_mean(speeds):.3f}x in the geometric mean")
 
 
 def main() -> None:

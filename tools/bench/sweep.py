@@ -32,7 +32,8 @@ def main() -> None:
         cases = sweep_matmuls.draw(options.seed, options.count or 40)
     else:
         cases = sweep_cases.draw(options.seed, options.count or 150, options.families)
-    contest.run(cases, options, lambda result: result.family)
+    settings = {"library_matmuls": False} if options.matmuls else None
+    contest.run(cases, options, lambda result: result.family, settings)
 
 
 if __name__ == "__main__":

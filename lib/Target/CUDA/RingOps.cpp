@@ -65,12 +65,7 @@ std::pair<std::string, std::string> KernelWriter::mapFor(Operation *op) {
 }
 
 LogicalResult KernelWriter::writeWarpSpecialize(WarpSpecializeOp op) {
-  // Registers move between whole warp groups. But a block must start with enough
-  // for its `wgmma`s, so several large ones do without the idle warps.
-  int64_t residents = std::max<int64_t>(Config::of(function).residents, 1);
-  bool isCrowded = residents > 1 && threads > hw::kWarpGroupSize;
-  info.threads = threads + (isCrowded ? std::ssize(op.getWarps()) * hw::kWarpSize
-                                      : hw::kWarpGroupSize);
+  info.threads = threads + hw::kWarpGroupSize;
   function.walk([&](Operation *each) {
     if (usesMap(each))
       mapFor(each);
@@ -84,11 +79,12 @@ LogicalResult KernelWriter::writeWarpSpecialize(WarpSpecializeOp op) {
     line("tw::startCluster();");
   // Registers are dealt out in eights, and the producers need few.
   constexpr int64_t kMostRegisters = 232;
+  int64_t residents = std::max<int64_t>(Config::of(function).residents, 1);
   int64_t each = hw::kRegisters / residents / info.threads / 8 * 8;
   int64_t few = threads > int64_t(2) * hw::kWarpGroupSize ? 32 : 40;
   int64_t many =
       (each * info.threads - few * hw::kWarpGroupSize) / threads / 8 * 8;
-  bool moves = mayMoveRegisters && usesWarpGroups && !isCrowded && each < kMostRegisters;
+  bool moves = mayMoveRegisters && usesWarpGroups && each < kMostRegisters;
   line("if (tw::warpNumber() >= {0}) {{", threads / hw::kWarpSize);
   ++depth;
   if (moves)

@@ -1,34 +1,94 @@
 //===- MatmulTilingTest.cpp - The matmul tiler, over many extents ---------===//
 
-#include "tilewright/Heuristics/MatmulTiling.h"
 #include "Dice.h"
+#include "tilewright/Heuristics/MatmulModel.h"
 
 #include <gtest/gtest.h>
+
+#include <cmath>
 
 namespace tilewright::graph {
 namespace {
 
-TEST(Tiling, EveryMatmulGetsASoundOne) {
+Tiling best(const MatmulProblem &p, const Machine &machine = kH100) {
+  return rankTilings(p, machine).at(0);
+}
+
+void expectSound(const MatmulProblem &p, const Tiling &t,
+                 const Machine &machine) {
+  const auto &mma =
+      *hw::findMma(hw::MmaInstruction::Warp, p.alignment.elementBits);
+  EXPECT_EQ(t.rows % mma.m + t.cols % mma.m + t.k % mma.k, 0);
+  EXPECT_GE(std::min({t.rows, t.cols, t.k, t.parts, t.residents}), 1);
+  EXPECT_LE(t.rows * t.cols * p.matmuls / t.grid.threads(), 128);
+  EXPECT_LE(2 * t.residents * (t.rows + p.matmuls * t.cols) * t.k *
+                p.alignment.elementBits / 8,
+            hw::getTarget(*machine.gpu).memory(hw::Space::Shared).capacity);
+  EXPECT_TRUE(!t.peels || t.phases * p.alignment.pitch % t.grid.run == 0);
+  EXPECT_TRUE(std::isfinite(t.microseconds) && t.microseconds > 0);
+  // No tile of a cluster lies wholly outside the result.
+  EXPECT_EQ((p.m + t.rows - 1) / t.rows % t.clusterRows, 0);
+  EXPECT_EQ((p.n + t.cols - 1) / t.cols % t.clusterCols, 0);
+  EXPECT_LE(t.clusterRows * t.clusterCols,
+            hw::featuresOf(*machine.gpu).clusterBlocks);
+}
+
+TEST(MatmulTiling, EveryOneIsSound) {
   Dice dice;
-  for (int trial = 0; trial < 50000 && !HasFailure(); ++trial) {
+  auto toss = [&] { return dice.power(1) == 1; };
+  for (int trial = 0; trial < 2000 && !HasFailure(); ++trial) {
     SCOPED_TRACE(trial);
-    int64_t bytes = 2 * dice.power(1);
-    MatmulProblem p = {dice.among(kExtents), dice.among(kExtents),
-                       dice.among(kExtents), dice.among(kExtents),
-                       dice.power(2),        dice.power(1),
-                       dice.alignment(bytes)};
-    Tiling t = rankTilings(p, kH100)[0];
-    const auto &mma = *hw::findMma(hw::MmaInstruction::Warp, 8 * bytes);
-    EXPECT_EQ(t.rows % mma.m + t.cols % mma.m, 0);
-    EXPECT_EQ(t.k % mma.k, 0);
-    EXPECT_GE(std::min({t.rows, t.cols, t.k, t.parts}), 1);
-    EXPECT_LE(t.rows * t.cols * p.matmuls / t.grid.threads(), 128);
-    // Two steps' operands fit in the least shared memory of any GPU.
-    EXPECT_LE(2 * (t.rows + p.matmuls * t.cols) * t.k * bytes,
-              hw::getTarget(hw::Arch::SM80).memory(hw::Space::Shared).capacity);
-    EXPECT_TRUE(!t.peels || t.phases * p.alignment.pitch % t.grid.run == 0);
-    EXPECT_EQ(rankTilings(p, kCPU)[0].k % mma.k, 0);
+    MatmulProblem p = {dice.among(kExtents),
+                       dice.among(kExtents),
+                       dice.among(kExtents),
+                       dice.among(kExtents),
+                       dice.power(2),
+                       dice.power(1),
+                       dice.alignment(2 * dice.power(1))};
+    p.left = {toss(), toss()};
+    p.right = {toss(), toss()};
+    p.allowsTf32 = toss();
+    for (Machine machine : {kH100, Machine{hw::Arch::SM86, 82}}) {
+      std::vector<Tiling> ranked = rankTilings(p, machine);
+      ASSERT_FALSE(ranked.empty());
+      EXPECT_TRUE(std::ranges::is_sorted(ranked, {}, &Tiling::microseconds));
+      for (const Tiling &t : ranked)
+        expectSound(p, t, machine);
+    }
+    EXPECT_EQ(best(p, kCPU).k % kLeastK, 0);
   }
+}
+
+MatmulProblem halves(int64_t m, int64_t n, int64_t k) {
+  return {.m = m, .n = n, .k = k, .alignment = {16}};
+}
+
+TEST(MatmulTiling, LargeOnesGetTheLargestTiles) {
+  Tiling t = best(halves(8192, 8192, 8192));
+  EXPECT_GE(t.rows * t.cols, 128 * 224);
+  EXPECT_EQ(t.parts, 1);
+}
+
+TEST(MatmulTiling, AWaveIsNotLeftNearlyEmpty) {
+  // Tiles of 128 by 128 would number 144, and so take two waves.
+  MatmulProblem p = halves(3072, 768, 8192);
+  Tiling t = best(p);
+  double blocks = tilesOf(p, t) * static_cast<double>(t.parts);
+  EXPECT_GT(blocks / std::ceil(blocks / 132), 115);
+}
+
+TEST(MatmulTiling, FewTilesShareALongK) {
+  EXPECT_GE(best(halves(64, 64, 65536)).parts, 16);
+  EXPECT_EQ(best(halves(64, 64, 256)).parts, 1);
+}
+
+TEST(MatmulTiling, OnlyTf32LetsWarpGroupsTakeF32) {
+  MatmulProblem p = {4096, 4096, 4096};
+  EXPECT_FALSE(usesWarpGroups(p, best(p), kH100));
+  p.allowsTf32 = true;
+  EXPECT_TRUE(usesWarpGroups(p, best(p), kH100));
+  p.right.isKMajor = false;
+  EXPECT_FALSE(usesWarpGroups(p, best(p), kH100));
 }
 
 } // namespace

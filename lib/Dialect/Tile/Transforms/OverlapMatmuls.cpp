@@ -101,7 +101,7 @@ private:
     Value runs = IndexBuilder{builder, loop.getLoc()}.less(
         loop.getLowerBound(), loop.getUpperBound());
     if (matchPattern(runs, m_One()))
-      return;
+      return runs.getDefiningOp()->erase();
     auto branch = scf::IfOp::create(builder, loop.getLoc(),
                                     loop.getResultTypes(), runs, true);
     loop->replaceAllUsesWith(branch);

@@ -140,10 +140,10 @@ Plan::Plan(func::FuncOp function, int64_t capacity, int64_t multiprocessors)
           copy.getBuffer().getType().getBytes();
     fixedBytes = SharedUsage(function).peakIn(nullptr, ops) + onceBytes +
                  std::ssize(ops) * hw::kSwizzleAlignment;
-    slots = config.wgmma
-                ? divideForWarpGroups((capacity + kSystemBytes) / residents -
-                                      kSystemBytes)
-                : divideForWarps(capacity, multiprocessors);
+    int64_t share = (capacity + kSystemBytes) / residents - kSystemBytes;
+    slots = config.wgmma    ? divideForWarpGroups(share)
+            : residents > 1 ? slotsIn(share)
+                            : divideForWarps(capacity, multiprocessors);
   }
   if (slots < 2)
     copies.clear();
@@ -178,7 +178,7 @@ int64_t Plan::divideForWarps(int64_t capacity, int64_t multiprocessors) const {
   int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
   bool allFit = multiprocessors < blocks && blocks <= 2 * multiprocessors;
   bool areMany = !blocks || blocks > kBlocksEach * multiprocessors;
-  if ((allFit && slots >= 2) || (areMany && slots >= 3))
+  if (!config.scheduled && ((allFit && slots >= 2) || (areMany && slots >= 3)))
     return slots;
   return std::max(slotsIn(capacity - kNeighbourBytes),
                   std::min<int64_t>(slotsIn(capacity), 2));

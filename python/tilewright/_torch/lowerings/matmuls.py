@@ -23,6 +23,7 @@ from .registry import Op, lowering_of, lowers
 _THIN = 64
 #: Above this, the library's speed on the CPU outweighs any epilogue.
 _MOST_CPU_FLOPS = 2e9
+_HOPPER = (9, 0)
 _RESHAPES = ("aten.view", "aten._unsafe_view", "aten.squeeze", "aten.unsqueeze")
 
 
@@ -93,6 +94,25 @@ def _padded(op: Op, position: int, x: Tensor) -> Tensor:
     return views.permute_dims(op.padded[node], order)
 
 
+def _why_the_library_wins(op: Op, a: Tensor, first: int) -> str:
+    """Of a wide matmul. Empty if ours is faster."""
+    left, right = op.fake(first), op.fake(first + 1)
+    if a.place != CPU:
+        if torch.cuda.get_device_capability(a.place) != _HOPPER:
+            return "it is a wide matmul, on a GPU for which ours are not tuned"
+        # `wgmma` cannot do 3xTF32, and cannot transpose operands of 32 bits.
+        is_k_major = _is_transposed(right) and not _is_transposed(left)
+        if a.dtype == F32 and not (_allows_tf32(a) and is_k_major):
+            return "it is a wide matmul in float32"
+        alignments = [_is_aligned(each) for each in (left, right, op.node.meta["val"])]
+        if None in alignments[:2]:
+            return "it is a wide matmul whose rows may not be aligned"
+        # For those, the library has only kernels that are several times slower.
+        if False in alignments:
+            return ""
+    return "" if _has_epilogue(op.node) else "it is a wide matmul with nothing to fuse"
+
+
 def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
     """`first` is the position of `a` among the node's arguments."""
     if not a.dtype.is_float:
@@ -104,8 +124,8 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
     if len(shape) > 1 and min(shape[-2:]) > _THIN:
         if a.dtype == F64:
             raise UnsupportedError("it is a wide matmul in float64")
-        if _settings.get("library_matmuls") and not _has_epilogue(op.node):
-            raise UnsupportedError("it is a wide matmul with nothing to fuse")
+        if _settings.get("library_matmuls") and (reason := _why_the_library_wins(op, a, first)):
+            raise UnsupportedError(reason)
         if _is_on_gpu(a):
             a, b = (
                 _padded(op, n, x) if _is_aligned(op.fake(n)) is False else x
