@@ -8,9 +8,9 @@
 //   update(a) count(a) update(b) count(b)  =>  {update(a) update(b)}
 //                                              {count(a) count(b)}
 //
-// All blocks of a grid get the registers and shared memory of its largest
-// kernel. That costs nothing if its launches have the same kernel, or are too
-// small to fill the GPU anyway, and no others share one.
+// All blocks of a grid get the threads and the registers of its largest kernel.
+// That costs nothing to a launch that is too small to fill the GPU anyway. A
+// larger one shares its grid only with the same ops, in no larger tiles.
 //
 //===----------------------------------------------------------------------===//
 
@@ -70,6 +70,31 @@ private:
   bool hasViewable = false, hasViews = false;
 };
 
+/// What decides how many of a kernel's blocks fit in a multiprocessor, given
+/// its ops.
+struct Footprint {
+  int64_t threads = 0;
+  /// Those that a thread has of its largest tile.
+  int64_t elements = 0;
+
+  static Footprint of(func::FuncOp kernel) {
+    Config config = Config::of(kernel);
+    int64_t threads = config.grid ? config.grid->threads() : config.threads,
+            most = 0;
+    kernel.walk([&](Operation *op) {
+      for (Value result : op->getResults())
+        if (isTile(result))
+          most = std::max(most, typeOf(result).getNumElements());
+    });
+    return {threads, most / std::max<int64_t>(threads, 1)};
+  }
+  Footprint with(Footprint other) const {
+    return {std::max(threads, other.threads),
+            std::max(elements, other.elements)};
+  }
+  bool operator==(const Footprint &) const = default;
+};
+
 /// Launches that will be one grid, where the first of them is.
 struct Siblings {
   Siblings(LaunchOp launch, func::FuncOp kernel, Operation *lastCall);
@@ -88,8 +113,12 @@ struct Siblings {
   StringRef place;
   Pointers touched, written;
   size_t count = 1, parameters;
-  int64_t blocks, threads, temporaryBytes = 0;
-  bool isSmall;
+  int64_t blocks, temporaryBytes = 0;
+  /// The ops and the `Config::residents` of all its launches, if they agree.
+  std::optional<std::pair<StringRef, int64_t>> kind;
+  /// The largest of any launch, and that of those that are not small.
+  Footprint largest;
+  std::optional<Footprint> ofLarge;
   /// Matmuls and clusters are scheduled to have the GPU to themselves.
   bool canShare;
 };
@@ -98,9 +127,12 @@ Siblings::Siblings(LaunchOp launch, func::FuncOp kernel, Operation *lastCall)
     : first(launch), place(launch.getPlace()),
       parameters(kernel.getNumArguments() + 1),
       blocks(static_cast<int64_t>(launch.getBlocks())),
-      threads(Config::of(kernel).threads), isSmall(blocks <= kFewBlocks),
+      kind({labelOf(launch), Config::of(kernel).residents}),
+      largest(Footprint::of(kernel)),
       canShare(Config::of(kernel).cluster == 1 && !hasMatmuls(kernel)) {
   launches[kernel].push_back(launch);
+  if (blocks > kFewBlocks)
+    ofLarge = largest;
   for (auto [parameter, argument] :
        llvm::zip(kernel.getArguments(), launch.getArguments())) {
     if (!isa<PtrType>(argument.getType()))
@@ -122,11 +154,17 @@ bool Siblings::canTake(const Siblings &other) const {
       parameters + other.parameters > kMostParameters ||
       other.blocks > hw::kGridBlocks - blocks)
     return false;
-  if (launches.contains(other.launches.front().first))
-    return launches.size() == 1 || other.isSmall;
-  return isSmall && other.isSmall && launches.size() < kMostSiblingKernels &&
-         (threads == other.threads ||
-          std::max(threads, other.threads) <= kFewThreads);
+  bool isNew = !launches.contains(other.launches.front().first);
+  if (!isNew && launches.size() == 1)
+    return true;
+  if (isNew && launches.size() == kMostSiblingKernels)
+    return false;
+  Footprint both = largest.with(other.largest);
+  if (!ofLarge && !other.ofLarge)
+    return largest.threads == other.largest.threads ||
+           both.threads <= kFewThreads;
+  return kind == other.kind && ofLarge.value_or(both) == both &&
+         other.ofLarge.value_or(both) == both;
 }
 
 void Siblings::take(const Siblings &other) {
@@ -136,8 +174,11 @@ void Siblings::take(const Siblings &other) {
   ++count;
   parameters += other.parameters;
   blocks += other.blocks;
-  threads = std::max(threads, other.threads);
-  isSmall &= other.isSmall;
+  if (kind != other.kind)
+    kind.reset();
+  largest = largest.with(other.largest);
+  if (other.ofLarge)
+    ofLarge = other.ofLarge;
 }
 
 void Siblings::makeGrid() const {

@@ -44,7 +44,7 @@ tile.program attributes {ordered} {
   tile.launch @copy[9000](%u, %b) : !ptr, !ptr
 }
 
-// Different kernels do only if both are small.
+// Kernels of different ops do only if both are small.
 // CHECK-LABEL: tile.program
 // CHECK:      tile.grid {
 // CHECK-NEXT:   @copy[8]
@@ -81,4 +81,28 @@ tile.program attributes {ordered} {
       : (!ptr) -> !ptr
   tile.launch @copy[1](%view, %t) : !ptr, !ptr
   tile.launch @copy[1](%c, %a) : !ptr, !ptr
+}
+
+// Large launches of the same ops share a grid, unless one has larger tiles.
+// CHECK-LABEL: tile.program
+// CHECK:      tile.grid {
+// CHECK-NEXT:   @copy[9000]
+// CHECK-NEXT:   @other[7000] {{.*}}ptr<f32>
+// CHECK-NEXT: }
+// CHECK-NEXT: tile.launch @wide[8000]
+func.func @wide(%x: !ptr, %y: !ptr) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %a = tile.load %x[%c0] strides(%c1, %c1) valid(%c1, %c1) : !ptr, tensor<1x8xf32>
+  tile.store %a, %y[%c0] strides(%c1, %c1) valid(%c1, %c1) : !ptr, tensor<1x8xf32>
+  return
+}
+tile.program attributes {ordered} {
+  %a = tile.buffer 0 in 0[0, 256] : !ptr
+  %b = tile.buffer 1 in 1[0, 256] : !ptr
+  %c = tile.buffer 2 in 2[0, 256] : !ptr
+  %d = tile.buffer 3 in 3[0, 256] : !ptr
+  tile.launch @copy[9000](%a, %b) {label = "clone"} : !ptr, !ptr
+  tile.launch @wide[8000](%a, %c) {label = "clone"} : !ptr, !ptr
+  tile.launch @other[7000](%a, %d) {label = "clone"} : !ptr, !ptr
 }

@@ -169,8 +169,10 @@ FailureOr<KernelInfo> writeKernel(ArrayRef<func::FuncOp> functions,
     for (const std::string &count : counts)
       parameters.push_back("tw::u32 " + count);
   parameters.append(maps);
-  int64_t residents =
-      callees.size() == 1 ? tile::Config::of(functions[0]).residents : 1;
+  auto wanted = llvm::map_to_vector(functions, [](func::FuncOp function) {
+    return tile::Config::of(function).residents;
+  });
+  int64_t residents = llvm::all_equal(wanted) ? wanted[0] : 1;
   stream << formatv("\nextern \"C\" __global__ void __launch_bounds__({0}{1})",
                     kernel.threads,
                     residents ? formatv(", {0}", residents).str() : "");
