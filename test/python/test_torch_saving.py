@@ -88,3 +88,27 @@ def test_the_gradient_of_cross_entropy_is_pointwise(reduction, shape, place):
     assert [each.scheduler for each in tw.explain(function, *inputs).backward.segments] == [
         "pointwise"
     ]
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "dtype", "has_weight"),
+    [
+        ((3, 12, 5, 7), 4, torch.float32, True),
+        ((1, 6, 40), 6, torch.float32, False),
+        ((5, 8), 1, torch.float32, True),
+        ((2, 8, 3, 4), 2, torch.bfloat16, True),
+    ],
+    ids=str,
+)
+def test_the_gradients_of_a_group_norm(shape, groups, dtype, has_weight, place):
+    def function(x, *parameters):
+        return F.silu(F.group_norm(x, groups, *parameters))
+
+    x = make(shape, dtype, place)
+    if len(shape) == 4:
+        x = x.contiguous(memory_format=torch.channels_last)
+    inputs = [x, *(make(shape[1:2], dtype, place) for _ in range(2 * has_weight))]
+    inputs = [each.requires_grad_() for each in inputs]
+    compiled = torch.compile(function, backend="tilewright", dynamic=groups == 4)
+    want = train(function, *(each.detach().float().requires_grad_() for each in inputs))[0]
+    assert_close(train(compiled, *inputs)[0], [each.to(dtype) for each in want], scale=3)

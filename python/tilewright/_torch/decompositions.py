@@ -42,7 +42,7 @@ def _gives_floats(*_: Any, dtype: Any = None, **__: Any) -> bool:
 #: not hold, the op is left to eager mode.
 _NAMES: dict[_Rule, str] = {
     _always: """
-        native_batch_norm_backward native_group_norm_backward
+        native_batch_norm_backward
 
         binary_cross_entropy_backward binary_cross_entropy_with_logits huber_loss_backward
         mse_loss_backward smooth_l1_loss_backward soft_margin_loss_backward

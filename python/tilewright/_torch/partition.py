@@ -25,6 +25,7 @@ _ROW_OPS = [
     "tilewright.cross_entropy_backward",
     "aten.nll_loss_forward",
     "aten.nll_loss_backward",
+    "aten.native_group_norm_backward",
     "aten.native_layer_norm",
     "aten.native_layer_norm_backward",
     "aten._fused_rms_norm",

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._linalg import ufuncs
+from ..._linalg import ufuncs, views
 from ..._linalg.elements import I64, DType
 from ..._linalg.function import Tensor
 from ..._linalg.reductions import Rows
@@ -18,6 +18,7 @@ from ..._linalg.scalars import (
     cast,
     constant,
     element,
+    extent,
     lookup,
     position,
     where,
@@ -161,6 +162,51 @@ def _rms_norm_backward(
     mask: object,
 ) -> list[Scalar]:
     return _norm_backward(op, gradient, x, shape, None, scale, weight)
+
+
+@lowers("native_group_norm_backward")
+def _group_norm_backward(
+    op: Op,
+    gradient: Tensor,
+    x: Tensor,
+    mean: Tensor,
+    scale: Tensor,
+    weight: Tensor | None,
+    batch: Any,
+    channels: Any,
+    pixels: Any,
+    groups: int,
+    mask: object,
+) -> list[Tensor | None]:
+    """One pass finds two sums for each image and channel, from which all three gradients follow."""
+    shape = op.size(batch), groups, op.size(channels // groups), op.size(pixels)
+    if 0 in shape:
+        raise UnsupportedError("it has no lowering for these shapes")
+    image, group, channel = -4, -3, -2
+    grouped = views.reshape(x, shape)
+    rows, incoming = Rows(grouped, [-1]), _read(views.reshape(gradient, shape))
+    centre, factor = (cast(element(each, [image, group]), incoming.dtype) for each in (mean, scale))
+    gain = constant(1, incoming.dtype)
+    if weight:
+        gain = cast(element(views.reshape(weight, shape[1:3]), [group, channel]), incoming.dtype)
+    deviation = _read(grouped) - centre
+    sums = rows.sum(incoming * deviation) * factor, rows.sum(incoming)
+
+    def summed(term: Scalar, axis: int) -> Scalar:
+        return element(rows.kept.reduce("add", term, [axis]), rows.kept.without([axis]).axes)
+
+    of_group, of_channel = rows.kept.without([channel]), rows.kept.without([image])
+    share = factor / cast(extent(shape[2] * shape[3]), incoming.dtype)
+    slope, shift = (
+        element(of_group.compute(summed(term * gain, channel) * -by), of_group.axes)
+        for term, by in zip(sums, (share * factor, share), strict=True)
+    )
+    of_input = ufuncs.fma(incoming, gain * factor, ufuncs.fma(deviation, slope, shift))
+    values = [(rows.whole, of_input), *((of_channel, summed(term, image)) for term in sums)]
+    return [
+        like and views.reshape(loops.compute(cast(value, like.dtype)), like.shape)
+        for (loops, value), like in zip(values, op.results, strict=True)
+    ]
 
 
 def _target_class(
