@@ -131,7 +131,8 @@ def main() -> None:
         torch.cuda.set_stream(torch.cuda.Stream())
         torch.autograd.set_multithreading_enabled(False)
         lock = timing.Lock(options.lock or Path(scratch) / "lock")
-        rate = timing.copy_rate(lock)
+        with lock.held(alone=True):
+            rate = timing.copy_rate()
 
         def task(n: int) -> list[dict[str, Any]]:
             torch._dynamo.reset()
