@@ -160,11 +160,9 @@ def _pad(op: Op, x: Tensor, widths: Sequence[Any], value: Any = 0) -> Tensor:
     return x
 
 
-def _replace_at(x: Tensor, part: Tensor, axis: int, index: Size) -> Scalar:
+def _replace_at(x: Tensor, part: Tensor, axis: int, index: Size) -> Tensor:
     """`x`, but for `part` at one index of an axis that `part` lacks."""
-    axis = axis % x.rank - x.rank
-    others = [each for each in range(-x.rank, 0) if each != axis]
-    return where(equal(position(axis), extent(index)), element(part, others), element(x))
+    return views.splice(x, views.reshape(part, views.with_extent(x.shape, axis, 1)), axis, index)
 
 
 @lowers("slice_scatter")
@@ -185,8 +183,7 @@ def _slice_scatter(
         if count * step == x.shape[axis]:
             # It replaces one element of each group, which takes no division to find.
             groups = views.reshape(x, (*x.shape[:axis], count, step, *x.shape[axis + 1 :]))
-            merged = _replace_at(groups, part, axis + 1, first)
-            return views.reshape(Loops.beside(groups).compute(merged), x.shape)
+            return views.reshape(_replace_at(groups, part, axis + 1, first), x.shape)
     if op.size(step) != 1:
         indices = positions(x.rank)
         distance, stride = indices[axis] - extent(first), extent(op.size(step))
@@ -198,7 +195,7 @@ def _slice_scatter(
 
 
 @lowers("select_scatter")
-def _select_scatter(op: Op, x: Tensor, part: Tensor, axis: int, index: Any) -> Scalar:
+def _select_scatter(op: Op, x: Tensor, part: Tensor, axis: int, index: Any) -> Tensor:
     return _replace_at(x, _converted(op, part, x.dtype), axis, _start(op, index, axis))
 
 
