@@ -113,10 +113,13 @@ def _flat_position(strides: Sequence[Size]) -> Scalar:
     return sum(terms, constant(0, INDEX))
 
 
-def _random_word(x: Tensor, threads: int, bits: Scalar, seed: Tensor, offset: Tensor) -> Scalar:
-    """The width is the lowest bit that is set in `bits`, which is mostly known when compiling."""
-    count = product(x.shape)
-    dtype = U32 if isinstance(count, int) and count < 2**32 else U64
+def _random_word(
+    x: Tensor, dtype: DType, threads: int, bits: Scalar, seed: Tensor, offset: Tensor
+) -> Scalar:
+    """The width is the lowest bit that is set in `bits`, which is mostly known when compiling.
+
+    Elements are counted in `dtype`.
+    """
     shift = constant(3, dtype)
     for bit in (2, 1, 0):
         shift = where(compare("ne", bits & (1 << bit), 0), bit, shift)
@@ -161,7 +164,9 @@ def _dropout(op: Op, x: Tensor, p: Any, is_training: bool | None) -> tuple[Scala
     if base:
         address = address + scalars.Outside(I64, x.function.misalignment(base))
     bits = address | cast(scalars.extent(product(x.shape)), I64) | widest
-    word = _random_word(like, kernel.threads, bits, *_reserve_state(op, kernel, widest))
+    # A symbolic size gets a guard. A place may be twice an element's number.
+    counter = U32 if op.fake(0).numel() < 2**31 else U64
+    word = _random_word(like, counter, kernel.threads, bits, *_reserve_state(op, kernel, widest))
     wide = x.dtype.widened
     keep = wide.nearest(1 - p)
     mask = Loops.beside(x).compute(word < _least_dropped(keep))
