@@ -9,8 +9,9 @@
 //                                              {count(a) count(b)}
 //
 // All blocks of a grid get the threads and the registers of its largest kernel.
-// That costs nothing to a launch that is too small to fill the GPU anyway. A
-// larger one shares its grid only with the same ops, in no larger tiles.
+// That costs nothing to launches of a few blocks. Others share a grid only if
+// they have the same ops, and no tile is larger than those of the large ones,
+// which have more threads than the GPU can hold at once.
 //
 //===----------------------------------------------------------------------===//
 
@@ -30,6 +31,8 @@ constexpr size_t kMostLaunches = 64;
 /// A kernel's parameters may have 4 KB, and each takes at most 8 bytes.
 constexpr size_t kMostParameters = 512;
 constexpr int64_t kFewBlocks = 2 * hw::kMultiprocessors;
+constexpr int64_t kResidentThreads =
+    hw::kMultiprocessors * hw::kResidentThreads;
 /// In a block of up to so many, each thread may have all the registers it can.
 constexpr int64_t kFewThreads = 256;
 /// A temporary lives longer if its launch moves up, and leaves the cache.
@@ -116,9 +119,10 @@ struct Siblings {
   int64_t blocks, temporaryBytes = 0;
   /// The ops and the `Config::residents` of all its launches, if they agree.
   std::optional<std::pair<StringRef, int64_t>> kind;
-  /// The largest of any launch, and that of those that are not small.
+  /// The largest of any launch, and that of the large ones.
   Footprint largest;
   std::optional<Footprint> ofLarge;
+  bool haveFewBlocks;
   /// Matmuls and clusters are scheduled to have the GPU to themselves.
   bool canShare;
 };
@@ -128,10 +132,11 @@ Siblings::Siblings(LaunchOp launch, func::FuncOp kernel, Operation *lastCall)
       parameters(kernel.getNumArguments() + 1),
       blocks(static_cast<int64_t>(launch.getBlocks())),
       kind({labelOf(launch), Config::of(kernel).residents}),
-      largest(Footprint::of(kernel)),
+      largest(Footprint::of(kernel)), haveFewBlocks(blocks <= kFewBlocks),
       canShare(Config::of(kernel).cluster == 1 && !hasMatmuls(kernel)) {
   launches[kernel].push_back(launch);
-  if (blocks > kFewBlocks)
+  if (blocks >
+      kResidentThreads / std::max<int64_t>(largest.threads, hw::kWarpSize))
     ofLarge = largest;
   for (auto [parameter, argument] :
        llvm::zip(kernel.getArguments(), launch.getArguments())) {
@@ -160,11 +165,11 @@ bool Siblings::canTake(const Siblings &other) const {
   if (isNew && launches.size() == kMostSiblingKernels)
     return false;
   Footprint both = largest.with(other.largest);
-  if (!ofLarge && !other.ofLarge)
-    return largest.threads == other.largest.threads ||
-           both.threads <= kFewThreads;
-  return kind == other.kind && ofLarge.value_or(both) == both &&
-         other.ofLarge.value_or(both) == both;
+  if (largest.threads != other.largest.threads && both.threads > kFewThreads)
+    return false;
+  return (haveFewBlocks && other.haveFewBlocks) ||
+         (kind == other.kind && ofLarge.value_or(both) == both &&
+          other.ofLarge.value_or(both) == both);
 }
 
 void Siblings::take(const Siblings &other) {
@@ -179,6 +184,7 @@ void Siblings::take(const Siblings &other) {
   largest = largest.with(other.largest);
   if (other.ofLarge)
     ofLarge = other.ofLarge;
+  haveFewBlocks &= other.haveFewBlocks;
 }
 
 void Siblings::makeGrid() const {

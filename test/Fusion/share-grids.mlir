@@ -87,9 +87,9 @@ tile.program attributes {ordered} {
 // CHECK-LABEL: tile.program
 // CHECK:      tile.grid {
 // CHECK-NEXT:   @copy[9000]
-// CHECK-NEXT:   @other[7000] {{.*}}ptr<f32>
+// CHECK-NEXT:   @other[70000] {{.*}}ptr<f32>
 // CHECK-NEXT: }
-// CHECK-NEXT: tile.launch @wide[8000]
+// CHECK-NEXT: tile.launch @wide[80000]
 func.func @wide(%x: !ptr, %y: !ptr) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
@@ -103,6 +103,6 @@ tile.program attributes {ordered} {
   %c = tile.buffer 2 in 2[0, 256] : !ptr
   %d = tile.buffer 3 in 3[0, 256] : !ptr
   tile.launch @copy[9000](%a, %b) {label = "clone"} : !ptr, !ptr
-  tile.launch @wide[8000](%a, %c) {label = "clone"} : !ptr, !ptr
-  tile.launch @other[7000](%a, %d) {label = "clone"} : !ptr, !ptr
+  tile.launch @wide[80000](%a, %c) {label = "clone"} : !ptr, !ptr
+  tile.launch @other[70000](%a, %d) {label = "clone"} : !ptr, !ptr
 }
