@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import results
+import tilewright as tw
 import timing
 import torch
 from case import Case, Input, Judge
@@ -167,9 +168,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--read", type=Path, help="run nothing, and report on such a file")
 
 
-def _run(
-    cases: Sequence[Case], options: argparse.Namespace, settings: Mapping[str, Any], scratch: Path
-) -> list[Result]:
+def _run(cases: Sequence[Case], options: argparse.Namespace, scratch: Path) -> list[Result]:
     for name in ("TILEWRIGHT_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
         os.environ[name] = str(scratch / name)
     # A process that has started CUDA cannot fork, so this one must not, even to look for a GPU.
@@ -179,9 +178,8 @@ def _run(
     if not isinstance(card, str):
         sys.exit("error: this needs a CUDA GPU")
     importlib.import_module("torch._dynamo")
-    # `torch.compile` takes a mode or options, but not both.
-    ours = {"options": dict(settings)} if settings else {"mode": options.mode}
-    compilers = {OURS: {"backend": OURS, **ours}} | {peer: PEERS[peer] for peer in options.peers}
+    ours = {"backend": OURS, "mode": options.mode}
+    compilers = {OURS: ours} | {peer: PEERS[peer] for peer in options.peers}
 
     def start() -> Callable[[int], Result]:
         bench = Bench(compilers, options.lock or scratch / "lock")
@@ -210,7 +208,10 @@ def run(
         measured = results.read(options.read)
     else:
         chosen = [case for case in cases if any(text in case.name for text in options.only)]
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            measured = _run(chosen, options, settings or {}, Path(scratch))
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+            tw.settings(**settings or {}),
+        ):
+            measured = _run(chosen, options, Path(scratch))
     results.summarise(measured, group)
     sys.exit(any(each.faults.keys() - PEERS.keys() for each in measured))
