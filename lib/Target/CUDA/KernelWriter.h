@@ -67,7 +67,7 @@ private:
   bool writeRingOp(Operation *op);
 
   LogicalResult writeWarpSpecialize(tile::WarpSpecializeOp op);
-  /// The type of the shape of an op's tensor map, and that map's name.
+  /// The type of the shape of an op's tensor maps, and a list of their names.
   std::pair<std::string, std::string> mapFor(Operation *op);
   void writeFill(tile::FillOp op);
   void writeMma(tile::MmaOp op);

@@ -3,6 +3,7 @@
 #include "Expressions.h"
 #include "KernelWriter.h"
 #include "tilewright/Analysis/Polynomial.h"
+#include "tilewright/Support/Values.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -48,6 +49,18 @@ TensorMap mapOf(Operation *op) {
   return map;
 }
 
+/// The rows of the boxes for an op's partial windows, or all if it has none.
+int64_t edgeRowsOf(Operation *op, int64_t rows) {
+  // A box starts where the swizzling's pattern does. Low ones leave fewer lines
+  // to pad, but each is an instruction.
+  constexpr int64_t kLines = hw::kSwizzleAlignment / hw::kLineBytes;
+  auto fill = dyn_cast<FillOp>(op);
+  if (!fill || fill.getPrefetch() || constantOf(fill.getRows()) >= rows ||
+      rows % (2 * kLines))
+    return rows;
+  return rows <= hw::kWarpGroupRows ? kLines : 2 * kLines;
+}
+
 bool usesMap(Operation *op) {
   auto fill = dyn_cast<FillOp>(op);
   return fill ? fill.getTma() : isa<StoreAsyncOp>(op);
@@ -56,12 +69,21 @@ bool usesMap(Operation *op) {
 } // namespace
 
 std::pair<std::string, std::string> KernelWriter::mapFor(Operation *op) {
-  TensorMap map = mapOf(op);
-  if (!llvm::is_contained(info.maps, map))
-    info.maps.push_back(map);
-  return {alias("Map", formatv("tw::MapShape<{0}, {1}, {2}>", map.rows,
-                               map.cols, map.boxRows)),
-          formatv("map{0}", llvm::find(info.maps, map) - info.maps.begin())};
+  auto nameOf = [&](const TensorMap &map) -> std::string {
+    if (!llvm::is_contained(info.maps, map))
+      info.maps.push_back(map);
+    return formatv("map{0}", llvm::find(info.maps, map) - info.maps.begin());
+  };
+  TensorMap map = mapOf(op), edge = map;
+  int64_t edgeRows = edgeRowsOf(op, map.rows);
+  if (edgeRows < map.rows)
+    edge.boxRows = edgeRows;
+  std::string names = nameOf(map);
+  if (auto fill = dyn_cast<FillOp>(op); fill && !fill.getPrefetch())
+    names += ", " + nameOf(edge);
+  return {alias("Map", formatv("tw::MapShape<{0}, {1}, {2}, {3}>", map.rows,
+                               map.cols, map.boxRows, edgeRows)),
+          names};
 }
 
 LogicalResult KernelWriter::writeWarpSpecialize(WarpSpecializeOp op) {

@@ -186,10 +186,8 @@ int64_t Plan::divideForWarps(int64_t capacity, int64_t multiprocessors) const {
 
 int64_t Plan::divideForWarpGroups(int64_t capacity) {
   // The streamed copies come first, up to a depth that hides memory's latency.
-  // Large slots last long enough that two do.
-  constexpr int64_t kEnoughSlots = 4, kLargeSlotBytes = 64 << 10;
-  int64_t needed = std::min(
-      slotsIn(capacity), streamedBytes >= kLargeSlotBytes ? 2 : kEnoughSlots);
+  // A loop that also keeps an operand, as attention's does, has long steps.
+  int64_t needed = std::min<int64_t>(slotsIn(capacity), onceBytes ? 2 : 4);
   auto tryToAdd = [&](int64_t bytes) {
     bool fits = slotsIn(capacity - bytes) >= needed;
     fixedBytes += fits ? bytes : 0;

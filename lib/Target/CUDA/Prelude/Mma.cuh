@@ -79,6 +79,10 @@ TW_FN void mmaF32(float *top, float *bottom, const u32 *a, const u32 *b,
 template <class E, int K, bool Splits, class A, class B, class T, class Issue>
 TW_FN void mma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
   constexpr int down = T::Rows::count / 2, across = T::Cols::count / 2;
+  // With so few instructions in a round, each would wait for the one before. So
+  // every other round has sums of its own.
+  constexpr bool alternates = down * across <= 2 && A::Cols::extent >= 8 * K;
+  T others = {};
   TW_UNROLL for (int k = 0; k < A::Cols::extent; k += K) {
     u32 a[down][4], b[4];
     TW_UNROLL for (int m = 0; m < down; ++m) {
@@ -89,7 +93,8 @@ TW_FN void mma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
         loadFragment<E, B, false>(b, rhs, T::Cols::warpStart() + 8 * n, k,
                                   n + 1 < across ? 8 : 0);
       TW_UNROLL for (int m = 0; m < down; ++m) {
-        auto *top = &sums(2 * m, 2 * n), *bottom = &sums(2 * m + 1, 2 * n);
+        T &own = alternates && k / K % 2 ? others : sums;
+        auto *top = &own(2 * m, 2 * n), *bottom = &own(2 * m + 1, 2 * n);
         if constexpr (Splits)
           mmaF32(top, bottom, a[m], b + n % 2 * 2, issue);
         else
@@ -97,6 +102,8 @@ TW_FN void mma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
       }
     }
   }
+  if constexpr (alternates)
+    TW_EACH(T) sums(i, j) += others(i, j);
 }
 
 } // namespace tw

@@ -44,6 +44,9 @@ struct Ring {
   u8 *first;
   // The slot to fill or take next, and the one to release next.
   u32 index = 0, parity = 0, oldest = 0;
+  // What names the part of a slot that the last fill loaded, and the slots that
+  // have been filled alike since.
+  int shape = -1, alike = 0;
 
   TW_FN Ring(u8 *first, int consumers) : first(first) {
     if (threadIdx.x < 2 * Slots)
@@ -63,6 +66,13 @@ struct Ring {
   TW_FN void advance() {
     if (++index == Slots)
       index = 0, parity ^= 1;
+  }
+
+  // Whether the rest of the next slot is still zero, from a fill of this shape.
+  TW_FN bool repeats(int next) {
+    alike = next == shape ? min(alike + 1, Slots) : 0;
+    shape = next;
+    return alike == Slots;
   }
 
   TW_FN u8 *take() {
@@ -112,24 +122,31 @@ TW_FN void fill(R &ring, Window<E> from) {
   ring.advance();
 }
 
-// `M` is the map's `MapShape`. In a cluster, each block loads one box of rows.
+// `M` is the `MapShape` of both maps. TMA takes four times as long for a line
+// that sticks out of the window. So a partial window is loaded in the low boxes
+// of `edgeMap`, and the warp clears the rest of the slot itself. In a cluster,
+// the blocks take the boxes in turn.
 template <class V, bool Fenced, class M, bool Once, class R, class E>
-TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map) {
+TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map,
+                const TensorMap &edgeMap) {
   TmaWindow<M, E> window(from, base);
-  if (!window.isPossible)
+  if (!window.isPossible) {
+    ring.shape = -1;
     return fill<V, Fenced>(ring, from);
-  constexpr int width = 128 / sizeof(E), panelBytes = M::rows * 128;
+  }
+  constexpr int width = 128 / sizeof(E);
   constexpr int all = (V::Cols::extent + width - 1) / width;
   int panels = (window.cols + width - 1) / width;
+  int rows = M::rows - window.row / M::edgeRows * M::edgeRows;
+  bool isCleared = ring.repeats(rows * (all + 1) + panels);
   ring.awaitEmpty();
-  // TMA is very slow to make a box that is all zeros.
-  if (panels < all) {
-    _Pragma("unroll 1") for (int panel = panels; panel < all; ++panel) {
-      u8 *first = ring.slot() + panel * V::Cols::stride;
-      _Pragma("unroll 1") for (int at = threadIdx.x % 32 * 16; at < panelBytes;
-                               at += 32 * 16) {
-        *reinterpret_cast<uint4 *>(first + at) = {};
-      }
+  if ((panels < all || rows < M::rows) && !isCleared) {
+    _Pragma("unroll 1") for (int panel = 0; panel < all; ++panel) {
+      auto *units =
+          reinterpret_cast<uint4 *>(ring.slot() + panel * V::Cols::stride);
+      _Pragma("unroll 2") for (int n = (panel < panels ? 8 * rows : 0) +
+                                       threadIdx.x % 32;
+                               n < 8 * M::rows; n += 32) units[n] = {};
     }
     fenceForTensorCores();
     __syncwarp();
@@ -137,14 +154,24 @@ TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map) {
   if (isElected()) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(
                      ring.full()),
-                 "r"(panels * panelBytes)
+                 "r"(panels * rows * 128)
                  : "memory");
-    TW_UNROLL for (int n = 0; n < M::rows; n += M::boxRows * R::blocks) {
-      int y = n + blockIdx.x % R::blocks * M::boxRows;
+    auto loadBoxes = [&](const TensorMap &boxes, int y) {
       TW_UNROLL for (int x = 0; x < V::Cols::extent; x += width) {
         u8 *to = ring.slot() + V::Rows::offset(y) + V::Cols::offset(x);
         if (x < window.cols)
-          window.template load<R::blocks, Once>(map, y, x, to, ring.full());
+          window.template load<R::blocks, Once>(boxes, y, x, to, ring.full());
+      }
+    };
+    int rank = blockIdx.x % R::blocks;
+    if (rows == M::rows) {
+      TW_UNROLL for (int y = 0; y < M::rows; y += M::boxRows * R::blocks) {
+        loadBoxes(map, y + rank * M::boxRows);
+      }
+    } else {
+      _Pragma("unroll 1") for (int y = rank * M::edgeRows; y < rows;
+                               y += M::edgeRows * R::blocks) {
+        loadBoxes(edgeMap, y);
       }
     }
   }

@@ -25,9 +25,11 @@ struct alignas(64) TensorMap {
 
 // `Cols` exceeds the tile's by what is left when a partial window's columns are
 // cut into units of 16 bytes, since a box must start at such a unit.
-template <int Rows, int Cols, int BoxRows>
+template <int Rows, int Cols, int BoxRows, int EdgeRows>
 struct MapShape {
   static constexpr int rows = Rows, cols = Cols, boxRows = BoxRows;
+  // Those of a box of the map for partial windows. If there are none, all.
+  static constexpr int edgeRows = EdgeRows;
 };
 
 // Lets `wgmma` and TMA see what this thread has written to shared memory.
