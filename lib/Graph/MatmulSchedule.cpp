@@ -1,28 +1,32 @@
 //===- MatmulSchedule.cpp - Which nests are matmuls, and along what -------===//
 
+#include "MatmulSchedule.h"
 #include "Effort.h"
 #include "Traffic.h"
-#include "tilewright/Heuristics/MatmulTiling.h"
 
 namespace tilewright::graph {
 namespace {
 
 /// Whether the lines of an access along `variable` are contiguous and aligned.
-bool isAlignedAlong(const Index &address, unsigned variable, Type element) {
+bool isAlignedAlong(const Index &address, unsigned variable, Type element,
+                    int64_t bytes = hw::kVectorBytes) {
   Atom atom = variableAtom(variable);
   return address.slope(atom) == 1 &&
-         (address - atom).alignment(kMostAlignment) * bytesOf(element) >=
-             hw::kVectorBytes;
+         (address - atom).alignment(bytes) * bytesOf(element) >= bytes;
 }
 
-void describeOperands(const Nest &nest, const NestSchedule &s,
-                      MatmulProblem &problem) {
+/// Also counts the matmuls. Returns the width of their operands.
+int64_t describeOperands(const Nest &nest, const NestSchedule &s,
+                         MatmulProblem &problem) {
+  int64_t bits = 0;
   for (const Node &sum : nest.nodes) {
     if (sum.kind != Node::Reduce)
       continue;
+    ++problem.matmuls;
     auto [first, second] = *matmulOperandsOf(nest, sum);
     for (NodeId id : {first, second}) {
       const Node &node = nest.nodes[id];
+      bits = std::max(bits, tile::elementBits(node.type));
       bool isRight = node.variables & only(*s.col);
       MatmulOperand &operand = isRight ? problem.right : problem.left;
       unsigned side = isRight ? *s.col : *s.row;
@@ -31,11 +35,14 @@ void describeOperands(const Nest &nest, const NestSchedule &s,
       // One that is widened first passes through registers.
       bool isLoad = node.kind == Node::Load;
       operand.isKMajor &= isLoad && isKMajor;
-      operand.isAligned &=
-          isLoad && node.guard.empty() &&
-          isAlignedAlong(node.index, isKMajor ? *s.k : side, node.type);
+      unsigned along = isKMajor ? *s.k : side;
+      operand.isAligned &= isLoad && node.guard.empty() &&
+                           isAlignedAlong(node.index, along, node.type);
+      operand.isLineAligned &=
+          isAlignedAlong(node.index, along, node.type, hw::kLineBytes);
     }
   }
+  return bits;
 }
 
 Epilogue describeEpilogue(const Nest &nest, const NestSchedule &s) {
@@ -95,13 +102,35 @@ bool allowsTf32(const Nest &nest) {
   });
 }
 
+MatmulProblem matmulProblemOf(const Nest &nest, const NestSchedule &s,
+                              Index &reference) {
+  Traffic traffic(nest);
+  MatmulProblem problem = {.matmuls = 0};
+  int64_t operandBits = describeOperands(nest, s, problem);
+  problem.m = traffic.most(s.row);
+  problem.leastM =
+      nest.space.extent(*s.row).constant().value_or(problem.m / 2 + 1);
+  problem.n = traffic.most(s.col);
+  problem.k = traffic.most(s.k);
+  problem.batches = nest.most(nest.space.variables() & ~s.reduced &
+                              ~only(*s.row) & ~only(*s.col));
+  problem.otherK = nest.most(s.reduced & ~only(*s.k));
+  problem.alignment =
+      traffic.alignmentOf(only(*s.col) | only(*s.k), s.col, s.k, 0, reference);
+  problem.alignment.mayPeel &=
+      s.reduced == only(*s.k) && problem.alignment.elementBits == operandBits;
+  problem.alignment.elementBits = operandBits;
+  problem.allowsTf32 = allowsTf32(nest);
+  problem.epilogue = describeEpilogue(nest, s);
+  return problem;
+}
+
 Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
   constexpr int64_t kMostMatmuls = 2;
   Traffic traffic(nest);
   NestSchedule s;
-  MatmulProblem problem = {.matmuls = 0};
+  int64_t matmuls = 0;
   Variables rows = 0, cols = 0;
-  int64_t operandBits = 0;
   for (const Node &node : nest.nodes) {
     if (node.kind != Node::Reduce)
       continue;
@@ -110,7 +139,6 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
     auto [first, second] = *matmulOperandsOf(nest, node);
     for (NodeId id : {first, second}) {
       const Node *operand = &nest.nodes[id];
-      operandBits = std::max(operandBits, tile::elementBits(operand->type));
       while (operand->is<arith::ExtFOp>())
         operand = &nest.nodes[operand->operands[0]];
       if (operand->kind != Node::Load || !operand->operands.empty())
@@ -118,7 +146,7 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
     }
     Variables left = nest.nodes[first].variables,
               right = nest.nodes[second].variables;
-    if (!problem.matmuls++) {
+    if (!matmuls++) {
       std::tie(rows, cols) = std::pair(left & ~right, right & ~left);
       s.reduced = node.reduced;
     }
@@ -127,7 +155,7 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
             std::minmax({rows, cols}))
       return "their matmuls have different shapes";
   }
-  if (problem.matmuls > kMostMatmuls)
+  if (matmuls > kMostMatmuls)
     return "the sums of so many matmuls do not fit on chip";
   if (llvm::any_of(
           nest.stores,
@@ -147,23 +175,7 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
     }
   s.row = traffic.longest(rows);
   s.col = traffic.mostContiguous(cols);
-  problem.m = traffic.most(s.row);
-  problem.leastM =
-      nest.space.extent(*s.row).constant().value_or(problem.m / 2 + 1);
-  problem.n = traffic.most(s.col);
-  problem.k = traffic.most(s.k);
-  problem.batches = nest.most(nest.space.variables() & ~s.reduced &
-                              ~only(*s.row) & ~only(*s.col));
-  problem.otherK = nest.most(s.reduced & ~only(*s.k));
-  problem.alignment = traffic.alignmentOf(only(*s.col) | only(*s.k), s.col, s.k,
-                                          0, s.reference);
-  problem.alignment.mayPeel &=
-      s.reduced == only(*s.k) && problem.alignment.elementBits == operandBits;
-  problem.alignment.elementBits = operandBits;
-  describeOperands(nest, s, problem);
-  problem.allowsTf32 = allowsTf32(nest);
-  problem.epilogue = describeEpilogue(nest, s);
-  s.ranked = rankTilings(problem, machine);
+  s.ranked = rankTilings(matmulProblemOf(nest, s, s.reference), machine);
   s.tiling = s.ranked[0];
   s.name = "matmul";
   return s;

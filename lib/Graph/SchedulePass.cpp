@@ -1,9 +1,10 @@
 //===- SchedulePass.cpp - Turns segments into kernels and launches --------===//
 
+#include "MatmulSchedule.h"
 #include "Ordered.h"
 #include "Segment.h"
 #include "tilewright/Dialect/Tile/ProgramOps.h"
-#include "tilewright/Heuristics/RowTimings.h"
+#include "tilewright/Heuristics/Timings.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -305,7 +306,7 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
            {"peels", tiling.peels},
            {"phases", tiling.phases},
            {"parts", tiling.parts},
-           {"cluster", tiling.span},
+           {"cluster", tiling.span * tiling.clusterRows * tiling.clusterCols},
            {"persistent", tiling.isPersistent}})
     parameters.set(name, builder.getI64IntegerAttr(value));
   description.set("scheduler", builder.getStringAttr(schedule.name));
@@ -320,9 +321,12 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
   description.set("microseconds", builder.getF64FloatAttr(tiling.microseconds));
   description.set("candidates",
                   builder.getI64IntegerAttr(std::ssize(schedule.ranked)));
-  if (schedule.problem) {
-    description.set("problem",
-                    builder.getStringAttr(graph::describe(*schedule.problem)));
+  if (Index reference; schedule.problem || schedule.k) {
+    description.set(
+        "problem",
+        builder.getStringAttr(schedule.k ? graph::describe(matmulProblemOf(
+                                               nest, schedule, reference))
+                                         : graph::describe(*schedule.problem)));
     description.set("tiling", builder.getStringAttr(graph::describe(tiling)));
   }
   description.set("launches", builder.getI64IntegerAttr(launches));

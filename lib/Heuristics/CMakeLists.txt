@@ -6,7 +6,7 @@ tilewright_library(Heuristics NO_MLIR
   OrderedTiling.cpp
   RowModel.cpp
   RowTiling.cpp
-  RowTimings.cpp
   Split.cpp
   Tiling.cpp
+  Timings.cpp
   LINK TilewrightHardware)

@@ -35,6 +35,8 @@ private:
   /// A multiprocessor's time for one step of each of its `residents`, while
   /// `active` blocks run.
   double step(double residents, double active) const;
+  /// TMA's time for one step of an operand, whose tile has `side` of `extent`.
+  double issue(MatmulOperand operand, int64_t side, int64_t extent) const;
   double epilogue(double residents) const;
   double wave(double active) const;
   /// For each element of a tile, in the first kernel.
@@ -49,6 +51,20 @@ private:
   bool isWide;
   double bytes, steps, blocks, results;
 };
+
+double Model::issue(MatmulOperand operand, int64_t side, int64_t extent) const {
+  double each = operand.isLineAligned ? 1 : c.straddleCost;
+  double width = hw::kLineBytes / bytes, used = times(std::min(side, extent));
+  if (operand.isKMajor)
+    return used * times(t.k) / width * each / c.lineRate;
+  // A tile that ends within a line makes the next start within one.
+  bool isPadded = std::fmod(used, width) > 0;
+  if (isPadded && side < extent)
+    each = c.straddleCost;
+  return times(t.k) *
+         (std::floor(used / width) * each + (isPadded ? c.paddingCost : 0)) /
+         c.lineRate;
+}
 
 double Model::step(double residents, double active) const {
   double left = times(t.rows, t.k, bytes),
@@ -70,8 +86,10 @@ double Model::step(double residents, double active) const {
     auto weight = [&](MatmulOperand operand) {
       return bytes == 4 && !operand.isKMajor ? c.transposeCost : 1;
     };
+    // `ldmatrix` reads the right operand's fragments in twos.
+    double unused = 1 + times(across.count % 4) / times(across.count);
     read = times(p.matmuls, left, across.warps.size(), weight(p.left)) +
-           times(right, down.warps.size(), weight(p.right));
+           times(right, down.warps.size(), weight(p.right), unused);
     chain += times(rounds, p.matmuls) *
              (c.roundLatency +
               c.fragmentLatency * times(down.count, across.count) / 4);
@@ -82,18 +100,22 @@ double Model::step(double residents, double active) const {
 
   double unaligned = (p.left.isAligned ? 0 : left) +
                      (p.right.isAligned || t.peels ? 0 : right);
-  // A `wgmma` holds its slot until the next has been started.
-  double inFlight = unaligned > 0 ? 1 : times(slotsOf(p, t, machine) - isWide);
   // What lies outside the matrix is not fetched.
   double fetched =
       left * std::min(1.0, times(p.m) / times(t.rows)) / times(t.clusterCols) +
       right / times(t.clusterRows);
-  double busy = overlapped(
-      residents * flops / (isWide ? c.warpGroupRate : c.warpRate),
-      active * flops / c.chipRate,
-      residents * (left + right + read) / c.sharedRate,
-      residents * (left + right) / c.multiprocessorRate,
-      active * fetched / c.cacheRate, c.loadLatency / inFlight, chain);
+  double issued =
+      issue(p.left, t.rows, p.m) / times(t.clusterCols) +
+      times(p.matmuls) * issue(p.right, t.cols, p.n) / times(t.clusterRows);
+  double work =
+      overlapped(residents * flops / (isWide ? c.warpGroupRate : c.warpRate),
+                 residents * (left + right + read) / c.sharedRate, chain);
+  // A slot is loaded, and then held while it is used. Registers are one slot.
+  double round = c.loadLatency + issued + work * (isWide ? c.heldSteps : 1);
+  double busy =
+      overlapped(work, active * (flops / c.chipRate + fetched / c.cacheRate),
+                 residents * issued,
+                 round / times(unaligned > 0 ? 1 : slotsOf(p, t, machine)));
   return busy + residents * unaligned / c.unalignedRate;
 }
 
@@ -109,7 +131,11 @@ double Model::epilogue(double residents) const {
 }
 
 double Model::wave(double active) const {
-  double residents = std::ceil(active / times(machine.multiprocessors));
+  double share = active / times(machine.multiprocessors);
+  double residents = std::ceil(share);
+  // Blocks that start early crowd onto the multiprocessors that have room.
+  if (residents < times(t.residents) && t.parts == 1)
+    residents += c.crowding * share * share;
   double moved = times(p.batches, p.k, p.otherK, bytes) *
                  (times(p.m) + times(p.matmuls, p.n));
   if (t.parts == 1)
@@ -128,8 +154,9 @@ double Model::total() const {
   double time = c.launch + wave(last) + (whole > 0 ? whole * wave(most) : 0);
   time +=
       results * times(t.parts) * storedBytes() * last / blocks / c.drainRate;
-  if (t.residents > 1 && blocks <= times(machine.multiprocessors))
-    time -= std::min(c.earlyStart, c.launch / 2);
+  // With PDL, a like kernel can start in the room that this one leaves.
+  if (2 * blocks <= most)
+    time -= std::min(t.parts > 1 ? c.earlyFold : c.earlyStart, c.launch / 2);
   if (t.clusterRows * t.clusterCols > 1)
     time += c.clusterStart;
   if (t.parts > 1)

@@ -9,6 +9,8 @@
 
 #include "llvm/ADT/SetVector.h"
 
+#include <cmath>
+
 namespace tilewright::graph {
 namespace {
 
@@ -129,7 +131,7 @@ void Lister::addResidents(Tiling t, bool isWide) {
 }
 
 void Lister::addParts(Tiling t, bool isWide) {
-  constexpr int64_t kMostParts = 256;
+  constexpr double kMostParts = 256;
   add(t);
   // The tiles that fill up a cluster must be masked, so they must be there
   // already or be among those that vary.
@@ -143,13 +145,17 @@ void Lister::addParts(Tiling t, bool isWide) {
   }
   double each = times(machine.multiprocessors, t.residents) / tilesOf(p, t);
   double steps = times(divideCeilSigned(p.k, t.k), p.otherK);
-  llvm::SmallSetVector<int64_t, 4> counts;
-  for (double waves : {0.5, 1.0, 2.0, 3.0})
-    counts.insert(
-        countOf(std::min({waves * each, steps / 2, times(kMostParts)})));
-  for (int64_t parts : counts)
-    if (t.parts = parts; parts > 1)
-      add(t);
+  llvm::SmallSetVector<int64_t, 8> counts;
+  for (double waves : {0.5, 0.75, 1.0, 2.0, 3.0}) {
+    double most = std::floor(std::min({waves * each, steps / 2, kMostParts}));
+    // No more than the longest part's steps need.
+    if (most > 1)
+      counts.insert(countOf(std::ceil(steps / std::ceil(steps / most))));
+  }
+  for (int64_t parts : counts) {
+    t.parts = parts;
+    add(t);
+  }
 }
 
 } // namespace

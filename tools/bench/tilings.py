@@ -1,6 +1,7 @@
 """Times many tilings of each kernel of the sweep's cases, and checks that they all agree.
 
-`fit-tilings` fits the model of pointwise nests and reductions to the file that this writes.
+`fit-tilings` fits the model of pointwise nests and reductions, or that of matmuls, to the file
+that this writes.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from typing import Any
 from unittest import mock
 
 import sweep_cases
+import sweep_matmuls
 import timing
 import torch
 from case import TOLERANCES, Case, relative_error
@@ -29,7 +31,9 @@ Make = Callable[[Sequence[int]], Executable]
 _LEAST_SHARE = 0.25
 
 
-def graphs_of(case: Case, device: str) -> list[tuple[Dispatcher, Make, list[Any]]]:
+def graphs_of(
+    case: Case, device: str, *, matmuls: bool = False
+) -> list[tuple[Dispatcher, Make, list[Any]]]:
     """The graphs of a step, each with what autotuning would be given."""
     graphs = []
 
@@ -42,7 +46,7 @@ def graphs_of(case: Case, device: str) -> list[tuple[Dispatcher, Make, list[Any]
         case.function,
         backend="tilewright",
         dynamic=None if case.is_symbolic else False,
-        options={"autotune": True},
+        options={"autotune": True, "library_matmuls": not matmuls},
     )
     with mock.patch.object(Dispatcher, "_tune", keep):
         case.step(compiled, inputs, case.make_output_gradients(inputs))
@@ -80,12 +84,16 @@ def _check(case: Case, runs: Sequence[Callable[[list[Any]], Any]], given: list[A
                 raise ValueError(f"tiling {n} of those sampled gives other results")
 
 
-def measure(case: Case, count: int, lock: timing.Lock, rate: float) -> Iterator[dict[str, Any]]:
-    for dispatcher, make, arguments in graphs_of(case, "cuda"):
+def measure(
+    case: Case, count: int, lock: timing.Lock, rate: float, *, matmuls: bool
+) -> Iterator[dict[str, Any]]:
+    for dispatcher, make, arguments in graphs_of(case, "cuda", matmuls=matmuls):
         segments = make([]).segments
         total = sum(each.get("microseconds", 0) for each in segments)
         for n, segment in enumerate(segments):
             if "problem" not in segment or segment["microseconds"] < _LEAST_SHARE * total:
+                continue
+            if (segment["scheduler"] == "matmul") != matmuls:
                 continue
             ranks = sample_ranks(segment["candidates"], count, case.name)
             made = [make([0] * n + [rank]) for rank in ranks]
@@ -120,12 +128,16 @@ def main() -> None:
     add("--seed", type=int, default=1)
     add("--count", type=int, default=150, help="cases")
     add("--families", nargs="+", choices=sweep_cases.FAMILIES, metavar="FAMILY", help="draw these")
+    add("--matmuls", action="store_true", help="draw the matmuls of real models instead")
     add("--tilings", type=int, default=20, help="to time for each kernel")
     add("--workers", type=int, default=os.cpu_count(), help="processes")
     add("--lock", type=Path, help="a file that is locked while timing, to share the GPU")
     add("--seconds", type=float, default=86400, help="stop after this long")
     options = parser.parse_args()
-    cases = sweep_cases.draw(options.seed, options.count, options.families)
+    if options.matmuls:
+        cases = sweep_matmuls.draw(options.seed, options.count)
+    else:
+        cases = sweep_cases.draw(options.seed, options.count, options.families)
 
     def start() -> Callable[[int], list[dict[str, Any]]]:
         torch.cuda.set_stream(torch.cuda.Stream())
@@ -137,7 +149,7 @@ def main() -> None:
         def task(n: int) -> list[dict[str, Any]]:
             torch._dynamo.reset()
             torch.cuda.empty_cache()
-            return list(measure(cases[n], options.tilings, lock, rate))
+            return list(measure(cases[n], options.tilings, lock, rate, matmuls=options.matmuls))
 
         return task
 

@@ -1,13 +1,13 @@
-//===- main.cpp - Fits the row model's constants to timings ---------------===//
+//===- main.cpp - Fits a model's constants to timings ---------------------===//
 //
-//   fit-tilings TIMINGS [HELD-OUT TIMINGS]
+//   fit-tilings [--matmuls] TIMINGS [HELD-OUT TIMINGS]
 //
-// It prints the lines of RowCosts.def, and how near the model's choices come to
-// the fastest tilings, before and after.
+// It prints the lines of RowCosts.def or MatmulCosts.def, and how near the
+// model's choices come to the fastest tilings, before and after.
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Heuristics/RowTimings.h"
+#include "tilewright/Heuristics/Timings.h"
 
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -19,19 +19,34 @@ using namespace tilewright::graph;
 
 namespace {
 
+template <typename Costs>
 struct Constant {
   const char *name;
-  double RowCosts::*member;
+  double Costs::*member;
 };
-constexpr std::array kConstants = {
-#define TILEWRIGHT_COST(name, value) Constant{#name, &RowCosts::name},
+
+struct Rows {
+  using Costs = RowCosts;
+  using Timings = RowTimings;
+  static constexpr std::array kConstants = {
+#define TILEWRIGHT_COST(name, value) Constant<Costs>{#name, &Costs::name},
 #include "tilewright/Heuristics/RowCosts.def"
+  };
+};
+
+struct Matmuls {
+  using Costs = MatmulCosts;
+  using Timings = MatmulTimings;
+  static constexpr std::array kConstants = {
+#define TILEWRIGHT_COST(name, value) Constant<Costs>{#name, &Costs::name},
+#include "tilewright/Heuristics/MatmulCosts.def"
+  };
 };
 
 /// Differences between one problem's tilings decide the choice, and so count
 /// for more than an error that they share. Fast tilings count for more than
 /// slow ones.
-double errorOf(const RowTimings &timings, const RowCosts &costs) {
+double errorOf(const auto &timings, const auto &costs) {
   constexpr double kSharedShare = 0.3, kRegretShare = 0.5;
   Verdict verdict = judge(timings, costs);
   double least =
@@ -52,45 +67,48 @@ double errorOf(const RowTimings &timings, const RowCosts &costs) {
 }
 
 /// A constant that the timings say little about stays near its present value.
-double errorOf(llvm::ArrayRef<RowTimings> all, const RowCosts &costs) {
+template <typename Model>
+double totalErrorOf(llvm::ArrayRef<typename Model::Timings> all,
+                    const typename Model::Costs &costs) {
+  const typename Model::Costs present;
   constexpr double kInertia = 0.001;
   double total = 0;
-  for (const RowTimings &timings : all)
+  for (const auto &timings : all)
     total += errorOf(timings, costs) / static_cast<double>(all.size());
-  for (const Constant &constant : kConstants)
+  for (const auto &constant : Model::kConstants)
     total +=
         kInertia *
-        std::pow(std::log(costs.*constant.member / RowCosts().*constant.member),
+        std::pow(std::log(costs.*constant.member / present.*constant.member),
                  2);
   return total;
 }
 
 /// A random descent, which moves a few constants at once. Waves make the error
 /// too rough for gradients.
-RowCosts fit(llvm::ArrayRef<RowTimings> all) {
+template <typename Model>
+typename Model::Costs fit(llvm::ArrayRef<typename Model::Timings> all) {
   constexpr int kTrials = 6000;
   constexpr double kFirstStep = 0.5, kLastStep = 0.03;
   std::mt19937 random(1); // NOLINT(*-seed): the same on every run
-  RowCosts costs;
-  double least = errorOf(all, costs);
+  typename Model::Costs costs;
+  double least = totalErrorOf<Model>(all, costs);
   for (int trial = 0; trial < kTrials; ++trial) {
     std::normal_distribution step(
         0.0, std::lerp(kFirstStep, kLastStep, double(trial) / kTrials));
-    RowCosts tried = costs;
+    auto tried = costs;
     for (int moved = 0; moved <= trial % 3; ++moved)
-      tried.*kConstants[random() % kConstants.size()].member *=
+      tried.*Model::kConstants[random() % Model::kConstants.size()].member *=
           std::exp(step(random));
-    if (double error = errorOf(all, tried); error < least)
+    if (double error = totalErrorOf<Model>(all, tried); error < least)
       std::tie(costs, least) = std::pair(tried, error);
   }
   return costs;
 }
 
-void report(llvm::StringRef title, llvm::ArrayRef<RowTimings> all,
-            const RowCosts &costs) {
+void report(llvm::StringRef title, const auto &all, const auto &costs) {
   double logs = 0, errors = 0, worst = 0;
   llvm::StringRef worstName;
-  for (const RowTimings &timings : all) {
+  for (const auto &timings : all) {
     Verdict verdict = judge(timings, costs);
     logs += std::log(verdict.regret);
     for (double ratio : verdict.ratios)
@@ -108,26 +126,36 @@ void report(llvm::StringRef title, llvm::ArrayRef<RowTimings> all,
       worstName);
 }
 
-} // namespace
-
-int main(int count, char **arguments) {
-  if (count < 2) {
-    llvm::errs() << "usage: fit-tilings TIMINGS [HELD-OUT TIMINGS...]\n";
-    return 1;
-  }
-  std::optional<RowCosts> costs;
-  for (const char *path : llvm::ArrayRef(arguments + 1, count - 1)) {
+template <typename Model>
+void run(llvm::ArrayRef<char *> paths) {
+  using Costs = Model::Costs;
+  std::optional<Costs> costs;
+  for (const char *path : paths) {
     llvm::ExitOnError orExit(std::string(path) + ": error: ");
     auto file =
         orExit(llvm::errorOrToExpected(llvm::MemoryBuffer::getFile(path)));
-    std::vector<RowTimings> all = orExit(readTimings(file->getBuffer()));
-    report(std::string(path) + ", before", all, {});
+    std::vector<typename Model::Timings> all = orExit(
+        readTimings<decltype(Model::Timings::problem)>(file->getBuffer()));
+    report(std::string(path) + ", before", all, Costs());
     if (!costs)
-      costs = fit(all);
+      costs = fit<Model>(all);
     report(std::string(path) + ", after", all, *costs);
   }
-  for (const Constant &constant : kConstants)
+  for (const auto &constant : Model::kConstants)
     llvm::outs() << llvm::formatv(
         "TILEWRIGHT_COST({0}, {1})\n", constant.name,
         llvm::format("%.3g", *costs.*constant.member));
+}
+
+} // namespace
+
+int main(int count, char **arguments) {
+  bool isMatmuls = count > 1 && llvm::StringRef(arguments[1]) == "--matmuls";
+  llvm::ArrayRef<char *> paths(arguments + 1 + isMatmuls, arguments + count);
+  if (paths.empty()) {
+    llvm::errs()
+        << "usage: fit-tilings [--matmuls] TIMINGS [HELD-OUT TIMINGS...]\n";
+    return 1;
+  }
+  (isMatmuls ? run<Matmuls> : run<Rows>)(paths);
 }

@@ -6,7 +6,8 @@
 //   - the tensor cores,
 //   - shared memory, which takes each operand once and gives it to every warp
 //     or warp group that needs it. This is what makes small tiles slow,
-//   - the L2 cache, which multicast relieves,
+//   - TMA, and the power that the chip spends on flops and on its L2 cache.
+//     Multicast relieves both,
 //   - the loads that the ring has room to keep in flight,
 //   - the step's own chain of waits, which longer steps repay,
 //

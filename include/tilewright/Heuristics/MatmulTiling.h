@@ -13,6 +13,8 @@ struct MatmulOperand {
   bool isKMajor = true;
   /// Each line starts at a multiple of 16 bytes, as TMA and `cp.async` need.
   bool isAligned = true;
+  /// And at a multiple of 128, so that TMA asks for one line of the cache.
+  bool isLineAligned = true;
 };
 
 /// What is done for each element of a matmul's result.

@@ -1,7 +1,7 @@
 //===- RowTilingTest.cpp - The row tiler, over many extents ---------------===//
 
 #include "Dice.h"
-#include "tilewright/Heuristics/RowTimings.h"
+#include "tilewright/Heuristics/Timings.h"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
-//===- RowTimings.cpp - Measured tilings, to fit and to test the model ----===//
+//===- Timings.cpp - Measured tilings, to fit and to test the models ------===//
 //
 // A problem and a tiling are each a list of numbers, in the order of `visit`.
 //
 //===----------------------------------------------------------------------===//
 
-#include "tilewright/Heuristics/RowTimings.h"
+#include "tilewright/Heuristics/Timings.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -12,6 +12,9 @@
 
 namespace tilewright::graph {
 namespace {
+
+/// The constants are an H100's, and other cards differ most in their memory.
+constexpr double kCopyRate = 3.04e6;
 
 /// Calls `fields` with each group of fields, to read or to write them.
 void visit(Problem &p, auto &&fields) {
@@ -32,7 +35,19 @@ void visit(Problem &p, auto &&fields) {
     fields(buffer.hasRows, buffer.hasCols, buffer.elementBits);
 }
 
+void visit(MatmulProblem &p, auto &&fields) {
+  fields(p.m, p.n, p.k, p.batches, p.otherK, p.matmuls, p.leastM, p.allowsTf32);
+  fields(p.alignment.elementBits, p.alignment.start, p.alignment.pitch,
+         p.alignment.mayPeel);
+  for (MatmulOperand *each : {&p.left, &p.right})
+    fields(each->isKMajor, each->isAligned, each->isLineAligned);
+  fields(p.epilogue.instructions, p.epilogue.loadedBytes,
+         p.epilogue.storedBytes, p.epilogue.isAligned);
+}
+
 void visit(Tiling &t, auto &&fields) {
+  if (t.k)
+    fields(t.k, t.clusterRows, t.clusterCols);
   fields(t.rows, t.cols, t.grid.down, t.grid.across, t.grid.run, t.span,
          t.peels, t.phases, t.parts, t.isPersistent, t.prefetches, t.loadsEarly,
          t.residents, t.microseconds);
@@ -59,7 +74,9 @@ bool read(llvm::ArrayRef<double> numbers, T &value) {
   return count == numbers.size();
 }
 
-bool read(const llvm::json::Value &line, RowTimings &timings) {
+template <typename AnyProblem>
+bool read(const llvm::json::Value &line, Timings<AnyProblem> &timings) {
+  Tiling blank = {.k = std::is_same_v<AnyProblem, MatmulProblem>};
   llvm::json::Path::Root root;
   llvm::json::ObjectMapper mapper(line, root);
   std::vector<double> problem;
@@ -70,33 +87,11 @@ bool read(const llvm::json::Value &line, RowTimings &timings) {
          mapper.map("problem", problem) && mapper.map("tilings", tilings) &&
          !tilings.empty() && read(problem, timings.problem) &&
          llvm::all_of(tilings, [&](llvm::ArrayRef<double> each) {
-           return read(each, timings.tilings.emplace_back());
+           return read(each, timings.tilings.emplace_back(blank));
          });
 }
 
-} // namespace
-
-std::string describe(const Problem &problem) { return write(problem); }
-std::string describe(const Tiling &tiling) { return write(tiling); }
-
-llvm::Expected<std::vector<RowTimings>> readTimings(llvm::StringRef text) {
-  std::vector<RowTimings> all;
-  for (llvm::StringRef line : llvm::split(text.rtrim(), '\n')) {
-    llvm::Expected<llvm::json::Value> parsed = llvm::json::parse(line);
-    if (!parsed)
-      llvm::consumeError(parsed.takeError());
-    if (all.emplace_back(); !parsed || !read(*parsed, all.back()))
-      return llvm::createStringError(
-          "line %zu does not hold a problem and its tilings", all.size());
-  }
-  return all;
-}
-
-Verdict judge(const RowTimings &timings, RowCosts costs) {
-  // The constants are an H100's, and other cards differ most in their memory.
-  constexpr double kCopyRate = 3.04e6;
-  costs.readRate *= timings.copyRate / kCopyRate;
-  costs.writeRate *= timings.copyRate / kCopyRate;
+Verdict verdictOf(const auto &timings, const auto &costs) {
   const std::vector<Tiling> &tilings = timings.tilings;
   std::vector<double> predicted;
   for (const Tiling &tiling : tilings)
@@ -120,6 +115,42 @@ Verdict judge(const RowTimings &timings, RowCosts costs) {
   for (auto [tiling, time] : llvm::zip(tilings, predicted))
     verdict.ratios.push_back((time + others) / tiling.microseconds);
   return verdict;
+}
+
+} // namespace
+
+std::string describe(const Problem &problem) { return write(problem); }
+std::string describe(const MatmulProblem &problem) { return write(problem); }
+std::string describe(const Tiling &tiling) { return write(tiling); }
+
+template <typename AnyProblem>
+llvm::Expected<std::vector<Timings<AnyProblem>>>
+readTimings(llvm::StringRef text) {
+  std::vector<Timings<AnyProblem>> all;
+  for (llvm::StringRef line : llvm::split(text.rtrim(), '\n')) {
+    llvm::Expected<llvm::json::Value> parsed = llvm::json::parse(line);
+    if (!parsed)
+      llvm::consumeError(parsed.takeError());
+    if (all.emplace_back(); !parsed || !read(*parsed, all.back()))
+      return llvm::createStringError(
+          "line %zu does not hold a problem and its tilings", all.size());
+  }
+  return all;
+}
+
+template llvm::Expected<std::vector<RowTimings>> readTimings(llvm::StringRef);
+template llvm::Expected<std::vector<MatmulTimings>>
+    readTimings(llvm::StringRef);
+
+Verdict judge(const RowTimings &timings, RowCosts costs) {
+  costs.readRate *= timings.copyRate / kCopyRate;
+  costs.writeRate *= timings.copyRate / kCopyRate;
+  return verdictOf(timings, costs);
+}
+
+Verdict judge(const MatmulTimings &timings, MatmulCosts costs) {
+  costs.memoryRate *= timings.copyRate / kCopyRate;
+  return verdictOf(timings, costs);
 }
 
 } // namespace tilewright::graph
