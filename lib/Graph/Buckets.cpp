@@ -1,6 +1,6 @@
 //===- Buckets.cpp - Kernels for bucket sums ------------------------------===//
 //
-// A block takes some columns of one bucket, and loops over its terms. So each
+// A block takes some columns of a bucket, and loops over its terms. So each
 // result is written once, with its epilogue, and nothing is atomic.
 //
 // Data may put thousands of terms in one bucket, as a padding token does. The
@@ -28,7 +28,7 @@ public:
                 const Tiling &tiling, bool isTall);
 
   /// Takes the buckets of at most `threshold` terms, or all if there is none.
-  void takeShort(std::optional<int64_t> threshold);
+  void takeShort(int64_t bucketsEach, std::optional<int64_t> threshold);
   void takeLong(int64_t threshold);
 
 private:
@@ -38,6 +38,9 @@ private:
         at.index.fold<tile::ItemOp>(at.builder.getI64Type(),
                                     at.get(sum.operands[operand])));
   }
+  /// Gives each block its slice of a row, and a multiple of `stride` below
+  /// `count`.
+  Value dealSlices(const Index &count, int64_t stride);
   /// What is built from now on runs only if `condition` holds.
   void enter(Value condition);
   /// The terms from position `first` of the bucket on, in a tile.
@@ -123,11 +126,34 @@ void BucketBuilder::addUp() {
   finish(nest, cursor, kept, isOutside);
 }
 
-void BucketBuilder::takeShort(std::optional<int64_t> threshold) {
-  dealBlocks(kernel, cursor, kept, std::nullopt);
+Value BucketBuilder::dealSlices(const Index &count, int64_t stride) {
+  const tile::IndexBuilder &index = cursor.index;
+  Index slices = cursor.steps(kept & ~sum.along);
+  kernel.blocks = slices * kernel.space.divideUp(count, stride);
+  Value block = tile::BlockIdOp::create(cursor.builder, nest.loc),
+        each = cursor.scalar(slices);
+  cursor.moveTo(kept & ~sum.along, index.fold<arith::RemUIOp>(block, each));
+  return index.mul(index.fold<arith::DivUIOp>(block, each),
+                   index.constant(stride));
+}
+
+void BucketBuilder::takeShort(int64_t bucketsEach,
+                              std::optional<int64_t> threshold) {
+  const tile::IndexBuilder &index = cursor.index;
+  Index buckets = nest.space.volume(sum.along);
+  Value bucket = dealSlices(buckets, bucketsEach);
+  if (bucketsEach > 1) {
+    Value end = index.add(bucket, index.constant(bucketsEach));
+    end = index.min(end, cursor.scalar(buckets));
+    auto each = scf::ForOp::create(cursor.builder, nest.loc, bucket, end,
+                                   index.constant(1));
+    cursor.builder.setInsertionPointToStart(each.getBody());
+    bucket = each.getInductionVar();
+  }
+  cursor.moveTo(sum.along, bucket);
   if (threshold) {
     Value count = scalarOf(cursor, kCount);
-    enter(cursor.index.less(count, cursor.index.constant(*threshold + 1)));
+    enter(index.less(count, index.constant(*threshold + 1)));
   }
   addUp();
 }
@@ -142,21 +168,14 @@ void BucketBuilder::takeLong(int64_t threshold) {
     return addUp();
   }
 
-  Index slices = cursor.steps(kept & ~sum.along);
-  kernel.blocks =
-      slices * kernel.space.divideUp(nest.space.extent(term), threshold);
-  Value block = tile::BlockIdOp::create(cursor.builder, nest.loc),
-        each = cursor.scalar(slices);
-  cursor.moveTo(kept & ~sum.along, index.fold<arith::RemUIOp>(block, each));
-  Value position = index.mul(index.fold<arith::DivUIOp>(block, each), limit);
+  Value position = dealSlices(nest.space.extent(term), threshold);
   Cursor probe(cursor, cursor.builder, std::nullopt);
   probe.axes[0] = {};
   probe.place(term, position, {});
   Value owner = scalarOf(probe, kOwner);
-  unsigned bucket = *variableIn(sum.along);
   enter(index.fold<arith::CmpIOp>(CmpIPredicate::ult, owner,
-                                  cursor.scalar(nest.space.extent(bucket))));
-  cursor.place(bucket, owner, index.less(owner, index.constant(1)));
+                                  cursor.scalar(nest.space.volume(sum.along))));
+  cursor.moveTo(sum.along, owner);
   Value isFirst =
       index.less(index.sub(position, scalarOf(cursor, kStart)), limit);
   enter(index.fold<arith::AndIOp>(isFirst,
@@ -201,7 +220,7 @@ Refusable<NestSchedule> chooseBuckets(const Nest &nest,
   NestSchedule s;
   s.name = "bucket sum";
   s.reduced = sum.reduced;
-  s.tiling = chooseTiling(describe(nest, s), machine);
+  s.tiling = chooseTiling(describe(nest, s), machine).usual;
   return s;
 }
 
@@ -209,21 +228,20 @@ SmallVector<Stage, 2> stagesOfBuckets(const Nest &nest,
                                       const NestSchedule &schedule,
                                       const Machine &machine) {
   NestSchedule scratch;
-  std::optional<LongBuckets> tall =
-      chooseLongBuckets(describe(nest, scratch), machine);
+  BucketTiling chosen = chooseTiling(describe(nest, scratch), machine);
   SmallVector<Stage, 2> stages;
-  stages.push_back({nest, [&schedule, &machine, tall](KernelBuilder &kernel) {
-                      configure(kernel, schedule.tiling, machine);
-                      BucketBuilder(kernel, schedule, schedule.tiling, false)
-                          .takeShort(tall ? std::optional(tall->threshold)
-                                          : std::nullopt);
+  stages.push_back({nest, [&schedule, &machine, chosen](KernelBuilder &kernel) {
+                      configure(kernel, chosen.usual, machine);
+                      BucketBuilder(kernel, schedule, chosen.usual, false)
+                          .takeShort(chosen.bucketsEach, chosen.threshold);
                     }});
-  if (tall)
-    stages.push_back({nest, [&schedule, &machine, tall](KernelBuilder &kernel) {
-                        configure(kernel, tall->tiling, machine);
-                        BucketBuilder(kernel, schedule, tall->tiling, true)
-                            .takeLong(tall->threshold);
-                      }});
+  if (chosen.threshold)
+    stages.push_back(
+        {nest, [&schedule, &machine, chosen](KernelBuilder &kernel) {
+           configure(kernel, chosen.tall, machine);
+           BucketBuilder(kernel, schedule, chosen.tall, true)
+               .takeLong(*chosen.threshold);
+         }});
   return stages;
 }
 

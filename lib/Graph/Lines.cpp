@@ -283,8 +283,9 @@ void LinesBuilder::walkLines() {
     for (auto [id, carry] : llvm::zip(scans, carried)) {
       Combining combining(nest.nodes[id]);
       Value terms = termOf(at, nest.nodes[id]);
-      Value total = combining.reduce(at.builder, terms, axis);
+      // In this order, the two share a barrier.
       Value own = combining.scan(at.builder, terms, axis);
+      Value total = combining.reduce(at.builder, terms, axis);
       Value before = at.index.fold<tile::BroadcastOp>(own.getType(), carry);
       at.define(id, combining.apply(at.builder, before, own));
       next.push_back(combining.apply(at.builder, carry, total));

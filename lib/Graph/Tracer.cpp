@@ -26,6 +26,21 @@ Type accumulatorFor(Type type) {
   return type.isF16() || type.isBF16() ? builder.getF32Type() : type;
 }
 
+/// Whether an index is `x & mask`, and so in range whatever `x` is.
+bool isMaskedBelow(const Nest &nest, NodeId index, const Index &size) {
+  const Node *node = &nest.nodes[index];
+  while (node->is<arith::ExtSIOp>() ||
+         (node->is<arith::IndexCastOp>() && node->type.isIndex()))
+    node = &nest.nodes[node->operands[0]];
+  if (!node->is<arith::AndIOp>())
+    return false;
+  const Node &other = nest.nodes[node->operands[1]];
+  if (other.kind != Node::Constant)
+    return false;
+  int64_t mask = cast<IntegerAttr>(other.attribute).getValue().getSExtValue();
+  return mask >= 0 && mask < size.constant().value_or(0);
+}
+
 } // namespace
 
 NodeId Tracer::intern(Node node) {
@@ -291,6 +306,10 @@ NodeId Tracer::gather(Operation *op, Frame &frame) {
     if (!index) {
       NodeId datum = scalar(value, frame);
       index = nest.space.addDatum({datum, size, nest.nodes[datum].variables});
+      if (isMaskedBelow(nest, datum, size)) {
+        position.push_back(*index);
+        continue;
+      }
       check(inside({{*index, size}}), "an index is out of range", frame.guard);
     }
     position.push_back(*index);

@@ -90,6 +90,13 @@ void LineTiler::tileSort() {
     each *= 2;
   t.grid.run = each;
   t.grid.across = t.cols / each;
+  // In a top-k, a thread halves the work each time that it merges two of its
+  // runs, while lanes that merge theirs only fall idle.
+  int64_t lanes = std::min<int64_t>(t.grid.across, hw::kWarpSize);
+  while (t.grid.run > std::max<int64_t>(each / 4, 2) &&
+         t.grid.run < 4 * ceilPower(p.kept) &&
+         ceilPower(p.kept) <= t.grid.run / 2 * lanes)
+    t.grid.run /= 2;
   addRows(t, p.lines, 1);
 }
 
@@ -133,7 +140,7 @@ void LineTiler::tileColumns() {
       kThreadElements / run * (p.alignment.elementBits < 32 ? 2 : 1), p.length);
   int64_t most = ceilPower(divideCeilSigned(p.length, each));
   // A tile's rows are at least two sectors wide, if the tensor's are.
-  int64_t least = std::min(ceilPower(runs), 2 * 8 * hw::kSectorBytes /
+  int64_t least = std::min(ceilPower(runs), int64_t(16) * hw::kSectorBytes /
                                                 p.alignment.elementBits / run);
   int64_t across = std::min(ceilPower(runs), kMeetingThreads);
   while (across > least && kMeetingThreads / across < most &&
@@ -188,6 +195,10 @@ std::optional<Tiling> LineTiler::run() {
   if (!t.isPersistent && starves())
     split();
   t.prefetches = tiles() > t.parts;
+  // With a multiprocessor to itself, a block may have all its registers.
+  t.residents =
+      t.prefetches && blocks() * times(t.parts) <= times(multiprocessors) ? 1
+                                                                          : 0;
   t.microseconds = microseconds();
   return t;
 }
@@ -208,6 +219,57 @@ std::optional<Tiling> tileForCPU(const LineProblem &p) {
   return p.needsWholeLines && !t.isPersistent ? std::nullopt : std::optional(t);
 }
 
+void tileShortBuckets(const BucketProblem &p, int64_t multiprocessors,
+                      BucketTiling &chosen) {
+  /// More blocks than this for each multiprocessor would wait to be started.
+  constexpr int64_t kMostBlocks = 64, kMostBucketsEach = 8;
+  Tiling &t = chosen.usual;
+  t.rows = p.terms >= 4 * p.buckets ? 4 : 2 * p.terms > p.buckets ? 2 : 1;
+  int64_t run = t.grid.run = runOf(p.alignment, p.cols, false);
+  int64_t runs = divideCeilSigned(p.cols, run);
+  // A block waits for its bucket's bounds and indices before it moves anything,
+  // so it needs much to move.
+  int64_t each = powerUpTo(
+      times(runs, p.buckets, p.others) / times(multiprocessors, kBusyThreads),
+      1, kThreadElements / std::max<int64_t>(t.rows / 2, 1) / run);
+  t.grid.across =
+      std::clamp<int64_t>(ceilPower(divideCeilSigned(runs, each + each / 2)),
+                          hw::kWarpSize, kLeastThreads);
+  int64_t tiles = divideCeilSigned(runs, t.grid.across * (each + each / 2));
+  t.cols = t.grid.across * run * divideCeilSigned(runs, t.grid.across * tiles);
+  chosen.bucketsEach = powerUpTo(times(tiles, p.buckets, p.others) /
+                                     times(multiprocessors, kMostBlocks),
+                                 1, kMostBucketsEach);
+  t.microseconds = 3 * kLaunchTime + p.totals.bytes / hw::kGPURates.chipBytes;
+}
+
+void tileLongBuckets(const BucketProblem &p, BucketTiling &chosen) {
+  /// Bounds on the threshold. Between them, it is several times the mean.
+  constexpr int64_t kLeast = 32, kMost = 128;
+  /// So many blocks can start and find nothing to do in a few microseconds.
+  constexpr int64_t kIdleBlocks = 4096;
+  constexpr int64_t kMostWidening = 8, kRowsEach = 8;
+  double idleCols = times(kIdleBlocks, hw::kWarpSize);
+  int64_t threshold = powerUpTo(std::max(times(4, p.terms) / times(p.buckets),
+                                         times(p.terms, p.cols) / idleCols),
+                                kLeast, kMost);
+  if (p.terms <= threshold)
+    return;
+  chosen.threshold = threshold;
+  double candidates = times(std::min(p.buckets, p.terms / threshold), p.others);
+  Tiling &t = chosen.tall;
+  t.cols =
+      std::min(ceilPower(p.cols),
+               hw::kWarpSize * powerUpTo(candidates * times(p.cols) / idleCols,
+                                         1, kMostWidening));
+  t.grid.run = std::min<int64_t>(runOf(p.alignment, p.cols, false), 4);
+  t.grid.across = t.cols / t.grid.run;
+  t.grid.down = kMeetingThreads / t.grid.across;
+  t.rows = t.grid.down * kRowsEach;
+  // Left to itself, the CUDA compiler saves registers by loading less at once.
+  t.residents = 2;
+}
+
 } // namespace
 
 std::optional<Tiling> chooseTiling(const LineProblem &problem,
@@ -221,57 +283,18 @@ std::optional<Tiling> chooseTiling(const LineProblem &problem,
   return machine.gpu ? LineTiler(p, machine).run() : tileForCPU(p);
 }
 
-Tiling chooseTiling(const BucketProblem &p, const Machine &machine) {
-  int64_t cols = std::max<int64_t>(p.cols, 1);
-  Tiling t;
+BucketTiling chooseTiling(const BucketProblem &problem,
+                          const Machine &machine) {
+  BucketProblem p = problem;
+  for (int64_t *extent : {&p.terms, &p.buckets, &p.cols, &p.others})
+    *extent = std::max<int64_t>(*extent, 1);
+  BucketTiling chosen;
   if (!machine.gpu) {
-    t.cols = std::min(cols, kCPUTile);
-    return t;
+    chosen.usual.cols = std::min(p.cols, kCPUTile);
+    return chosen;
   }
-  t.rows = times(p.terms) >= times(4, p.buckets) ? 4 : 2;
-  int64_t run = t.grid.run = runOf(p.alignment, cols, false);
-  int64_t runs = divideCeilSigned(cols, run);
-  // A block waits for its bucket's bounds and indices before it moves anything,
-  // so it needs much to move.
-  int64_t each = powerUpTo(times(runs, p.buckets, p.others) /
-                               times(machine.multiprocessors, kBusyThreads),
-                           1, 2 * kThreadElements / t.rows / run);
-  t.grid.across =
-      std::clamp<int64_t>(ceilPower(divideCeilSigned(runs, each + each / 2)),
-                          hw::kWarpSize, kLeastThreads);
-  int64_t tiles = divideCeilSigned(runs, t.grid.across * (each + each / 2));
-  t.cols = t.grid.across * run * divideCeilSigned(runs, t.grid.across * tiles);
-  t.microseconds = 3 * kLaunchTime + p.totals.bytes / hw::kGPURates.chipBytes;
-  return t;
-}
-
-std::optional<LongBuckets> chooseLongBuckets(const BucketProblem &p,
-                                             const Machine &machine) {
-  /// The least and the most terms of a long bucket. Between those, it has
-  /// several times the mean.
-  constexpr int64_t kLeast = 32, kMost = 128;
-  /// So many blocks can start and find nothing to do in a few microseconds.
-  constexpr int64_t kIdleBlocks = 4096;
-  constexpr int64_t kMostRunsEach = 4;
-  int64_t cols = std::max<int64_t>(p.cols, 1);
-  LongBuckets chosen;
-  chosen.threshold =
-      powerUpTo(std::max(times(4, p.terms) / times(p.buckets + 1),
-                         times(p.terms, cols) / (kIdleBlocks * hw::kWarpSize)),
-                kLeast, kMost);
-  if (!machine.gpu || p.terms <= chosen.threshold)
-    return std::nullopt;
-  double candidates =
-      times(std::min(p.buckets, p.terms / chosen.threshold), p.others);
-  Tiling &t = chosen.tiling;
-  t.grid.across = std::min<int64_t>(ceilPower(cols), hw::kWarpSize);
-  t.grid.down = kMeetingThreads / t.grid.across;
-  int64_t each =
-      powerUpTo(2 * candidates * times(cols) / (kIdleBlocks * hw::kWarpSize), 1,
-                kMostRunsEach);
-  each = std::min(each, divideCeilSigned(cols, t.grid.across));
-  t.cols = t.grid.across * each;
-  t.rows = t.grid.down * std::min(kThreadElements, 2 * kThreadElements / each);
+  tileShortBuckets(p, machine.multiprocessors, chosen);
+  tileLongBuckets(p, chosen);
   return chosen;
 }
 

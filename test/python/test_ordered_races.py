@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from race_samples import check_races, lowered
+from race_samples import check_races, lowered, lowered_values
 
 
 def type_of(array):
@@ -50,7 +50,14 @@ def test_a_scan(shape, axis, launches):
 
 @pytest.mark.parametrize(
     ("shape", "kept", "dtype"),
-    [((5, 30), 30, np.int64), ((1, 1000), 1000, np.int32), ((2, 700), 5, np.int64)],
+    [
+        ((5, 30), 30, np.int64),
+        ((1, 1000), 1000, np.int32),
+        ((2, 700), 5, np.int64),
+        ((1, 2000), 40, np.int32),
+        ((1, 1000), 300, np.int32),
+        ((3, 200), 1, np.int32),
+    ],
     ids=str,
 )
 def test_a_sort(shape, kept, dtype):
@@ -66,3 +73,35 @@ def test_a_bucket_sum_with_a_long_bucket(length):
     want = np.stack([x[buckets == each].sum(0, x.dtype) for each in range(length)])
     op = "graph.bucket_sum %x0, %x1, %x2 along 0"
     assert check_graph(op, [x, buckets, starts], want) == 2
+
+
+RECURRENCE = """
+!t = tensor<2x3000xi32>
+func.func @f(%a: !tile.ptr<i32>, %b: !tile.ptr<i32>, %y: !tile.ptr<i32>) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = arith.constant 3000 : index
+  %gains = tile.load %a[%c0] strides(%n, %c1) valid(%n, %n) : !tile.ptr<i32>, !t
+  %terms = tile.load %b[%c0] strides(%n, %c1) valid(%n, %n) : !tile.ptr<i32>, !t
+  %gain, %h = tile.scan %gains, %terms along 1 identities [1 : i32, 0 : i32] : !t, !t {
+  ^bb0(%a0: i32, %b0: i32, %a1: i32, %b1: i32):
+    %both = arith.muli %a0, %a1 : i32
+    %kept = arith.muli %b0, %a1 : i32
+    %sum = arith.addi %kept, %b1 : i32
+    tile.yield %both, %sum : i32, i32
+  }
+  %some = tile.extract %h, %c0, %c0 : (!t, index, index) -> tensor<2x2048xi32>
+  %least = tile.sort %some : (tensor<2x2048xi32>) -> tensor<2x100xi32>
+  tile.store %least, %y[%c0] strides(%n, %c1) valid(%n, %n) : !tile.ptr<i32>, tensor<2x100xi32>
+  return
+}
+"""
+
+
+def test_a_kernel_without_a_grid_scans_in_order_and_sorts():
+    gains, terms = integers((2, 3000)) % 2 * 2 - 1, integers((2, 3000)) // 9
+    got, h = np.zeros_like(terms), terms.copy()
+    for n in range(1, 3000):
+        h[:, n] += gains[:, n] * h[:, n - 1]
+    check_races(lowered_values(RECURRENCE, "sm_90"), "f", 1, gains, terms, got)
+    np.testing.assert_array_equal(got[:, :100], np.sort(h[:, :2048])[:, :100])

@@ -18,6 +18,7 @@ from graphs import (
     torch,
 )
 from tilewright._runtime import dispatch, report
+from tilewright._torch.lowerings import Op
 
 F = torch.nn.functional
 BF16, F16, F32, F64 = torch.bfloat16, torch.float16, torch.float32, torch.float64
@@ -25,10 +26,11 @@ BF16, F16, F32, F64 = torch.bfloat16, torch.float16, torch.float32, torch.float6
 
 @pytest.fixture
 def place(device, monkeypatch):
-    """A GPU's schedules are those for four multiprocessors, which small tensors can fill."""
+    """A GPU's rules and schedules are those for four multiprocessors, which are easily filled."""
     place = enter_place(device, monkeypatch)
     target_of = dispatch.target_of
     if device != "cpu":
+        monkeypatch.setattr(Op, "is_on_cpu", False)
         monkeypatch.setattr(
             dispatch, "target_of", lambda at: dataclasses.replace(target_of(at), multiprocessors=4)
         )
@@ -73,8 +75,9 @@ def with_specials(x):
 )
 def test_a_scan_takes_the_ops_around_it(shape, axis, dtype, place):
     x = surrounded(make(shape, dtype, place), 3 * (shape[-1] % 2))
+    wide = torch.promote_types(dtype, F32)
     collected = check(
-        lambda x: ((x.float() * 0.5).cumsum(axis) + x).to(x.dtype), x, reference=on_cpu, scale=9
+        lambda x: ((x.to(wide) * 0.5).cumsum(axis) + x).to(x.dtype), x, reference=on_cpu, scale=9
     )
     assert schedulers(collected) == ["scan"]
 
@@ -159,7 +162,8 @@ def test_sorts_are_stable(shape, axis, dtype, place):
         slow((600, 256), 8, F32),
         slow((2, 32000), 5, BF16),
         slow((5, 1000), 1, F16),
-        slow((5, 2000), 300, torch.int32),
+        slow((5, 1000), 300, torch.int32),
+        slow((5, 1000), 50, F32),
         slow((5, 300), 3, F64),
     ],
     ids=str,
@@ -205,8 +209,8 @@ def skewed(count, length, place):
         (9, 3, 20, F32),
         (5, 40, 6, BF16),
         (70, 300, 264, BF16),
-        (6, 5000, 256, F32),
-        slow(3000, 9000, 257, F32),
+        (6, 3000, 128, F32),
+        slow(1000, 3000, 257, F32),
         slow(40, 200, 1030, F64),
     ],
     ids=str,
@@ -254,8 +258,8 @@ def test_an_expanded_index_moves_rows(place):
     def function(x, at, y):
         return x.scatter_add(1, at[..., None].expand_as(y), y)
 
-    x, y = make((2, 30, 256), F32, place), make((2, 50, 256), F32, place)
-    collected = check(function, x, torch.randint(30, (2, 50), device=place), y)
+    x, y = make((2, 30, 256), F32, place), make((2, 90, 256), F32, place)
+    collected = check(function, x, torch.randint(30, (2, 90), device=place), y)
     assert "bucket sum" in schedulers(collected)
 
 
@@ -265,11 +269,11 @@ def test_a_mask_puts_one_number(place):
 
 
 @pytest.mark.parametrize("device", ["cpu", "tile"])
-@pytest.mark.parametrize(("count", "wrong"), [(2, 30), (2, -1), (7, 2**32), (90, 30)])
+@pytest.mark.parametrize(("count", "wrong"), [(2, 30), (2, -1), (7, 2**32), (300, 30)])
 def test_an_index_out_of_range_is_an_error(count, wrong, place):
     index = torch.zeros(count, dtype=torch.int64)
     index[-1] = wrong
-    x, y = make((30, 64 if count < 90 else 256)), make((count, 64 if count < 90 else 256))
+    x, y = make((30, 256)), make((count, 256))
     with pytest.raises(tw.Error, match="an index is out of range"):
         run(lambda x, index, y: x.index_add(0, index, y), x, index, y)
 
@@ -280,14 +284,28 @@ def test_symbolic_sizes(place):
         return x.cumsum(0), x.cumsum(1), *x.sort(stable=True), *x.topk(2), x.scatter_add(1, at, x)
 
     compiled = torch.compile(function, backend=backend, dynamic=True)
-    for shape in [(5, 3), (70, 300), (3, 5000)]:
+    for shape in [(5, 3), (70, 300), (3, 4000)]:
         x, at = make(shape, F32, place), torch.randint(3, (shape[0], 1), device=place)
         with report.collect() as collected:
             assert_close(compiled(x, at), on_cpu(function, x, at), scale=3)
         assert not collected.fallbacks
 
 
+def test_rows_are_added_at_symbolic_sizes(place):
+    def function(base, index, x):
+        return base.index_add(0, index, x)
+
+    compiled = torch.compile(function, backend=backend, dynamic=True)
+    for length, count in [(7, 30), (500, 2500), (400, 2100)]:
+        base, x = make((length, 256), F32, place), make((count, 256), F32, place)
+        args = base, skewed(count, length, place), x
+        with report.collect() as collected:
+            assert_close([compiled(*args)], on_cpu(function, *args), scale=3)
+        assert not collected.fallbacks
+
+
 @pytest.mark.sweep
+@pytest.mark.parametrize("device", ["tile", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("op", ["index_add", "index_copy"])
 def test_the_library_sorts_very_many_indices(op, place):
     x, y = make((5000, 256), F16, place), make((66000, 256), F16, place)

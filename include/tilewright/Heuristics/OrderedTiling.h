@@ -53,20 +53,20 @@ struct BucketProblem {
   Totals totals = {};
 };
 
-/// A block takes one bucket, and its loop takes `rows` of the terms at a time.
-/// Most buckets are short, so all its threads lie along a row.
-Tiling chooseTiling(const BucketProblem &problem, const Machine &machine);
-
-/// How the data spreads over the buckets is not known until it comes. A bucket
-/// with more than `threshold` terms would keep a block at work long after the
-/// rest. So a second kernel takes those, in tall and narrow tiles.
-struct LongBuckets {
-  int64_t threshold = 0;
-  Tiling tiling;
+struct BucketTiling {
+  /// Most buckets are short, so all of a block's threads lie along a row. It
+  /// takes `bucketsEach` buckets in turn, and `rows` of their terms at a time.
+  Tiling usual;
+  int64_t bucketsEach = 1;
+  /// How the data spreads over the buckets is not known until it comes. One
+  /// with more terms than this would keep a block at work long after the rest.
+  /// So a second kernel takes those, in `tall` tiles. None if one kernel does
+  /// for all.
+  std::optional<int64_t> threshold;
+  Tiling tall;
 };
-/// None if one kernel does for all.
-std::optional<LongBuckets> chooseLongBuckets(const BucketProblem &problem,
-                                             const Machine &machine);
+
+BucketTiling chooseTiling(const BucketProblem &problem, const Machine &machine);
 
 } // namespace tilewright::graph
 

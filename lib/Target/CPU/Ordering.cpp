@@ -3,6 +3,7 @@
 #include "Builder.h"
 #include "tilewright/Dialect/Tile/OrderingOps.h"
 
+#include <cmath>
 #include <span>
 
 namespace tilewright::cpu {
@@ -23,15 +24,39 @@ void scanRows(View to, View from, Shape shape, Combine combine) {
   }
 }
 
-/// Sums are the usual case, and save a call for each element.
-void sumRows(View to, View from, Shape shape, Kind kind) {
-  if (kind == Kind::F32)
-    return scanRows<float>(to, from, shape, std::plus());
-  if (kind == Kind::F64)
-    return scanRows<double>(to, from, shape, std::plus());
-  withWord(widthOf(kind), [&]<typename Word>(Word) {
-    scanRows<Word>(to, from, shape, std::plus<Word>());
-  });
+/// The usual cases, which save a call for each element. Returns false for the
+/// others.
+template <typename Number>
+bool scanInline(View to, View from, Shape shape, Function function) {
+  // Integers wrap.
+  using Wrapping =
+      std::conditional_t<std::is_integral_v<Number>, uint64_t, Number>;
+  auto run = [&](auto combine) {
+    scanRows<Number>(to, from, shape, [&](Number a, Number b) {
+      return static_cast<Number>(combine(a, b));
+    });
+    return true;
+  };
+  // A NaN stays, as no comparison with it holds. The later of two zeros wins.
+  auto extreme = [&](auto isBetter) {
+    return run([&](Number a, Number b) {
+      return isBetter(a, b) || std::isnan(a) ? a : b;
+    });
+  };
+  return function == Function::Add   ? run(std::plus<Wrapping>())
+         : function == Function::Mul ? run(std::multiplies<Wrapping>())
+         : function == Function::Max
+             ? extreme(std::greater())
+             : function == Function::Min && extreme(std::less());
+}
+
+bool scanInline(View to, View from, Shape shape, Function function, Kind kind) {
+  return kind == Kind::F32   ? scanInline<float>(to, from, shape, function)
+         : kind == Kind::F64 ? scanInline<double>(to, from, shape, function)
+         : kind == Kind::I32
+             ? scanInline<int32_t>(to, from, shape, function)
+             : kind == Kind::I64 &&
+                   scanInline<int64_t>(to, from, shape, function);
 }
 
 Expression scan(Builder &builder, ScanOp op) {
@@ -50,9 +75,7 @@ Expression scan(Builder &builder, ScanOp op) {
       for (int64_t i = 1; i < shape.rows; ++i)
         combine.apply(to.from(i, 0), {to.from(i - 1, 0), from.from(i, 0)},
                       {1, shape.cols});
-    } else if (function == Function::Add) {
-      sumRows(to, from, shape, wide);
-    } else {
+    } else if (!scanInline(to, from, shape, function, wide)) {
       withWord(result.width(), [&]<typename Word>(Word) {
         scanRows<Word>(to, from, shape, [&](Word a, Word b) {
           return static_cast<Word>(combine.single(a, b, 0));
@@ -66,8 +89,9 @@ Expression scan(Builder &builder, ScanOp op) {
 
 template <typename Key>
 Operand sort(Builder &builder, SortOp op) {
-  /// Up to this share of a row, a heap of the least is quicker than a sort.
-  constexpr int64_t kHeapShare = 8;
+  /// Up to this share of a row, a heap of the least is quicker than a
+  /// selection.
+  constexpr int64_t kHeapShare = 16;
   Operand source = builder[op.getSource()];
   Shape whole = shapeOf(op.getSource());
   Operand line = builder.registers.create(source.kind, {1, whole.cols}),
@@ -78,10 +102,12 @@ Operand sort(Builder &builder, SortOp op) {
     int64_t kept = result.shape.cols;
     for (int64_t i = 0; i < whole.rows; ++i) {
       copy(room, frame.view(source).from(i, 0), line.shape, sizeof(Key));
-      if (kept * kHeapShare <= whole.cols)
+      if (kept * kHeapShare <= whole.cols) {
         std::ranges::partial_sort(keys, keys.begin() + kept);
-      else
-        std::ranges::sort(keys);
+      } else {
+        std::ranges::nth_element(keys, keys.begin() + kept);
+        std::ranges::sort(keys.first(kept));
+      }
       copy(frame.view(result).from(i, 0), room, {1, kept}, sizeof(Key));
     }
     return true;

@@ -99,6 +99,8 @@ class Emitter:
         self.element = functools.cache(self.builder.scalar_type)
         self.fast_math = functools.cache(self.builder.fast_math)
         self._symbols = size_positions
+        #: By position: the most that each size argument can be.
+        self.bounds: Mapping[int, int] = {}
 
     def type_of(self, value: Value) -> _core.Type:
         if not isinstance(value, Tensor):
@@ -314,16 +316,28 @@ class Function:
 
         def body(*arguments: _core.Value) -> list[_core.Value]:
             emitter.values.update(zip(self.arguments, arguments, strict=True))
-            for operation in self._operations:
-                name = operation.location
-                emitter.builder.locate(name, *self._sources.get(name, ("", 0)))
-                results = operation.build(emitter, operation)
-                emitter.values.update(zip(operation.results, results, strict=True))
+            emitter.bounds = bounds
+            self.emit(emitter)
             return [emitter.values[each] for each in self.results]
 
         types = list(map(emitter.type_of, self.arguments))
         emitter.builder.function("graph", types, attributes, body)
         return emitter.builder
+
+    def inner(self) -> "Function":
+        """One with the same sizes, whose ops can be emitted among these."""
+        inner = Function()
+        inner._indices = {Polynomial.symbol(n): self.arguments[n] for n in self.size_positions}
+        inner._sources = self._sources
+        return inner
+
+    def emit(self, emitter: Emitter, location: str = "") -> None:
+        """`location` is for the ops that have none."""
+        for operation in self._operations:
+            name = operation.location or location
+            emitter.builder.locate(name, *self._sources.get(name, ("", 0)))
+            results = operation.build(emitter, operation)
+            emitter.values.update(zip(operation.results, results, strict=True))
 
     def _compute_index(self, size: Size) -> Value:
         if isinstance(size, int):

@@ -4,11 +4,14 @@ So the result is written once, by an op that fuses like any other, and nothing i
 the same order on every run, and of several updates that replace one element, the last counts.
 """
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from . import sorting, ufuncs, views
-from .elements import I32, I64
+from .bounded import Most, bounded
+from .elements import BOOL, I32, I64
 from .function import Plain, Tensor
 from .loops import Loops
 from .scalars import (
@@ -24,7 +27,7 @@ from .scalars import (
     where,
     widen,
 )
-from .sizes import Size
+from .sizes import Size, product
 
 #: The combiner with which an update takes the place of what is there.
 REPLACE = "replace"
@@ -46,17 +49,19 @@ class Groups(NamedTuple):
     starts: Tensor
 
 
-def group(targets: Tensor, length: Size) -> Groups:
-    """For a static number of targets. Those that equal `length` are in no bucket."""
+def _group(targets: Tensor, length: Size, most: Most) -> Groups:
+    """Targets that equal `length` are in no bucket."""
     (count,) = targets.shape
-    bits = length.bit_length() + 1 if isinstance(length, int) else 32
-    keys, loops = sorting.Keys.of(bits, sorting.position_bits(count)), Loops.beside(targets)
-    ordered = sorting.sort_vector(loops.compute(keys.pack(element(targets), position(-1))))
-    starts = sorting.count_less(ordered, cast(position(-1), keys.dtype) << keys.shift)
+    keys = sorting.Keys.of(most(length).bit_length() + 1, sorting.position_bits(most(count)))
+    loops, edges = Loops.beside(targets), Loops.beside(targets, [length + 1])
+    packed = loops.compute(keys.pack(element(targets), position(-1)))
+    ordered = sorting.sort_vector(packed, most(count))
+    starts = sorting.count_less(ordered, edges, cast(position(-1), keys.dtype) << keys.shift)
+    key = element(views.slice_along(ordered, 0, 0, count))
     return Groups(
-        loops.compute(cast(keys.low_in(element(ordered)), I32)),
-        loops.compute(cast(keys.rank_in(element(ordered)), I32)),
-        views.segment_set(Loops.beside(targets, [length + 1]).compute(starts)),
+        loops.compute(cast(keys.low_in(key), I32)),
+        loops.compute(cast(keys.rank_in(key), I32)),
+        views.segment_set(starts),
     )
 
 
@@ -85,6 +90,11 @@ class Scatter:
     @property
     def count(self) -> Size:
         return self.updates.shape[self.axis]
+
+    @property
+    def can_group(self) -> bool:
+        """Whether `grouped` and `by_rows` know its combiner."""
+        return self.combiner == REPLACE or (self.combiner == "add" and self.base.dtype != BOOL)
 
     def _target(self, index: Scalar) -> Scalar:
         """It is `length` for an update that is dropped."""
@@ -137,12 +147,12 @@ class Scatter:
         return binary(self.combiner, widen(element(self.base)), total)
 
     def targets(self) -> Tensor:
-        """For an index that varies along `axis` alone: the vector to `group`."""
+        """For an index that varies along `axis` alone: the vector to sort."""
         index = views.reshape(self.index, (self.count,))
         return Loops.beside(index).compute(cast(self._target(element(index)), I32))
 
     def grouped(self, groups: Groups) -> Scalar:
-        """Each slice of the result takes a run of the sorted updates. It adds, or replaces."""
+        """Each slice of the result takes a run of the sorted updates."""
         if self.combiner == REPLACE:
             first, end = (
                 element(views.slice_along(groups.starts, 0, n, self.length), [self.axis])
@@ -157,3 +167,18 @@ class Scatter:
         build = Plain("graph.bucket_sum", {"axis": self.axis % sums.rank}, is_storable=True)
         function.add_storable(sums, [terms, groups.buckets, groups.starts], build)
         return widen(element(self.base)) + element(sums)
+
+    def by_rows(self, free_work: int) -> Scalar:
+        """`grouped` by our own sort, or `reduced` if that compares no more than `free_work`."""
+        recipe = functools.partial(self._by_rows, free_work)
+        return element(bounded(recipe, [self.base, self.index, self.updates], self.base))
+
+    def _by_rows(self, free_work: int, most: Most, operands: Sequence[Tensor]) -> Tensor:
+        base, index, updates = operands
+        own = replace(self, base=base, index=index, updates=updates)
+        compared = self.length if self.combiner == REPLACE else product(base.shape)
+        if most(compared * self.count) <= free_work or not most(self.count):
+            result = own.reduced()
+        else:
+            result = own.grouped(_group(own.targets(), self.length, most))
+        return Loops.beside(base).compute(cast(result, base.dtype))

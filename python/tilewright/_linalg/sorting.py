@@ -10,6 +10,7 @@ From the top, an element's key holds:
 So both results are read from the sorted keys. A key has 32 bits if that is enough, and else 64.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import ufuncs, views
@@ -17,14 +18,16 @@ from .elements import DTYPES, I32, I64, DType
 from .function import Plain, Tensor
 from .loops import Loops
 from .scalars import Scalar, bitcast, cast, constant, element, lookup, position, positions, where
-from .sizes import Size
+from .sizes import Size, product
 
 #: The longest rows that `sort` takes whole. One block sorts each.
 LONGEST = 8192
 #: Above this length, a top-k is quicker if it first rules most chunks of its row out.
-_LONGEST_UNCHUNKED = 2048
+_LONGEST_UNCHUNKED = 1024
 #: A chunk is at least a sector of memory.
 _LEAST_CHUNK = 16
+#: A GPU runs so many threads at once, with time to spare for each.
+_IDLE_THREADS = 1 << 15
 
 
 def _integer_like(dtype: DType) -> DType:
@@ -181,54 +184,72 @@ def sort(x: Tensor, axis: int, count: Size, *, is_descending: bool) -> tuple[Ten
     )
 
 
+def _key_at(keys: Tensor, at: Scalar) -> Scalar:
+    """Of a vector whose length is a power of two. The position wraps, and so needs no check."""
+    (length,) = keys.shape
+    assert isinstance(length, int)
+    return lookup(keys, [at & length - 1])
+
+
+def _search(
+    loops: Loops, least: Scalar, most: Scalar, span: int, holds: Callable[[Scalar], Scalar]
+) -> Scalar:
+    """The last number that `holds`, from `least` to `most`, which are at most `span` apart.
+
+    Those that do come first, and `least` is taken to.
+    """
+    # Each round waits for memory. So if threads are to spare, it tries three numbers and not one.
+    count = product(loops.shape)
+    bits = 2 if isinstance(count, int) and count <= _IDLE_THREADS else 1
+    found = least
+    for shift in reversed(range(0, span.bit_length(), bits)):
+        steps = [n << shift for n in range(1, 1 << bits) if n << shift <= span]
+        for tried in [ufuncs.minimum(found + step, most) for step in steps]:
+            found = where(holds(tried), tried, found)
+    return found
+
+
 def _merge_pairs(keys: Tensor, run: int) -> Tensor:
     """Merges each two neighbouring sorted runs of a vector.
 
     Each result searches for how many of those before it come from the first run of its pair.
     """
-    own = cast(position(-1), I32)
+    loops, own = Loops.beside(keys), cast(position(-1), I32)
     before = own & 2 * run - 1
     first = own - before
 
     def of(which: int, at: Scalar) -> Scalar:
-        return lookup(keys, [first + which * run + (at & run - 1)])
+        return _key_at(keys, first + which * run + at)
 
-    taken, most = ufuncs.maximum(before - run, 0), ufuncs.minimum(before, run)
-    for bit in reversed(range(run.bit_length())):
-        more = taken + (1 << bit)
-        taken = where((more <= most) & (of(0, more - 1) < of(1, before - more)), more, taken)
+    bounds = ufuncs.maximum(before - run, 0), ufuncs.minimum(before, run)
+    taken = _search(loops, *bounds, run, lambda n: of(0, n - 1) < of(1, before - n))
     heads = (
         where(at < run, of(which, at), keys.dtype.limits[1])
         for which, at in enumerate([taken, before - taken])
     )
-    return Loops.beside(keys).compute(ufuncs.minimum(*heads))
+    return loops.compute(ufuncs.minimum(*heads))
 
 
-def sort_vector(keys: Tensor) -> Tensor:
-    """Of any static length. Blocks sort runs of it, and each round of merges is a kernel."""
-    (length,) = keys.shape
-    assert isinstance(length, int)
+def sort_vector(keys: Tensor, most: int) -> Tensor:
+    """It has at most `most` keys. Those after them in the result are the greatest possible.
+
+    Blocks sort runs of it, and each round of merges is a kernel.
+    """
+    (length,), total = keys.shape, 1 << position_bits(most)
     # One block sorts so many bits in the time that it would take to halve them and merge.
-    run = (1 << 17) // keys.dtype.bits
-    if length <= run:
-        return views.segment_set(least(keys, length))
-    padded = 1 << position_bits(length)
-    padding = Loops.beside(keys, [padded - length]).compute(
-        constant(keys.dtype.limits[1], keys.dtype)
-    )
-    runs = views.reshape(views.concat([keys, padding], 0), (padded // run, run))
-    keys = views.reshape(views.segment_set(least(runs, run)), (padded,))
-    while run < padded:
+    run = min((1 << 16) // keys.dtype.bits, total)
+    greatest = constant(keys.dtype.limits[1], keys.dtype)
+    keys = views.concat([keys, Loops.beside(keys, [total - length]).compute(greatest)], 0)
+    runs = least(views.reshape(keys, (total // run, run)), run)
+    keys = views.reshape(views.segment_set(runs), (total,))
+    while run < total:
         keys, run = views.segment_set(_merge_pairs(keys, run)), 2 * run
-    return views.slice_along(keys, 0, 0, length)
+    return keys
 
 
-def count_less(keys: Tensor, limit: Scalar) -> Scalar:
-    """How many of a sorted vector, whose length is static, are less than `limit`."""
+def count_less(keys: Tensor, loops: Loops, limit: Scalar) -> Tensor:
+    """How many of what `sort_vector` gave are less than each `limit`."""
     (length,) = keys.shape
     assert isinstance(length, int)
-    count = constant(0, I32)
-    for bit in reversed(range(length.bit_length())):
-        more = ufuncs.minimum(count + (1 << bit), length)
-        count = where(lookup(keys, [more - 1]) < limit, more, count)
-    return count
+    bounds = constant(0, I32), constant(length, I32)
+    return loops.compute(_search(loops, *bounds, length, lambda n: _key_at(keys, n - 1) < limit))

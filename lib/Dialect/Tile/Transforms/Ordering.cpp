@@ -90,65 +90,108 @@ Spread withOtherWarps(const Spread &blocked) {
   return other;
 }
 
+/// Builds the steps of a network on some keys.
+class Network {
+public:
+  Network(SortOp op, const ThreadGrid &grid)
+      : builder(op), loc(op.getLoc()), grid(grid), keys(op.getSource()) {
+    keys = moveTo(builder, keys, home(cols()));
+  }
+
+  int64_t cols() const { return typeOf(keys).getDimSize(1); }
+  void exchange(int64_t distance, int64_t reversed);
+  /// Sorts each group of `size` columns, which must rise and then fall.
+  void merge(int64_t size, int64_t reversed) {
+    for (int64_t distance = size / 2; distance; distance /= 2)
+      exchange(distance, reversed);
+  }
+  /// Drops the registers past a width, if there are any.
+  void crop(int64_t width);
+  Value finish(RankedTensorType type) {
+    crop(std::max<int64_t>(llvm::PowerOf2Ceil(type.getDimSize(1)), grid.run));
+    return typeOf(keys).getShape() == type.getShape()
+               ? moveTo(builder, keys, cast<LayoutAttr>(type.getEncoding()))
+               : extract(type);
+  }
+
+private:
+  LayoutAttr home(int64_t width) const {
+    return attributeOf(loc.getContext(),
+                       grid.layout(typeOf(keys).getDimSize(0), width));
+  }
+  Value extract(RankedTensorType type) {
+    Value zero = arith::ConstantIndexOp::create(builder, loc, 0);
+    return ExtractOp::create(builder, loc, type, keys, zero, zero);
+  }
+
+  OpBuilder builder;
+  Location loc;
+  ThreadGrid grid;
+  Value keys;
+};
+
+void Network::exchange(int64_t distance, int64_t reversed) {
+  auto [inRegister, inLane] =
+      CompareExchangeOp::bitsFor(layoutOf(keys).getCols(), distance);
+  if (LayoutAttr usual = home(cols()); !inRegister && !inLane)
+    keys = moveTo(builder, keys,
+                  layoutOf(keys) == usual
+                      ? usual.with(1, withOtherWarps(usual.getCols()))
+                      : usual);
+  keys = CompareExchangeOp::create(builder, loc, keys.getType(), keys, distance,
+                                   reversed);
+}
+
+void Network::crop(int64_t width) {
+  if (width >= cols())
+    return;
+  LayoutAttr usual = home(cols());
+  keys = moveTo(builder, keys, usual);
+  keys = extract(RankedTensorType::get(
+      {typeOf(keys).getDimSize(0), width}, typeOf(keys).getElementType(),
+      usual.with(1, *resized(usual.getCols(), width))));
+}
+
 LogicalResult split(SortOp op, const Config &config) {
   /// The columns of one thread, if the kernel has no grid that says.
   constexpr int64_t kUsualRun = 8;
-  RankedTensorType type = op.getSource().getType();
-  int64_t rows = type.getDimSize(0), cols = type.getDimSize(1);
+  int64_t cols = op.getSource().getType().getDimSize(1);
   if (!llvm::isPowerOf2_64(cols))
     return op.emitOpError("needs a width that is a power of two on a GPU, not ")
            << cols;
+  auto kept =
+      static_cast<int64_t>(llvm::PowerOf2Ceil(op.getType().getDimSize(1)));
   int64_t across =
       std::clamp<int64_t>(config.grid ? config.grid->across : cols / kUsualRun,
                           1, std::min(cols, config.threads));
   ThreadGrid grid = {config.threads / across, across, cols / across};
-  LayoutAttr blocked = attributeOf(op.getContext(), grid.layout(rows, cols));
-  LayoutAttr other = blocked.with(1, withOtherWarps(blocked.getCols()));
+  // A thread may have several runs, if no group of `kept` needs two warps.
+  if (config.grid &&
+      kept <= config.grid->run * std::min<int64_t>(across, hw::kWarpSize))
+    grid.run = std::min(grid.run, config.grid->run);
 
-  IRRewriter rewriter(op);
-  Location loc = op.getLoc();
-  Value keys = moveTo(rewriter, op.getSource(), blocked);
-  auto exchange = [&](int64_t distance, int64_t reversed) {
-    auto [inRegister, inLane] =
-        CompareExchangeOp::bitsFor(layoutOf(keys).getCols(), distance);
-    if (!inRegister && !inLane)
-      keys =
-          moveTo(rewriter, keys, layoutOf(keys) == blocked ? other : blocked);
-    keys = CompareExchangeOp::create(rewriter, loc, keys.getType(), keys,
-                                     distance, reversed);
-  };
-  // Sorts each group of `size` columns that rises and then falls.
-  auto merge = [&](int64_t size, int64_t reversed) {
-    for (int64_t distance = size / 2; distance; distance /= 2)
-      exchange(distance, reversed);
-  };
-  auto kept =
-      static_cast<int64_t>(llvm::PowerOf2Ceil(op.getType().getDimSize(1)));
-  for (int64_t size = 2; size <= kept; size *= 2)
-    merge(size, size);
   // Of a group that rises and one that falls, the lesser of each pair are the
-  // least of both. The CUDA compiler drops the work on the others' registers.
-  for (int64_t distance = kept; distance < cols; distance *= 2) {
-    exchange(distance, 0);
-    merge(kept, 2 * distance);
-  }
+  // least of both. The groups that one thread holds are paired first, and the
+  // CUDA compiler then drops the work on the registers of the greater.
+  int64_t firstRuns = grid.run * across;
+  SmallVector<int64_t> distances;
+  for (int64_t distance = firstRuns; distance < cols; distance *= 2)
+    distances.push_back(distance);
+  for (int64_t distance = kept; distance < firstRuns; distance *= 2)
+    distances.push_back(distance);
+  distances.push_back(0);
 
-  keys = moveTo(rewriter, keys, blocked);
-  Value zero = arith::ConstantIndexOp::create(rewriter, loc, 0);
-  auto crop = [&](RankedTensorType to) {
-    keys = typeOf(keys).getShape() == to.getShape()
-               ? moveTo(rewriter, keys, cast<LayoutAttr>(to.getEncoding()))
-               : ExtractOp::create(rewriter, loc, to, keys, zero, zero);
-  };
-  // Only the threads that hold the result write it to shared memory.
-  if (int64_t width = std::max(kept, grid.run); width < cols)
-    crop(RankedTensorType::get(
-        {rows, width}, type.getElementType(),
-        blocked.with(1, *resized(blocked.getCols(), width))));
-  crop(op.getType());
-  if (zero.use_empty())
-    rewriter.eraseOp(zero.getDefiningOp());
-  rewriter.replaceOp(op, keys);
+  Network network(op, grid);
+  for (int64_t size = 2; size <= kept; size *= 2)
+    network.merge(size, size < kept ? size : distances[0]);
+  for (auto [distance, next] :
+       llvm::zip(distances, llvm::drop_begin(distances))) {
+    if (distance < firstRuns)
+      network.crop(firstRuns);
+    network.exchange(distance, 0);
+    network.merge(kept, next);
+  }
+  IRRewriter(op).replaceOp(op, network.finish(op.getType()));
   return success();
 }
 

@@ -1,12 +1,12 @@
 """Ops that write elements at computed positions, into a copy of their first operand.
 
-Each is brought to the form of a `Scatter`, and `_cheapest` chooses how that is computed.
+Each is brought to the form of a `Scatter`, and rules on its sizes choose how that is computed.
 """
 
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -32,17 +32,21 @@ from .registry import Op, hint, lowers
 #: Memory hides so many comparisons for each element, along the last axis and along another.
 _MOST_UNROLLED, _MOST_UNROLLED_ACROSS = 8, 4
 #: A GPU makes so many comparisons in the time of a launch, if they need only the indices, and if
-#: each needs an update too. A CPU has no launches to save.
-_FREE_COMPARISONS, _FREE_TERMS, _FREE_ON_CPU = 1 << 24, 1 << 21, 1 << 14
+#: each needs an update too.
+_FREE_COMPARISONS, _FREE_TERMS = 1 << 24, 1 << 21
 #: With so few targets, atomic updates would queue up for longer than comparisons take: if each
 #: target is one number, and if it is a row.
 _FEW_NUMBERS, _FEW_ROWS = 256, 4
-#: The least elements of a row that is worth a block of its own, on a GPU and on the CPU.
-_LEAST_ROW, _LEAST_ROW_ON_CPU = 32, 256
+#: The least elements of a row that is worth a block of its own.
+_LEAST_ROW = 32
 #: Above so many indices, the library's radix sort is quicker than our merges.
 _MOST_MERGED = 1 << 16
 #: The updates' elements from which one pass over the result repays a sort of the indices.
 _REPAYS_SORT = 1 << 24
+#: The CPU makes a pass over its tile for each comparison, and takes many steps to start on a row.
+_MOST_UNROLLED_ON_CPU = 2
+#: The comparisons that it makes in about a millisecond, and the rows that it starts.
+_FREE_ON_CPU, _FREE_ROWS_ON_CPU = 1 << 20, 1 << 12
 _COMBINERS = {"add": "add", "sum": "add", "multiply": "multiply", "prod": "multiply"}
 _COMBINERS |= {"amax": "maximum", "amin": "minimum"}
 
@@ -57,46 +61,71 @@ def _group_by_library(targets: Tensor, length: Size) -> Groups:
     edges = Loops.beside(targets, [length + 1]).compute(cast(position(-1), I32))
     shapes = [(targets.shape, I64), (targets.shape, I32), (edges.shape, I32)]
     groups = Groups(*(Tensor(function, shape, dtype, place, (1,)) for shape, dtype in shapes))
-    reason = "the library sorts its indices, which are many or symbolic"
+    reason = "the library sorts its indices, which are very many"
     function.add_opaque(
         Opaque(_run_grouping, [targets, edges], [*groups], reason, place=place, is_capturable=True)
     )
     return groups
 
 
-def _cheapest(op: Op, s: Scatter, shape: Sequence[int], count: int) -> Scalar:
-    """`shape` and `count` are those of the base and of the updates, in this call."""
-    if s.count == 0:
-        return element(s.base)
+class _Sizes(NamedTuple):
+    """Those of a scatter, in the call that is being compiled."""
+
+    #: The targets and the updates along the axis.
+    length: int
+    updates: int
+    #: The slices with indices of their own, and the elements that share each index.
+    batch: int
+    row: int
+    #: The elements of those that follow the axis, if all the slices share one vector of indices.
+    run: int
+
+    @staticmethod
+    def of(s: Scatter, shape: Sequence[int], count: int) -> "_Sizes":
+        others = [axis for axis in range(-s.base.rank, 0) if axis != s.axis]
+        batch = math.prod(shape[axis] for axis in others if s.index.shape[axis] != 1)
+        row = math.prod(shape[axis] for axis in others if s.index.shape[axis] == 1)
+        is_vector = all(s.index.shape[axis] == 1 for axis in others)
+        return _Sizes(shape[s.axis], count, batch, row, is_vector * math.prod(shape[s.axis :][1:]))
+
+
+def _is_reduced(s: Scatter, sizes: _Sizes, free: int) -> bool:
+    """With symbolic sizes, a later call's work could be any multiple of this one's."""
+    work = sizes.batch * sizes.length * sizes.updates * (1 if s.combiner == REPLACE else sizes.row)
+    return work <= free and all(isinstance(n, int) for n in (*s.base.shape, s.count))
+
+
+def _for_a_gpu(s: Scatter, sizes: _Sizes) -> Scalar:
     most = _MOST_UNROLLED if product(s.base.shape[s.axis :][1:]) == 1 else _MOST_UNROLLED_ACROSS
     if isinstance(s.count, int) and s.count <= most:
         return s.unrolled()
-
-    # The slices with indices of their own, and the elements that share each index.
-    others = [axis for axis in range(-s.base.rank, 0) if axis != s.axis]
-    batch = math.prod(shape[axis] for axis in others if s.index.shape[axis] != 1)
-    row = math.prod(shape[axis] for axis in others if s.index.shape[axis] == 1)
-    compares_rows = row > 1 and s.combiner != REPLACE
-    work = batch * shape[s.axis] * count * (row if compares_rows else 1)
-    free = _FREE_ON_CPU if op.is_on_cpu else _FREE_TERMS if compares_rows else _FREE_COMPARISONS
-    # With symbolic sizes, a later call's work could be any multiple of this one's.
-    if work <= free and all(isinstance(n, int) for n in (*s.base.shape, s.count)):
+    compares_rows = sizes.row > 1 and s.combiner != REPLACE
+    free = _FREE_TERMS if compares_rows else _FREE_COMPARISONS
+    few = _FEW_ROWS if compares_rows or sizes.batch > 1 else _FEW_NUMBERS
+    if _is_reduced(s, sizes, free) or (isinstance(s.length, int) and s.length <= few):
         return s.reduced()
-    few = _FEW_ROWS if compares_rows or batch > 1 else _FEW_NUMBERS
-    if isinstance(s.length, int) and s.length <= few and not op.is_on_cpu:
-        return s.reduced()
-
-    if s.combiner not in ("add", REPLACE) or s.base.dtype == BOOL:
-        raise UnsupportedError("it has too many updates for its kind of reduction")
-    least = _LEAST_ROW_ON_CPU if op.is_on_cpu else _LEAST_ROW
-    if product(s.index.shape) != s.count or math.prod(shape[s.axis :][1:]) < least:
-        raise UnsupportedError("it has too many updates that are not long rows")
-    is_ours = isinstance(s.count, int) and s.count <= _MOST_MERGED
+    if not s.can_group or sizes.run < _LEAST_ROW:
+        raise UnsupportedError("it has too many updates, unless they added or replaced long rows")
     # Only a sum of floats has an order to keep, and the library's would change from run to run.
     is_ordered = s.combiner == "add" and s.base.dtype.is_float
-    if count * row < _REPAYS_SORT and not (is_ours and is_ordered):
+    is_large = sizes.updates * sizes.row >= _REPAYS_SORT
+    if sizes.updates <= _MOST_MERGED and (is_ordered or is_large):
+        return s.by_rows(free)
+    if not is_large:
         raise UnsupportedError("its updates are too few to repay a sort of their indices")
-    return s.grouped((scatters.group if is_ours else _group_by_library)(s.targets(), s.length))
+    return s.grouped(_group_by_library(s.targets(), s.length))
+
+
+def _for_the_cpu(s: Scatter, sizes: _Sizes) -> Scalar:
+    """The library's order is fixed here, so only speed counts."""
+    if isinstance(s.count, int) and s.count <= _MOST_UNROLLED_ON_CPU:
+        return s.unrolled()
+    if _is_reduced(s, sizes, _FREE_ON_CPU):
+        return s.reduced()
+    rows = (sizes.length + sizes.updates) * sizes.row // max(sizes.run, 1)
+    if s.can_group and sizes.run and rows <= _FREE_ROWS_ON_CPU:
+        return s.by_rows(_FREE_ON_CPU)
+    raise UnsupportedError("on the CPU, the library is quicker for so many updates")
 
 
 def _hints(sizes: Sequence[Any]) -> list[int]:
@@ -104,7 +133,9 @@ def _hints(sizes: Sequence[Any]) -> list[int]:
 
 
 def _finish(op: Op, s: Scatter, shape: Sequence[int], count: int) -> Tensor:
-    result = Loops.beside(s.base).compute(cast(_cheapest(op, s, shape, count), op.result.dtype))
+    """`shape` and `count` are those of the base and of the updates, in this call."""
+    cheapest = (_for_the_cpu if op.is_on_cpu else _for_a_gpu)(s, _Sizes.of(s, shape, count))
+    result = Loops.beside(s.base).compute(cast(cheapest, op.result.dtype))
     return views.reshape(result, op.result.shape)
 
 

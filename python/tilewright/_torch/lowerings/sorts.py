@@ -6,7 +6,23 @@ from ..._linalg import sorting
 from ..._linalg.elements import BOOL
 from ..._linalg.function import Tensor
 from ..._linalg.scalars import UnsupportedError
-from .registry import Op, lowers
+from .registry import Op, hint, lowers
+
+
+def _is_library_quicker(x: Tensor, length: int, count: int) -> bool:
+    """On a GPU. The work is counted in the steps that our network takes for one key."""
+    #: The library's work to select from one element, to sort one, and to start on a row.
+    select, sort, start = 48, 80, 24000
+    every, kept = sorting.position_bits(length), sorting.position_bits(count)
+    if count == length:
+        # Its work grows more slowly than a network's, until a row is too long for one block.
+        return (4096 if x.dtype.bits <= 16 else 2048) < length < sorting.LONGEST * 7 / 8
+    # A thread halves its own keys twice, unless they are too few for so large a k.
+    halvings = every - kept if count > 128 else (every - kept + 1) / 4
+    steps = (kept + 1) * (kept / 2 + halvings)
+    if x.dtype.bits == 64:
+        steps = (steps + every * (every + 1) / 2) / 2
+    return steps * (1 << every) > select * length + sort * (1 << kept) + start
 
 
 def _first(op: Op, x: Tensor, axis: int, is_descending: bool) -> list[Tensor]:
@@ -19,6 +35,10 @@ def _first(op: Op, x: Tensor, axis: int, is_descending: bool) -> list[Tensor]:
         # The bound of a sum or a product of sizes may be far above its value.
         if not isinstance(length, int) and not given.node.expr.is_Symbol:
             raise UnsupportedError("the length of its rows is an expression")
+        if not op.is_on_cpu and _is_library_quicker(
+            x, hint(given), hint(op.node.meta["val"][0].shape[axis])
+        ):
+            raise UnsupportedError("the library's radix sort is quicker for rows of this length")
         # A symbolic length gets a guard.
         if given > sorting.LONGEST:
             raise UnsupportedError("its rows are too long for one block to sort")
