@@ -129,6 +129,7 @@ def test_the_mask_follows_the_layout(layout, place, compare):
     assert not compare(lambda drop, x: drop(LAYOUTS[layout](x), 0.5), x).fallbacks
 
 
+@pytest.mark.sweep
 def test_one_function_meets_other_sizes_and_addresses(place, compare):
     compiled = []
 

@@ -71,6 +71,7 @@ def test_a_total_after_a_softmax_starts_in_its_kernel(place):
     assert sum(segment.bytes for segment in report.segments) < 1.1 * x.nbytes
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("reduction", "shape"),
     [("mean", (ROWS, CLASSES)), ("none", (ROWS, CLASSES)), ("sum", (CLASSES,))],
@@ -90,6 +91,7 @@ def test_the_gradient_of_cross_entropy_is_pointwise(reduction, shape, place):
     ]
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize(
     ("shape", "groups", "dtype", "has_weight"),
     [
