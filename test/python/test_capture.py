@@ -1,8 +1,11 @@
 """Programs and launches among CUDA's streams, captures and forks."""
 
+import contextlib
 import gc
+import inspect
 import sys
 import threading
+import types
 import weakref
 
 import pytest
@@ -36,6 +39,17 @@ def tensors(count):
     return [torch.randn(ROWS, COLUMNS, device="cuda") for _ in range(count)]
 
 
+def clear_finished_frames():
+    """For its backtraces, compute-sanitizer keeps every frame that called CUDA, with its locals."""
+    for frame in (each for each in gc.get_objects() if type(each) is types.FrameType):
+        module = frame.f_globals.get("__name__", "")
+        is_suspect = module.startswith(("tilewright", "torch.cuda", __name__))
+        if is_suspect and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            # One that is running refuses.
+            with contextlib.suppress(RuntimeError):
+                frame.clear()
+
+
 @pytest.mark.parametrize("is_warm", [False, True])
 def test_a_programs_memory_lasts_as_long_as_a_graph_that_captured_it(scale, is_warm):
     x, y = tensors(2)
@@ -47,6 +61,7 @@ def test_a_programs_memory_lasts_as_long_as_a_graph_that_captured_it(scale, is_w
     released = threading.Event()
     weakref.finalize(program._launches[0], released.set)
     del program, x
+    clear_finished_frames()
     gc.collect()
     others = [torch.full_like(y, 7.0) for _ in range(4)]
     y.zero_()
@@ -54,6 +69,7 @@ def test_a_programs_memory_lasts_as_long_as_a_graph_that_captured_it(scale, is_w
     torch.testing.assert_close(y, want)
     assert all((each == 7).all() for each in others) and not released.is_set()
     del graph
+    clear_finished_frames()
     assert released.wait(30)
 
 
@@ -62,6 +78,7 @@ def test_a_program_is_dropped_during_a_capture(scale):
     program, released = two_steps(scale, x, y), threading.Event()
     program()
     weakref.finalize(program._launches[0], released.set)
+    clear_finished_frames()
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         y.copy_(x)
         del program
