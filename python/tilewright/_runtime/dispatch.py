@@ -13,6 +13,7 @@ from .host import ALIGNMENT, Host
 from .runner import make_runner
 
 _LEAST_BOUND = 8
+_MOST_RECENT = 64
 
 
 def target_of(place: str) -> Target:
@@ -47,6 +48,14 @@ class Dispatcher:
         self._addressed = {n: x for n, x in tensors.items() if x in function.touched}
         self._written = [n for n, x in tensors.items() if x in function.updated]
         self._variants: dict[tuple[int, ...], Variant] = {}
+        #: The tensors whose addresses matter. One that has no elements may be passed as None.
+        self._located = [
+            n
+            for n, x in tensors.items()
+            if n in self._addressed or (self._written and 0 not in x.shape)
+        ]
+        #: By sizes and addresses, which an allocator soon repeats.
+        self._recent: dict[tuple[int, ...], Variant] = {}
 
     def run(self, arguments: list[Any]) -> Sequence[Any]:
         """Empties the list, so that each tensor can be freed after its last use."""
@@ -55,6 +64,12 @@ class Dispatcher:
     def choose(self, arguments: list[Any]) -> Variant:
         """An argument that shares bytes with a written one is replaced by a copy."""
         address = self._address
+        call = (
+            *[arguments[n] for n in self._sizes],
+            *[address(arguments[n]) for n in self._located],
+        )
+        if variant := self._recent.get(call):
+            return variant
         numbers = [address(arguments[n]) % ALIGNMENT for n in self._addressed]
         if self._sizes:
             numbers[:0] = [(max(arguments[n], _LEAST_BOUND) - 1).bit_length() for n in self._sizes]
@@ -64,6 +79,9 @@ class Dispatcher:
             for n in shared:
                 arguments[n] = self._host.copy(arguments[n])
             return self.choose(arguments)
+        if len(self._recent) >= _MOST_RECENT:
+            self._recent.clear()
+        self._recent[call] = variant
         return variant
 
     def _compile(self, key: tuple[int, ...], arguments: list[Any]) -> Variant:
