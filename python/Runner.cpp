@@ -101,6 +101,8 @@ public:
 
   SmallVector<nb::object, 16> objects;
   DenseSet<Slot> kept;
+  /// The positions of calls that are not made.
+  ArrayRef<size_t> skipped;
   std::optional<Handle> ownStream;
 
 private:
@@ -108,6 +110,8 @@ private:
 };
 
 void PythonHost::call(size_t step, Frame &frame) {
+  if (llvm::is_contained(skipped, step))
+    return;
   const auto &callback =
       std::get<Callback>(runner.described.steps[step].action);
   auto action = nb::borrow<nb::tuple>(runner.actions[step]);
@@ -229,11 +233,13 @@ std::vector<Slot> Runner::overlapped(const nb::list &arguments,
   return {found.begin(), found.end()};
 }
 
-/// A run that its caller captures in a CUDA graph.
+/// A run that its caller captures in a CUDA graph. `_core.pyi` describes it.
 class CapturedRun {
 public:
-  CapturedRun(const Runner &runner, std::vector<size_t> renewed)
-      : runner(runner), renewed(std::move(renewed)) {}
+  CapturedRun(const Runner &runner, std::vector<size_t> renewed,
+              std::vector<size_t> deferred, std::vector<size_t> redone)
+      : runner(runner), renewed(std::move(renewed)),
+        deferred(std::move(deferred)), redone(std::move(redone)) {}
 
   /// Takes the arguments, and makes new tensors for the steps that are renewed.
   nb::list bind(const nb::list &arguments) {
@@ -253,6 +259,7 @@ public:
     runner.bind(arguments, frame);
     PythonHost host(runner, arguments);
     host.kept.insert_range(kept);
+    host.skipped = deferred;
     for (auto [position, step] : llvm::enumerate(renewed))
       host.objects[slotOf(step)] = tensors[position];
     runner.executable.run(frame, host, &recording);
@@ -261,13 +268,37 @@ public:
 
   void update(Handle graph) { recording.rebind(frame, graph); }
 
+  void expect(const std::vector<Slot> &slots) {
+    expected =
+        llvm::map_to_vector(renewed, [&](size_t s) { return slotOf(s); });
+    llvm::append_range(expected, slots);
+  }
+
+  nb::list finish(nb::list arguments, const nb::list &values) const {
+    PythonHost host(runner, arguments);
+    arguments.clear();
+    auto fill = [&] {
+      for (auto [position, slot] : llvm::enumerate(expected))
+        host.objects[slot] = values[position];
+    };
+    fill();
+    // These calls must not change the addresses that the graph is bound to.
+    Frame own = redone.empty() ? Frame() : frame;
+    for (size_t step : redone)
+      host.call(step, own);
+    // A view that was given is returned, even if a call took it again.
+    fill();
+    return host.valuesOf(runner.described.results);
+  }
+
 private:
   Slot slotOf(size_t step) const {
     return std::get<Allocate>(runner.described.steps.at(step).action).slot;
   }
 
   const Runner &runner;
-  std::vector<size_t> renewed;
+  std::vector<size_t> renewed, deferred, redone;
+  SmallVector<Slot> expected;
   Frame frame;
   Recording recording;
 };
@@ -306,11 +337,14 @@ void bindRunner(nb::module_ &module) {
       .def("run", &Runner::run)
       .def("overlapped", &Runner::overlapped);
   nb::class_<CapturedRun>(module, "CapturedRun")
-      .def(nb::init<const Runner &, std::vector<size_t>>(),
+      .def(nb::init<const Runner &, std::vector<size_t>, std::vector<size_t>,
+                    std::vector<size_t>>(),
            nb::keep_alive<1, 2>())
       .def("bind", &CapturedRun::bind)
       .def("record", &CapturedRun::record)
-      .def("update", &CapturedRun::update);
+      .def("update", &CapturedRun::update)
+      .def("expect", &CapturedRun::expect)
+      .def("finish", &CapturedRun::finish);
   nb::class_<Replay>(module, "Replay")
       .def("__init__", makeReplay)
       .def("launch", &Replay::launch);

@@ -21,6 +21,9 @@ public:
   GpuGrid(const Grid &grid, const Description &description);
 
   void load();
+  SmallVector<Slot> slots() const {
+    return llvm::to_vector(llvm::make_first_range(arguments));
+  }
   GridValues valuesIn(const Frame &frame) const;
   /// With `mayStartEarly`, it uses PDL if its code was compiled for that.
   void launch(const GridValues &values, Handle stream,

@@ -3,7 +3,10 @@
 #include "tilewright/Runtime/Replay.h"
 #include "GpuGrid.h"
 
+#include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/ScopeExit.h"
+
+#include <bit>
 
 namespace tilewright::runtime {
 namespace {
@@ -14,6 +17,12 @@ template <cuda::EntryName Name>
 void destroy(void *handle) {
   cuda::RelaxedCapture relaxed;
   cuda::attempt<Name>(handle);
+}
+
+bool haveSameBits(const Frame::Cell &a, const Frame::Cell &b) {
+  return a.data == b.data && a.scalar.integer == b.scalar.integer &&
+         std::bit_cast<uint64_t>(a.scalar.real) ==
+             std::bit_cast<uint64_t>(b.scalar.real);
 }
 
 } // namespace
@@ -29,15 +38,32 @@ Recording::~Recording() = default;
 
 void Recording::add(const GpuGrid &grid, Handle node,
                     const GridValues &values) {
+  for (Slot slot : grid.slots())
+    uses[slot].nodes.push_back(nodes.size());
   nodes.push_back({&grid, node, values});
 }
 
 void Recording::rebind(const Frame &frame, Handle graph) {
-  for (Node &node : nodes)
+  llvm::BitVector isStale(nodes.size());
+  SmallVector<std::pair<Use *, Frame::Cell>> changed;
+  for (auto &[slot, use] : uses) {
+    if (use.bound && haveSameBits(*use.bound, frame.cells[slot]))
+      continue;
+    // It stays unknown if the driver fails below.
+    use.bound.reset();
+    changed.emplace_back(&use, frame.cells[slot]);
+    for (unsigned position : use.nodes)
+      isStale.set(position);
+  }
+  for (unsigned position : isStale.set_bits()) {
+    Node &node = nodes[position];
     if (GridValues values = node.grid->valuesIn(frame); values != node.values) {
       node.grid->rebind(values, graph, node.handle);
       node.values = std::move(values);
     }
+  }
+  for (auto [use, cell] : changed)
+    use->bound = cell;
 }
 
 Replay::Replay(int gpu, function_ref<void(Handle)> record,

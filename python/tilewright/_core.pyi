@@ -146,15 +146,30 @@ class Runner:
         """The unwritten arguments that share bytes with a written one. `written` is sorted."""
 
 class CapturedRun:
-    """A run that the caller captures, whose arguments and `renewed` allocations can change."""
+    """A run that the caller captures, whose arguments and `renewed` allocations can change.
 
-    def __init__(self, runner: Runner, renewed: Sequence[int], /) -> None: ...
+    The `deferred` calls are not recorded, and `finish` makes the `redone` ones. All three hold the
+    positions of steps.
+    """
+
+    def __init__(
+        self,
+        runner: Runner,
+        renewed: Sequence[int],
+        deferred: Sequence[int],
+        redone: Sequence[int],
+        /,
+    ) -> None: ...
     def bind(self, arguments: list[Any], /) -> list[Any]:
         """Takes the arguments, and gives a new tensor for each step that is renewed."""
     def record(self, arguments: list[Any], tensors: list[Any], kept: Sequence[int], /) -> list[Any]:
         """Runs with those tensors, and gives the values of the `kept` slots."""
     def update(self, graph: int, /) -> None:
         """Passes what was last bound on to the instantiated CUDA graph."""
+    def expect(self, slots: Sequence[int], /) -> None:
+        """Names the values that `finish` will get, after those that `bind` gave."""
+    def finish(self, arguments: list[Any], values: list[Any], /) -> list[Any]:
+        """Empties `arguments`, and gives the results."""
 
 class Replay:
     def __init__(self, runner: Runner, arguments: list[Any], gpu: int, token: int, /) -> None: ...

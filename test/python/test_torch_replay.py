@@ -24,6 +24,8 @@ FUNCTIONS = {
     "kernels": lambda x, w: (F.linear(F.layer_norm(x, x.shape[-1:]), w).softmax(-1), x.sum(0)),
     "a fallback reads an input": lambda x, w: x.renorm(2, 1, 9).sin() @ w.T,
     "a fallback makes a result": lambda x, w: (x + 1).kthvalue(2, 1),
+    "a fallback comes last": lambda x, w: ((y := x.exp()), y[1:].T.renorm(2, 1, 9)[::2], y.sum()),
+    "a fallback's result is read": lambda x, w: ((y := x.renorm(2, 0, 9)), y.int(), y.T[::2]),
     "views": lambda x, w: (x[1:], (x * 2).T[3], w, (x + 1).renorm(2, 0, 9)[:, ::2], x.shape[0]),
     "as_strided": lambda x, w: (x + 1).as_strided((4, 4), (1, 2), 3).sin(),
     "an update": lambda x, w: (x[2:4].mul_(w[:2]).sum(), w.sum(0).sin().sum()),
@@ -152,6 +154,22 @@ def test_saved_tensors_are_not_copied(place, replays, monkeypatch):
     torch.autograd.grad(compiled(x, w), w, one)
     # The gradient may be.
     assert len(replays) == before + 2 and [each.shape for each in copied] in ([], [w.shape])
+
+
+def test_a_last_fallback_reads_what_is_saved_and_needs_no_copy(place, replays, monkeypatch):
+    def function(x, w):
+        return (x * w).sin().flatten().i0()
+
+    compiled, w = replayed(function), make((96,), place=place).requires_grad_()
+    batches = [make((80, 96), place=place) for _ in range(3)]
+    for _ in range(3):
+        assert_close(
+            *(all_forwards_first(f, w, batches) for f in (compiled, plain(function))), scale=0
+        )
+    monkeypatch.delattr(torch, "_foreach_copy_")
+    before = len(replays)
+    assert_close(compiled(batches[0], w), function(batches[0], w))
+    assert len(replays) == before + 1
 
 
 def test_a_saved_tensor_outlives_its_function(place):

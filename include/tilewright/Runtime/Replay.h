@@ -5,6 +5,8 @@
 
 #include "tilewright/Runtime/Executable.h"
 
+#include "llvm/ADT/MapVector.h"
+
 namespace tilewright::runtime {
 
 class GpuGrid;
@@ -25,7 +27,14 @@ public:
 
 private:
   struct Node;
+  /// The nodes that take a slot, and what they were last given for it.
+  struct Use {
+    SmallVector<unsigned, 2> nodes;
+    std::optional<Frame::Cell> bound;
+  };
+
   std::vector<Node> nodes;
+  llvm::MapVector<Slot, Use> uses;
 };
 
 /// A CUDA graph of a run that makes no callbacks.

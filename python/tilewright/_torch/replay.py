@@ -1,31 +1,27 @@
 """`mode="reduce-overhead"`: a function's runs as CUDA graphs.
 
 Results are new tensors at every call, as in the default mode, and nothing that a caller holds is
-ever overwritten. To that end a tensor is treated in one of four ways:
+ever overwritten. `roles.py` says what becomes of each tensor, and `pools.py` where it lives.
 
-- If only our kernels touch it, their nodes are *bound again* to its new address.
-- An argument that one of PyTorch's ops reads is *pinned*: each address of it has its own graph. One
-  that keeps moving is *staged* instead, which is to say copied to where the graph expects it.
-- A result that one of PyTorch's ops touches is made in the graph's pool, and *copied* out.
-- A result that is only saved for the backward graph stays in the pool, and is *lent*. `pools.py`
-  says how that is kept safe.
+Each address of a pinned argument needs its own graph. So one that keeps moving is *staged* instead,
+which is to say copied to where the graph expects it.
 """
 
 import logging
 import warnings
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from .. import _core
-from .._compiler import Allocate, Call, Executable
-from .._linalg.function import Function, Number, Opaque, Tensor
+from .._linalg.function import Function, Number, Tensor
 from .._places import CPU, ordinal_of
 from .._runtime.dispatch import Dispatcher, Variant
 from .._runtime.host import ALIGNMENT
 from . import pools, promises
+from .roles import RoleFinder, Roles
 
 _log = logging.getLogger("tilewright")
 #: The calls that a function remembers, with their graphs.
@@ -34,53 +30,6 @@ _MOST_KEPT = 256
 _MOST_LENDERS = 8
 #: An argument of up to so many bytes is staged when it first moves, and a larger one after so many.
 _SMALL_BYTES, _MOST_MOVES = 1 << 20, 3
-
-
-class _Roles(NamedTuple):
-    """What becomes of an executable's slots."""
-
-    pinned: Sequence[int]
-    #: The allocations that are made anew for each call, by their positions among the steps.
-    renewed: dict[int, int]
-    copied: Sequence[int]
-    lent: Sequence[int]
-    #: The views that results need, which are taken again for each call.
-    views: Sequence[tuple[Call, Opaque]]
-
-
-def _find_lent(function: Function, executable: Executable, first_saved: int) -> set[int]:
-    """The saved results that share memory with no argument, and with no other result."""
-    bases: dict[int, int] = {}
-    for step in executable.steps:
-        if isinstance(step, Call) and function.opaques[step.name].is_view:
-            viewed = step.operands[0]
-            bases |= dict.fromkeys(step.results, bases.get(viewed, viewed))
-    returned, saved = executable.results[:first_saved], executable.results[first_saved:]
-    theirs = {*range(len(function.arguments)), *(bases.get(slot, slot) for slot in returned)}
-    return {slot for slot in saved if bases.get(slot, slot) not in theirs}
-
-
-def _find_roles(function: Function, executable: Executable, lent: set[int]) -> _Roles:
-    calls = [(x, function.opaques[x.name]) for x in executable.steps if isinstance(x, Call)]
-    touched = {slot for call, opaque in calls if not opaque.is_view for slot in call.operands}
-    launched = {slot for grid in executable.grids for slot in grid.arguments}
-    needed, views = set(executable.results) - lent, []
-    for call, opaque in reversed(calls):
-        if opaque.is_view and any(slot in touched or slot in launched for slot in call.results):
-            touched.add(call.operands[0])
-        if opaque.is_view and not needed.isdisjoint(call.results):
-            needed.update(call.operands)
-            views.append((call, opaque))
-    needed.difference_update(slot for call, _ in views for slot in call.results)
-    count = len(function.arguments)
-    renewed = {
-        position: step.slot
-        for position, step in enumerate(executable.steps)
-        if isinstance(step, Allocate) and step.slot in needed and step.slot not in touched
-    }
-    pinned = sorted(slot for slot in touched if slot < count)
-    copied = [slot for slot in needed.difference(renewed.values()) if slot >= count]
-    return _Roles(pinned, renewed, copied, sorted(lent), views[::-1])
 
 
 def _stays(tensor: Any) -> bool:
@@ -99,16 +48,14 @@ class _Graph:
     def __init__(
         self,
         variant: Variant,
-        roles: _Roles,
+        roles: Roles,
         pool: pools.Pool,
         given: list[Any],
         staged: Sequence[int],
     ) -> None:
-        self.pool = pool
-        self._results, self._views, self._staged = variant.executable.results, roles.views, staged
-        self._renewed = list(roles.renewed.values())
-        self._run = _core.CapturedRun(variant.runner, list(roles.renewed))
-        tensors, kept = self._run.bind(given), [*roles.copied, *roles.lent]
+        self.pool, self._staged = pool, staged
+        self._run = _core.CapturedRun(variant.runner, roles.renewed, roles.deferred, roles.redone)
+        tensors, kept = self._run.bind(given), [*roles.copied, *roles.lent, *roles.read]
         arguments = given.copy()
         values: dict[int, Any] = {}
 
@@ -119,33 +66,33 @@ class _Graph:
 
         self._graph = pool.capture(record)
         self._handle = self._graph.raw_cuda_graph_exec()
-        self._constants = {n: x for n, x in values.items() if not isinstance(x, torch.Tensor)}
+        constants = {n: x for n, x in values.items() if not isinstance(x, torch.Tensor)}
         # A custom op may have returned its operand, which is not the pool's to lend.
         outside = {None, *map(_storage_of, given)}
-        self._lent = [n for n in roles.lent if _storage_of(values[n]) not in outside]
-        self._copied = list(values.keys() - self._constants.keys() - set(self._lent))
+        lent = [n for n in roles.lent if _storage_of(values[n]) not in outside]
+        read = [n for n in roles.read if n not in constants]
+        copied = list(set(values).difference(constants, lent, read))
+
+        def left_in(slots: Sequence[int]) -> list[Any]:
+            return pools.unowned([values[n] for n in slots])
+
         self._stages = pools.Copier(pools.unowned([arguments[n] for n in staged]))
-        self._copies = pools.Copier(pools.unowned([values[n] for n in self._copied]))
-        self._loan = pools.Loan(pools.unowned([values[n] for n in self._lent]), self._graph)
+        self._copies = pools.Copier(left_in(copied)) if copied else None
+        self._loan = pools.Loan(left_in(lent), self._graph) if lent else None
+        self._unchanging = [*constants.values(), *left_in(read)]
+        self._run.expect([*copied, *lent, *constants, *read])
 
     def replay(self, arguments: list[Any]) -> list[Any]:
-        values = dict(zip(self._renewed, self._run.bind(arguments), strict=True))
+        values = self._run.bind(arguments)
         self._run.update(self._handle)
         if self._staged:
             self._stages.copy_in([arguments[n] for n in self._staged])
         self._graph.replay()
-        if self._copied:
-            values.update(zip(self._copied, self._copies.copy_out(), strict=True))
-        if self._lent:
-            values.update(zip(self._lent, self.pool.lend(self._loan), strict=True))
-        values |= self._constants
-        count = len(arguments)
-        for (_, operands, results), opaque in self._views:
-            made = opaque.run(*[arguments[n] if n < count else values[n] for n in operands])
-            values.update(zip(results, made if opaque.gives_sequence else [made], strict=True))
-        results = [arguments[n] if n < count else values[n] for n in self._results]
-        arguments.clear()
-        return results
+        if self._copies:
+            values += self._copies.copy_out()
+        if self._loan:
+            values += self.pool.lend(self._loan)
+        return self._run.finish(arguments, values + self._unchanging)
 
 
 class _Graphs:
@@ -178,7 +125,7 @@ class _Shape:
     """The calls that differ only in their tensors' addresses, and in the kernels' scalars."""
 
     def __init__(
-        self, copying: _Roles, lending: _Roles, memory: pools.Pools, arguments: Sequence[Any]
+        self, copying: Roles, lending: Roles, memory: pools.Pools, arguments: Sequence[Any]
     ) -> None:
         self.copying, self.lending, self.pools = copying, lending, memory
         self.pinned = [n for n in copying.pinned if isinstance(arguments[n], torch.Tensor)]
@@ -250,7 +197,7 @@ class Replayer:
         arguments = list(enumerate(function.arguments))
         self._sizes = function.size_positions
         self._tokens = [n for n, x in arguments if not isinstance(x, Tensor | Number)]
-        #: The variants that make one launch, which costs less than a graph's does.
+        #: The variants that have one launch or op, which costs less than a graph's does.
         self._single: set[Variant] = set()
         #: None for those that cannot be captured.
         self._shapes: OrderedDict[Hashable, _Shape | None] = OrderedDict()
@@ -288,12 +235,11 @@ class Replayer:
     ) -> Sequence[Any]:
         """The first run warms PyTorch's ops up, and shows whether any waits for the GPU."""
         function, executable = self._function, variant.executable
-        if len(executable.grids) <= 1 and all(x.is_view for x in function.opaques.values()):
+        finder = RoleFinder(function, executable)
+        if len(finder.working) <= 1:
             self._single.add(variant)
             return variant.runner.run(arguments)
-        copying = _find_roles(function, executable, set())
-        lent = _find_lent(function, executable, self._first_saved)
-        lending = _find_roles(function, executable, lent) if lent else copying
+        copying, lending = finder.find(len(executable.results)), finder.find(self._first_saved)
         suits = all(_suits_graphs(arguments[n], self._gpu) for n in copying.pinned)
         shape = _Shape(copying, lending, memory, arguments) if suits else None
         call = shape and self._identify_call(shape, arguments)
