@@ -192,6 +192,21 @@ def test_one_kernel_is_launched_as_it_is(place, replays):
     assert not replays
 
 
+@pytest.mark.parametrize(("count", "is_copied"), [(3, False), (12, True)])
+def test_a_large_input_is_copied_only_if_it_keeps_moving(
+    count, is_copied, place, replays, monkeypatch
+):
+    def function(x):
+        return x.i0().sum(0)
+
+    compiled, inputs = replayed(function), [make((600, 512), place=place) for _ in range(count)]
+    copies, copy = [], torch._foreach_copy_
+    monkeypatch.setattr(torch, "_foreach_copy_", lambda *x: copies.append(1) or copy(*x))
+    for x in (inputs * 8)[:24]:
+        assert_close(compiled(x), function(x), scale=30)
+    assert len(replays) >= 12 and bool(copies) == is_copied
+
+
 def test_a_weight_may_be_replaced(place):
     compiled, x = replayed(lambda x, w: (x @ w).renorm(2, 0, 9)), make((128, 128), place=place)
     weights = [torch.nn.Parameter(make((128, 128), place=place), False) for _ in range(3)]

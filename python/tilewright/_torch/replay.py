@@ -28,8 +28,9 @@ _log = logging.getLogger("tilewright")
 _MOST_KEPT = 256
 #: The graphs of one call that may lend. While they all do, another copies its results out.
 _MOST_LENDERS = 8
-#: An argument of up to so many bytes is staged when it first moves, and a larger one after so many.
-_SMALL_BYTES, _MOST_MOVES = 1 << 20, 3
+#: An argument of up to so many bytes is staged when it first moves, and a larger one after so many
+#: moves that each called for another graph. An allocator takes a few steps to settle into a cycle.
+_SMALL_BYTES, _MOST_MOVES = 1 << 20, 8
 
 
 def _stays(tensor: Any) -> bool:
@@ -130,13 +131,17 @@ class _Shape:
         self.copying, self.lending, self.pools = copying, lending, memory
         self.pinned = [n for n in copying.pinned if isinstance(arguments[n], torch.Tensor)]
         self.staged: tuple[int, ...] = ()
-        self._last: list[int] = [arguments[n].data_ptr() for n in self.pinned]
+        self._last = self._locate(arguments)
+        self._seen = {self._last}
         self._moves: Counter[int] = Counter()
 
-    def addresses(self, arguments: Sequence[Any], may_stage: Callable[[int], bool]) -> list[int]:
+    def _locate(self, arguments: Sequence[Any]) -> tuple[int, ...]:
+        return tuple([arguments[n].data_ptr() for n in self.pinned])
+
+    def addresses(self, arguments: Sequence[Any], may_stage: Callable[[int], bool]) -> Hashable:
         """Of the pinned arguments, once those that have moved too often are staged."""
-        addresses = [arguments[n].data_ptr() for n in self.pinned]
-        if addresses != self._last:
+        addresses = self._locate(arguments)
+        if addresses not in self._seen:
             moved = [
                 n for n, a, b in zip(self.pinned, addresses, self._last, strict=True) if a != b
             ]
@@ -147,7 +152,11 @@ class _Shape:
                 if is_due and is_aligned and may_stage(n) and not _stays(arguments[n]):
                     self.staged += (n,)
                     self.pinned.remove(n)
-            self._last = addresses = [arguments[n].data_ptr() for n in self.pinned]
+            addresses = self._locate(arguments)
+            if len(self._seen) >= _MOST_KEPT:
+                self._seen.clear()
+            self._seen.add(addresses)
+        self._last = addresses
         return addresses
 
 
@@ -224,7 +233,7 @@ class Replayer:
 
     def _identify_call(self, shape: _Shape, arguments: list[Any]) -> Hashable:
         addresses = shape.addresses(arguments, self._may_stage)
-        return shape, shape.staged, *addresses
+        return shape, shape.staged, addresses
 
     def _may_stage(self, position: int) -> bool:
         """A write would go to the copy."""
