@@ -135,6 +135,27 @@ TW_FN void loadClipped(T &tile, Window<E> from, i64 firstRow, i64 firstCol,
   }
 }
 
+// One instruction, for certain. The CUDA compiler takes a plain store of a word
+// apart if other code, such as that for a row's edges, stores its elements.
+template <int Width, class T>
+TW_FN void storeWord(void *to, const T *regs) {
+  if constexpr (Width == 1 || Width * sizeof(T) < 8) {
+    writeWide<Width>(to, regs);
+  } else {
+    u32 w[Width * sizeof(T) / 4];
+    memcpy(w, regs, sizeof(w));
+    u64 at = __cvta_generic_to_global(to);
+    if constexpr (sizeof(w) == 8)
+      asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(at), "r"(w[0]),
+                   "r"(w[1])
+                   : "memory");
+    else
+      asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(at),
+                   "r"(w[0]), "r"(w[1]), "r"(w[2]), "r"(w[3])
+                   : "memory");
+  }
+}
+
 template <int Alignment, class T, class E>
 TW_FN void storeClipped(const T &tile, Window<E> to, i64 firstRow,
                         i64 firstCol) {
@@ -145,7 +166,7 @@ TW_FN void storeClipped(const T &tile, Window<E> to, i64 firstRow,
     return;
   TW_EVERY(T, width)
   if (rows.touches(i) && cols.holds(j, width))
-    writeWide<width>(to.at(T::Rows::at(i), T::Cols::at(j)), &tile(i, j));
+    storeWord<width>(to.at(T::Rows::at(i), T::Cols::at(j)), &tile(i, j));
   if ((firstCol | to.cols) % width == 0)
     return;
   TW_UNROLL for (int j = 0; j < T::Cols::count; j += width) {
