@@ -28,5 +28,6 @@ tilewright_library(Graph
   Traffic.cpp
   TwoStages.cpp
   Unroll.cpp
+  Variance.cpp
   LINK TilewrightGraphDialect TilewrightTileTransforms
        MLIRControlFlowDialect MLIRLinalgDialect MLIRTensorDialect)

@@ -6,7 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Segment.h"
-#include "Interleave.h"
+#include "Forms.h"
 #include "Ordered.h"
 
 namespace tilewright::graph {
@@ -63,6 +63,11 @@ void takeFastestForm(Segment &segment) {
       segment.schedule = std::move(*schedule);
     }
   };
+  // A tile that one block keeps on chip is read once in any case.
+  if (const Tiling &tiling = segment.schedule.tiling;
+      segment.schedule.revisits && (!tiling.isPersistent || tiling.span > 1))
+    if (std::optional<Nest> form = sumSquaresAtOnce(segment.nest))
+      consider(*form);
   std::optional<Nest> form = unroll(segment.nest, segment.schedule.col);
   if (form)
     consider(*form);

@@ -12,7 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Interleave.h"
+#include "Forms.h"
 
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 

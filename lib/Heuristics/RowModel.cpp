@@ -12,6 +12,8 @@ namespace {
 constexpr int64_t kRegisterBytes = 4;
 /// Registers are given to a thread in multiples of this.
 constexpr int64_t kRegisterUnit = 8;
+/// By how much the estimate of a thread's registers is usually wrong.
+constexpr double kRegisterError = 0.2;
 
 double real(int64_t n) { return static_cast<double>(n); }
 double steps(int64_t power) {
@@ -56,6 +58,33 @@ bool loops(const Problem &p, const Tiling &t) {
   return p.crossReductions || (p.levels && !t.isPersistent);
 }
 
+double registersOf(const Problem &p, const Tiling &t, const RowCosts &c) {
+  ThreadShare share(p, t);
+  double elements = times(share.rows, share.cols);
+  double stored = elements * real(p.eachElement.storedBytes),
+         shared = times(share.cols, p.eachCol.loadedBytes);
+  return c.spareRegisters + c.heldRegisters * real(heldRegistersOf(p, t)) +
+         c.passingRegisters * (stored + shared) / kRegisterBytes +
+         elements * (c.workingRegisters + (t.peels ? c.peelRegisters : 0) +
+                     (p.crossReductions ? c.crossRegisters : 0));
+}
+
+int64_t residentsWith(double registers, const Problem &p, const Tiling &t,
+                      const Machine &machine) {
+  if (t.residents)
+    return t.residents;
+  int64_t threads = t.grid.threads() / t.span;
+  int64_t rounded =
+      kRegisterUnit * countOf(std::ceil(registers / kRegisterUnit));
+  int64_t shared =
+      hw::getTarget(*machine.gpu).memory(hw::Space::Shared).capacity;
+  return std::max<int64_t>(
+      std::min<int64_t>({hw::kRegisters / threads / rounded,
+                         hw::kResidentThreads / threads, hw::kResidentBlocks,
+                         shared / std::max<int64_t>(sharedBytesOf(p, t), 1)}),
+      1);
+}
+
 class Model {
 public:
   Model(const Problem &problem, const Tiling &tiling, const Machine &machine,
@@ -66,7 +95,7 @@ public:
 private:
   /// The instructions that move one kind of position, of which a thread has
   /// `rows` by `cols`.
-  double moving(const Effort &effort, int64_t rows, int64_t cols) const;
+  double accessing(const Effort &effort, int64_t rows, int64_t cols) const;
   double instructions() const;
   /// A thread's waits in all, other than for its own instructions.
   double waits() const;
@@ -96,12 +125,17 @@ private:
   }
   /// What a block's reads and writes of memory cost, if they are narrow.
   double rowOverhead() const;
+  /// What a block leaves for the second kernel.
+  double partialBytes() const;
+  /// What passes through L2 besides the bytes of a block's `elements`.
+  double extraCachedBytes(double elements) const;
 
   const Problem &p;
   const Tiling &t;
+  const Machine &machine;
   const RowCosts &c;
   ThreadShare share;
-  double multiprocessors, residents, blocks;
+  double multiprocessors, blocks;
   /// Of a block's loop, and the times that it is run and that its threads meet.
   double iterations, passes, meetings;
   Effort again;
@@ -110,9 +144,8 @@ private:
 
 Model::Model(const Problem &problem, const Tiling &tiling,
              const Machine &machine, const RowCosts &costs)
-    : p(problem), t(tiling), c(costs), share(p, t),
+    : p(problem), t(tiling), machine(machine), c(costs), share(p, t),
       multiprocessors(real(machine.multiprocessors)),
-      residents(real(residentsOf(p, t, machine, c))),
       blocks(keptTilesOf(p, t) * times(t.parts, t.span)),
       iterations(std::ceil(reducedTilesOf(p, t) / real(t.parts))),
       passes(t.isPersistent ? 1 : real(p.passes)),
@@ -123,7 +156,8 @@ Model::Model(const Problem &problem, const Tiling &tiling,
     multiprocessors /= 1 + c.clusterIdleness * real(t.span);
 }
 
-double Model::moving(const Effort &effort, int64_t rows, int64_t cols) const {
+double Model::accessing(const Effort &effort, int64_t rows,
+                        int64_t cols) const {
   int64_t run = std::min(t.grid.run, cols);
   double eachRun = std::max(real(effort.accesses),
                             times(run, effort.bytes()) / hw::kVectorBytes);
@@ -135,7 +169,8 @@ double Model::instructions() const {
   int64_t rows = share.rows, cols = share.cols;
   double elements = times(rows, cols), runs = elements / real(t.grid.run);
   double step = elements * (p.eachElement.instructions + again.instructions) +
-                moving(p.eachElement, rows, cols) + moving(again, rows, cols) +
+                accessing(p.eachElement, rows, cols) +
+                accessing(again, rows, cols) +
                 elements * c.transposeInstructions * real(p.transposed) +
                 (elements - runs) * c.accessInstructions * real(p.strided);
   if (t.grid.run > 1) {
@@ -149,12 +184,12 @@ double Model::instructions() const {
   if (p.gathersRows && t.rows > 1)
     step += c.gatherInstructions * (isUnaligned ? elements : runs);
   double ofCols =
-      real(cols) * p.eachCol.instructions + moving(p.eachCol, 1, cols);
+      real(cols) * p.eachCol.instructions + accessing(p.eachCol, 1, cols);
   if (t.peels)
     ofCols += c.peelInstructions * real(cols / t.grid.run) *
               real(p.eachElement.accesses + p.eachCol.accesses);
   double ofRows =
-      real(rows) * p.eachRow.instructions + moving(p.eachRow, rows, 1);
+      real(rows) * p.eachRow.instructions + accessing(p.eachRow, rows, 1);
   double folding =
       real(p.reductions) *
       (real(share.results) * share.shuffles * c.shuffleInstructions +
@@ -173,11 +208,11 @@ double Model::waits() const {
   double meeting =
       share.shuffles * c.shuffleLatency +
       share.barriers * (barrier + (t.span > 1 ? c.clusterLatency : 0));
-  double hidden = t.prefetches ? c.prefetchedShare : 1;
   bool loadsLate = t.isPersistent && p.revisits && p.eachCol.loadedBytes &&
                    !t.loadsEarly && !p.crossReductions;
-  return c.loadLatency * (1 + (iterations - 1) * hidden + p.gathersRows) +
-         c.cachedLatency * ((passes - 1) * iterations * hidden + loadsLate) +
+  return c.loadLatency * (1 + p.gathersRows) +
+         c.loopLatency * (iterations - 1) +
+         c.cachedLatency * ((passes - 1) * iterations + loadsLate) +
          (p.transposed ? iterations * passes * barrier : 0) +
          meetings * real(p.levels) * meeting;
 }
@@ -210,7 +245,27 @@ double Model::rowOverhead() const {
   };
   double turned = real(p.transposedBytes) /
                   real(std::max<int64_t>(p.eachElement.bytes(), 1));
-  return 1 + (1 - turned) * of(t.cols, p.cols) + turned * of(t.rows, p.rows);
+  return 1 + c.requestBytes / (hw::kWarpSize * real(t.grid.run) * bytes) +
+         (1 - turned) * of(t.cols, p.cols) + turned * of(t.rows, p.rows);
+}
+
+double Model::partialBytes() const {
+  if (t.parts == 1)
+    return 0;
+  return times(std::max<int64_t>(p.crossReductions, 1), kRegisterBytes,
+               p.reducesRows || p.crossReductions ? 1 : t.rows,
+               p.reducesCols && !p.crossReductions ? 1 : t.cols) /
+         real(t.span);
+}
+
+double Model::extraCachedBytes(double elements) const {
+  double shared = times(share.cols, share.threads, p.eachCol.loadedBytes) *
+                  (p.reducesCols && !p.crossReductions ? iterations : 1);
+  // L1 passes each store on as whole sectors.
+  double partial =
+      real(narrowStores()) * scattered(hw::kSectorBytes) * hw::kSectorBytes +
+      real(p.eachElement.storedBytes) * (gaps(p.eachElement) - 1);
+  return c.sharedMisses * shared + c.partialStores * elements * partial;
 }
 
 double Model::microseconds() const {
@@ -219,30 +274,8 @@ double Model::microseconds() const {
   double stored =
       std::min(elements * real(p.eachElement.storedBytes), p.bytes / blocks);
   double reloaded = elements * real(again.loadedBytes);
-  double partialBytes = 0;
-  if (t.parts > 1)
-    partialBytes =
-        times(std::max<int64_t>(p.crossReductions, 1), kRegisterBytes,
-              p.reducesRows || p.crossReductions ? 1 : t.rows,
-              p.reducesCols && !p.crossReductions ? 1 : t.cols) /
-        real(t.span);
-  double cached =
-      elements * real(p.eachElement.bytes()) + reloaded + partialBytes +
-      c.sharedMisses * times(share.cols, share.threads, p.eachCol.loadedBytes) *
-          (p.reducesCols && !p.crossReductions ? iterations : 1);
-  // L1 passes each store on as whole sectors.
-  cached +=
-      c.partialStores * elements *
-      (real(narrowStores()) * scattered(hw::kSectorBytes) * hw::kSectorBytes +
-       real(p.eachElement.storedBytes) * (gaps(p.eachElement) - 1));
-  double full = multiprocessors * residents;
-  double crowding = std::min(blocks, full) * elements *
-                    real(p.eachElement.bytes()) / c.cacheBytes;
-  double misses = 1 - 1 / (1 + crowding * crowding * crowding);
-  double memory =
-      rowOverhead() *
-      ((p.bytes / blocks - stored + misses * reloaded) / c.readRate +
-       stored / c.writeRate);
+  double cached = elements * real(p.eachElement.bytes()) + reloaded +
+                  partialBytes() + extraCachedBytes(elements);
   double own = instructions();
   double issue = own * real(share.threads) / c.issueRate;
   double port = std::max(cached / c.multiprocessorRate, lines() / c.lineRate);
@@ -250,20 +283,41 @@ double Model::microseconds() const {
   double computing = slowestOf(own * c.instructionLatency, issue);
   double chain =
       waits() + (t.prefetches ? slowestOf(computing, port) : computing + port);
+  double start = t.span > 1 ? c.clusteredBlockStart : c.blockStart;
+  double overhead = rowOverhead();
 
   auto wave = [&](double count) {
+    double crowding =
+        count * elements * real(p.eachElement.bytes()) / c.cacheBytes;
+    double misses = 1 - 1 / (1 + crowding * crowding * crowding);
+    double memory =
+        overhead *
+        ((p.bytes / blocks - stored + misses * reloaded) / c.readRate +
+         stored / c.writeRate);
     double busiest = std::ceil(count / multiprocessors);
     return slowestOf(chain, count * std::max(memory, cached / c.cacheRate),
-                     busiest * issue, busiest * port, count * c.blockStart);
+                     busiest * issue, busiest * port, count * start);
   };
-  double waves = std::floor(blocks / full);
-  double time =
-      c.launch + c.fillShare * chain / iterations + waves * wave(full);
-  if (double rest = blocks - waves * full; rest > 0)
-    time += wave(rest);
-  if (t.parts > 1)
-    time += c.secondKernel + blocks * partialBytes / c.cacheRate;
-  return time;
+  auto waves = [&](double registers) {
+    double full =
+        multiprocessors * real(residentsWith(registers, p, t, machine));
+    double whole = std::floor(blocks / full), rest = blocks - whole * full;
+    double spilled = std::max(registers / real(mostRegistersOf(t)) - 1, 0.0);
+    return ((whole ? whole * wave(full) : 0) + (rest ? wave(rest) : 0)) *
+           (1 + c.spillCost * spilled);
+  };
+  // How many registers the CUDA compiler will take is only roughly known.
+  double registers = registersOf(p, t, c);
+  return c.launch + (t.span > 1 ? c.clusterLaunch : 0) +
+         c.fillShare * chain / iterations +
+         (waves(registers * (1 - kRegisterError)) + waves(registers) +
+          waves(registers * (1 + kRegisterError))) /
+             3 +
+         (t.parts > 1 ? c.secondKernel + blocks * partialBytes() / c.cacheRate +
+                            (p.reducesCols && !p.crossReductions
+                                 ? 0
+                                 : real(t.parts) * c.eachPart)
+                      : 0);
 }
 
 } // namespace
@@ -323,27 +377,15 @@ int64_t sharedBytesOf(const Problem &p, const Tiling &t) {
               : 0);
 }
 
-int64_t residentsOf(const Problem &p, const Tiling &t, const Machine &machine,
-                    const RowCosts &c) {
-  if (t.residents)
-    return t.residents;
-  ThreadShare share(p, t);
-  double registers =
-      c.spareRegisters + c.heldRegisters * real(heldRegistersOf(p, t)) +
-      c.workingRegisters * times(share.rows, share.cols) +
-      c.runRegisters * real(t.grid.run) *
-          std::log2(1 + p.eachElement.instructions) +
-      (t.peels ? c.peelRegisters : 0) + (loops(p, t) ? c.loopRegisters : 0);
-  int64_t rounded =
-      kRegisterUnit * countOf(std::ceil(registers / kRegisterUnit));
-  int64_t shared =
-      hw::getTarget(*machine.gpu).memory(hw::Space::Shared).capacity;
-  return std::max<int64_t>(
-      std::min<int64_t>(
-          {hw::kRegisters / share.threads / std::max(rounded, kRegisterUnit),
-           hw::kResidentThreads / share.threads, hw::kResidentBlocks,
-           shared / std::max<int64_t>(sharedBytesOf(p, t), 1)}),
-      1);
+int64_t mostRegistersOf(const Tiling &t) {
+  int64_t threads =
+      t.grid.threads() / t.span * std::max<int64_t>(t.residents, 1);
+  return std::min<int64_t>(hw::kThreadRegisters, hw::kRegisters / threads);
+}
+
+int64_t residentsOf(const Problem &p, const Tiling &t, const Machine &machine) {
+  return residentsWith(registersOf(p, t, {}) * (1 + kRegisterError), p, t,
+                       machine);
 }
 
 double predictMicroseconds(const Problem &problem, const Tiling &tiling,

@@ -226,24 +226,20 @@ void Lister::chooseParts() {
     t.prefetches = prefetches;
     if (prefetches && reducedTilesOf(p, t) <= 1)
       break;
-    int64_t residents = residentsOf(p, t, machine);
-    double oneEach = times(machine.multiprocessors) / tiles;
-    if (p.crossReductions) {
-      // The compiler is held to the registers that leave room for them.
-      for (t.residents = residents;
-           t.residents >= std::max<int64_t>(residents / 2, 1); t.residents /= 2)
-        addWithParts(std::max(oneEach * times(t.residents), 2.0));
-      t.residents = 0;
-      continue;
-    }
-    if (!p.reducesRows || t.phases == 1)
+    if (!p.crossReductions && (!p.reducesRows || t.phases == 1))
       add();
-    if (!p.maySplit || p.revisits || t.span > 1 || prefetches)
+    if (!p.crossReductions && (!p.maySplit || p.revisits || t.span > 1))
       continue;
-    for (int64_t each : powers(1, residents))
-      if (double wanted = oneEach * times(residents / each);
-          wanted >= 2 || (p.reducesRows && each == 1))
+    // The parts are one wave, so the compiler is held to the registers that
+    // leave room for them all.
+    int64_t most = residentsOf(p, t, machine);
+    for (t.residents = most; t.residents >= std::max<int64_t>(most / 4, 1);
+         t.residents /= 2)
+      if (double wanted = times(machine.multiprocessors, t.residents) / tiles;
+          wanted >= 2 ||
+          (t.residents == most && (p.reducesRows || p.crossReductions)))
         addWithParts(wanted);
+    t.residents = 0;
   }
   t.prefetches = false;
 }
@@ -260,13 +256,10 @@ void Lister::addWithParts(double wanted) {
 }
 
 void Lister::add() {
-  int64_t threads =
-      t.grid.threads() / t.span * std::max<int64_t>(t.residents, 1);
   int64_t shared =
       hw::getTarget(*machine.gpu).memory(hw::Space::Shared).capacity;
   bool fits =
-      heldRegistersOf(p, t) + kLeastSpareRegisters <=
-          std::min<int64_t>(hw::kThreadRegisters, hw::kRegisters / threads) &&
+      heldRegistersOf(p, t) + kLeastSpareRegisters <= mostRegistersOf(t) &&
       foldedByThread(p, t) <= kMostElements &&
       sharedBytesOf(p, t) <= shared / kSharedDivisor;
   if (fits || (isLeast() && !(t.isPersistent && p.revisits))) {

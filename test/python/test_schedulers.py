@@ -19,7 +19,8 @@ from graphs import (
 from support import EXAMPLES, GENCODE
 from support import run as run_tool
 from tilewright._compiler import compile_program
-from tilewright._runtime import dispatch
+from tilewright._runtime import dispatch, report
+from tilewright._torch.lowerings.registry import Op
 
 F = torch.nn.functional
 
@@ -100,9 +101,9 @@ def compare(function, *args):
     usual = function(*(x.clone() for x in args))
     want = function(*wide)
     want, usual = ((each if isinstance(each, tuple) else (each,)) for each in (want, usual))
-    got, report = run(function, *args)
+    got, collected = run(function, *args)
     assert_close(got, [a.to(b.dtype) for a, b in zip(want, usual, strict=True)], scale=2)
-    return report
+    return collected
 
 
 def choose_tilings(monkeypatch, choices):
@@ -165,8 +166,8 @@ def test_a_product_adds_to_its_residual_in_place(m, n, k, device, monkeypatch):
     x, w, residual = (make(shape, torch.half, place) for shape in ((m, k), (n, k), (m, n)))
     x /= k**0.5
     want = (residual + x.float() @ w.float().t()).half()
-    _, report = run(lambda x, w, residual: (residual.add_(x @ w.t()), ())[1], x, w, residual)
-    assert len(report.segments) == 1
+    _, collected = run(lambda x, w, residual: (residual.add_(x @ w.t()), ())[1], x, w, residual)
+    assert len(collected.segments) == 1
     assert_close(residual, want, scale=2)
 
 
@@ -285,3 +286,26 @@ def test_a_matrix_vector_product_is_not_merged_into_the_next(raised_device, monk
     x, up, down = (make(s, torch.half, place) / 8 for s in ((1, 1024), (4096, 1024), (1024, 4096)))
     segments = check(lambda x, a, b: F.linear(F.silu(F.linear(x, a)), b), x, up, down).segments
     assert [each.scheduler for each in segments] == ["matrix-vector"] * 2
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_a_long_variance_is_found_in_one_pass(is_dynamic, raised_device, monkeypatch):
+    """Its columns are hard for a shifted sum: far from 0, constant, sparse, huge or infinite."""
+    x = make((40000, 8), torch.float32, enter_place(raised_device, monkeypatch))
+    x[:, 0] = x[:, 0] * 2 + 250
+    x[:, 1] = 3.3
+    x[1:, 2], x[0, 2] = 0, 1e4
+    x[20000, 3] = 1e5
+    x[:, 4] *= 1e25
+    x[7, 5] = torch.inf
+    x = x.bfloat16()
+    function = torch.compile(
+        lambda x: torch.var_mean(x.float(), 0), backend="tilewright", dynamic=is_dynamic
+    )
+    # Eager mode on the CPU, and so we, would sum these in f64.
+    monkeypatch.setattr(Op, "is_on_cpu", False)
+    with report.collect() as collected:
+        got = function(x)
+    assert_close(got[0], x.double().var(0).float())
+    assert got[0][1] == 0
+    assert [each.scheduler for each in collected.segments] == ["outer reduction"]

@@ -107,7 +107,8 @@ def measure(
                 for rank, run in zip(ranks, runs, strict=True)
             }
             with lock.held(alone=True):
-                times = timing.time_cold(rotations, budget=0)
+                # Other processes' first steps take no lock, and can only add to a time.
+                times = timing.take_turns(rotations, turns=4, before=timing.evict_cache, pick=min)
             yield {
                 "name": case.name,
                 "alone": len(segments) == 1,
@@ -115,8 +116,8 @@ def measure(
                 "problem": json.loads(segment["problem"]),
                 # A tiling's last number is its time.
                 "tilings": [
-                    [*json.loads(each.segments[n]["tiling"])[:-1], round(time, 2)]
-                    for each, time in zip(made, times.values(), strict=True)
+                    [*json.loads(each.segments[n]["tiling"])[:-1], round(time / rotations[rank].calls, 2)]
+                    for each, (rank, time) in zip(made, times.items(), strict=True)
                 ],
             }
 

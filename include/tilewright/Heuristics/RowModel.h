@@ -41,9 +41,11 @@ int64_t heldRegistersOf(const Problem &problem, const Tiling &tiling);
 /// reduction.
 int64_t foldedByThread(const Problem &problem, const Tiling &tiling);
 int64_t sharedBytesOf(const Problem &problem, const Tiling &tiling);
-/// The blocks that fit in a multiprocessor.
+/// The registers beyond which a thread spills.
+int64_t mostRegistersOf(const Tiling &tiling);
+/// The blocks that are all but sure to fit in a multiprocessor.
 int64_t residentsOf(const Problem &problem, const Tiling &tiling,
-                    const Machine &machine, const RowCosts &costs = {});
+                    const Machine &machine);
 
 double predictMicroseconds(const Problem &problem, const Tiling &tiling,
                            const Machine &machine, const RowCosts &costs = {});

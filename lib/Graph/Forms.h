@@ -1,7 +1,7 @@
-//===- Interleave.h - Other forms of nests that concatenate or interleave -===//
+//===- Forms.h - Other nests that compute the same, and may be faster -----===//
 
-#ifndef TILEWRIGHT_GRAPH_INTERLEAVE_H
-#define TILEWRIGHT_GRAPH_INTERLEAVE_H
+#ifndef TILEWRIGHT_GRAPH_FORMS_H
+#define TILEWRIGHT_GRAPH_FORMS_H
 
 #include "Nest.h"
 
@@ -16,6 +16,10 @@ std::optional<Nest> unroll(const Nest &nest, std::optional<unsigned> col);
 /// Returns whether there were any.
 bool packStridedAccesses(Nest &nest);
 
+/// The same nest, in which a variance does not wait for its mean. None if it
+/// has no such variance.
+std::optional<Nest> sumSquaresAtOnce(const Nest &nest);
+
 } // namespace tilewright::graph
 
-#endif // TILEWRIGHT_GRAPH_INTERLEAVE_H
+#endif // TILEWRIGHT_GRAPH_FORMS_H
