@@ -84,6 +84,32 @@ def test_every_choice_of_tiling_is_right(choice, layout, gpu, monkeypatch):
     check_exactly(376, 488, 1000, layout, torch.float16, gpu)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32])
+@pytest.mark.parametrize("n", [67, 1002, 1003])
+def test_rows_of_the_result_need_not_be_aligned(n, dtype, gpu):
+    a, b = integers((2051, 128), torch.float16, gpu), integers((n, 128), torch.float16, gpu)
+    got, _ = run(lambda a, b: (a @ b.t()).to(dtype), a, b)
+    assert torch.equal(got[0], (a.float() @ b.float().t()).to(dtype))
+
+
+def test_a_batch_with_one_step_each(gpu):
+    a, b = (integers((70, rows, 64), torch.bfloat16, gpu) for rows in (200, 136))
+    got, _ = run(lambda a, b: (a @ b.mT).relu(), a, b)
+    assert torch.equal(got[0], (a.float() @ b.float().mT).bfloat16().relu())
+
+
+@pytest.mark.gpu
+def test_one_kernel_serves_a_range_of_rows(monkeypatch):
+    """Its tiles are partial in every way, and those that fill up a cluster are empty."""
+    place = enter_place("cuda", monkeypatch)
+    compiled = torch.compile(lambda x, w: (x @ w.t()).relu(), backend="tilewright")
+    w = integers((4096, 1024), torch.float16, place)
+    for rows in (9, 12, 33, 47, 64, 65, 100, 257, 300, 511, 2049, 2200, 3001, 4096):
+        x = integers((rows, 1024), torch.float16, place)
+        torch._dynamo.mark_dynamic(x, 0)
+        assert torch.equal(compiled(x, w), (x.float() @ w.float().t()).half().relu())
+
+
 def test_padding_reads_and_writes_nothing_around_a_matrix(gpu):
     """The rows are aligned, but the columns end within a unit of 16 bytes."""
     a, b = (integers(shape, torch.float16, gpu) for shape in ((150, 203), (203, 93)))

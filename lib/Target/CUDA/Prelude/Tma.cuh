@@ -164,6 +164,41 @@ TW_FN void writePanel(u8 *slot, const T &tile, int x) {
   }
 }
 
+// Writes a panel to rows that are not aligned. Eight lanes take a row. Each
+// cuts an aligned word from two of the panel's, and takes one element at either
+// end.
+template <class V, class E>
+TW_FN void copyPanel(u8 *slot, E *first, i64 stride, int rows, int cols) {
+  constexpr int unit = 16 / sizeof(E);
+  int part = threadIdx.x % 8;
+  _Pragma("unroll 2") for (int row = threadIdx.x % 32 / 8; row < rows;
+                           row += 4) {
+    E *start = first + row * stride;
+    int bytes = -u32(u64(start)) % 16, head = bytes / sizeof(E);
+    int words = max(cols - head, 0) / unit;
+    u32 both[8];
+    readWide<4>(both, V::at(slot, row, part * unit));
+    readWide<4>(both + 4, V::at(slot, row, (part + 1) % 8 * unit));
+    TW_UNROLL for (int step = 2; step; step /= 2) {
+      TW_UNROLL for (int n = 0; n < 4 + step; ++n) {
+        both[n] = bytes & 4 * step ? both[n + step] : both[n];
+      }
+    }
+    TW_UNROLL for (int n = 0; n < 4; ++n) {
+      both[n] = __funnelshift_r(both[n], both[n + 1], 8 * bytes);
+    }
+    if (part < words)
+      writeWide<4>(start + head + part * unit, both);
+    auto copy = [&](int col) {
+      start[col] = *reinterpret_cast<E *>(V::at(slot, row, col));
+    };
+    if (part < min(head, cols))
+      copy(part);
+    if (int col = head + words * unit + part; col < cols)
+      copy(col);
+  }
+}
+
 template <class M, class R, class T, class E>
 TW_FN void storeAsync(R &ring, const T &tile, Window<E> to, const E *base,
                       const TensorMap &map) {
@@ -174,24 +209,16 @@ TW_FN void storeAsync(R &ring, const T &tile, Window<E> to, const E *base,
   to.first += top * to.rowStride;
   to.rows -= top;
   TmaWindow<M, E> window(to, base);
-  int lane = threadIdx.x % 32, rows = clamped(to.rows, 0, 16);
   TW_UNROLL for (int x = 0; x < T::Cols::extent; x += width) {
     u8 *slot = ring.next();
     writePanel<V>(slot, tile, x);
     fenceForTensorCores();
     __syncwarp();
-    if (!window.isPossible) {
-      E *start = to.first + x + lane;
-      _Pragma("unroll 4") for (int row = 0; row < rows; ++row) {
-        TW_UNROLL for (int col = 0; col < width; col += 32) {
-          if (x + col + lane < window.cols)
-            start[col] = *reinterpret_cast<E *>(V::at(slot, row, col + lane));
-        }
-        start += to.rowStride;
-      }
-    } else if (x < window.cols && isElected()) {
+    if (!window.isPossible)
+      copyPanel<V>(slot, to.first + x, to.rowStride, clamped(to.rows, 0, 16),
+                   min(window.cols - x, width));
+    else if (x < window.cols && isElected())
       window.store(map, x, slot);
-    }
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
   }
 }

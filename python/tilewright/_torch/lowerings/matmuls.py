@@ -23,6 +23,8 @@ from .registry import Op, lowering_of, lowers
 _THIN = 64
 #: Above this, the library's speed on the CPU outweighs any epilogue.
 _MOST_CPU_FLOPS = 2e9
+#: TMA is three times as slow on rows that straddle the cache's lines.
+_LINE_BYTES = 128
 _HOPPER = (9, 0)
 _RESHAPES = ("aten.view", "aten._unsafe_view", "aten.squeeze", "aten.unsqueeze")
 
@@ -88,7 +90,7 @@ def _padded(op: Op, position: int, x: Tensor) -> Tensor:
     # Both of a layer's gradients read the same one.
     if node not in op.padded:
         copy = op.padded[node] = views.segment_set(views.permute_dims(x, order))
-        unit = ALIGNMENT // x.dtype.itemsize
+        unit = _LINE_BYTES // x.dtype.itemsize
         pitch = -(-cast(int, copy.shape[-1]) // unit) * unit
         views.stored(copy, contiguous_strides((*copy.shape[:-1], pitch)))
     return views.permute_dims(op.padded[node], order)
