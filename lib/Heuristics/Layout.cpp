@@ -113,8 +113,8 @@ bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits,
   constexpr std::array<int64_t, 5> kMostCols = {0, 256, 256, 192, 128};
   auto groups = static_cast<size_t>(m / mma->m);
   return m % mma->m == 0 && groups < kMostCols.size() &&
-         k % (hw::kLineBits / operandBits) == 0 && n % (2 * mma->n) == 0 &&
-         n <= kMostCols[groups];
+         k % (hw::kLineBits / operandBits) == 0 &&
+         n % (int64_t(2) * mma->n) == 0 && n <= kMostCols[groups];
 }
 
 std::optional<Spread> resized(Spread spread, int64_t extent) {

@@ -94,6 +94,7 @@ bool read(const llvm::json::Value &line, Timings<AnyProblem> &timings) {
 Verdict verdictOf(const auto &timings, const auto &costs) {
   const std::vector<Tiling> &tilings = timings.tilings;
   std::vector<double> predicted;
+  predicted.reserve(tilings.size());
   for (const Tiling &tiling : tilings)
     predicted.push_back(
         predictMicroseconds(timings.problem, tiling, {hw::Arch::SM90}, costs));

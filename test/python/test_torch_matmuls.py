@@ -117,6 +117,14 @@ def test_padding_reads_and_writes_nothing_around_a_matrix(gpu):
     assert torch.equal(got[0], (a.float() @ b.float()).half())
 
 
+@pytest.mark.parametrize("strides", [(3, 3), (0, 1), (8, 800), (1, 0)])
+def test_operands_with_odd_strides(strides, gpu):
+    x = integers((100_000,), torch.float16, gpu).as_strided((70, 90), strides)
+    got, _ = run(lambda x: (x @ x.t(), x.t() @ x), x)
+    wide = x.float()
+    assert all(map(torch.equal, got, [(wide @ wide.t()).half(), (wide.t() @ wide).half()]))
+
+
 def test_both_gradients_share_one_padded_copy(gpu):
     def gradients(logits, x, w):
         errors = logits.tanh()

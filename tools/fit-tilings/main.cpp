@@ -86,7 +86,7 @@ double totalErrorOf(llvm::ArrayRef<typename Model::Timings> all,
 /// A random descent, which moves a few constants at once. Waves make the error
 /// too rough for gradients.
 template <typename Model>
-typename Model::Costs fit(llvm::ArrayRef<typename Model::Timings> all) {
+Model::Costs fit(llvm::ArrayRef<typename Model::Timings> all) {
   constexpr int kTrials = 6000;
   constexpr double kFirstStep = 0.5, kLastStep = 0.03;
   std::mt19937 random(1); // NOLINT(*-seed): the same on every run

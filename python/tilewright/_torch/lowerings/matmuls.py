@@ -68,13 +68,17 @@ def _allows_tf32(x: Tensor) -> bool:
 
 
 def _is_aligned(fake: Any) -> bool | None:
-    """Whether each of a matrix's lines starts at a multiple of 16 bytes, or None if that varies."""
-    unit = ALIGNMENT // fake.element_size()
-    steps = [step for step, size in zip(fake.stride(), fake.shape, strict=True) if _hint(size) > 1]
-    steps = [step for step in steps if _hint(step) != 1] + [fake.storage_offset()]
-    if all(statically_known_true(step % unit == 0) for step in steps):
+    """Whether a matrix's lines are contiguous and aligned to 16 bytes, or None if that varies."""
+    unit, along = ALIGNMENT // fake.element_size(), fake.ndim - 1 - _is_transposed(fake)
+    # With a K of one, there is no matmul left to feed.
+    if 1 in map(_hint, fake.shape[-2:]):
         return True
-    return False if isinstance(fake.shape[-2 if _is_transposed(fake) else -1], int) else None
+    starts = [fake.stride(n) for n in range(fake.ndim) if n != along and _hint(fake.shape[n]) > 1]
+    is_contiguous = _hint(fake.stride(along)) == 1
+    starts.append(fake.storage_offset())
+    if is_contiguous and all(statically_known_true(each % unit == 0) for each in starts):
+        return True
+    return False if isinstance(fake.shape[along], int) else None
 
 
 def _is_transposed(fake: Any) -> bool:
@@ -83,17 +87,17 @@ def _is_transposed(fake: Any) -> bool:
 
 def _padded(op: Op, position: int, x: Tensor) -> Tensor:
     """A copy whose lines are aligned. It joins the kernel that computes `x`, if that is ours."""
-    node = op.node.args[position]
-    while calls.family(node) == "aten.t":
-        node = node.args[0]
-    order = [*range(x.rank - 2), -1, -2] if _is_transposed(op.fake(position)) else range(x.rank)
+    node, is_flipped = op.node.args[position], _is_transposed(op.fake(position))
+    order = [*range(x.rank - 2), -1, -2] if is_flipped else range(x.rank)
     # Both of a layer's gradients read the same one.
-    if node not in op.padded:
-        copy = op.padded[node] = views.segment_set(views.permute_dims(x, order))
+    while calls.family(node) == "aten.t":
+        node, is_flipped = node.args[0], not is_flipped
+    if (node, is_flipped) not in op.padded:
+        copy = op.padded[node, is_flipped] = views.segment_set(views.permute_dims(x, order))
         unit = _LINE_BYTES // x.dtype.itemsize
         pitch = -(-cast(int, copy.shape[-1]) // unit) * unit
         views.stored(copy, contiguous_strides((*copy.shape[:-1], pitch)))
-    return views.permute_dims(op.padded[node], order)
+    return views.permute_dims(op.padded[node, is_flipped], order)
 
 
 def _why_the_library_wins(op: Op, a: Tensor, first: int) -> str:

@@ -29,7 +29,7 @@ class Op:
     _arguments: Arguments
     #: What each result is to be like. None stands for one that is not asked for.
     results: Sequence[Tensor | None]
-    #: The graph's padded copies so far, by the node of what they copy.
+    #: The graph's padded copies so far, by the node that each copies, and whether transposed.
     padded: dict[Any, Tensor] = field(default_factory=dict)
 
     @property
