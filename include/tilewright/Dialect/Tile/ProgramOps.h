@@ -10,7 +10,7 @@
 namespace tilewright::tile {
 
 /// A window of `rows` by `cols` elements that the host must describe to TMA,
-/// which moves it in swizzled boxes that are 128 bytes wide. Prelude/Rings.cuh
+/// which moves it in swizzled boxes that are 128 bytes wide. Prelude/Tma.cuh
 /// says how one map serves every position and size of the window.
 struct TensorMap {
   /// Positions among the kernel's parameters.
