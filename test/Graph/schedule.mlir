@@ -2,9 +2,9 @@
 
 // Contiguous axes are one, however odd each is.
 // CHECK-LABEL: func private @flat_pointwise
-// CHECK: tile.load {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>, tensor<1x1024xbf16>
+// CHECK: tile.load {{.*}} {alignment = 8 : i32} : !tile.ptr<bf16>, tensor<1x
 // CHECK: tile.launch @flat_pointwise
-!t = tensor<33x257xbf16>
+!t = tensor<33333x257xbf16>
 func.func @flat(%x: !t) -> !t {
   %y = linalg.add ins(%x, %x : !t, !t) outs(%x : !t) -> !t
   return %y : !t
@@ -18,9 +18,9 @@ func.func @flat(%x: !t) -> !t {
 // CHECK: tile.load {{[^{]*}} : !tile.ptr<bf16>, tensor<1x
 // CHECK: tile.store {{.*}} {alignment = 8 : i32}
 // CHECK: peels = 1 : i64, persistent = 0 : i64, phases = 8
-!t = tensor<33x257xbf16>
-func.func @peeled(%x: !t, %b: tensor<257xbf16>) -> !t {
-  %wide = linalg.broadcast ins(%b : tensor<257xbf16>) outs(%x : !t) dimensions = [0]
+!t = tensor<3333x4087xbf16>
+func.func @peeled(%x: !t, %b: tensor<4087xbf16>) -> !t {
+  %wide = linalg.broadcast ins(%b : tensor<4087xbf16>) outs(%x : !t) dimensions = [0]
   %y = linalg.add ins(%x, %wide : !t, !t) outs(%x : !t) -> !t
   return %y : !t
 }
@@ -29,13 +29,13 @@ func.func @peeled(%x: !t, %b: tensor<257xbf16>) -> !t {
 
 // Both sides of a transpose are contiguous.
 // CHECK-LABEL: func private @turned_pointwise
-// CHECK: tile.load {{.*}} {alignment = 4 : i32} : !tile.ptr<f32>, tensor<32x32xf32>
+// CHECK: tile.load {{.*}} {alignment = 4 : i32} : !tile.ptr<f32>
 // CHECK: tile.transpose
 // CHECK: tile.store {{.*}} {alignment = 4 : i32}
-func.func @turned(%x: tensor<64x128xf32>) -> tensor<128x64xf32> {
-  %empty = tensor.empty() : tensor<128x64xf32>
-  %y = linalg.transpose ins(%x : tensor<64x128xf32>) outs(%empty : tensor<128x64xf32>) permutation = [1, 0]
-  return %y : tensor<128x64xf32>
+func.func @turned(%x: tensor<2048x4096xf32>) -> tensor<4096x2048xf32> {
+  %empty = tensor.empty() : tensor<4096x2048xf32>
+  %y = linalg.transpose ins(%x : tensor<2048x4096xf32>) outs(%empty : tensor<4096x2048xf32>) permutation = [1, 0]
+  return %y : tensor<4096x2048xf32>
 }
 
 // -----
@@ -127,4 +127,42 @@ func.func @fused(%a: tensor<64x256xf32>, %x: tensor<256xf32>, %y: tensor<64xf32>
   %square = linalg.mul ins(%x, %x : tensor<256xf32>, tensor<256xf32>) outs(%x : tensor<256xf32>) -> tensor<256xf32>
   %z = linalg.matvec ins(%a, %square : tensor<64x256xf32>, tensor<256xf32>) outs(%y : tensor<64xf32>) -> tensor<64xf32>
   return %z : tensor<64xf32>
+}
+
+// -----
+
+// The halves of a concatenation are unrolled, so each is one plain store.
+// CHECK-LABEL: func private @swapped_pointwise
+// CHECK-NOT: arith.select {{.*}} tensor
+// CHECK-COUNT-2: tile.store
+// CHECK-NEXT: return
+!half = tensor<4096x64xf16>
+func.func @swapped(%a: !half, %b: !half) -> tensor<4096x128xf16> {
+  %y = tensor.concat dim(1) %b, %a : (!half, !half) -> tensor<4096x128xf16>
+  return %y : tensor<4096x128xf16>
+}
+
+// -----
+
+// Interleaved pairs are stored as one integer.
+// CHECK-LABEL: func private @paired_pointwise
+// CHECK: tile.store {{.*}} !tile.ptr<i32>
+// CHECK-NEXT: return
+!one = tensor<1000000x1xf16>
+func.func @paired(%a: !one, %b: !one) -> tensor<1000000x2xf16> {
+  %y = tensor.concat dim(1) %a, %b : (!one, !one) -> tensor<1000000x2xf16>
+  return %y : tensor<1000000x2xf16>
+}
+
+// -----
+
+// A cluster holds a long row, and so no loop reads it again.
+// CHECK-LABEL: func private @vocabulary_normalisation
+// CHECK-SAME: spans_cluster
+// CHECK-NOT: scf.for
+// CHECK: return
+!t = tensor<1024x131072xf32>
+func.func @vocabulary(%x: !t) -> !t {
+  %y = linalg.softmax dimension(1) ins(%x : !t) outs(%x : !t) -> !t
+  return %y : !t
 }

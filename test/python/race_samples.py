@@ -274,9 +274,9 @@ def sums(arch, shape, axes):
     return graph(arch, body, lambda x: x.sum(tuple(axes)), [shape])
 
 
-def graph_softmax(arch):
+def graph_softmax(arch, shape=(3, 4001)):
     body = "linalg.softmax dimension(1) ins(%x : !x) outs(%empty : !y) -> !y"
-    return graph(arch, body, softmax_of, [(3, 4001)])
+    return graph(arch, body, softmax_of, [shape])
 
 
 def graph_transpose(arch):
@@ -304,6 +304,8 @@ SAMPLES = {
     "graph_row_sums": functools.partial(sums, shape=(3, 5000), axes=[1]),
     "graph_column_sums": functools.partial(sums, shape=(1500, 72), axes=[0]),
     "graph_softmax": graph_softmax,
+    # On sm_90, a cluster shares each row.
+    "graph_long_softmax": functools.partial(graph_softmax, shape=(3, 16000)),
     "graph_transpose": graph_transpose,
     "graph_matmul": graph_matmul,
 }

@@ -116,7 +116,10 @@ def measure(
                 "problem": json.loads(segment["problem"]),
                 # A tiling's last number is its time.
                 "tilings": [
-                    [*json.loads(each.segments[n]["tiling"])[:-1], round(time / rotations[rank].calls, 2)]
+                    [
+                        *json.loads(each.segments[n]["tiling"])[:-1],
+                        round(time / rotations[rank].calls, 2),
+                    ]
                     for each, (rank, time) in zip(made, times.items(), strict=True)
                 ],
             }
