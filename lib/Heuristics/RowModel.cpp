@@ -101,6 +101,11 @@ private:
   double waits() const;
   /// What a block's accesses look up in L1.
   double lines() const;
+  /// The lanes whose runs follow each other in memory.
+  int64_t together() const {
+    return t.grid.across * t.grid.run >= p.cols ? hw::kWarpSize
+                                                : share.lanesAcross;
+  }
   /// The accesses of each element that move it alone, though it has neighbours.
   int64_t narrowLoads() const {
     return p.gathersRows && t.rows > 1 && isUnaligned;
@@ -222,12 +227,10 @@ double Model::lines() const {
          elements = times(share.rows, share.cols, share.threads);
   // A warp's access looks up each line that it touches, and at least one for
   // each of its rows, unless those follow each other.
-  int64_t together =
-      t.grid.across * t.grid.run >= p.cols ? hw::kWarpSize : share.lanesAcross;
   auto eachElement = [&](const Effort &effort) {
     return gaps(effort) *
            std::max(real(effort.bytes()) / hw::kLineBytes,
-                    real(effort.accesses) / (run * real(together)));
+                    real(effort.accesses) / (run * real(together())));
   };
   double apart = std::min(run * real(p.strideBytes) / hw::kLineBytes, 1.0);
   double ofNarrow =
@@ -245,7 +248,7 @@ double Model::rowOverhead() const {
   };
   double turned = real(p.transposedBytes) /
                   real(std::max<int64_t>(p.eachElement.bytes(), 1));
-  return 1 + c.requestBytes / (hw::kWarpSize * real(t.grid.run) * bytes) +
+  return 1 + c.requestBytes / (times(together(), t.grid.run) * bytes) +
          (1 - turned) * of(t.cols, p.cols) + turned * of(t.rows, p.rows);
 }
 
