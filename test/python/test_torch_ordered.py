@@ -131,7 +131,7 @@ def test_a_scan_through_views_and_in_place(place):
     ("shape", "axis", "dtype"),
     [
         ((33, 7), 1, BF16),
-        ((3, 1500), 1, F32),
+        ((3, 1600), 1, F32),
         ((100, 5), 0, torch.int64),
         slow((2, 8192), 1, F16),
         slow((40, 256), 1, F64),

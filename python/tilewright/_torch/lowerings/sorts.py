@@ -16,7 +16,9 @@ def _is_library_quicker(x: Tensor, length: int, count: int) -> bool:
     every, kept = sorting.position_bits(length), sorting.position_bits(count)
     if count == length:
         # Its work grows more slowly than a network's, until a row is too long for one block.
-        return (4096 if x.dtype.bits <= 16 else 2048) < length < sorting.LONGEST * 7 / 8
+        # At `level` the two are about as quick, and so ours loses if much of a row is padding.
+        level = 4096 if x.dtype.bits <= 16 else 2048
+        return level / 2 < length < level * 3 / 4 or level < length < sorting.LONGEST * 7 / 8
     # A thread halves its own keys twice, unless they are too few for so large a k.
     halvings = every - kept if count > 128 else (every - kept + 1) / 4
     steps = (kept + 1) * (kept / 2 + halvings)
