@@ -122,6 +122,11 @@ void LineTiler::tileRows() {
   t.grid.across =
       std::clamp(ceilPower(divideCeilSigned(runs, each + each / 4)),
                  std::min<int64_t>(ceilPower(runs), hw::kWarpSize), threads);
+  // Half as many lanes, with three runs each, leave fewer idle.
+  if (p.lines > 1 && load() > times(kThreadElements) &&
+      t.grid.across <= hw::kWarpSize && t.grid.across < runs &&
+      2 * runs <= 3 * t.grid.across)
+    t.grid.across = std::max<int64_t>(t.grid.across / 2, 1);
   int64_t runsEach = divideCeilSigned(runs, t.grid.across);
   t.cols = t.grid.across * runsEach * run;
   if (t.peels && p.lines > 1 && t.grid.across < kLeastThreads)
@@ -138,6 +143,9 @@ void LineTiler::tileColumns() {
   int64_t runs = divideCeilSigned(p.lines, run);
   int64_t each = std::min(
       kThreadElements / run * (p.alignment.elementBits < 32 ? 2 : 1), p.length);
+  // With threads to spare, a short column is shared out too.
+  while (each >= 4 && load() < 1 && p.length <= each / 2 * hw::kWarpSize)
+    each /= 2;
   int64_t most = ceilPower(divideCeilSigned(p.length, each));
   // A tile's rows are at least two sectors wide, if the tensor's are.
   int64_t least = std::min(ceilPower(runs), int64_t(16) * hw::kSectorBytes /
@@ -145,7 +153,7 @@ void LineTiler::tileColumns() {
   int64_t across = std::min(ceilPower(runs), kMeetingThreads);
   while (across > least && kMeetingThreads / across < most &&
          times(divideCeilSigned(runs, across), p.others) <
-             times(across > hw::kWarpSize ? 4 : 1.5, multiprocessors))
+             times(across > hw::kWarpSize ? 4 : 3, multiprocessors))
     across /= 2;
   t.grid.down = std::min(kMeetingThreads / across, most);
   if (p.needsWholeLines) {
