@@ -37,6 +37,8 @@ private:
   double step(double residents, double active) const;
   /// TMA's time for one step of an operand, whose tile has `side` of `extent`.
   double issue(MatmulOperand operand, int64_t side, int64_t extent) const;
+  /// The time to issue the low boxes of the last tile, if it is partial.
+  double edge(MatmulOperand operand, int64_t side, int64_t extent) const;
   double epilogue(double residents) const;
   double wave(double active) const;
   /// For each element of a tile, in the first kernel.
@@ -64,6 +66,15 @@ double Model::issue(MatmulOperand operand, int64_t side, int64_t extent) const {
   return times(t.k) *
          (std::floor(used / width) * each + (isPadded ? c.paddingCost : 0)) /
          c.lineRate;
+}
+
+double Model::edge(MatmulOperand operand, int64_t side, int64_t extent) const {
+  // The rows of a box, as `edgeRowsOf` in Target/CUDA/RingOps.cpp has them.
+  int64_t low = side <= hw::kWarpGroupRows ? 8 : 16;
+  int64_t boxes = divideCeilSigned(extent % side, low);
+  if (!operand.isKMajor || !operand.isAligned || boxes * low == side)
+    return 0;
+  return times(boxes, t.k, bytes) / hw::kLineBytes * c.edgeBoxLatency;
 }
 
 double Model::step(double residents, double active) const {
@@ -107,6 +118,11 @@ double Model::step(double residents, double active) const {
   double issued =
       issue(p.left, t.rows, p.m) / times(t.clusterCols) +
       times(p.matmuls) * issue(p.right, t.cols, p.n) / times(t.clusterRows);
+  // One wave waits for its slowest block. In more, those are a few of many.
+  double edges =
+      (edge(p.left, t.rows, p.m) / times(t.clusterCols) +
+       times(p.matmuls) * edge(p.right, t.cols, p.n) / times(t.clusterRows)) *
+      std::max(active / blocks, c.edgeShare);
   double work =
       overlapped(residents * flops / (isWide ? c.warpGroupRate : c.warpRate),
                  residents * (left + right + read) / c.sharedRate, chain);
@@ -114,7 +130,7 @@ double Model::step(double residents, double active) const {
   double round = c.loadLatency + issued + work * (isWide ? c.heldSteps : 1);
   double busy =
       overlapped(work, active * (flops / c.chipRate + fetched / c.cacheRate),
-                 residents * issued,
+                 residents * issued, edges > 0 ? edges + c.edgeLatency : 0,
                  round / times(unaligned > 0 ? 1 : slotsOf(p, t, machine)));
   return busy + residents * unaligned / c.unalignedRate;
 }

@@ -33,5 +33,9 @@ TEST(RowModel, ChoosesNearlyTheFastest) {
   EXPECT_LT(regretOn<Problem>("rows-fitted.jsonl"), 1.07);
 }
 
+TEST(MatmulModel, ChoosesNearlyTheFastest) {
+  EXPECT_LT(regretOn<MatmulProblem>("matmuls-fitted.jsonl"), 1.05);
+}
+
 } // namespace
 } // namespace tilewright::graph
