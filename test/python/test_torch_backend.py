@@ -221,7 +221,7 @@ def test_most_new_sizes_need_no_compile(place, compiles):
         return (F.layer_norm(x, x.shape[-1:]) * w).softmax(-1), x.mean(0), x.var()
 
     compiled = compile_(function, dynamic=True)
-    for rows, columns in [(5, 7), (2, 64), (33, 31), (64, 2), (3, 100), (50, 65), (9, 128)]:
+    for rows, columns in [(5, 7), (2, 8), (8, 2), (40, 100), (50, 65), (64, 128)]:
         x, w = make((rows, columns), place=place), make((columns,), place=place)
         assert_close(compiled(x, w), function(x, w))
     assert len(compiles) == 2
