@@ -65,8 +65,10 @@ double registersOf(const Problem &p, const Tiling &t, const RowCosts &c) {
          shared = times(share.cols, p.eachCol.loadedBytes);
   return c.spareRegisters + c.heldRegisters * real(heldRegistersOf(p, t)) +
          c.passingRegisters * (stored + shared) / kRegisterBytes +
-         elements * (c.workingRegisters + (t.peels ? c.peelRegisters : 0) +
-                     (p.crossReductions ? c.crossRegisters : 0));
+         elements *
+             (c.workingRegisters * std::sqrt(1 + p.eachElement.instructions) +
+              (t.peels ? c.peelRegisters : 0) +
+              (p.crossReductions ? c.crossRegisters : 0));
 }
 
 int64_t residentsWith(double registers, const Problem &p, const Tiling &t,
@@ -123,10 +125,10 @@ private:
   /// How often each sector is touched, since a run of several accesses leaves
   /// gaps in each.
   double gaps(const Effort &effort) const {
-    return std::max(times(t.grid.run, effort.bytes()) /
-                        real(std::max<int64_t>(effort.accesses, 1)) /
-                        hw::kVectorBytes,
-                    1.0);
+    double widest = std::max(real(effort.bytes()) /
+                                 real(std::max<int64_t>(effort.accesses, 1)),
+                             real(p.alignment.elementBits) / CHAR_BIT);
+    return std::max(real(t.grid.run) * widest / hw::kVectorBytes, 1.0);
   }
   /// What a block's reads and writes of memory cost, if they are narrow.
   double rowOverhead() const;
@@ -216,8 +218,11 @@ double Model::waits() const {
   bool loadsLate = t.isPersistent && p.revisits && p.eachCol.loadedBytes &&
                    !t.loadsEarly && !p.crossReductions;
   return c.loadLatency * (1 + p.gathersRows) +
-         c.loopLatency * (iterations - 1) +
-         c.cachedLatency * ((passes - 1) * iterations + loadsLate) +
+         c.loopLatency * (iterations - 1) *
+             (t.prefetches ? c.prefetchedShare : 1) +
+         c.reloadLatency * (passes - 1) * iterations *
+             (t.prefetches ? c.prefetchedShare : 1) +
+         c.cachedLatency * loadsLate +
          (p.transposed ? iterations * passes * barrier : 0) +
          meetings * real(p.levels) * meeting;
 }
@@ -280,12 +285,17 @@ double Model::microseconds() const {
   double cached = elements * real(p.eachElement.bytes()) + reloaded +
                   partialBytes() + extraCachedBytes(elements);
   double own = instructions();
-  double issue = own * real(share.threads) / c.issueRate;
+  // Long code misses the instruction cache, and has few warps to hide that.
+  double issue = own * (1 + own / iterations / c.codeInstructions) *
+                 real(share.threads) / c.issueRate;
   double port = std::max(cached / c.multiprocessorRate, lines() / c.lineRate);
   // A block that loads nothing ahead moves bytes and computes in turn.
   double computing = slowestOf(own * c.instructionLatency, issue);
   double chain =
       waits() + (t.prefetches ? slowestOf(computing, port) : computing + port);
+  // A cluster waits for its slowest block, and for room in several
+  // multiprocessors at once.
+  chain *= 1 + c.clusterSkew * steps(t.span);
   double start = t.span > 1 ? c.clusteredBlockStart : c.blockStart;
   double overhead = rowOverhead();
 

@@ -1,12 +1,20 @@
 """The public names for whole graphs. PyTorch is imported only when one is used with it."""
 
+import contextlib
+import functools
+import inspect
+import itertools
 import sys
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from ._runtime.report import Report
 
 _T = TypeVar("_T")
+_ARRAYS = f"{__package__}.numpy"
+#: Of a collection, when looking for what a function works on.
+_MOST_ITEMS = 16
 
 
 def segment_set(x: _T) -> _T:
@@ -28,29 +36,54 @@ def segment_set(x: _T) -> _T:
     return cut
 
 
+def _packages_named_by(x: object, depth: int = 4) -> set[str]:
+    """Where the things come from that `x` holds, or that its code names."""
+    if isinstance(x, types.ModuleType):
+        return {x.__name__}
+    found = {each.__module__ for each in type(x).__mro__}
+    if not depth or any(name.startswith(("torch", _ARRAYS)) for name in found):
+        return found
+    held: Iterable[object] = getattr(x, "__dict__", {}).values()
+    if isinstance(x, types.FunctionType):
+        found.add(x.__module__ or "")
+        held = []
+        # A variable of the enclosing function may have no value yet.
+        with contextlib.suppress(ValueError):
+            named = inspect.getclosurevars(x)
+            held = [*named.nonlocals.values(), *named.globals.values()]
+    elif isinstance(x, types.MethodType):
+        held = x.__self__, x.__func__
+    elif isinstance(x, functools.partial):
+        held = x.func, x.args, x.keywords
+    elif isinstance(x, list | tuple | dict):
+        held = itertools.islice(x.values() if isinstance(x, dict) else x, _MOST_ITEMS)
+    return found.union(*(_packages_named_by(each, depth - 1) for each in held))
+
+
 def _is_for_torch(function: object, arguments: object) -> bool:
+    """It may have effects, as an optimiser's step has, so it cannot be run to find out."""
     if sys.modules.get("torch") is None:
         return False
-    if f"{__package__}.numpy" not in sys.modules:
+    if _ARRAYS not in sys.modules:
         return True
     import torch
     from torch.utils._pytree import tree_leaves
 
     given = [function, getattr(function, "__self__", None), *tree_leaves(arguments)]
-    return any(isinstance(each, torch.Tensor | torch.nn.Module) for each in given)
+    if any(isinstance(each, torch.Tensor | torch.nn.Module) for each in given):
+        return True
+    named = _packages_named_by(given)
+    return any(name.startswith("torch") for name in named) and not any(
+        name.startswith(_ARRAYS) for name in named
+    )
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Report:
     """Run a function on arrays, or compile and run a PyTorch function or module, and report."""
-    if not _is_for_torch(function, (args, kwargs)):
-        from .numpy._explain import explain as explain_arrays
-
-        report, has_arrays = explain_arrays(function, args, kwargs)
-        # With neither arrays nor tensors among its arguments, only a run can tell whose it is.
-        if has_arrays or sys.modules.get("torch") is None:
-            return report
-    from ._torch.explain import explain
-
+    if _is_for_torch(function, (args, kwargs)):
+        from ._torch.explain import explain
+    else:
+        from .numpy._explain import explain
     return explain(function, args, kwargs)
 
 

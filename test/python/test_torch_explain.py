@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 import tilewright as tw
+import tilewright.numpy as tnp
 from graphs import assert_close, make, torch
 from programs import H100
 from support import ROOT
@@ -125,6 +126,20 @@ def test_a_module_with_keywords_and_a_graph_break(place):
         report = tw.explain(module, x, scale=2)
         assert ops_of(report) == [["mul", "sin"], ["exp"]]
     assert "-- graph break --" in str(report)
+
+
+def test_a_function_with_no_arguments_runs_once():
+    """Arrays are imported too, so only what it names can tell whose it is."""
+    tensor, array = torch.zeros(3), tnp.zeros(3)
+
+    def on_arrays():
+        array[...] += 1
+        return array
+
+    assert ops_of(tw.explain(lambda: tensor.add_(1))) == [["add", "copy_"]]
+    assert tw.explain(on_arrays).segments
+    assert tensor.tolist() == [1] * 3
+    assert float(array[0]) == 1
 
 
 def test_explaining_leaves_compiled_functions_alone():

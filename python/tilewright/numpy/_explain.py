@@ -18,13 +18,11 @@ def _arrays_in(x: object) -> Iterator[Array]:
 
 def explain(
     function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]
-) -> tuple[report.Report, bool]:
-    """The report, and whether the function had anything to do with arrays."""
+) -> report.Report:
     given = list(_arrays_in([args, kwargs]))
     # What made the arguments is no part of the function, but what it writes to them is.
     evaluate(*given)
     with _settings.settings(), report.collect() as collected:
         _settings.current().is_watched = True
-        arrays = [*_arrays_in(function(*args, **kwargs)), *given]
-        evaluate(*arrays)
-    return collected, bool(arrays or collected.segments or collected.fallbacks)
+        evaluate(*_arrays_in(function(*args, **kwargs)), *given)
+    return collected
