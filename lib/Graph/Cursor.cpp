@@ -75,13 +75,15 @@ void Cursor::place(unsigned variable, Value start, Value isFirst) {
 void Cursor::moveTo(Variables variables, Value step) {
   // Neighbouring steps are neighbours in memory.
   SmallVector<Axis> digits;
-  for (const Axis &axis : llvm::reverse(axes))
+  Variables others = variables & ~axes[0].set() & ~axes[1].set();
+  for (auto [axis, after] : {std::pair(axes[1], others & style.beforeRows),
+                             std::pair(axes[0], others & ~style.beforeRows)}) {
     if (axis.set() & variables)
       digits.push_back(axis);
-  for (unsigned variable : listOf(variables & ~axes[0].set() & ~axes[1].set()))
-    digits.insert(digits.begin() + std::popcount(variables & (axes[0].set() |
-                                                              axes[1].set())),
-                  {variable});
+    SmallVector<unsigned> list = listOf(after);
+    for (unsigned variable : llvm::reverse(list))
+      digits.push_back({variable});
+  }
   for (const Axis &axis : digits) {
     Value digit = step;
     if (&axis != &digits.back()) {

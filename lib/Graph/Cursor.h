@@ -61,6 +61,8 @@ public:
     bool readsOnce = false;
     /// The variable that counts parts, on which no load depends.
     Variables parts = 0;
+    /// Those that change from step to step before the rows do.
+    Variables beforeRows = 0;
   };
 
   Cursor(KernelBuilder &kernel, const OpBuilder &builder,

@@ -9,6 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
+#include "Traffic.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -246,6 +247,8 @@ void RowsBuilder::run(std::optional<unsigned> part) {
   Variables reduced = schedule.reduced, parts = setOf(part);
   Variables kept = nest.space.variables() & ~reduced & ~parts;
   cursor.style.parts = parts;
+  if (!schedule.crosses && schedule.row)
+    cursor.style.beforeRows = Traffic(nest).nearerThan(*schedule.row, kept);
   share = dealBlocks(kernel, cursor, schedule.crosses ? 0 : kept, part);
   if (schedule.crosses)
     return runCrossing();

@@ -47,6 +47,22 @@ std::optional<unsigned> Traffic::mostContiguous(Variables among) const {
   return best;
 }
 
+Variables Traffic::nearerThan(unsigned variable, Variables among) const {
+  Variables nearer = 0;
+  for (const WeightedAccess &access : accesses) {
+    auto strideOf = [&](unsigned each) {
+      return access.address.slope(variableAtom(each))
+          .constant()
+          .value_or(INT64_MAX);
+    };
+    if ((access.variables & among) == among)
+      for (unsigned each : listOf(among))
+        if (0 < strideOf(each) && strideOf(each) < strideOf(variable))
+          nearer |= only(each);
+  }
+  return nearer;
+}
+
 Alignment Traffic::alignmentOf(Variables spanned, std::optional<unsigned> row,
                                std::optional<unsigned> col, Variables fixed,
                                Index &reference) const {

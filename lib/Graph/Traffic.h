@@ -27,6 +27,9 @@ public:
   /// The one along which most bytes are contiguous, or else the longest.
   std::optional<unsigned> mostContiguous(Variables among) const;
   std::optional<unsigned> longest(Variables among) const;
+  /// Those along which some access to all of `among` takes shorter steps than
+  /// along `variable`, as the heads do beside the tokens.
+  Variables nearerThan(unsigned variable, Variables among) const;
   int64_t most(std::optional<unsigned> variable) const {
     return nest.most(setOf(variable));
   }
