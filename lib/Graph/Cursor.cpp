@@ -76,8 +76,9 @@ void Cursor::moveTo(Variables variables, Value step) {
   // Neighbouring steps are neighbours in memory.
   SmallVector<Axis> digits;
   Variables others = variables & ~axes[0].set() & ~axes[1].set();
-  for (auto [axis, after] : {std::pair(axes[1], others & style.beforeRows),
-                             std::pair(axes[0], others & ~style.beforeRows)}) {
+  for (const auto &[axis, after] :
+       {std::pair(axes[1], others & style.beforeRows),
+        std::pair(axes[0], others & ~style.beforeRows)}) {
     if (axis.set() & variables)
       digits.push_back(axis);
     SmallVector<unsigned> list = listOf(after);

@@ -138,8 +138,9 @@ void Lister::chooseThreads() {
 }
 
 void Lister::chooseGrid(int64_t threads) {
-  int64_t sector = std::max<int64_t>(
-      8 * hw::kSectorBytes / p.alignment.elementBits / t.grid.run, 1);
+  int64_t sector = std::max<int64_t>(int64_t(CHAR_BIT) * hw::kSectorBytes /
+                                         p.alignment.elementBits / t.grid.run,
+                                     1);
   // Only a tile that is turned, or reduced downwards, gains from being narrow.
   if (!p.reducesRows && !p.transposed)
     sector *= hw::kLineBytes / hw::kSectorBytes;

@@ -5,6 +5,7 @@ import dataclasses
 import random
 
 import pytest
+import tilewright as tw
 from graphs import (
     assert_close,
     assert_same_bits,
@@ -156,8 +157,10 @@ def test_matmuls(m, n, k, is_transposed, dtype, device, monkeypatch):
         make(shape, dtype, place) for shape in ((m, k), weights, weights, (n,), (m, n))
     )
     args = [surrounded(each, 0) for each in (x / k**0.5, gate, up, bias, residual)]
-    (segment,) = check(gated, *args, reference=exactly).segments
-    assert segment.scheduler == "matmul"
+    with tw.settings(library_matmuls=False):
+        *paddings, last = check(gated, *args, reference=exactly).segments
+    assert last.scheduler == "matmul"
+    assert all(each.scheduler == "pointwise" for each in paddings)
 
 
 @pytest.mark.parametrize(("m", "n", "k"), [(5, 301, 1027), (33, 20, 9000), (260, 520, 192)])

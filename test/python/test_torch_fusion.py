@@ -50,7 +50,7 @@ def test_epilogues_amid_nan(name, rows, dtype, offset, has_biases, place):
 
 
 def test_a_wide_product_is_compiled_only_for_its_epilogue(place):
-    x, bias = make((80, 80), place=place) / 9, make((80,), place=place)
+    x, bias = make((80, 80), torch.half, place) / 9, make((80,), torch.half, place)
     check(lambda x, bias: x @ x + bias, x, bias, fallbacks=["mm"])
     check(lambda x: (x @ x).softmax(-1), x, fallbacks=["mm"])
     check(lambda x: (x @ x).relu(), x.double(), fallbacks=["mm"])
