@@ -10,8 +10,9 @@ namespace tilewright::races {
 using namespace tile;
 using llvm::formatv;
 
-/// The four lanes that share a row of an accumulator trade their pairs of 16-bit
-/// elements, so that each moves eight neighbours. This is the one that moves it.
+/// The four lanes that share a row of an accumulator trade their pairs of
+/// 16-bit elements, so that each moves eight neighbours. This is the one that
+/// moves it.
 static int tradedLane(const Held &held) {
   constexpr int kQuad = 4;
   return held.lane - held.lane % kQuad + static_cast<int>(held.j / 2 % kQuad);
@@ -113,8 +114,8 @@ void ThreadBlock::load(Warp &warp, LoadOp op) {
   warp.define(op, [&](const Held &held) {
     if (!held.exists || !rect.holds(held.row, held.col))
       return outside;
-    return readGlobal(warp, {event, isTraded ? tradedLane(held) : held.lane}, rect.parameter,
-                      rect.offsetOf(held.row, held.col), bytes);
+    return readGlobal(warp, {event, isTraded ? tradedLane(held) : held.lane},
+                      rect.parameter, rect.offsetOf(held.row, held.col), bytes);
   });
 }
 
@@ -142,8 +143,8 @@ void ThreadBlock::storeAsync(Warp &warp, StoreAsyncOp op) {
                   StoreRingOp::kSlotBytes;
   int64_t first = ring.bytes.begin + warp.number * bytes;
   if (first >= ring.bytes.end)
-    return fail(op, formatv("is out of bounds: warp {0} has no slots",
-                            warp.number));
+    return fail(
+        op, formatv("is out of bounds: warp {0} has no slots", warp.number));
   touch(warp, {begin(warp, Event::Write, ring.op), 0}, &shared[first], bytes,
         [] { return "a slot of a store"; });
 }
@@ -154,7 +155,8 @@ ThreadBlock::Progress ThreadBlock::runGlobalOp(Warp &warp, Operation *op) {
       .Case([&](LoadOp each) { load(warp, each); })
       .Case([&](StoreOp each) {
         store(warp, op, each.getValue(),
-              each.getAccumulate() ? std::optional(Combiner::Add) : std::nullopt);
+              each.getAccumulate() ? std::optional(Combiner::Add)
+                                   : std::nullopt);
       })
       .Case([&](StoreAsyncOp each) { storeAsync(warp, each); })
       .Case([&](LoadScalarOp each) {

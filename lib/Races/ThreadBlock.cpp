@@ -64,8 +64,9 @@ LogicalResult Cluster::run() {
       if (failed(block.report(false)))
         return failure();
     }
-  return success(llvm::all_of(
-      blocks, [](ThreadBlock &block) { return succeeded(block.report(true)); }));
+  return success(llvm::all_of(blocks, [](ThreadBlock &block) {
+    return succeeded(block.report(true));
+  }));
 }
 
 ThreadBlock::ThreadBlock(Grid &grid, Cluster &cluster, int64_t number)
@@ -214,8 +215,8 @@ void ThreadBlock::reportDeadlock() {
 }
 
 unsigned ThreadBlock::begin(Warp &warp, Event::Kind kind, Operation *buffer) {
-  return shadow.add({warp.next, kind, warp.agent, warp.time, warp.agent,
-                     warp.time, buffer});
+  return shadow.add(
+      {warp.next, kind, warp.agent, warp.time, warp.agent, warp.time, buffer});
 }
 
 std::string ThreadBlock::nameOf(Actor actor) {
@@ -244,8 +245,8 @@ void ThreadBlock::touch(Warp &warp, Actor actor, const std::byte *address,
                isInFlight && isa<MmaOp>(then.op)
                    ? "while a matmul may still be in flight"
                : isInFlight ? "while a copy may still be in flight"
-                          : "and no barrier or wait orders it with another "
-                            "thread's access"),
+                            : "and no barrier or wait orders it with another "
+                              "thread's access"),
        then.op,
        formatv("{0} {1} it here, in '{2}'", nameOf(*other), kVerbs[then.kind],
                then.op->getName().getStringRef()));
