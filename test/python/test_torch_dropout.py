@@ -174,8 +174,13 @@ def test_neighbours_share_their_philox_rounds(columns, monkeypatch, tmp_path):
     def function(x):
         return [torch.native_dropout(x, 0.1, True)[0].exp().sum(1)]
 
-    builder = Translation(make_fx(function, tracing_mode="fake")(x)).function.build({}, {})
-    executable = compile_program(builder, {"cpu": H100}, fuse=True)
+    built = Translation(make_fx(function, tracing_mode="fake")(x)).function
+    ranked = (
+        compile_program(built.build({}, {}), {"cpu": H100}, fuse=True, choices=[rank] * 4)
+        for rank in range(64)
+    )
+    # Only a thread that has several neighbours can share anything.
+    executable = next(each for each in ranked if each.segments[-1]["parameters"]["run"] >= 4)
     source = tmp_path / "kernel.cu"
     source.write_bytes(executable.core.binary(executable.grids[0].symbol))
     command = ["nvcc", "-std=c++17", "-arch=sm_90a", "-ptx", "-o", "-", source]
