@@ -21,13 +21,6 @@ bool isAny(const Node &node) {
   return (node.is<Ops>() || ...);
 }
 
-bool isApproximate(const Node &node) {
-  auto flags = cast<DictionaryAttr>(node.attribute)
-                   .getAs<arith::FastMathFlagsAttr>("fastmath");
-  return flags &&
-         bitEnumContainsAny(flags.getValue(), arith::FastMathFlags::afn);
-}
-
 double arithmeticOf(const Node &node) {
   using namespace arith;
   if (isAny<ExtFOp, TruncFOp>(node))
@@ -42,7 +35,7 @@ double arithmeticOf(const Node &node) {
     return kIntegerDivision;
   if (isAny<DivFOp, math::ExpOp, math::Exp2Op, math::SqrtOp, math::RsqrtOp>(
           node))
-    return isApproximate(node) ? kSpecial : kDivision;
+    return node.allows(FastMathFlags::afn) ? kSpecial : kDivision;
   return node.name->getDialectNamespace() == "math" &&
                  !isAny<math::FmaOp, math::AbsIOp, math::CopySignOp>(node)
              ? kLibraryFunction

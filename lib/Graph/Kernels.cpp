@@ -25,4 +25,26 @@ Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
   return share;
 }
 
+std::array<Axis, 2> axesOf(const NestSchedule &schedule) {
+  const Tiling &tiling = schedule.tiling;
+  return {Axis{schedule.row, schedule.row ? tiling.rows : 1, tiling.phases,
+               std::nullopt, tiling.grid.run},
+          Axis{schedule.col, schedule.col ? tiling.cols : 1, 1,
+               tiling.peels ? std::optional(schedule.reference) : std::nullopt,
+               tiling.grid.run}};
+}
+
+void configure(KernelBuilder &kernel, const Tiling &tiling,
+               const Machine &machine) {
+  if (!machine.gpu)
+    return;
+  Config{.scheduled = true,
+         .grid = tiling.grid,
+         .residents = tiling.residents,
+         .prefetch = tiling.prefetches,
+         .cluster = tiling.span,
+         .spansCluster = tiling.span > 1}
+      .attachTo(*kernel.function);
+}
+
 } // namespace tilewright::graph

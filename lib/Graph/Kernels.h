@@ -21,6 +21,13 @@ struct Share {
 Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
                  std::optional<unsigned> part);
 
+/// The rows and the columns of a schedule's tile.
+std::array<Axis, 2> axesOf(const NestSchedule &schedule);
+
+/// Tells a GPU's passes what the tiling has chosen.
+void configure(KernelBuilder &kernel, const Tiling &tiling,
+               const Machine &machine);
+
 /// Pointwise nests, reductions of any axes, and normalisations.
 void buildRows(KernelBuilder &kernel, const NestSchedule &schedule,
                const Machine &machine, std::optional<unsigned> part);

@@ -138,15 +138,10 @@ LinesBuilder::LinesBuilder(KernelBuilder &kernel, const NestSchedule &schedule,
     : nest(kernel.nest), tiling(schedule.tiling), machine(machine),
       parts(parts), line(schedule.reduced), axis(line == setOf(schedule.col)),
       kept(nest.space.variables() & ~line),
-      cursor(
-          kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
-          {Axis{schedule.row, schedule.row ? tiling.rows : 1, tiling.phases,
-                std::nullopt, tiling.grid.run},
-           Axis{schedule.col, schedule.col ? tiling.cols : 1, 1,
-                tiling.peels ? std::optional(schedule.reference) : std::nullopt,
-                tiling.grid.run}},
-          // A thread's accesses share sectors if its run is longer than one.
-          {.readsOnce = !parts && !findNode(nest, Node::Sort)}) {
+      cursor(kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
+             axesOf(schedule),
+             // A thread's accesses share sectors if its run is longer than one.
+             {.readsOnce = !parts && !findNode(nest, Node::Sort)}) {
   configure(kernel, tiling, machine);
   for (auto [id, node] : llvm::enumerate(nest.nodes)) {
     kept &= ~node.along;
@@ -334,11 +329,7 @@ Parts addParts(Nest &nest, const NestSchedule &schedule) {
                                 .type = scan.type,
                                 .attribute = Combining(scan).identity()});
     parts.earlier.push_back(nest.add(
-        {.kind = Node::Compute,
-         .type = scan.type,
-         .operands = {holds, total, identity},
-         .attribute = DictionaryAttr::get(context),
-         .name = OperationName(arith::SelectOp::getOperationName(), context)}));
+        Node::of<arith::SelectOp>(scan.type, {holds, total, identity})));
   }
   return parts;
 }

@@ -95,10 +95,7 @@ bool allowsTf32(const Nest &nest) {
   return llvm::all_of(nest.nodes, [&](const Node &node) {
     if (node.kind != Node::Reduce)
       return true;
-    auto flags = cast<DictionaryAttr>(nest.nodes[node.operands[0]].attribute)
-                     .getAs<arith::FastMathFlagsAttr>("fastmath");
-    return flags &&
-           bitEnumContainsAll(flags.getValue(), arith::FastMathFlags::afn);
+    return nest.nodes[node.operands[0]].allows(arith::FastMathFlags::afn);
   });
 }
 

@@ -24,6 +24,12 @@ Node::Key Node::key() const {
   return key;
 }
 
+bool Node::allows(arith::FastMathFlags flag) const {
+  auto flags = cast<DictionaryAttr>(attribute).getAs<arith::FastMathFlagsAttr>(
+      "fastmath");
+  return flags && bitEnumContainsAll(flags.getValue(), flag);
+}
+
 NodeId Nest::add(Node node) {
   node.variables = 0;
   forEachIndex(node, [&](const Index &index) {
@@ -118,6 +124,13 @@ SmallVector<unsigned> Nest::levels() const {
     all.push_back(level + (node.kind == Node::Reduce || node.isOrdered()));
   }
   return all;
+}
+
+bool Nest::mayUpdate(const Buffer &buffer) const {
+  return llvm::any_of(stores, [&](const Store &store) {
+    return store.isUpdate &&
+           mayAlias(buffer.tensor, buffers[store.buffer].tensor);
+  });
 }
 
 int64_t Nest::bytes() const {

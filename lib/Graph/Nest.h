@@ -13,6 +13,8 @@
 #include "Ops.h"
 #include "Tensors.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 namespace tilewright::graph {
 
 /// A result, or why there is none.
@@ -110,6 +112,8 @@ struct Node {
   bool is() const {
     return name && name->getTypeID() == TypeID::get<Op>();
   }
+  /// Whether a `Compute` has the fast-math flag.
+  bool allows(arith::FastMathFlags flag) const;
 };
 
 /// The operands of a `BucketSum`: a term of the bucket, where the bucket starts
@@ -133,6 +137,9 @@ struct Store {
 };
 
 struct Nest {
+  /// Larger kernels spill, and compile slowly.
+  static constexpr size_t kMostNodes = 768;
+
   /// `stored` are the results that others need. An update always stores.
   static Refusable<Nest> of(ArrayRef<Operation *> ops, ArrayRef<Value> stored,
                             const Tensors &tensors);
@@ -149,6 +156,8 @@ struct Nest {
   bool isOrdered() const {
     return llvm::any_of(nodes, std::mem_fn(&Node::isOrdered));
   }
+  /// Whether one of its updates may write the memory of `buffer`.
+  bool mayUpdate(const Buffer &buffer) const;
   /// For each node, how many reductions must follow each other to give it.
   /// Scans and sorts count too.
   SmallVector<unsigned> levels() const;

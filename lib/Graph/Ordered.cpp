@@ -31,16 +31,6 @@ const Node *findNode(const Nest &nest, Node::Kind kind) {
   return found == nest.nodes.end() ? nullptr : &*found;
 }
 
-void configure(KernelBuilder &kernel, const Tiling &tiling,
-               const Machine &machine) {
-  if (machine.gpu)
-    tile::Config{.scheduled = true,
-                 .grid = tiling.grid,
-                 .residents = tiling.residents,
-                 .prefetch = tiling.prefetches}
-        .attachTo(*kernel.function);
-}
-
 void finish(const Nest &nest, Cursor &at, Variables once,
             function_ref<bool(Variables)> isWanted) {
   auto stores = llvm::make_filter_range(

@@ -37,9 +37,6 @@ SmallVector<Stage, 2> stagesOfBuckets(const Nest &nest,
 std::optional<unsigned> variableIn(Variables variables);
 /// The first node of a kind, or null.
 const Node *findNode(const Nest &nest, Node::Kind kind);
-/// Tells a GPU's passes what the tiling has chosen.
-void configure(KernelBuilder &kernel, const Tiling &tiling,
-               const Machine &machine);
 /// Makes the checks and then the stores that are wanted, by their variables.
 /// Where `once` is not at its first value, nothing is stored.
 void finish(const Nest &nest, Cursor &at, Variables once,

@@ -64,10 +64,7 @@ std::optional<Lane> Packer::laneOf(unsigned number,
         slope > 0)
       count = std::min(count, *slope);
   // An update's reads must come before it, which their one type makes plain.
-  bool isUpdated = llvm::any_of(nest.stores, [&](const Store &store) {
-    return store.isUpdate &&
-           mayAlias(buffer.tensor, nest.buffers[store.buffer].tensor);
-  });
+  bool isUpdated = nest.mayUpdate(buffer);
   if (bits < CHAR_BIT || count < 2 || count > kWidestBits / bits ||
       !llvm::isPowerOf2_64(count) || isUpdated)
     return std::nullopt;

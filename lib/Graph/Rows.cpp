@@ -70,24 +70,11 @@ RowsBuilder::RowsBuilder(KernelBuilder &kernel, const NestSchedule &schedule,
                          const Machine &machine)
     : kernel(kernel), nest(kernel.nest), schedule(schedule),
       tiling(schedule.tiling),
-      cursor(
-          kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
-          {Axis{schedule.row, schedule.row ? tiling.rows : 1, tiling.phases,
-                std::nullopt, tiling.grid.run},
-           Axis{schedule.col, schedule.col ? tiling.cols : 1, 1,
-                tiling.peels ? std::optional(schedule.reference) : std::nullopt,
-                tiling.grid.run}},
-          {.transposes = schedule.transposes,
-           .readsOnce = tiling.isPersistent || !schedule.revisits}) {
-  if (!machine.gpu)
-    return;
-  Config{.scheduled = true,
-         .grid = tiling.grid,
-         .residents = tiling.residents,
-         .prefetch = tiling.prefetches,
-         .cluster = tiling.span,
-         .spansCluster = tiling.span > 1}
-      .attachTo(*kernel.function);
+      cursor(kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
+             axesOf(schedule),
+             {.transposes = schedule.transposes,
+              .readsOnce = tiling.isPersistent || !schedule.revisits}) {
+  configure(kernel, tiling, machine);
 }
 
 SmallVector<Work>

@@ -13,7 +13,7 @@ namespace tilewright::graph {
 namespace {
 
 /// Larger kernels spill, and compile slowly.
-constexpr size_t kMostOps = 256, kMostNodes = 768, kMostBuffers = 48;
+constexpr size_t kMostOps = 256, kMostBuffers = 48;
 
 /// An update is safe if the thread that writes an element is its only reader.
 const char *checkAliasing(const Nest &nest, const NestSchedule &schedule) {
@@ -172,8 +172,8 @@ Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops,
   Refusable<Nest> nest = Nest::of(ops, stored, tensors());
   if (!nest)
     return nest.reason();
-  if (!nest->isAlone &&
-      (nest->nodes.size() > kMostNodes || nest->buffers.size() > kMostBuffers))
+  if (!nest->isAlone && (nest->nodes.size() > Nest::kMostNodes ||
+                         nest->buffers.size() > kMostBuffers))
     return "the kernel would be too large";
 
   StringAttr place = placeOf(ops[0]);

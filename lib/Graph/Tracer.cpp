@@ -12,12 +12,6 @@ namespace {
 
 using arith::FastMathFlags;
 
-bool allows(const Node &node, FastMathFlags flag) {
-  auto flags = cast<DictionaryAttr>(node.attribute)
-                   .getAs<arith::FastMathFlagsAttr>("fastmath");
-  return flags && bitEnumContainsAll(flags.getValue(), flag);
-}
-
 /// Narrow floats would lose too much on the way, and threads trade no bits.
 Type accumulatorFor(Type type) {
   Builder builder(type.getContext());
@@ -101,7 +95,7 @@ NodeId Tracer::apply(Operation *op, ArrayRef<NodeId> operands) {
                .name = op->getName()};
   const Node &first = nest.nodes[operands[0]];
   // Many quotients can share one reciprocal.
-  if (isa<arith::DivFOp>(op) && allows(node, FastMathFlags::arcp) &&
+  if (isa<arith::DivFOp>(op) && node.allows(FastMathFlags::arcp) &&
       first.variables & ~nest.nodes[operands[1]].variables) {
     node.operands[0] = constant(FloatAttr::get(type, 1.0));
     return apply<arith::MulFOp>(type, {operands[0], intern(std::move(node))});

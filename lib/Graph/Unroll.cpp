@@ -23,8 +23,6 @@ namespace tilewright::graph {
 namespace {
 
 constexpr int64_t kMostPieces = 8;
-/// Larger kernels spill, and compile slowly.
-constexpr size_t kMostNodes = 768;
 
 /// `variable` runs through `count` pieces, each of `length`.
 struct Pieces {
@@ -237,7 +235,7 @@ std::optional<Nest> unroll(const Nest &nest, std::optional<unsigned> col) {
   if (!pieces || !nest.space.hasRoomForVariable())
     return std::nullopt;
   Nest unrolled = Unroller(nest, *pieces).run();
-  if (unrolled.nodes.size() > kMostNodes || unrolled.space.isTooCostly())
+  if (unrolled.nodes.size() > Nest::kMostNodes || unrolled.space.isTooCostly())
     return std::nullopt;
   return unrolled;
 }

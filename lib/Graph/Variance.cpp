@@ -69,10 +69,7 @@ Shifter::match(const Node &sum, ArrayRef<unsigned> levels) const {
     isPlain &= atom.kind == Atom::Symbol || atom.kind == Atom::Variable;
   });
   // Other blocks would overwrite the samples.
-  if (!isPlain || llvm::any_of(nest.stores, [&](const Store &store) {
-        return store.isUpdate && mayAlias(nest.buffers[load.buffer].tensor,
-                                          nest.buffers[store.buffer].tensor);
-      }))
+  if (!isPlain || nest.mayUpdate(nest.buffers[load.buffer]))
     return std::nullopt;
   return std::pair(sides[0], sides[1]);
 }
