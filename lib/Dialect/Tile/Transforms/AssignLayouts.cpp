@@ -10,6 +10,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Ordering.h"
+#include "Staging.h"
 #include "tilewright/Dialect/Tile/Combiners.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
@@ -219,9 +220,10 @@ void LayoutAssigner::makeGroups() {
     if (auto dot = dyn_cast_or_null<DotOp>(op))
       group.mma = findMma(dot);
     // A left operand that is computed stays in its registers.
-    if (usesWarpGroups && !isa_and_nonnull<PaddedLoadOp, TransposeOp>(op))
+    if (usesWarpGroups)
       for (Operation *user : tile.getUsers())
-        if (auto dot = dyn_cast<DotOp>(user); dot && dot.getLhs() == tile)
+        if (auto dot = dyn_cast<DotOp>(user);
+            dot && dot.getLhs() == tile && staysInRegisters(dot))
           group.mma = findMma(dot);
     if (isa_and_nonnull<GlobalWindowOpInterface>(op) ||
         llvm::any_of(tile.getUsers(), llvm::IsaPred<GlobalWindowOpInterface>))

@@ -63,6 +63,11 @@ private:
     if (!isNew)
       return entry->second;
     auto load = tile.getDefiningOp<PaddedLoadOp>();
+    // Weights that are widened on their way to a matmul stream in the same way.
+    if (load && !mma && Config::of(function).wgmma &&
+        load->getParentOfType<scf::ForOp>() &&
+        bytesOf(load, load.getType().getDimSize(1)) % hw::kLineBytes == 0)
+      mma = hw::findMma(hw::MmaInstruction::Warp, "f16");
     if (load && mma) {
       copied.push_back(load);
       return entry->second = startCopy(load, mma);
@@ -92,7 +97,7 @@ private:
         warpGroupLayout(typeOf(left).getDimSize(0), typeOf(left).getDimSize(1));
     bool isInRegisters =
         Config::of(function).wgmma && elementBits(left) == 16 &&
-        !isa_and_nonnull<PaddedLoadOp, TransposeOp>(left.getDefiningOp()) &&
+        staysInRegisters(dot) &&
         layoutOf(left) == LayoutAttr::get(dot.getContext(), rows, cols);
     Staged lhs = isInRegisters ? Staged{left, {}} : stage(left, findMma(dot));
     Staged rhs = stage(dot.getRhs(), findMma(dot));

@@ -18,6 +18,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Staging.h"
 #include "tilewright/Dialect/Tile/RingOps.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
@@ -37,9 +38,8 @@ public:
       : loop(loop), all(llvm::to_vector(loop.getOps<MmaOp>())) {}
 
   void run() {
-    if (all.empty() || llvm::any_of(*loop.getBody(), [](Operation &op) {
-          return isControlFlow(&op);
-        }))
+    if (all.empty() ||
+        !llvm::all_of(llvm::make_pointer_range(*loop.getBody()), isStraight))
       return;
     ArrayRef<MmaOp> others = all;
     while (!others.empty() && onlyGoesOn(others.back()))

@@ -13,6 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Staging.h"
 #include "tilewright/Dialect/Tile/RingOps.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 
@@ -33,7 +34,7 @@ std::pair<MmaOp, MmaOp> findStretch(scf::ForOp loop) {
   int64_t work = 0, most = kLeastWork - 1;
   for (Operation &op : *loop.getBody()) {
     // At a barrier, one group would wait for the other to be given its turn.
-    if (isControlFlow(&op) || op.hasTrait<BlockBarrier>())
+    if (!isStraight(&op) || op.hasTrait<BlockBarrier>())
       return {};
     if (auto mma = dyn_cast<MmaOp>(op)) {
       if (last && work > most)

@@ -119,4 +119,37 @@ Operation *firstToNeed(Operation *start, Value buffer) {
   return op;
 }
 
+bool staysInRegisters(DotOp dot) {
+  Value left = dot.getLhs();
+  if (isa_and_nonnull<PaddedLoadOp, TransposeOp>(left.getDefiningOp()))
+    return false;
+  Operation *loop = dot->getParentOfType<LoopLikeOpInterface>();
+  if (!loop)
+    return true;
+  llvm::SetVector<Value> sources;
+  sources.insert(left);
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Value source = sources[next];
+    if (!loop->isAncestor(source.getParentBlock()->getParentOp()))
+      continue;
+    Operation *op = source.getDefiningOp();
+    if (!op || !isMemoryEffectFree(op) || isa<DotOp, MmaOp>(op) ||
+        isControlFlow(op))
+      return true;
+    sources.insert_range(op->getOperands());
+  }
+  return false;
+}
+
+bool isStraight(Operation *op) {
+  auto touchesShared = [](Operation *inner) {
+    return WalkResult(failure(
+        inner->hasTrait<BlockBarrier>() ||
+        llvm::any_of(inner->getOperandTypes(), llvm::IsaPred<SharedType>) ||
+        llvm::any_of(inner->getResultTypes(), llvm::IsaPred<SharedType>)));
+  };
+  return !isControlFlow(op) ||
+         (isa<scf::IfOp>(op) && !op->walk(touchesShared).wasInterrupted());
+}
+
 } // namespace tilewright::tile

@@ -62,6 +62,15 @@ Staged startCopy(LoadOp load, const hw::MmaInstruction *mma = nullptr);
 /// be complete: one that uses the buffer, or that may overwrite the source.
 Operation *firstToNeed(Operation *start, Value buffer);
 
+/// Whether a warp group's left operand is better left in registers, where it is
+/// computed. One that is the same in each iteration of a loop is not: ptxas
+/// takes its registers for other values after the first.
+bool staysInRegisters(DotOp dot);
+
+/// Whether an op is no control flow, or a branch that only loads and computes
+/// in registers, as that around a mask does.
+bool isStraight(Operation *op);
+
 } // namespace tilewright::tile
 
 #endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_STAGING_H
