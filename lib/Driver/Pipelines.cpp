@@ -130,6 +130,7 @@ void buildProgramPipeline(OpPassManager &passes,
   passes.addPass(fusion::createSpecialize(facts));
   passes.addPass(fusion::createOrderLaunches());
   if (device.arch) {
+    passes.addPass(fusion::createFindConstants());
     passes.addNestedPass<func::FuncOp>(
         tile::createSplitWork({.multiprocessors = device.multiprocessors}));
     passes.addNestedPass<func::FuncOp>(tile::createFitSteps());

@@ -1,4 +1,5 @@
 tilewright_library(Fusion
-  FuseKernels.cpp FuseLaunches.cpp JoinLoops.cpp LaunchRanges.cpp Online.cpp
-  OrderLaunches.cpp PlanWorkspace.cpp Regions.cpp ShareGrids.cpp Specialize.cpp
+  FindConstants.cpp FuseKernels.cpp FuseLaunches.cpp JoinLoops.cpp
+  LaunchRanges.cpp Online.cpp OrderLaunches.cpp PlanWorkspace.cpp Regions.cpp
+  ShareGrids.cpp Specialize.cpp
   LINK TilewrightPacking TilewrightTileTransforms)

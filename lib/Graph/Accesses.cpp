@@ -95,7 +95,135 @@ bool Cursor::isPadded(const Box &box, Type element) const {
           box.alignment * bytesOf(element) >= hw::kVectorBytes);
 }
 
+std::optional<Cursor::Grouped> Cursor::groupedOf(const Index &value) const {
+  const Axis &cols = axes[1];
+  if (!style.groupsColumns || !llvm::isPowerOf2_64(cols.extent))
+    return std::nullopt;
+  Index col = variableAtom(*cols.variable);
+  Grouped grouped = {value};
+  // One more bit gives the step from tile to tile.
+  grouped.weights.resize(llvm::Log2_64(cols.extent) + 1);
+  bool isDivided = false;
+  for (const Index::Term &term : value.terms()) {
+    if (term.atoms.size() != 1 || std::abs(term.coefficient) > cols.extent)
+      continue;
+    Atom atom = term.atoms[0];
+    int64_t divisor = Index(atom) == col;
+    if (atom.kind == Atom::Quotient &&
+        nest.space.quotient(atom).dividend == col)
+      divisor = nest.space.quotient(atom).divisor.constant().value_or(0);
+    if (divisor <= 0 || !llvm::isPowerOf2_64(divisor))
+      continue;
+    Index own = Index(atom) * term.coefficient;
+    grouped.rest = grouped.rest - own;
+    if (divisor > cols.extent)
+      grouped.start = grouped.start + own;
+    for (auto [bit, weight] : llvm::enumerate(grouped.weights))
+      weight += term.coefficient * ((int64_t(1) << bit) / divisor);
+    isDivided |= divisor > 1;
+  }
+  grouped.start = grouped.start + kernel.space.divide(col, cols.extent) *
+                                      grouped.weights.pop_back_val();
+  if (!isDivided || nest.space.variablesOf(grouped.rest) & cols.set())
+    return std::nullopt;
+  return grouped;
+}
+
+Value Cursor::offsetsOf(const Grouped &grouped) {
+  RankedTensorType type = typeOf(axes[1].set(), builder.getI32Type());
+  auto all = [&](int64_t n) {
+    return splat(type, builder.getIntegerAttr(type.getElementType(), n));
+  };
+  Value iota = IotaOp::create(builder, index.loc, type, 1), sum = all(0);
+  // Field by field, so that the CUDA compiler sees which are the same in a
+  // thread.
+  ArrayRef<int64_t> weights = grouped.weights;
+  for (int64_t low = 0, high = 1; low < std::ssize(weights); low = high++) {
+    while (high < std::ssize(weights) && weights[high] == 2 * weights[high - 1])
+      ++high;
+    Value field =
+        index.fold<arith::AndIOp>(index.fold<arith::ShRUIOp>(iota, all(low)),
+                                  all((1 << (high - low)) - 1));
+    if (weights[low])
+      sum = index.add(sum, index.mul(field, all(weights[low])));
+  }
+  return sum;
+}
+
+Value Cursor::loadGrouped(const Node &node) {
+  constexpr int64_t kMostScales = 8;
+  std::optional<Grouped> grouped = groupedOf(node.index);
+  if (!grouped || !node.guard.empty() || !isLinear(grouped->rest) ||
+      !(node.variables & axes[0].set()))
+    return {};
+  // How far the elements of the first `count` columns reach, if none lies
+  // before the first's.
+  auto reachOf = [&](int64_t count) -> int64_t {
+    int64_t most = 0;
+    for (int64_t col : llvm::seq(count)) {
+      int64_t offset = 0;
+      for (auto [bit, weight] : llvm::enumerate(grouped->weights))
+        offset += (col >> bit & 1) * weight;
+      if (offset < 0)
+        return 0;
+      most = std::max(most, offset);
+    }
+    return most + 1;
+  };
+  const Axis &cols = axes[1];
+  int64_t width = reachOf(cols.extent), unit = hw::kVectorBytes;
+  int64_t length = *nest.space.extent(*cols.variable).constant();
+  bool isFew = width <= kMostScales;
+  if (width == 0 ||
+      (!isFew && (width * bytesOf(node.type) < hw::kLineBytes / 2 ||
+                  width > cols.extent ||
+                  grouped->rest.alignment(unit) * bytesOf(node.type) < unit)))
+    return {};
+  Value zero = index.constant(0), one = index.constant(1);
+  Value whole = index.constant(width), valid = whole;
+  if (int64_t tail = length % cols.extent)
+    valid = index.select(
+        index.less(starts.at(*cols.variable), index.constant(length - tail)),
+        whole, index.constant(reachOf(tail)));
+  std::optional<Range> range = rangeOf(0);
+  Value rows = range ? range->last : index.constant(axes[0].extent);
+  Value base = kernel.parameter(node.buffer), start = scalar(node.index);
+  Value pitch = scalar(node.index.slope(variableAtom(*axes[0].variable)));
+  Value offsets = offsetsOf(*grouped);
+  // Scales are quicker to load into registers, a column at a time.
+  if (isFew) {
+    const Buffer &buffer = nest.buffers[node.buffer];
+    Value result;
+    for (int64_t number : llvm::seq(width)) {
+      Value col = index.constant(number);
+      Value column = broadcast(
+          LoadOp::create(builder, index.loc, typeOf(axes[0].set(), node.type),
+                         base, index.add(start, col), pitch, one, rows,
+                         index.min(index.sub(valid, col), one), zero, zero,
+                         scalar(buffer.begin), scalar(buffer.end), 1, false),
+          node.variables);
+      Value isOwn = index.fold<arith::CmpIOp>(
+          arith::CmpIPredicate::eq, offsets,
+          splat(tile::typeOf(offsets), builder.getI32IntegerAttr(number)));
+      result = result ? index.select(broadcast(isOwn, node.variables), column,
+                                     result)
+                      : column;
+    }
+    return result;
+  }
+  Value packed =
+      LoadOp::create(builder, index.loc,
+                     RankedTensorType::get({axes[0].extent, width}, node.type),
+                     base, start, pitch, one, rows, valid);
+  Value down = IotaOp::create(builder, index.loc,
+                              typeOf(node.variables, builder.getI32Type()), 0);
+  return GatherOp::create(builder, index.loc, typeOf(node.variables, node.type),
+                          packed, down, broadcast(offsets, node.variables));
+}
+
 Value Cursor::load(const Node &node) {
+  if (Value repeated = loadGrouped(node))
+    return repeated;
   RankedTensorType type = typeOf(node.variables, node.type);
   Value base = kernel.parameter(node.buffer);
   std::optional<Box> box = boxOf(node.index, node.guard, node.variables);
@@ -117,10 +245,11 @@ Value Cursor::load(const Node &node) {
                        box->strides[0], box->strides[1], rows.last, cols.last);
   } else {
     Value begin = scalar(buffer.begin), end = scalar(buffer.end);
-    // No cache could keep it for the next kernel.
+    // No cache could keep it for the next kernel, or none needs it.
+    int64_t bytes = nest.most(node.variables) * bytesOf(node.type);
     bool isStreamed =
-        style.readsOnce && node.variables == (placed & ~style.parts) &&
-        nest.most(node.variables) * bytesOf(node.type) > kCacheBytes &&
+        (nest.isWeights(node) || (style.readsOnce && bytes > kCacheBytes)) &&
+        node.variables == (placed & ~style.parts) &&
         llvm::count_if(nest.nodes, [&](const Node &other) {
           return other.kind == Node::Load && other.buffer == node.buffer;
         }) == 1;

@@ -60,7 +60,7 @@ BucketBuilder::BucketBuilder(KernelBuilder &kernel,
                              const NestSchedule &schedule, const Tiling &tiling,
                              bool isTall)
     : kernel(kernel), nest(kernel.nest), tiling(tiling),
-      sum(*findNode(nest, Node::BucketSum)), term(*variableIn(sum.reduced)),
+      sum(*nest.find(Node::BucketSum)), term(*variableIn(sum.reduced)),
       kept(nest.space.variables() & ~sum.reduced),
       cursor(kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
              {isTall ? Axis{term, tiling.rows} : Axis{},
@@ -185,7 +185,7 @@ void BucketBuilder::takeLong(int64_t threshold) {
 
 /// Sets the schedule's axis too.
 BucketProblem describe(const Nest &nest, NestSchedule &s) {
-  const Node &sum = *findNode(nest, Node::BucketSum);
+  const Node &sum = *nest.find(Node::BucketSum);
   Traffic traffic(nest);
   Variables across = nest.space.variables() & ~sum.reduced & ~sum.along;
   s.col = traffic.mostContiguous(across);
@@ -202,7 +202,7 @@ BucketProblem describe(const Nest &nest, NestSchedule &s) {
 
 Refusable<NestSchedule> chooseBuckets(const Nest &nest,
                                       const Machine &machine) {
-  const Node &sum = *findNode(nest, Node::BucketSum);
+  const Node &sum = *nest.find(Node::BucketSum);
   if (llvm::any_of(nest.nodes, [&](const Node &node) {
         return &node != &sum && (node.reduced || node.along);
       }))

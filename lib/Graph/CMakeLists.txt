@@ -1,8 +1,11 @@
 tilewright_library(Graph
   Accesses.cpp
+  Attention.cpp
+  AttentionSchedule.cpp
   Buckets.cpp
   Check.cpp
   Cursor.cpp
+  Dequantising.cpp
   Domain.cpp
   Effort.cpp
   Index.cpp

@@ -23,7 +23,7 @@ LogicalResult checkScalarArithmetic(Operation *op) {
     return op->emitOpError("makes a ")
            << type
            << ", but a graph computes only with index, i1, i8, i16, i32, i64, "
-              "f16, bf16, f32 and f64";
+              "f8E4M3FN, f8E5M2, f16, bf16, f32 and f64";
   if (auto narrow = dyn_cast<arith::TruncFOp>(op);
       narrow &&
       narrow.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even) !=
@@ -81,7 +81,7 @@ LogicalResult checkStructured(linalg::LinalgOp op) {
 
 bool isSupported(Type element) {
   return element.isF16() || element.isBF16() || element.isF32() ||
-         element.isF64() ||
+         element.isF64() || isa<Float8E4M3FNType, Float8E5M2Type>(element) ||
          llvm::any_of(std::array{1, 8, 16, 32, 64}, [&](unsigned width) {
            return element.isSignlessInteger(width);
          });
@@ -111,8 +111,9 @@ LogicalResult check(Operation *op) {
   if (isView(op) || isOrdered(op) ||
       (constant && isa<SplatElementsAttr>(constant.getValue())) ||
       (op->getNumResults() == 1 && isShape(op->getResult(0))) ||
-      isa<func::ReturnOp, OpaqueOp, SegmentSetOp, UpdateOp, tensor::ConcatOp,
-          tensor::DimOp, tensor::EmptyOp, tensor::ExtractOp>(op))
+      isa<func::ReturnOp, AttendOp, OpaqueOp, SegmentSetOp, UpdateOp,
+          tensor::ConcatOp, tensor::DimOp, tensor::EmptyOp, tensor::ExtractOp>(
+          op))
     return success();
   return op->emitOpError("is not supported in a graph");
 }

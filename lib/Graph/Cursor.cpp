@@ -136,6 +136,50 @@ Value Cursor::broadcast(Value tile, Variables variables) {
   return index.fold<BroadcastOp>(type, tile);
 }
 
+Value Cursor::divide(Value dividend, Value divisor, const Index &known) const {
+  int64_t constant = known.constant().value_or(0);
+  if (constant <= 0 || !llvm::isPowerOf2_64(constant))
+    return index.fold<arith::FloorDivSIOp>(dividend, divisor);
+  int64_t bits = llvm::Log2_64(constant);
+  return index.fold<arith::ShRSIOp>(
+      dividend, isTile(dividend)
+                    ? index.splat(tile::typeOf(dividend).getShape(),
+                                  index.builder.getI64IntegerAttr(bits))
+                    : index.constant(bits));
+}
+
+Value Cursor::uniform(NodeId id) const {
+  const Node &node = nest.nodes[id];
+  auto operands = [&] {
+    return llvm::map_to_vector(node.operands,
+                               [&](NodeId each) { return uniform(each); });
+  };
+  if (auto found = uniforms.find(id); found != uniforms.end())
+    return found->second;
+  Value result;
+  if (node.kind == Node::Constant) {
+    result = arith::ConstantOp::create(index.builder, index.loc,
+                                       cast<TypedAttr>(node.attribute));
+  } else if (node.kind == Node::Position) {
+    result = scalar(node.index);
+  } else if (node.kind == Node::Load && node.guard.empty()) {
+    result =
+        LoadScalarOp::create(index.builder, index.loc, node.type,
+                             kernel.parameter(node.buffer), scalar(node.index));
+  } else if (node.kind == Node::Compute) {
+    result =
+        index.builder
+            .create(index.loc, node.name->getIdentifier(), operands(),
+                    node.type, cast<DictionaryAttr>(node.attribute).getValue())
+            ->getResult(0);
+  } else {
+    result = index.fold<ItemOp>(elementFor(node.type), values.at(id));
+    if (node.type.isIndex())
+      result = index.fold<arith::IndexCastOp>(node.type, result);
+  }
+  return uniforms[id] = result;
+}
+
 Value Cursor::scalar(const Index &value) const {
   auto atomValue = [&](Atom atom) -> Value {
     if (atom.kind == Atom::Symbol)
@@ -145,9 +189,10 @@ Value Cursor::scalar(const Index &value) const {
     if (atom.kind == Atom::Quotient) {
       const Space::Quotient &quotient = kernel.space.quotient(atom);
       Value dividend = scalar(quotient.dividend);
-      return index.fold<arith::FloorDivSIOp>(dividend,
-                                             scalar(quotient.divisor));
+      return divide(dividend, scalar(quotient.divisor), quotient.divisor);
     }
+    if (style.prefersPadded)
+      return uniform(nest.space.datum(atom).node);
     return index.fold<arith::IndexCastOp>(
         index.builder.getIndexType(),
         index.fold<ItemOp>(index.builder.getI64Type(),
@@ -172,6 +217,13 @@ Value Cursor::spread(const Index &value, Variables variables) {
   };
   if (!(own & varying()))
     return everywhere(value, variables);
+  if (std::optional<Grouped> grouped = groupedOf(value)) {
+    Value offsets = index.fold<arith::ExtSIOp>(typeOf(axes[1].set(), wide),
+                                               offsetsOf(*grouped));
+    offsets = index.add(offsets, everywhere(grouped->start, axes[1].set()));
+    return index.add(spread(grouped->rest, variables),
+                     broadcast(offsets, variables));
+  }
   // Each atom that moves is multiplied at its own extents.
   Index rest = value;
   Value sum;
@@ -188,8 +240,7 @@ Value Cursor::spread(const Index &value, Variables variables) {
       } else if (atom.kind == Atom::Quotient) {
         const Space::Quotient &quotient = nest.space.quotient(atom);
         part = spread(quotient.dividend, over);
-        part = index.fold<arith::FloorDivSIOp>(part,
-                                               spread(quotient.divisor, over));
+        part = divide(part, spread(quotient.divisor, over), quotient.divisor);
       } else {
         unsigned axis = axes[1].variable == atom.number;
         part = index.fold<arith::ExtSIOp>(
@@ -394,6 +445,9 @@ Value Cursor::get(NodeId id) {
   case Node::Scan:
   case Node::Sort:
   case Node::BucketSum:
+  case Node::Attend:
+  case Node::Peak:
+  case Node::Total:
     llvm_unreachable("a scheduler defines each of these before it is needed");
   }
   return values[id] = result;

@@ -59,6 +59,9 @@ public:
     bool isPastHead = false;
     /// No later pass loads the same elements.
     bool readsOnce = false;
+    /// Each tile starts at a multiple of its width, and neighbouring columns
+    /// may share an element, as weights of four bits share a byte.
+    bool groupsColumns = false;
     /// The variable that counts parts, on which no load depends.
     Variables parts = 0;
     /// Those that change from step to step before the rows do.
@@ -83,6 +86,10 @@ public:
   Value shiftOf(const Axis &axis) const;
 
   Value get(NodeId id);
+  /// A node that is the same all over the tile, as a scalar. A producer warp
+  /// can compute that again, as it cannot a tile's element. The node must have
+  /// been built.
+  Value uniform(NodeId id) const;
   void define(NodeId id, Value tile) { values[id] = tile; }
   /// Starts those of a node's loads that are wanted, by their variables.
   void preload(NodeId id, function_ref<bool(Variables)> isWanted,
@@ -94,6 +101,7 @@ public:
   void check(NodeId id);
 
   RankedTensorType typeOf(Variables variables, Type element) const;
+  Value broadcast(Value tile, Variables variables);
   Value splat(RankedTensorType type, TypedAttr value);
   Value scalar(const Index &index) const;
   Variables bound() const { return placed; }
@@ -116,7 +124,21 @@ private:
     bool isTransposed = false, startsInside = false;
   };
 
+  /// An index in which the column is only divided by powers of two.
+  struct Grouped {
+    /// What has no column in it, and what is the same all across a tile.
+    Index rest, start = {};
+    /// What each bit of a column's position in its tile adds.
+    SmallVector<int64_t, 8> weights = {};
+  };
+
   Variables varying() const;
+  std::optional<Grouped> groupedOf(const Index &value) const;
+  /// What each column adds to the first, in 32 bits.
+  Value offsetsOf(const Grouped &grouped);
+  /// Loads each element once, and repeats it. Null if that does not suit.
+  Value loadGrouped(const Node &node);
+  Value divide(Value dividend, Value divisor, const Index &known) const;
   /// Whether it moves by even steps through a tile.
   bool isLinear(const Index &value) const;
   /// None if the tile is always whole along the axis.
@@ -127,7 +149,6 @@ private:
   Value load(const Node &node);
   Value compute(const Node &node);
 
-  Value broadcast(Value tile, Variables variables);
   /// Integers of 64 bits, in a tile with the axes of `variables`.
   Value spread(const Index &value, Variables variables);
   /// The same, for a value that is used as a number and not as an address.
@@ -144,6 +165,7 @@ private:
   Variables placed = 0;
   DenseMap<unsigned, Value> starts, firsts;
   DenseMap<NodeId, Value> values;
+  mutable DenseMap<NodeId, Value> uniforms;
 };
 
 } // namespace tilewright::graph

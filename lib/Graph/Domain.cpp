@@ -34,6 +34,10 @@ struct Root {
     return !target && isOrdered(value.getDefiningOp()) ? value.getDefiningOp()
                                                        : nullptr;
   }
+  /// Such a root keeps its result's loops, and reduces the keys.
+  AttendOp attend() const {
+    return target ? AttendOp() : value.getDefiningOp<AttendOp>();
+  }
   SmallVector<Index> extents() const {
     return llvm::to_vector(llvm::concat<const Index>(kept, reduced));
   }
@@ -60,7 +64,8 @@ private:
   /// Returns false for an update of a part that is no view.
   bool trace(const Root &root, Tracer &tracer, Nest &nest) const;
   bool split(Space &space, ArrayRef<Index> indices);
-  /// The indices along the axes of the scans, sorts and bucket sums.
+  /// The indices along the axes of the scans, sorts and bucket sums, and along
+  /// the rows of attention's values.
   SmallVector<Index> orderedIndices(Space &space) const;
 
   ArrayRef<Operation *> ops;
@@ -94,6 +99,11 @@ void DomainBuilder::findRoots(ArrayRef<Value> stored) {
       if (!isa<ScanOp>(op) && given != 0)
         root.reduced = {given};
       roots.push_back(root);
+    }
+    if (auto attend = dyn_cast<AttendOp>(op)) {
+      const Index &keys = tensors[attend.getScores()].sizes.back();
+      roots.push_back(
+          {attend, {}, tensors[attend].sizes, {keys == 0 ? 1 : keys}});
     }
     auto structured = dyn_cast<linalg::LinalgOp>(op);
     if (!isReduction(op))
@@ -139,6 +149,10 @@ bool DomainBuilder::trace(const Root &root, Tracer &tracer, Nest &nest) const {
   }
   if (Operation *op = root.ordered()) {
     tracer.order(op, kept, root.reducedFlat);
+    return true;
+  }
+  if (AttendOp op = root.attend()) {
+    tracer.attend(op, kept, root.reducedFlat);
     return true;
   }
   SmallVector<Index> reduced =
@@ -251,7 +265,8 @@ bool DomainBuilder::lineUp(Root &root, ArrayRef<Visit> own,
 
 void DomainBuilder::lineUp() {
   auto size = [&](const Root &root) {
-    return std::pair(!root.target, tensors.most(product(root.extents())));
+    return std::tuple(!!root.attend(), !root.target,
+                      tensors.most(product(root.extents())));
   };
   Root &first = *llvm::max_element(
       roots, [&](Root &a, Root &b) { return size(a) < size(b); });
@@ -277,6 +292,11 @@ void DomainBuilder::lineUp() {
       lineUp(*next->first, anything, anything);
     }
     Root &root = *next->first;
+    // The scores are sums over a loop of their own, though it may be as long
+    // as the values' rows.
+    if (first.attend() && root.reduced.size() == 1 &&
+        blank.space.hasRoomForVariable())
+      root.reducedFlat = blank.space.addVariable(root.reduced[0]);
     waiting.erase(next);
     if (!waiting.empty())
       known.append(accessesOf(root, blank));
@@ -289,6 +309,8 @@ SmallVector<Index> DomainBuilder::orderedIndices(Space &space) const {
     if (Operation *op = root.ordered())
       indices.append({space.unflatten(root.keptFlat, root.kept)[axisOf(op)],
                       root.reducedFlat});
+    else if (root.attend())
+      indices.push_back(space.unflatten(root.keptFlat, root.kept).back());
   return indices;
 }
 
@@ -330,7 +352,8 @@ Refusable<Nest> DomainBuilder::run(ArrayRef<Value> stored) {
     if (!llvm::all_of(orderedIndices(nest.space), [&](const Index &index) {
           return isPlainVariable(nest.space, index);
         }))
-      return "a scan or a sort needs a loop of its own, which runs forwards";
+      return "a scan, a sort or attention needs a loop of its own, which runs "
+             "forwards";
 
     Tracer tracer(nest, ops);
     for (const Root &root : roots)

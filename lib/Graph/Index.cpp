@@ -51,6 +51,12 @@ Index Space::addVariable(const Index &extent) {
   return variableAtom(extents.size() - 1);
 }
 
+unsigned Space::addUnitVariable() {
+  live |= only(extents.size());
+  extents.emplace_back(1);
+  return extents.size() - 1;
+}
+
 Index Space::addDatum(const Datum &datum) {
   auto same = llvm::find_if(data, [&](const Datum &other) {
     return other.node == datum.node && other.extent == datum.extent &&

@@ -7,7 +7,7 @@ namespace tilewright::graph {
 using namespace tile;
 
 Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
-                 std::optional<unsigned> part) {
+                 std::optional<unsigned> part, bool backwards) {
   const IndexBuilder &index = cursor.index;
   Value block = BlockIdOp::create(cursor.builder, index.loc);
   Share share = {part, index.constant(0), index.constant(1)};
@@ -21,6 +21,8 @@ Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
     cursor.place(*part, share.first,
                  index.less(share.first, index.constant(1)));
   }
+  if (backwards)
+    block = index.sub(cursor.scalar(cursor.steps(kept) - 1), block);
   cursor.moveTo(kept, block);
   return share;
 }

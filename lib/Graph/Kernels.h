@@ -17,9 +17,10 @@ struct Share {
   Variables set() const { return setOf(part); }
 };
 
-/// Gives each block its position along `kept`, and its part.
+/// Gives each block its position along `kept`, and its part. With `backwards`,
+/// the first block takes the last position.
 Share dealBlocks(KernelBuilder &kernel, Cursor &cursor, Variables kept,
-                 std::optional<unsigned> part);
+                 std::optional<unsigned> part, bool backwards = false);
 
 /// The rows and the columns of a schedule's tile.
 std::array<Axis, 2> axesOf(const NestSchedule &schedule);

@@ -141,7 +141,7 @@ LinesBuilder::LinesBuilder(KernelBuilder &kernel, const NestSchedule &schedule,
       cursor(kernel, OpBuilder::atBlockBegin(&kernel.function->front()),
              axesOf(schedule),
              // A thread's accesses share sectors if its run is longer than one.
-             {.readsOnce = !parts && !findNode(nest, Node::Sort)}) {
+             {.readsOnce = !parts && !nest.find(Node::Sort)}) {
   configure(kernel, tiling, machine);
   for (auto [id, node] : llvm::enumerate(nest.nodes)) {
     kept &= ~node.along;
@@ -182,7 +182,7 @@ Value LinesBuilder::sort(const Node &node, const Cursor &sorted) {
 void LinesBuilder::holdLines() {
   cursor.moveTo(line, cursor.index.constant(0));
   cursor.peel(cursor);
-  const Node *sorting = findNode(nest, Node::Sort);
+  const Node *sorting = nest.find(Node::Sort);
   Variables rank = sorting ? sorting->along : 0;
   Cursor sorted(cursor, cursor.builder, std::nullopt);
   turn(sorted, rank);
@@ -360,9 +360,8 @@ const char *checkLines(const Nest &nest, Variables line, Variables rank) {
 Refusable<NestSchedule> chooseLines(const Nest &nest, const Machine &machine) {
   /// With fewer columns than this, a tile's rows would be less than a sector.
   constexpr int64_t kLeastCols = 4;
-  const Node *sorting = findNode(nest, Node::Sort);
-  Variables line =
-                sorting ? sorting->reduced : findNode(nest, Node::Scan)->along,
+  const Node *sorting = nest.find(Node::Sort);
+  Variables line = sorting ? sorting->reduced : nest.find(Node::Scan)->along,
             rank = sorting ? sorting->along : 0;
   if (const char *why = checkLines(nest, line, rank))
     return why;
@@ -388,7 +387,7 @@ Refusable<NestSchedule> chooseLines(const Nest &nest, const Machine &machine) {
       .isBounded = nest.tensors->isBounded(nest.space.volume(line)),
       .alignment = traffic.alignmentOf(line | setOf(lines), s.row, s.col, 0,
                                        s.reference),
-      .needsWholeLines = sorting || findNode(nest, Node::Reduce),
+      .needsWholeLines = sorting || nest.find(Node::Reduce),
       .maySplit = llvm::all_of(nest.levels(), [](unsigned n) { return n < 2; }),
       .keyBits = sorting ? 8 * bytesOf(sorting->type) : 0,
       .kept = nest.most(rank),

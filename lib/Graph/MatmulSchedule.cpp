@@ -1,7 +1,7 @@
 //===- MatmulSchedule.cpp - Which nests are matmuls, and along what -------===//
 
-#include "MatmulSchedule.h"
 #include "Effort.h"
+#include "Schedule.h"
 #include "Traffic.h"
 
 namespace tilewright::graph {
@@ -36,8 +36,11 @@ int64_t describeOperands(const Nest &nest, const NestSchedule &s,
       bool isLoad = node.kind == Node::Load;
       operand.isKMajor &= isLoad && isKMajor;
       unsigned along = isKMajor ? *s.k : side;
-      operand.isAligned &= isLoad && node.guard.empty() &&
-                           isAlignedAlong(node.index, along, node.type);
+      bool isCut = llvm::any_of(node.guard, [&](const Bound &bound) {
+        return nest.space.variablesOf(bound.value) & (only(side) | only(*s.k));
+      });
+      operand.isAligned &=
+          isLoad && !isCut && isAlignedAlong(node.index, along, node.type);
       operand.isLineAligned &=
           isAlignedAlong(node.index, along, node.type, hw::kLineBytes);
     }
@@ -80,6 +83,12 @@ std::optional<std::pair<NodeId, NodeId>> matmulOperandsOf(const Nest &nest,
   return std::pair(sides[0], sides[1]);
 }
 
+bool isInMemory(const Nest &nest, NodeId id) {
+  while (nest.nodes[id].is<arith::ExtFOp>())
+    id = nest.nodes[id].operands[0];
+  return nest.nodes[id].kind == Node::Load;
+}
+
 bool isMatmul(const Nest &nest, const Node &node) {
   std::optional<std::pair<NodeId, NodeId>> operands =
       matmulOperandsOf(nest, node);
@@ -99,8 +108,8 @@ bool allowsTf32(const Nest &nest) {
   });
 }
 
-MatmulProblem matmulProblemOf(const Nest &nest, const NestSchedule &s,
-                              Index &reference) {
+static MatmulProblem matmulProblemOf(const Nest &nest, const NestSchedule &s,
+                                     Index &reference) {
   Traffic traffic(nest);
   MatmulProblem problem = {.matmuls = 0};
   int64_t operandBits = describeOperands(nest, s, problem);
@@ -134,13 +143,8 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
     if (!isMatmul(nest, node))
       return "a matmul's tiles do not hold whole rows to reduce";
     auto [first, second] = *matmulOperandsOf(nest, node);
-    for (NodeId id : {first, second}) {
-      const Node *operand = &nest.nodes[id];
-      while (operand->is<arith::ExtFOp>())
-        operand = &nest.nodes[operand->operands[0]];
-      if (operand->kind != Node::Load || !operand->operands.empty())
-        return "each block would compute a matmul's operand again";
-    }
+    if (!isInMemory(nest, first) || !isInMemory(nest, second))
+      return "each block would compute a matmul's operand again";
     Variables left = nest.nodes[first].variables,
               right = nest.nodes[second].variables;
     if (!matmuls++) {
@@ -172,7 +176,15 @@ Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine) {
     }
   s.row = traffic.longest(rows);
   s.col = traffic.mostContiguous(cols);
-  s.ranked = rankTilings(matmulProblemOf(nest, s, s.reference), machine);
+  // Data may choose a whole tile of an operand, as it does an expert's weights.
+  Variables tile = only(*s.row) | only(*s.col) | only(*s.k);
+  for (const Node &node : nest.nodes)
+    if (node.kind == Node::Load && node.variables & s.reduced)
+      for (NodeId datum : node.operands)
+        if (nest.nodes[datum].variables & tile && !nest.isAlone)
+          return "a matmul's operand would be gathered again by each block";
+  s.matmul = matmulProblemOf(nest, s, s.reference);
+  s.ranked = rankTilings(*s.matmul, machine);
   s.tiling = s.ranked[0];
   s.name = "matmul";
   return s;

@@ -128,8 +128,10 @@ std::unique_ptr<Cursor> MatmulBuilder::operands(const OpBuilder &builder,
       {schedule.k, extent, 1,
        tiling.peels ? std::optional(schedule.reference) : std::nullopt,
        tiling.grid.run}};
-  result->style = {
-      .prefersPadded = true, .needsAlignment = isGPU, .transposes = true};
+  result->style = {.prefersPadded = true,
+                   .needsAlignment = isGPU,
+                   .transposes = true,
+                   .groupsColumns = schedule.dequantises};
   return result;
 }
 
@@ -143,6 +145,14 @@ SmallVector<Value> MatmulBuilder::step(OpBuilder &builder, ValueRange totals,
   // Each operand is padded once, and all are on their way before any is used.
   DenseMap<NodeId, Value> tiles;
   SmallVector<std::array<Value, 2>> pairs;
+  SmallVector<Value> results;
+  auto multiply = [&] {
+    for (size_t next = results.size(); next < pairs.size(); ++next)
+      results.push_back(DotOp::create(
+          builder, nest.loc, pairs[next][0],
+          builder.createOrFold<TransposeOp>(nest.loc, pairs[next][1]),
+          totals[next]));
+  };
   for (NodeId sum : sums) {
     auto [first, second] = *matmulOperandsOf(nest, nest.nodes[sum]);
     std::array<Value, 2> &pair = pairs.emplace_back();
@@ -153,12 +163,11 @@ SmallVector<Value> MatmulBuilder::step(OpBuilder &builder, ValueRange totals,
             id, only(*schedule.k), builder.getZeroAttr(nest.nodes[id].type));
       pair[isRight] = tiles[id];
     }
+    // But the registers hold only one that is computed.
+    if (schedule.dequantises)
+      multiply();
   }
-  SmallVector<Value> results;
-  for (auto [pair, total] : llvm::zip(pairs, totals))
-    results.push_back(DotOp::create(
-        builder, nest.loc, pair[0],
-        builder.createOrFold<TransposeOp>(nest.loc, pair[1]), total));
+  multiply();
   return results;
 }
 

@@ -121,9 +121,36 @@ SmallVector<unsigned> Nest::levels() const {
     unsigned level = 0;
     for (NodeId operand : node.operands)
       level = std::max(level, all[operand]);
-    all.push_back(level + (node.kind == Node::Reduce || node.isOrdered()));
+    all.push_back(level + (node.kind == Node::Reduce ||
+                           node.kind == Node::Attend || node.isOrdered()));
   }
   return all;
+}
+
+unsigned Nest::addUnitAxis(ArrayRef<NodeId> sources) {
+  unsigned unit = space.addUnitVariable();
+  for (auto [id, node] : llvm::enumerate(nodes)) {
+    if (llvm::is_contained(sources, id))
+      node.variables |= only(unit);
+    for (NodeId operand : node.operands)
+      node.variables |= nodes[operand].variables & only(unit);
+  }
+  for (Store &store : stores)
+    store.variables |= nodes[store.value].variables & only(unit);
+  return unit;
+}
+
+const Node *Nest::find(Node::Kind kind) const {
+  auto found = std::ranges::find(nodes, kind, &Node::kind);
+  return found == nodes.end() ? nullptr : &*found;
+}
+
+bool Nest::isWeights(const Node &node) const {
+  constexpr int64_t kLeastBytes = 1 << 20;
+  return node.kind == Node::Load &&
+         isa_and_present<BlockArgument>(buffers[node.buffer].tensor) &&
+         most(node.variables) * bytesOf(node.type) >= kLeastBytes &&
+         llvm::any_of(nodes, std::mem_fn(&Node::isContraction));
 }
 
 bool Nest::mayUpdate(const Buffer &buffer) const {

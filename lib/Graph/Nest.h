@@ -66,6 +66,15 @@ struct Node {
     /// The sum of its first operand over the first few values of `reduced`.
     /// `BucketOperand` lists its operands.
     BucketSum,
+    /// The mean of its values over `reduced`, weighted by the softmax of its
+    /// scores. `AttendOperand` lists its operands. If it has an `attribute`, a
+    /// row with no weight gives zeros.
+    Attend,
+    /// Of its operand, an `Attend` that is split into parts: the greatest
+    /// score,
+    /// and the sum of the weights at that score.
+    Peak,
+    Total,
     /// Its operand. Where that is false, the kernel fails with `attribute`.
     Check
   };
@@ -83,7 +92,7 @@ struct Node {
   tile::Combiner combiner = {};
   Variables reduced = 0;
   /// The variable that counts through a scan's, a sort's or a bucket sum's
-  /// results, if there are several.
+  /// results, or an `Attend`'s columns, if there are several.
   Variables along = 0;
   /// It was written as a product of matrices.
   bool isContraction = false;
@@ -120,6 +129,20 @@ struct Node {
 /// among all the terms, how many it has, and the bucket of each of all of them.
 enum BucketOperand : uint8_t { kTerm, kStart, kCount, kOwner };
 
+/// The operands of an `Attend`. Those after the value are there only if it is
+/// masked: the bias, the positions of the row and of the key, and the spans.
+enum AttendOperand : uint8_t {
+  kScore,
+  kValue,
+  kBias,
+  kRow,
+  kKey,
+  kFirst,
+  kFirstClear,
+  kLastClear,
+  kLast
+};
+
 struct Buffer {
   /// Null for partial results, which are the nest's own.
   Value tensor;
@@ -152,10 +175,18 @@ struct Nest {
   /// Makes one variable of each two that every index steps through as one.
   void coalesce();
 
+  /// Gives the `sources`, and all that is made of them, a new variable with one
+  /// value. Tensor cores need tiles of several rows and columns, even if only
+  /// one of them exists.
+  unsigned addUnitAxis(ArrayRef<NodeId> sources);
+  /// The first node of a kind, or null.
+  const Node *find(Node::Kind kind) const;
   /// Whether it has a scan, a sort or a bucket sum.
   bool isOrdered() const {
     return llvm::any_of(nodes, std::mem_fn(&Node::isOrdered));
   }
+  /// Whether it loads a large argument of the graph for a matmul.
+  bool isWeights(const Node &node) const;
   /// Whether one of its updates may write the memory of `buffer`.
   bool mayUpdate(const Buffer &buffer) const;
   /// For each node, how many reductions must follow each other to give it.

@@ -38,8 +38,8 @@ SmallVector<Value, 1> overwrittenBy(Operation *op) {
 bool isFree(Operation *op) {
   auto structured = dyn_cast<linalg::LinalgOp>(op);
   if (!structured)
-    return !isOrdered(op) && !isa<func::ReturnOp, OpaqueOp, SegmentSetOp,
-                                  UpdateOp, tensor::ConcatOp>(op);
+    return !isOrdered(op) && !isa<func::ReturnOp, AttendOp, OpaqueOp,
+                                  SegmentSetOp, UpdateOp, tensor::ConcatOp>(op);
   if (isReduction(op) || op->getNumResults() != 1 ||
       op->hasAttr(kKeptAttrName) || op->hasAttr(kPartialAttrName))
     return false;

@@ -49,7 +49,7 @@ unsigned axisOf(Operation *op);
 
 /// Whether a reader can compute any one element of an op's result by itself.
 inline bool isPointwise(Operation *op) {
-  return !isReduction(op) && !isOrdered(op);
+  return !isReduction(op) && !isOrdered(op) && !isa<AttendOp>(op);
 }
 
 /// The last step of a reduction's body.

@@ -8,17 +8,6 @@
 
 namespace tilewright::graph {
 
-/// One launch of a segment.
-struct Stage {
-  Nest nest;
-  std::function<void(KernelBuilder &)> build;
-};
-
-/// Both are for a nest that `isOrdered`. The stages refer to the arguments.
-Refusable<NestSchedule> chooseOrdered(const Nest &nest, const Machine &machine);
-SmallVector<Stage, 2> stagesOf(const Nest &nest, const NestSchedule &schedule,
-                               const Machine &machine);
-
 // Lines.cpp: scans and sorts, with any reductions of the same lines.
 Refusable<NestSchedule> chooseLines(const Nest &nest, const Machine &machine);
 SmallVector<Stage, 2> stagesOfLines(const Nest &nest,
@@ -33,10 +22,6 @@ SmallVector<Stage, 2> stagesOfBuckets(const Nest &nest,
 
 // What those two share.
 
-/// The one variable of a set, if it is not empty.
-std::optional<unsigned> variableIn(Variables variables);
-/// The first node of a kind, or null.
-const Node *findNode(const Nest &nest, Node::Kind kind);
 /// Makes the checks and then the stores that are wanted, by their variables.
 /// Where `once` is not at its first value, nothing is stored.
 void finish(const Nest &nest, Cursor &at, Variables once,

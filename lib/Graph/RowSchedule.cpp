@@ -80,6 +80,18 @@ void Chooser::chooseRow() {
       });
   if (traffic.most(s.row) < kMostAlignment || (s.reduced && !isContiguous))
     s.row = traffic.longest(among);
+  // Where data chooses each row, as a slot of a cache, a tile is better off
+  // with the heads of one slot, whose addresses are even.
+  constexpr int64_t kLeastRows = 4;
+  Variables data = 0;
+  for (const WeightedAccess &access : traffic.accesses)
+    nest.space.forEachAtom(access.address, [&](Atom atom) {
+      if (atom.kind == Atom::Datum)
+        data |= nest.space.variablesOf(atom);
+    });
+  if (std::optional<unsigned> even = traffic.longest(among & ~data);
+      !s.reduced && data & setOf(s.row) && traffic.most(even) >= kLeastRows)
+    s.row = even;
 }
 
 /// A node is made in the first pass that needs it. It is a persistent buffer if
@@ -145,6 +157,8 @@ Refusable<NestSchedule> Chooser::chooseRows(bool maySplit) {
       .isBounded = nest.tensors->isBounded(nest.space.volume(s.reduced)) &&
                    !(rest & ~row & s.reduced),
       .maySplit = maySplit};
+  problem.streamsWeights = llvm::any_of(
+      nest.nodes, [&](const Node &node) { return nest.isWeights(node); });
   Variables looped = s.crosses ? all : s.reduced & col ? 0 : s.reduced;
   problem.alignment = traffic.alignmentOf(row | col, s.row, s.col,
                                           looped & ~row & ~col, s.reference);

@@ -4,6 +4,7 @@
 #define TILEWRIGHT_GRAPH_SCHEDULE_H
 
 #include "Nest.h"
+#include "tilewright/Heuristics/MatmulTiling.h"
 #include "tilewright/Heuristics/RowTiling.h"
 
 #include "llvm/ADT/BitVector.h"
@@ -20,6 +21,9 @@ struct NestSchedule {
   /// The variables along a tile's axes, and along a matmul's K. Each
   /// other one has a single value in a tile.
   std::optional<unsigned> row, col, k;
+  /// In attention, `k` is that of the keys, and this is the K of their matmul
+  /// with the queries, if the nest has that.
+  std::optional<unsigned> depth;
   /// The variables that a block reduces.
   Variables reduced = 0;
   /// Some reductions are over all the other variables instead, as the weights'
@@ -30,10 +34,14 @@ struct NestSchedule {
   /// An access that is contiguous down the tile's rows moves the transposed
   /// tile.
   bool transposes = false;
+  /// A matmul's left operands are computed in registers, and its result is
+  /// contiguous down the rows.
+  bool dequantises = false;
   /// The address whose rows are aligned, if the tiling peels.
   Index reference;
-  /// What the tiler was asked, unless it is a matmul.
+  /// What the tiler was asked, if it was that of rows or that of matmuls.
   std::optional<Problem> problem;
+  std::optional<MatmulProblem> matmul;
   /// The one that is built, which is one of those that suit it.
   Tiling tiling;
   std::vector<Tiling> ranked;
@@ -42,15 +50,33 @@ struct NestSchedule {
   SmallVector<int64_t> buffers;
 };
 
-/// Asks each scheduler in turn.
-Refusable<NestSchedule> chooseSchedule(const Nest &nest, const Machine &machine,
-                                       bool maySplit = true);
+/// Asks each scheduler in turn. One may give the nest another form.
+Refusable<NestSchedule> chooseSchedule(Nest &nest, const Machine &machine);
+
+class KernelBuilder;
+/// One launch of a segment.
+struct Stage {
+  Nest nest;
+  std::function<void(KernelBuilder &)> build;
+};
+/// The stages refer to the arguments.
+SmallVector<Stage, 2> stagesOf(const Nest &nest, const NestSchedule &schedule,
+                               const Machine &machine);
+/// The stage of a nest that folds the results of another's parts.
+Stage foldingStage(Nest nest, const Machine &machine);
+
 /// Pointwise nests, reductions of any axes, and normalisations.
 Refusable<NestSchedule> chooseRows(const Nest &nest, const Machine &machine,
                                    bool maySplit);
 /// Refuses all but matmuls whose operands are in memory.
 Refusable<NestSchedule> chooseMatmul(const Nest &nest, const Machine &machine);
 
+/// Refuses all but thin matmuls whose long operand is computed, as from
+/// quantised weights. It gives the nest one loop along K.
+Refusable<NestSchedule> chooseDequantising(Nest &nest, const Machine &machine);
+
+/// Whether it is a load, widened or not.
+bool isInMemory(const Nest &nest, NodeId id);
 /// Whether it sums products whose two sides each have a variable of their own.
 bool isMatmul(const Nest &nest, const Node &node);
 
@@ -72,6 +98,9 @@ struct TwoStages {
   /// The variable of the first nest that says which part a block is.
   unsigned part;
 };
+/// Gives the parts' values of a node a buffer, which the first nest stores.
+/// Returns the second's load of it. `col` is contiguous there.
+NodeId passOn(TwoStages &stages, NodeId id, std::optional<unsigned> col);
 TwoStages splitNest(const Nest &nest, const NestSchedule &schedule);
 
 } // namespace tilewright::graph

@@ -1,7 +1,6 @@
 //===- SchedulePass.cpp - Turns segments into kernels and launches --------===//
 
-#include "MatmulSchedule.h"
-#include "Ordered.h"
+#include "Cursor.h"
 #include "Segment.h"
 #include "tilewright/Dialect/Tile/ProgramOps.h"
 #include "tilewright/Heuristics/Timings.h"
@@ -53,11 +52,7 @@ public:
 private:
   FailureOr<SmallVector<SmallVector<Operation *>>> findSegments();
   LogicalResult build(ArrayRef<Operation *> ops, NamedAttrList &description);
-  LogicalResult launch(const Nest &nest, const NestSchedule &schedule,
-                       const Segment &segment, std::optional<unsigned> part,
-                       MutableArrayRef<Value> pointers);
-  LogicalResult launch(KernelBuilder &kernel, const NestSchedule &schedule,
-                       const Segment &segment, std::optional<unsigned> part,
+  LogicalResult launch(const Stage &stage, const Segment &segment, bool isFirst,
                        MutableArrayRef<Value> pointers);
   void takeArguments();
   void takeChoice(Segment &segment);
@@ -184,34 +179,24 @@ void ProgramBuilder::takeChoice(Segment &segment) {
       ranked[std::clamp<int64_t>(choice, 0, std::ssize(ranked) - 1)];
 }
 
-LogicalResult ProgramBuilder::launch(const Nest &nest,
-                                     const NestSchedule &schedule,
-                                     const Segment &segment,
-                                     std::optional<unsigned> part,
+LogicalResult ProgramBuilder::launch(const Stage &stage, const Segment &segment,
+                                     bool isFirst,
                                      MutableArrayRef<Value> pointers) {
+  const Nest &nest = stage.nest;
   KernelBuilder kernel(nest);
-  (schedule.k ? buildMatmuls : buildRows)(kernel, schedule, segment.machine,
-                                          part);
-  return launch(kernel, schedule, segment, part, pointers);
-}
-
-LogicalResult ProgramBuilder::launch(KernelBuilder &kernel,
-                                     const NestSchedule &schedule,
-                                     const Segment &segment,
-                                     std::optional<unsigned> part,
-                                     MutableArrayRef<Value> pointers) {
-  const Nest &nest = kernel.nest;
+  stage.build(kernel);
+  Operation *made = kernel.function.get();
+  tile::Config config = tile::Config::of(made);
   AffineMap blocks = tensors.mapOf(kernel.blocks, &kernel.space);
   int64_t most = tensors.most(kernel.blocks, &kernel.space);
-  if (segment.machine.gpu && most > hw::kGridBlocks / schedule.tiling.span &&
+  if (segment.machine.gpu && most > hw::kGridBlocks / config.span() &&
       (kernel.blocks.constant() ||
        tensors.isBounded(nest.space.volume(nest.space.variables()))))
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
-  Operation *made = kernel.function.get();
-  tile::Guarantees{.blocks = schedule.k ? most : 0, .disjoint = true}.attachTo(
+  bool hasMatmuls = isFirst && segment.schedule.k;
+  tile::Guarantees{.blocks = hasMatmuls ? most : 0, .disjoint = true}.attachTo(
       made);
-  tile::Config config = tile::Config::of(made);
   config.scheduled = true;
   config.choices = std::exchange(numChoices, 1);
   config.attachTo(made);
@@ -273,25 +258,11 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
   const Nest &nest = segment->nest;
   const NestSchedule &schedule = segment->schedule;
   const Tiling &tiling = schedule.tiling;
-  int64_t launches = nest.stores.empty() ? 0 : tiling.parts > 1 ? 2 : 1;
-  SmallVector<Value> pointers(nest.buffers.size() + nest.nodes.size());
-  if (nest.isOrdered()) {
-    SmallVector<Stage, 2> stages = stagesOf(nest, schedule, segment->machine);
-    launches = std::ssize(stages);
-    for (const Stage &stage : stages) {
-      KernelBuilder kernel(stage.nest);
-      stage.build(kernel);
-      if (failed(launch(kernel, schedule, *segment, {}, pointers)))
-        return failure();
-    }
-  } else if (launches == 1) {
-    if (failed(launch(nest, schedule, *segment, {}, pointers)))
-      return failure();
-  } else if (launches == 2) {
-    auto [first, second, part] = splitNest(nest, schedule);
-    if (failed(launch(first, schedule, *segment, part, pointers)) ||
-        failed(launch(second, *chooseSchedule(second, segment->machine, false),
-                      *segment, {}, pointers)))
+  SmallVector<Stage, 2> stages = stagesOf(nest, schedule, segment->machine);
+  SmallVector<Value> pointers;
+  for (const Stage &stage : stages) {
+    pointers.resize(std::max(pointers.size(), stage.nest.buffers.size()));
+    if (failed(launch(stage, *segment, &stage == stages.begin(), pointers)))
       return failure();
   }
 
@@ -306,6 +277,7 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
            {"peels", tiling.peels},
            {"phases", tiling.phases},
            {"parts", tiling.parts},
+           {"residents", tiling.residents},
            {"cluster", tiling.span * tiling.clusterRows * tiling.clusterCols},
            {"persistent", tiling.isPersistent}})
     parameters.set(name, builder.getI64IntegerAttr(value));
@@ -321,15 +293,14 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
   description.set("microseconds", builder.getF64FloatAttr(tiling.microseconds));
   description.set("candidates",
                   builder.getI64IntegerAttr(std::ssize(schedule.ranked)));
-  if (Index reference; schedule.problem || schedule.k) {
-    description.set(
-        "problem",
-        builder.getStringAttr(schedule.k ? graph::describe(matmulProblemOf(
-                                               nest, schedule, reference))
-                                         : graph::describe(*schedule.problem)));
+  if (schedule.problem || schedule.matmul) {
+    description.set("problem",
+                    builder.getStringAttr(
+                        schedule.matmul ? graph::describe(*schedule.matmul)
+                                        : graph::describe(*schedule.problem)));
     description.set("tiling", builder.getStringAttr(graph::describe(tiling)));
   }
-  description.set("launches", builder.getI64IntegerAttr(launches));
+  description.set("launches", builder.getI64IntegerAttr(std::ssize(stages)));
   return success();
 }
 

@@ -179,9 +179,7 @@ Refusable<Segment> Graph::fuse(ArrayRef<Operation *> ops,
   StringAttr place = placeOf(ops[0]);
   auto listed = machines.find(place ? place.getValue() : "");
   Machine machine = listed == machines.end() ? otherwise : listed->second;
-  Refusable<NestSchedule> schedule = nest->isOrdered()
-                                         ? chooseOrdered(*nest, machine)
-                                         : chooseSchedule(*nest, machine);
+  Refusable<NestSchedule> schedule = chooseSchedule(*nest, machine);
   if (!schedule)
     return schedule.reason();
   for (const char *why :

@@ -181,6 +181,8 @@ LogicalResult Tensors::visit(Operation *op) {
          llvm::zip(orderedSizes(op), (*this)[op->getResult(0)].sizes))
       if (failed(equate(size, other, op)))
         return failure();
+  if (auto attend = dyn_cast<AttendOp>(op))
+    return equateSizes(attend);
   if (auto sum = dyn_cast<BucketSumOp>(op))
     return equate((*this)[sum.getBuckets()].sizes[0],
                   (*this)[sum.getSource()].sizes[sum.getAxis()], op);
@@ -265,6 +267,25 @@ SmallVector<Index> Tensors::orderedSizes(Operation *op) const {
   return sizes;
 }
 
+LogicalResult Tensors::equateSizes(AttendOp op) {
+  ArrayRef<Index> scores = (*this)[op.getScores()].sizes;
+  const Index &rows = scores.drop_back().back(), &keys = scores.back(),
+              &cols = (*this)[op.getValues()].sizes.back();
+  auto require = [&](Value tensor, const Index &height, const Index &width) {
+    SmallVector<Index> wanted(scores.drop_back(2));
+    wanted.append({height, width});
+    return !tensor ||
+           llvm::all_of_zip((*this)[tensor].sizes, wanted,
+                            [&](const Index &size, const Index &other) {
+                              return succeeded(equate(size, other, op));
+                            });
+  };
+  return success(require(op.getValues(), keys, cols) &&
+                 require(op.getBias(), rows, keys) &&
+                 require(op.getSpans(), rows, AttendOp::kSpanPositions) &&
+                 require(op.getResult(), rows, cols));
+}
+
 FailureOr<SmallVector<Index>> Tensors::inferSizes(OpResult result) {
   using Sizes = FailureOr<SmallVector<Index>>;
   Operation *op = result.getOwner();
@@ -281,6 +302,11 @@ FailureOr<SmallVector<Index>> Tensors::inferSizes(OpResult result) {
       .Case<SegmentSetOp, tensor::CastOp>(
           [&](auto) { return of(op->getOperand(0)); })
       .Case<ScanOp, SortOp, BucketSumOp>([&](auto) { return orderedSizes(op); })
+      .Case([&](AttendOp attend) {
+        SmallVector<Index> sizes = of(attend.getScores());
+        sizes.back() = of(attend.getValues()).back();
+        return sizes;
+      })
       .Case([&](tensor::EmptyOp empty) {
         return sizesOf(empty.getMixedSizes(), op);
       })

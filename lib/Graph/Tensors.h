@@ -51,6 +51,8 @@ private:
   LogicalResult findLoops(linalg::LinalgOp op);
   /// Those of the result of a scan, a sort or a bucket sum.
   SmallVector<Index> orderedSizes(Operation *op) const;
+  /// Holds each of its operands to the sizes of the others.
+  LogicalResult equateSizes(AttendOp op);
   FailureOr<SmallVector<Index>> inferSizes(OpResult result);
   FailureOr<SmallVector<Index>> sizesOf(ArrayRef<OpFoldResult> values,
                                         Operation *op) const;

@@ -17,7 +17,8 @@ Type accumulatorFor(Type type) {
   Builder builder(type.getContext());
   if (type.isInteger(1))
     return builder.getI32Type();
-  return type.isF16() || type.isBF16() ? builder.getF32Type() : type;
+  return isa<FloatType>(type) && bytesOf(type) < 4 ? builder.getF32Type()
+                                                   : type;
 }
 
 /// Whether an index is `x & mask`, and so in range whatever `x` is.
@@ -475,6 +476,34 @@ void Tracer::order(Operation *op, ArrayRef<Index> position,
   }
   seen.push_back({result, flatten(position, tensors[result].sizes)});
   reductions[result] = {seen.back().flat, convertFloat(value, type)};
+}
+
+void Tracer::attend(AttendOp op, ArrayRef<Index> position, const Index &key) {
+  auto at = [&](Value tensor, const Index &row, const Index &col) {
+    SmallVector<Index> all(position.drop_back(2));
+    all.append({row, col});
+    return element(tensor, all);
+  };
+  Builder builder(op);
+  const Index &row = position.drop_back().back(), &col = position.back();
+  Node node = {
+      .kind = Node::Attend,
+      .type = builder.getF32Type(),
+      .operands = {at(op.getScores(), row, key), at(op.getValues(), key, col)},
+      .attribute = op.getSafeAttr(),
+      .reduced = nest.space.variablesOf(key),
+      .along = nest.space.variablesOf(col)};
+  if (op.getBias()) {
+    node.operands.append({convertFloat(at(op.getBias(), row, key), node.type),
+                          number(row), number(key)});
+    for (int64_t each : llvm::seq(AttendOp::kSpanPositions))
+      node.operands.push_back(at(op.getSpans(), row, each));
+  }
+  seen.push_back({op, flatten(position, tensors[op].sizes)});
+  reductions[op] = {seen.back().flat,
+                    tensors[op.getScores()].sizes.back() == 0
+                        ? constant(builder.getZeroAttr(node.type))
+                        : nest.add(std::move(node))};
 }
 
 } // namespace tilewright::graph

@@ -29,6 +29,7 @@ public:
   /// The same for a scan, a sort or a bucket sum. A scan reads its operand at
   /// the result's `position`. The others have `inner` there, along their axis.
   void order(Operation *op, ArrayRef<Index> position, const Index &inner);
+  void attend(AttendOp op, ArrayRef<Index> position, const Index &key);
   unsigned bufferOf(Value tensor);
   /// Where in `base` an element of `part` lies, if that is only a view of it.
   /// An index from data is checked, and gives some address of `base`

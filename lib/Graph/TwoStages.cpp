@@ -16,15 +16,38 @@
 
 namespace tilewright::graph {
 
+NodeId passOn(TwoStages &stages, NodeId id, std::optional<unsigned> col) {
+  auto &[first, second, part] = stages;
+  const Space &space = first.space;
+  const Node &node = first.nodes[id];
+  Variables inner = node.variables & setOf(col),
+            outer = node.variables & ~inner;
+  Index pitch = space.volume(inner);
+  if (std::optional<int64_t> length = pitch.constant(); length && inner)
+    pitch = static_cast<int64_t>(llvm::alignTo(*length, kMostAlignment));
+  Index size = space.volume(outer) * pitch;
+  Index address =
+      size * variableAtom(part) + space.flat(outer) * pitch + space.flat(inner);
+  auto buffer = static_cast<unsigned>(first.buffers.size());
+  first.buffers.push_back({{}, node.type, 0, size * space.extent(part)});
+  second.buffers.push_back(first.buffers.back());
+  first.stores.push_back({buffer, address, node.variables | only(part), id});
+  return second.add({.kind = Node::Load,
+                     .type = node.type,
+                     .buffer = buffer,
+                     .index = address});
+}
+
 TwoStages splitNest(const Nest &nest, const NestSchedule &schedule) {
   Variables deferred = schedule.crosses
                            ? nest.space.variables() & ~schedule.reduced
                            : schedule.reduced;
   llvm::BitVector late = findLate(nest, deferred);
-  Nest first = nest;
-  Index part = first.space.addVariable(schedule.tiling.parts);
-  Variables parts = first.space.variablesOf(part);
-  Nest second = first;
+  Nest both = nest;
+  Variables parts =
+      both.space.variablesOf(both.space.addVariable(schedule.tiling.parts));
+  TwoStages stages = {both, both, listOf(parts)[0]};
+  auto &[first, second, part] = stages;
   llvm::erase_if(first.stores, [&](Store &each) { return late[each.value]; });
   llvm::erase_if(second.stores, [&](Store &each) { return !late[each.value]; });
   llvm::erase_if(first.checks, [&](NodeId id) { return late[id]; });
@@ -32,23 +55,8 @@ TwoStages splitNest(const Nest &nest, const NestSchedule &schedule) {
   for (auto [id, node] : llvm::enumerate(nest.nodes)) {
     if (node.reduced != deferred)
       continue;
-    Variables inner = node.variables & setOf(schedule.col);
-    Index pitch = nest.space.volume(inner);
-    if (std::optional<int64_t> length = pitch.constant(); length && inner)
-      pitch = static_cast<int64_t>(llvm::alignTo(*length, kMostAlignment));
-    Variables outer = node.variables & ~inner;
-    Index size = nest.space.volume(outer) * pitch;
-    Index address =
-        part * size + nest.space.flat(outer) * pitch + nest.space.flat(inner);
-    auto buffer = static_cast<unsigned>(first.buffers.size());
-    first.buffers.push_back({{}, node.type, 0, size * schedule.tiling.parts});
-    second.buffers.push_back(first.buffers.back());
-    first.stores.push_back(
-        {buffer, address, node.variables | parts, static_cast<NodeId>(id)});
-    NodeId partial = second.add({.kind = Node::Load,
-                                 .type = node.type,
-                                 .buffer = buffer,
-                                 .index = address});
+    NodeId partial =
+        passOn(stages, id, schedule.dequantises ? schedule.row : schedule.col);
     Node &fold = second.nodes[id];
     fold.operands = {partial};
     fold.reduced = parts;
@@ -57,7 +65,7 @@ TwoStages splitNest(const Nest &nest, const NestSchedule &schedule) {
   second.space.remove(deferred);
   first.prune();
   second.prune();
-  return {std::move(first), std::move(second), listOf(parts)[0]};
+  return stages;
 }
 
 } // namespace tilewright::graph

@@ -1,5 +1,7 @@
 tilewright_library(Heuristics NO_MLIR
+  AttentionTiling.cpp
   CPUTiling.cpp
+  DequantisingTiling.cpp
   Layout.cpp
   MatmulModel.cpp
   MatmulTiling.cpp

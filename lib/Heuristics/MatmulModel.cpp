@@ -140,7 +140,10 @@ double Model::epilogue(double residents) const {
   double warps = residents * times(t.grid.threads() / hw::kWarpSize);
   double moved = times(e.loadedBytes) / c.epilogueLoadRate +
                  storedBytes() / c.epilogueStoreRate;
-  double each = e.instructions / c.issueRate * (1 + c.halfRateWarps / warps) +
+  double code =
+      e.instructions * times(t.rows, t.cols) / times(t.grid.threads());
+  double each = e.instructions / c.issueRate * (1 + c.halfRateWarps / warps) *
+                    (1 + code / c.codeInstructions) +
                 moved * (e.isAligned ? 1 : c.unalignedCost);
   return c.epilogueLatency + (e.loadedBytes ? c.epilogueLoadLatency : 0) +
          times(residents, t.rows, t.cols) * each;

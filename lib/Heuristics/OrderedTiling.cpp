@@ -155,6 +155,11 @@ void LineTiler::tileColumns() {
          times(divideCeilSigned(runs, across), p.others) <
              times(across > hw::kWarpSize ? 4 : 3, multiprocessors))
     across /= 2;
+  // Narrower tiles leave fewer threads idle in the last.
+  while (across > std::max<int64_t>(least / 4, 1) &&
+         4 * runs < 3 * divideCeilSigned(runs, across) * across)
+    across /= 2;
+  least = std::min(least, across);
   t.grid.down = std::min(kMeetingThreads / across, most);
   if (p.needsWholeLines) {
     t.grid.down = std::min<int64_t>(most, hw::kBlockThreads / least);

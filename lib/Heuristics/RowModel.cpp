@@ -14,6 +14,9 @@ constexpr int64_t kRegisterBytes = 4;
 constexpr int64_t kRegisterUnit = 8;
 /// By how much the estimate of a thread's registers is usually wrong.
 constexpr double kRegisterError = 0.2;
+/// The microseconds that memory idles between two kernels. It is not fitted,
+/// since tilings are timed on their own.
+constexpr double kGapBetweenKernels = 2;
 
 double real(int64_t n) { return static_cast<double>(n); }
 double steps(int64_t power) {
@@ -321,7 +324,9 @@ double Model::microseconds() const {
   };
   // How many registers the CUDA compiler will take is only roughly known.
   double registers = registersOf(p, t, c);
+  bool startsLate = p.streamsWeights && loops(p, t) && !t.prefetches;
   return c.launch + (t.span > 1 ? c.clusterLaunch : 0) +
+         (startsLate ? kGapBetweenKernels : 0) +
          c.fillShare * chain / iterations +
          (waves(registers * (1 - kRegisterError)) + waves(registers) +
           waves(registers * (1 + kRegisterError))) /

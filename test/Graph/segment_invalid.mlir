@@ -98,9 +98,9 @@ func.func @odd_scalar(%x: tensor<?xf32>, %out: tensor<4xf32>) -> tensor<4xf32> {
                        iterator_types = ["parallel"]}
       ins(%x : tensor<?xf32>) outs(%out : tensor<4xf32>) {
   ^bb0(%a: f32, %unused: f32):
-    // expected-error @+1 {{makes a 'f8E4M3FN', but a graph computes only with}}
-    %narrow = arith.truncf %a : f32 to f8E4M3FN
-    %wide = arith.extf %narrow : f8E4M3FN to f32
+    // expected-error @+1 {{makes a 'f8E4M3FNUZ', but a graph computes only with}}
+    %narrow = arith.truncf %a : f32 to f8E4M3FNUZ
+    %wide = arith.extf %narrow : f8E4M3FNUZ to f32
     linalg.yield %wide : f32
   } -> tensor<4xf32>
   return %y : tensor<4xf32>

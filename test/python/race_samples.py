@@ -49,6 +49,20 @@ def lowered_values(text, arch, *first, multiprocessors=132):
     return run("pto-opt", *flags, text=text).stdout
 
 
+def run_graph(source, inputs, shape, dtype):
+    """Checks each launch of a graph of %x0, %x1... Gives its result, and how many those are."""
+    text = lowered(source, "sm_90")
+    size = int(np.prod(shape))
+    buffers = {f"%x{n}": each for n, each in enumerate(inputs)}
+    launches = re.findall(r"tile\.launch @(\w+)\[(\d+)\] ?\((.*?)\)", text)
+    for name, blocks, names in launches:
+        unset = np.full(max(size, 1 << 16), -7, dtype)
+        arguments = [buffers.setdefault(each, unset.copy()) for each in names.split(", ")]
+        check_races(text, name, int(blocks), *arguments)
+    (result,) = re.findall(r"tile\.output.* (%\w+) :", text)
+    return buffers[result][:size].reshape(shape), len(launches)
+
+
 def normal(shape, dtype=F32):
     return np.random.default_rng(shape).standard_normal(shape, F32).astype(dtype)
 

@@ -1,10 +1,8 @@
 """The GPU's scans, sorts and bucket sums, thread by thread under the race checker."""
 
-import re
-
 import numpy as np
 import pytest
-from race_samples import check_races, lowered, lowered_values
+from race_samples import check_races, lowered_values, run_graph
 
 
 def type_of(array):
@@ -21,16 +19,9 @@ def check_graph(op, inputs, want):
         %y = {op} : {signature}
         return %y : {type_of(want)}
     }}"""
-    text = lowered(source, "sm_90")
-    buffers = {f"%x{n}": each for n, each in enumerate(inputs)}
-    launches = re.findall(r"tile\.launch @(\w+)\[(\d+)\] ?\((.*?)\)", text)
-    for name, blocks, names in launches:
-        blank = np.full(max(want.size, 1 << 12), -7, want.dtype)
-        arguments = [buffers.setdefault(each, blank.copy()) for each in names.split(", ")]
-        check_races(text, name, int(blocks), *arguments)
-    (result,) = re.findall(r"tile\.output.* (%\w+) :", text)
-    np.testing.assert_array_equal(buffers[result][: want.size].reshape(want.shape), want)
-    return len(launches)
+    got, launches = run_graph(source, inputs, want.shape, want.dtype)
+    np.testing.assert_array_equal(got, want)
+    return launches
 
 
 def integers(shape, dtype=np.int32):

@@ -48,6 +48,16 @@ def OrderLaunches : Fusion_Pass<"tile-order-launches"> {
   }];
 }
 
+def FindConstants : Fusion_Pass<"tile-find-constants"> {
+  let summary = "Let a graph's kernels load their weights before their `tile.pdl_wait`";
+  let description = [{
+    An argument that the graph does not write may still be written by earlier
+    work in the stream, which under PDL can be running yet. So one launch becomes
+    a fence: it gets a `tile.pdl_wait` of its own, and lets no other start before
+    that. In the launches after it, such arguments have the role `constant`.
+  }];
+}
+
 def PlanWorkspace : Fusion_Pass<"tile-plan-workspace"> {
   let summary = "Pack a program's temporaries into one allocation";
   let description = [{

@@ -56,6 +56,11 @@ inline Variables only(unsigned variable) { return Variables(1) << variable; }
 inline Variables setOf(std::optional<unsigned> variable) {
   return variable ? only(*variable) : 0;
 }
+/// The one variable of a set, if it is not empty.
+inline std::optional<unsigned> variableIn(Variables variables) {
+  return variables ? std::optional<unsigned>(std::countr_zero(variables))
+                   : std::nullopt;
+}
 SmallVector<unsigned> listOf(Variables variables);
 inline Atom variableAtom(unsigned number) { return {Atom::Variable, number}; }
 
@@ -82,6 +87,8 @@ public:
   /// A new loop index, from 0 to `extent` - 1. For an extent of one it is just
   /// 0.
   Index addVariable(const Index &extent);
+  /// A variable that takes only the value 0, for a tile's axis that is padded.
+  unsigned addUnitVariable();
   bool hasRoomForVariable() const { return extents.size() < kMostVariables; }
   Index addDatum(const Datum &datum);
 

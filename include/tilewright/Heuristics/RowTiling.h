@@ -59,6 +59,8 @@ struct Problem {
   int64_t shiftedLoads = 0, shiftedStores = 0;
   /// Some accesses have a start of their own for each row.
   bool gathersRows = false;
+  /// What it loads before any loop may arrive during the last kernel's tail.
+  bool streamsWeights = false;
   /// The reductions that a block does, and how many must follow each other.
   int64_t reductions = 0, levels = 0;
   /// The loops through all that is reduced, if no tile holds it.

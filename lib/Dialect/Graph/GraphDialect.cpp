@@ -92,6 +92,19 @@ LogicalResult SortOp::verify() {
 
 LogicalResult BucketSumOp::verify() { return verifyAlong(*this, getAxis()); }
 
+LogicalResult AttendOp::verify() {
+  int64_t rank = getType().getRank();
+  if (rank < 2 || llvm::any_of(
+                      getOperandTypes(),
+                      [&](Type type) {
+                        return cast<RankedTensorType>(type).getRank() != rank;
+                      }))
+    return emitOpError("needs matrices that all have the same batch axes");
+  if (getSpans() && getSpans().getType().getShape().back() != kSpanPositions)
+    return emitOpError("needs spans of ") << kSpanPositions << " positions";
+  return success();
+}
+
 bool isGraph(func::FuncOp function) {
   return function->hasAttr(kSegmentsAttrName) ||
          llvm::any_of(llvm::concat<const Type>(function.getArgumentTypes(),

@@ -11,10 +11,12 @@ using namespace tile;
 Kind kindOf(Type type) {
   type = getElementTypeOrSelf(type);
   if (isa<FloatType>(type))
-    return type.isF16()    ? Kind::F16
-           : type.isBF16() ? Kind::BF16
-           : type.isF32()  ? Kind::F32
-                           : Kind::F64;
+    return type.isF16()                ? Kind::F16
+           : type.isBF16()             ? Kind::BF16
+           : type.isF32()              ? Kind::F32
+           : type.isF64()              ? Kind::F64
+           : isa<Float8E5M2Type>(type) ? Kind::E5M2
+                                       : Kind::E4M3;
   return type.isInteger(1)    ? Kind::I1
          : type.isInteger(8)  ? Kind::I8
          : type.isInteger(16) ? Kind::I16
@@ -29,9 +31,9 @@ Shape shapeOf(Value value) {
 }
 
 Kind widened(Kind kind) {
-  return kind == Kind::F16 || kind == Kind::BF16 ? Kind::F32
-         : kind == Kind::I1                      ? Kind::I8
-                                                 : kind;
+  return isReal(kind) && widthOf(kind) < 4 ? Kind::F32
+         : kind == Kind::I1                ? Kind::I8
+                                           : kind;
 }
 
 exec::Element elementOf(Type type, bool isUnsigned) {

@@ -2,6 +2,8 @@
 
 #include "Builder.h"
 
+#include "tilewright/Dialect/Tile/RingOps.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -379,6 +381,8 @@ bool translateGlobalOp(Builder &builder, Operation *op) {
       .Case([&](StoreEachOp each) { storeEach(builder, each); })
       .Case([&](LoadScalarOp each) { loadScalar(builder, each); })
       .Case([&](ArriveOp each) { arrive(builder, each); })
+      // Here no launch starts early.
+      .Case([](PdlWaitOp) {})
       .Default([&](Operation *) { isKnown = false; });
   return isKnown;
 }

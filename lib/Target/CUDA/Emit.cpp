@@ -18,6 +18,8 @@ constexpr std::array kPrelude = {
     ,
 #include "Prelude/Tiles.cuh.inc"
     ,
+#include "Prelude/Pairs.cuh.inc"
+    ,
 #include "Prelude/Memory.cuh.inc"
     ,
 #include "Prelude/Clipped.cuh.inc"

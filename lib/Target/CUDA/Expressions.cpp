@@ -196,6 +196,8 @@ std::string typeName(Type type) {
     return type.isF32() ? "float" : "double";
   if (type.isF16() || type.isBF16())
     return type.isF16() ? "tw::f16" : "tw::bf16";
+  if (isa<FloatType>(type))
+    return isa<Float8E5M2Type>(type) ? "tw::e5m2" : "tw::e4m3";
   if (type.isUnsignedInteger() || type.isInteger(1) || !type.isIntOrIndex())
     return unsignedName(type);
   return formatv("tw::i{0}", widthOf(type));

@@ -18,6 +18,9 @@ std::string nameFor(Value value, size_t number);
 std::pair<std::string, std::string> combination(tile::Combiner combiner,
                                                 Type element);
 
+/// The element of `source` that a broadcast puts at `(i, j)`.
+StringRef broadcastIndex(Value source);
+
 class KernelWriter {
 public:
   /// `mayMoveRegisters` allows `setmaxnreg`, by which producer warps give their
@@ -60,6 +63,7 @@ private:
 
   // Each of these says whether it knew the op.
   bool writeWholeTileOp(Operation *op);
+  bool writeFromBytes(Value result);
   bool writePairOp(Value result);
   bool writeOrderingOp(Operation *op);
   bool writeGlobalOp(Operation *op);

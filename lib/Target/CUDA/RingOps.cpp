@@ -3,6 +3,7 @@
 #include "Expressions.h"
 #include "KernelWriter.h"
 #include "tilewright/Analysis/Polynomial.h"
+#include "tilewright/Heuristics/Registers.h"
 #include "tilewright/Support/Values.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -99,13 +100,9 @@ LogicalResult KernelWriter::writeWarpSpecialize(WarpSpecializeOp op) {
   if (llvm::any_of(function.getOps<RingOp>(),
                    [](RingOp ring) { return blocksOf(ring) > 1; }))
     line("tw::startCluster();");
-  // Registers are dealt out in eights, and the producers need few.
   constexpr int64_t kMostRegisters = 232;
-  int64_t residents = std::max<int64_t>(Config::of(function).residents, 1);
-  int64_t each = hw::kRegisters / residents / info.threads / 8 * 8;
-  int64_t few = threads > int64_t(2) * hw::kWarpGroupSize ? 32 : 40;
-  int64_t many =
-      (each * info.threads - few * hw::kWarpGroupSize) / threads / 8 * 8;
+  auto [each, few, many] = shareRegisters(
+      threads, std::max<int64_t>(Config::of(function).residents, 1));
   bool moves = mayMoveRegisters && usesWarpGroups && each < kMostRegisters;
   line("if (tw::warpNumber() >= {0}) {{", threads / hw::kWarpSize);
   ++depth;

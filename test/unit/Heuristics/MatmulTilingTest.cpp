@@ -1,6 +1,8 @@
 //===- MatmulTilingTest.cpp - The matmul tiler, over many extents ---------===//
 
 #include "Dice.h"
+#include "tilewright/Heuristics/AttentionTiling.h"
+#include "tilewright/Heuristics/DequantisingTiling.h"
 #include "tilewright/Heuristics/MatmulModel.h"
 
 #include <gtest/gtest.h>
@@ -89,6 +91,37 @@ TEST(MatmulTiling, OnlyTf32LetsWarpGroupsTakeF32) {
   EXPECT_TRUE(usesWarpGroups(p, best(p), kH100));
   p.right.isKMajor = false;
   EXPECT_FALSE(usesWarpGroups(p, best(p), kH100));
+}
+
+TEST(AttentionTiling, EveryHeadHasATiling) {
+  Dice dice;
+  for (int n = 0; n < 2000; ++n) {
+    AttentionProblem p = {.rows = dice.among(kExtents),
+                          .keys = dice.among(kExtents),
+                          .batches = dice.among(kExtents),
+                          .depth = 8 * dice.power(5),
+                          .cols = 8 * dice.power(5),
+                          .elementBits = 16 * dice.power(1),
+                          .isMasked = dice.oneIn(2)};
+    SCOPED_TRACE(n);
+    ASSERT_FALSE(rankTilings(p, kCPU).empty());
+    ASSERT_FALSE(rankTilings(p, kH100).empty());
+  }
+}
+
+TEST(AttentionTiling, OnlyFewQueriesShareTheirKeys) {
+  AttentionProblem p = {.rows = 4, .keys = 8192, .batches = 8, .depth = 128};
+  p.cols = p.depth;
+  EXPECT_GE(rankTilings(p, kH100)[0].parts, 8);
+  p.rows = p.keys;
+  EXPECT_EQ(rankTilings(p, kH100)[0].parts, 1);
+}
+
+TEST(DequantisingTiling, FewRowsOfWeightsStillFillTheChip) {
+  DequantisingProblem p = {.weightRows = 4096, .k = 14336, .instructions = 4};
+  Tiling t = rankTilings(p, kH100)[0];
+  EXPECT_GE(p.weightRows / t.rows * t.parts, 120);
+  EXPECT_TRUE(rankTilings(p, kCPU).empty());
 }
 
 } // namespace

@@ -10,7 +10,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Graph_Dialect : Dialect {
   let name = "graph";
   let cppNamespace = "::tilewright::graph";
-  let summary = "Cuts, outside ops, updates, scans and sorts among linalg on tensors";
+  let summary = "Cuts, outside ops, updates, scans, sorts and attention among linalg on tensors";
   let description = [{
     A graph is a function of one block. Its `index` arguments are its sizes, and
     are the symbols, in order, of every affine map in this dialect.
@@ -121,6 +121,45 @@ def BucketSumOp : Graph_OrderedOp<"bucket_sum"> {
   }];
   let arguments = (ins AnyRankedTensor:$source, 1DTensorOf<[I32]>:$buckets,
                        1DTensorOf<[I32]>:$starts, I64Attr:$axis);
+}
+
+def AttendOp : Graph_Op<"attend", [Pure, SameVariadicOperandSize]> {
+  let summary = "A softmax of the scores' rows, times the values";
+  let description = [{
+    The scores are M by N, the values N by E, and the result is M by E, each after
+    the same batch axes. The weights are rounded to the values' type. A row whose
+    scores are all minus infinity gives NaN, or with `safe` zeros.
+
+    A `bias` is added to the scores. It comes with `spans`, four positions for each
+    row, which say where that can be skipped:
+
+    ```text
+    0         first       clear           end of clear      last        N
+    | no weight |  any bias  |  the bias is 0  |  any bias  | no weight |
+    ```
+
+    A row's spans must hold for all of its group of 64 rows, or the result is
+    undefined. Whatever the scores and the values hold outside them is not read.
+
+    ```mlir
+    %o = graph.attend %scores, %v masked(%bias, %spans)
+        : (tensor<8x99xf32>, tensor<99x64xf16>, tensor<8x99xf16>, tensor<8x4xi32>)
+        -> tensor<8x64xf32>
+    ```
+  }];
+  let arguments = (ins RankedTensorOf<[F32]>:$scores, RankedTensorOf<[F16, BF16, F32]>:$values,
+                       Optional<RankedTensorOf<[F16, BF16, F32]>>:$bias,
+                       Optional<RankedTensorOf<[I32]>>:$spans, UnitAttr:$safe);
+  let results = (outs RankedTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $scores `,` $values (`masked` `(` $bias^ `,` $spans `)`)? attr-dict
+    `:` functional-type(operands, results)
+  }];
+  let extraClassDeclaration = [{
+    /// The rows that share their spans, and the positions that those are.
+    static constexpr int64_t kGroupRows = 64, kSpanPositions = 4;
+  }];
+  let hasVerifier = 1;
 }
 
 #endif // TILEWRIGHT_DIALECT_GRAPH_GRAPHDIALECT_TD

@@ -19,11 +19,23 @@
 namespace tilewright::cpu {
 
 /// How an element is stored. An `I1` is a byte that holds 0 or 1.
-enum class Kind : uint8_t { I1, I8, I16, I32, I64, F16, BF16, F32, F64 };
+enum class Kind : uint8_t {
+  I1,
+  I8,
+  I16,
+  I32,
+  I64,
+  F16,
+  BF16,
+  F32,
+  F64,
+  E4M3,
+  E5M2
+};
 
 inline bool isReal(Kind kind) { return kind >= Kind::F16; }
 inline int64_t widthOf(Kind kind) {
-  static constexpr std::array widths = {1, 1, 2, 4, 8, 2, 2, 4, 8};
+  static constexpr std::array widths = {1, 1, 2, 4, 8, 2, 2, 4, 8, 1, 1};
   return widths[static_cast<size_t>(kind)];
 }
 

@@ -142,8 +142,8 @@ Geometry ViewAttr::getGeometry() const {
 bool isNumber(Type type) {
   if (auto integer = dyn_cast<IntegerType>(type))
     return llvm::is_contained({1U, 8U, 16U, 32U, 64U}, integer.getWidth());
-  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
-      type);
+  return isa<IndexType, Float8E4M3FNType, Float8E5M2Type, Float16Type,
+             BFloat16Type, Float32Type, Float64Type>(type);
 }
 
 bool isTileType(Type type) {

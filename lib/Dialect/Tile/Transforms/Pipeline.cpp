@@ -13,6 +13,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Pdl.h"
 #include "Persist.h"
 #include "Prediction.h"
 #include "Staging.h"

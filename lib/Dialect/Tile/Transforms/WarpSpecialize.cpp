@@ -46,8 +46,6 @@ ValueRange controlOf(Operation *op) {
   return op->getOperands().take_front(isa<scf::ForOp>(op) ? 3 : 1);
 }
 
-bool isConstant(Value pointer) { return Role::of(pointer).constant; }
-
 bool isInLoop(Operation *op) { return op->getParentOfType<scf::ForOp>(); }
 
 /// A guess: a block's own operand of a thin matmul is the long one, such as a
@@ -57,28 +55,11 @@ bool isReadOnce(CopyAsyncOp copy) {
   return isInLoop(copy) &&
          dependsOn(copy.getOffset(), llvm::IsaPred<BlockIdOp>) &&
          llvm::all_of(copy.getBuffer().getUsers(), [&](Operation *user) {
+           // Weights that are widened first are read, and go into no `mma`.
            auto mma = dyn_cast<MmaOp>(user);
            return !mma || (mma.getRhs() == copy.getBuffer() &&
                            mma.getType().getDimSize(0) <= kThinRows);
          });
-}
-
-/// Brings the first windows of a producer's loop into the cache.
-void prefetchStart(scf::ForOp loop, OpBuilder &builder) {
-  auto isWanted = [](FillOp fill) { return fill.getTma() && fill.getOnce(); };
-  if (llvm::none_of(loop.getOps<FillOp>(), isWanted) ||
-      llvm::any_of(*loop.getBody(), [](Operation &op) {
-        return op.getNumRegions() ||
-               (isa<LoadScalarOp>(op) && !isConstant(op.getOperand(0)));
-      }))
-    return;
-  IndexBuilder index{builder, loop.getLoc()};
-  Value end = index.min(loop.getUpperBound(),
-                        index.add(loop.getLowerBound(), loop.getStep()));
-  auto first = cast<scf::ForOp>(builder.clone(*loop));
-  first.setUpperBound(end);
-  for (FillOp fill : llvm::make_early_inc_range(first.getOps<FillOp>()))
-    isWanted(fill) ? fill.setPrefetch(true) : fill.erase();
 }
 
 /// What a kernel's producers load, and how its shared memory is divided.
@@ -320,24 +301,6 @@ void specializeWarps(func::FuncOp function, int64_t capacity,
   ProducerBuilder(function).run(plan.copies);
   if (plan.storeSlots)
     storeThroughTMA(plan.stores, plan.storeSlots);
-}
-
-void addPdl(func::FuncOp function) {
-  auto builder = OpBuilder::atBlockBegin(&function.front());
-  PdlTriggerOp::create(builder, function.getLoc());
-  for (WarpSpecializeOp producers : function.getOps<WarpSpecializeOp>()) {
-    for (Region &warp : producers.getWarps())
-      for (Operation &op : warp.front())
-        if (!llvm::all_of(PointerUses(&op).read, isConstant)) {
-          builder.setInsertionPoint(&op);
-          if (auto loop = dyn_cast<scf::ForOp>(op))
-            prefetchStart(loop, builder);
-          PdlWaitOp::create(builder, op.getLoc());
-          break;
-        }
-    builder.setInsertionPointAfter(producers);
-  }
-  PdlWaitOp::create(builder, function.getLoc());
 }
 
 } // namespace tilewright::tile

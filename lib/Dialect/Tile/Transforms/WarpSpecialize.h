@@ -12,11 +12,6 @@ namespace tilewright::tile {
 void specializeWarps(mlir::func::FuncOp function, int64_t capacity,
                      int64_t multiprocessors);
 
-/// Adds the two ops of PDL. The next launch may start at once, and each warp
-/// waits for the launch before, ahead of its first access to anything but the
-/// program's constants.
-void addPdl(mlir::func::FuncOp function);
-
 } // namespace tilewright::tile
 
 #endif // TILEWRIGHT_DIALECT_TILE_TRANSFORMS_WARPSPECIALIZE_H

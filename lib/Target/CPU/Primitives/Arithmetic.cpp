@@ -205,6 +205,8 @@ Primitive find(Function function, Kind kind) {
   switch (kind) {
   case Kind::I1:
   case Kind::I8:
+  case Kind::E4M3:
+  case Kind::E5M2:
     return onIntegers<int8_t>(function, kind);
   case Kind::I16:
   case Kind::F16:

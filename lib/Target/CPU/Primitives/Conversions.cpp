@@ -71,7 +71,36 @@ Primitive toInteger(Kind to, bool isUnsigned) {
                                  : saturating<R, int32_t>(I32);
 }
 
+/// The code of the nearest 8-bit float with so many bits of fraction, or of the
+/// one that follows the largest: E4M3's NaN, and E5M2's infinity.
+template <int Fraction, uint32_t Beyond>
+uint8_t toEightBits(float a) {
+  constexpr uint32_t kBias = (1 << (6 - Fraction)) - 1,
+                     kDropped = 23 - Fraction;
+  // Next to this, floats lie as far apart as the subnormal numbers do.
+  constexpr uint32_t kRounder = (128 - kBias + kDropped) << 23;
+  auto bits = std::bit_cast<uint32_t>(std::fabs(a));
+  uint32_t normal = (bits - ((127 - kBias) << 23) + (1 << (kDropped - 1)) - 1 +
+                     (bits >> kDropped & 1)) >>
+                    kDropped;
+  uint32_t subnormal =
+      std::bit_cast<uint32_t>(std::fabs(a) + std::bit_cast<float>(kRounder)) -
+      kRounder;
+  uint32_t code = std::isnan(a)                ? 0x7f
+                  : bits < (128 - kBias) << 23 ? subnormal
+                                               : std::min(normal, Beyond);
+  return code | std::bit_cast<uint32_t>(a) >> 31 << 7;
+}
+
+float fromHalfBits(int bits) {
+  return std::bit_cast<_Float16>(static_cast<uint16_t>(bits));
+}
+
 Primitive fromFloat(Kind to) {
+  if (to == E4M3)
+    return eachLane(to, [](float a) { return toEightBits<3, 0x7f>(a); });
+  if (to == E5M2)
+    return eachLane(to, [](float a) { return toEightBits<2, 0x7c>(a); });
   if (to == F64)
     return cast<float, double>(to);
   if (to == F16)
@@ -114,6 +143,14 @@ Primitive find(Kind from, Kind to, bool isUnsigned) {
     return cast<_Float16, float>(F32);
   case BF16:
     return eachLane(F32, [](uint16_t a) { return uint32_t(a) << 16; });
+  case E4M3:
+    return eachLane(F32, [](uint8_t a) {
+      return (a & 0x7f) == 0x7f
+                 ? std::numeric_limits<float>::quiet_NaN()
+                 : 256 * fromHalfBits((a & 0x80) << 8 | (a & 0x7f) << 7);
+    });
+  case E5M2:
+    return eachLane(F32, [](uint8_t a) { return fromHalfBits(a << 8); });
   case F32:
     return isReal(to) ? fromFloat(to) : toInteger<float>(to, isUnsigned);
   case F64:

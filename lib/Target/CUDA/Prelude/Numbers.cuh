@@ -49,10 +49,43 @@ struct Half {
 using f16 = Half<false>;
 using bf16 = Half<true>;
 
+// An 8-bit float. What is too large becomes the code after the largest, which
+// is NaN with three bits of fraction, and infinity with two.
+template <int Fraction>
+struct Quarter {
+  u8 bits;
+  Quarter() = default;
+  TW_FN explicit Quarter(float x) {
+    constexpr u32 kBias = (1 << (6 - Fraction)) - 1, kDropped = 23 - Fraction;
+    constexpr u32 kBeyond = Fraction == 3 ? 0x7f : 0x7c;
+    // Next to this, floats lie as far apart as the subnormal numbers do.
+    constexpr u32 kRounder = (128 - kBias + kDropped) << 23;
+    u32 size = __float_as_uint(fabsf(x));
+    u32 normal = (size - ((127 - kBias) << 23) + (1 << (kDropped - 1)) - 1 +
+                  (size >> kDropped & 1)) >>
+                 kDropped;
+    u32 subnormal =
+        __float_as_uint(fabsf(x) + __uint_as_float(kRounder)) - kRounder;
+    u32 code = x != x                       ? 0x7f
+               : size < (128 - kBias) << 23 ? subnormal
+                                            : min(normal, kBeyond);
+    bits = code | __float_as_uint(x) >> 31 << 7;
+  }
+  TW_FN operator float() const {
+    if constexpr (Fraction == 2)
+      return bitcast<f16>(u16(bits << 8));
+    float x = bitcast<f16>(u16((bits & 0x80) << 8 | (bits & 0x7f) << 7));
+    return (bits & 0x7f) == 0x7f ? __uint_as_float(0x7fc00000) : 256 * x;
+  }
+};
+using e4m3 = Quarter<3>;
+using e5m2 = Quarter<2>;
+
 template <class T>
-constexpr bool isHalf = same<T, f16> || same<T, bf16>;
+constexpr bool isNarrow =
+    same<T, f16> || same<T, bf16> || same<T, e4m3> || same<T, e5m2>;
 template <class T>
-constexpr bool isReal = isHalf<T> || same<T, float> || same<T, double>;
+constexpr bool isReal = isNarrow<T> || same<T, float> || same<T, double>;
 
 template <class T>
 TW_FN T highest() {
@@ -205,10 +238,10 @@ TW_FN T roundToInteger(T x) {
 // Without `Saturate`, integers narrower than 32 bits wrap.
 template <class To, Rounding Mode, bool Saturate, class From>
 TW_FN To convert(From x) {
-  if constexpr (isHalf<From>) {
+  if constexpr (isNarrow<From>) {
     return convert<To, Mode, Saturate>(float(x));
-  } else if constexpr (isHalf<To>) {
-    return narrow<To, u16, Mode>(convert<float, odd, false>(x));
+  } else if constexpr (isNarrow<To>) {
+    return narrow<To, decltype(To::bits), Mode>(convert<float, odd, false>(x));
   } else if constexpr (same<To, float> && sizeof(From) > 2 &&
                        !same<From, float> && Mode != nearesteven) {
     return narrow<float, u32, Mode>(double(x));

@@ -22,7 +22,11 @@ struct View {
   using Cols = ColAxis;
   static TW_FN u8 *at(u8 *buffer, int row, int col) {
     int down = Rows::offset(row), across = Cols::offset(col);
-    if constexpr (Swizzled && Cols::box > 1)
+    // Reads of a few bytes then share the address of their unit of 16.
+    if constexpr (Swizzled && Cols::box == 128)
+      return buffer + Offset + ((across & 0x70) ^ (row & 7) << 4) + down +
+             (across & ~0x70);
+    else if constexpr (Swizzled && Cols::box > 1)
       across ^= (row & 7) << 4;
     else if constexpr (Swizzled)
       down ^= (col & 7) << 4;
@@ -88,10 +92,19 @@ TW_FN void readShared(T &tile, u8 *buffer, int row = 0, int col = 0) {
 template <class V, int Width, class T, class R, class C>
 TW_FN void readShared(T &tile, u8 *buffer, const Tile<i32, R, C> &rows,
                       const Tile<i32, R, C> &cols) {
-  TW_EACH(T)
-  readWide<1>(&tile(i, j),
-              V::at(buffer, clampTo(rows(i, j), V::Rows::extent - 1),
-                    clampTo(cols(i, j), V::Cols::extent - 1)));
+  TW_EACH(T) {
+    u8 *place = V::at(buffer, clampTo(rows(i, j), V::Rows::extent - 1),
+                      clampTo(cols(i, j), V::Cols::extent - 1));
+    if constexpr (same<typename T::Element, i8>) {
+      // Or else a byte that is shifted would first be masked again.
+      u32 word = *place;
+      asm("" : "+r"(word));
+      __builtin_assume(word < 256);
+      tile(i, j) = i8(word);
+    } else {
+      readWide<1>(&tile(i, j), place);
+    }
+  }
 }
 
 TW_FN u32 sharedAddress(const void *pointer) {

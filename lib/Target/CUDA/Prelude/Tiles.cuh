@@ -111,6 +111,13 @@ TW_FN void readWide(T *regs, const void *from, bool enabled = true) {
   typename Word<Width * sizeof(T)>::Type word = {};
   if (enabled)
     word = *static_cast<const decltype(word) *>(from);
+  // Or else two bytes would be taken apart, though they are used together.
+  if constexpr (Width == 2 && sizeof(T) == 1) {
+    asm("" : "+h"(word));
+    regs[0] = bitcast<T>(u8(word));
+    regs[1] = bitcast<T>(u8(word >> 8));
+    return;
+  }
   memcpy(regs, &word, sizeof(word));
 }
 
@@ -124,64 +131,6 @@ TW_FN void writeWide(void *to, const T *regs) {
 template <class T>
 TW_FN void mask(T &out, const T &in, i64 rows, i64 cols, const T &other) {
   TW_EACH(T) out(i, j) = T::isInside(i, j, rows, cols) ? in(i, j) : other(i, j);
-}
-
-// Rounds f32 to a 16-bit float, two at a time.
-template <class Out, class In>
-TW_FN void narrowPairs(Out &out, const In &in) {
-  TW_EVERY(In, 2) {
-    u32 pair;
-    if constexpr (same<typename Out::Element, bf16>)
-      asm("cvt.rn.bf16x2.f32 %0, %2, %1;"
-          : "=r"(pair)
-          : "f"(in(i, j)), "f"(in(i, j + 1)));
-    else
-      asm("cvt.rn.f16x2.f32 %0, %2, %1;"
-          : "=r"(pair)
-          : "f"(in(i, j)), "f"(in(i, j + 1)));
-    memcpy(&out(i, j), &pair, 4);
-  }
-}
-
-// Widens bf16 with one instruction for each element.
-template <class Out, class In>
-TW_FN void widenPairs(Out &out, const In &in) {
-  TW_EVERY(In, 2) {
-    u32 pair;
-    memcpy(&pair, &in(i, j), 4);
-    asm("shl.b32 %0, %1, 16;" : "=f"(out(i, j)) : "r"(pair));
-    asm("and.b32 %0, %1, 0xffff0000;" : "=f"(out(i, j + 1)) : "r"(pair));
-  }
-}
-
-enum class PairOp { add, subtract, multiply };
-
-// Arithmetic on two 16-bit floats at once. It gives the bits of the same op in
-// f32 and a rounding, since f32 has over twice their precision.
-template <PairOp Op, class T>
-TW_FN void onPairs(T &out, const T &a, const T &b) {
-  constexpr bool kIsBrain = same<typename T::Element, bf16>;
-  constexpr u32 kOnes = kIsBrain ? 0x3f803f80 : 0x3c003c00, kSigns = 0x80008000;
-  TW_EVERY(T, 2) {
-    u32 x, y, z;
-    memcpy(&x, &a(i, j), 4);
-    memcpy(&y, &b(i, j), 4);
-    // Every architecture has the FMA. Adding -0 changes no product.
-    u32 scale = Op == PairOp::multiply ? y
-                : Op == PairOp::add    ? kOnes
-                                       : kOnes | kSigns;
-    u32 scaled = Op == PairOp::multiply ? x : y;
-    u32 term = Op == PairOp::multiply ? kSigns : x;
-    if constexpr (kIsBrain)
-      asm("fma.rn.bf16x2 %0, %1, %2, %3;"
-          : "=r"(z)
-          : "r"(scaled), "r"(scale), "r"(term));
-    else
-      asm("fma.rn.f16x2 %0, %1, %2, %3;"
-          : "=r"(z)
-          : "r"(scaled), "r"(scale), "r"(term));
-    memcpy(&out(i, j), &z, 4);
-  }
 }
 
 template <bool IsCosine>
@@ -254,7 +203,7 @@ TW_FN void quotients(T &out, const T &a, const T &b) {
 // `bit`.
 template <class T, class Combine>
 TW_FN T combineLanes(T own, u32 bit, Combine combine) {
-  if constexpr (isHalf<T> || !__is_class(T)) {
+  if constexpr (isNarrow<T> || !__is_class(T)) {
     return combine(own, T(__shfl_xor_sync(~0U, +own, bit)));
   } else {
     u32 words[(sizeof(T) + 3) / 4] = {};
