@@ -2,7 +2,7 @@
 
 A comment on the line before a block, which readers do not see, says more about it:
 
-    <!-- needs: gpu, nvcc -->   It is skipped without these: gpu, nvcc, shared or torch.
+    <!-- needs: gpu, nvcc -->   It is skipped without these: gpu, nvcc, shared, torch or model.
     <!-- file: PATH -->         It equals that file of the checkout.
     <!-- excerpt: PATH -->      It is that file, with `...` for what is left out.
     <!-- save: NAME -->         It is written to that file, which a later block must use.

@@ -145,3 +145,12 @@ def import_layer(name):
         if folder not in sys.path:
             sys.path.append(folder)
     return importlib.import_module(name)
+
+
+def need_model(name):
+    """Skips the test unless this public model can be had."""
+    hub = pytest.importorskip("transformers").utils.hub
+    try:
+        hub.cached_file(name, "model.safetensors")
+    except OSError:
+        pytest.skip(f"{name} cannot be downloaded")

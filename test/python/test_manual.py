@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from manual import PAGES, Checkout, anchors_of, blocks_of, prose_of, shows, spans_of
-from support import EXAMPLES, ROOT, run
+from support import EXAMPLES, ROOT, need_model, run
 
 OPS = ROOT / "docs/ops.md"
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -44,7 +44,9 @@ def blocks_for(page, needs):
 
 @pytest.mark.parametrize(("page", "needs"), list(walks()))
 def test_the_blocks(page, needs, tmp_path):
-    assert needs <= {"gpu", "nvcc", "shared", "torch"}
+    assert needs <= {"gpu", "nvcc", "shared", "torch", "model"}
+    if "model" in needs:
+        need_model("HuggingFaceTB/SmolLM2-135M-Instruct")
     Checkout(tmp_path).follow(blocks_for(page, needs))
 
 

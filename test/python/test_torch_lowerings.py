@@ -4,7 +4,7 @@ import math
 import operator
 
 import pytest
-from graphs import FLOATS, INTEGERS, assert_close, check, make, run, torch
+from graphs import FLOATS, INTEGERS, assert_close, check, exactly, make, run, torch
 from tilewright._runtime import report
 from tilewright._torch.decompositions import decompositions
 from tilewright._torch.layouts import corrections
@@ -314,3 +314,24 @@ def test_each_lowering_names_an_op_that_is_not_decomposed():
     for name in LOWERINGS.keys() - recent:
         assert operator.attrgetter(name)(torch.ops)
         assert name not in decomposed
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+@pytest.mark.parametrize(
+    "window",
+    [(2,), (3, 2, 1), ((3, 2), (1, 3), (1, 0), 2), (3, 2, 1, 1, True), (2, 3, 0, 1, True)],
+    ids=str,
+)
+def test_max_pooling(place, window, layout):
+    x = make((2, 8, 13, 10), torch.float16, place).contiguous(memory_format=layout)
+    x[0, 0, 3, 3], x[1, :, :4] = math.nan, -math.inf
+    exactly(lambda x: F.max_pool2d(x, *window), x)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_gelu_of_every_half_is_within_one_step(place, dtype):
+    x = torch.arange(-(2**15), 2**15, device=place).short().view(dtype)
+    x = x[x.isfinite()]
+    (got,), _ = run(F.gelu, x)
+    want = x.double() * torch.special.erfc(x.double() * -math.sqrt(0.5)) / 2
+    torch.testing.assert_close(got.double(), want, rtol=torch.finfo(dtype).eps, atol=1e-7)

@@ -2,13 +2,12 @@
 
 import pytest
 from graphs import torch
+from support import need_model
 from tilewright._runtime import report
 
 transformers = pytest.importorskip("transformers")
 
 PROMPT = "The capital of France is Paris, and the capital of Italy is"
-#: Neither pointwise ops nor reductions.
-OTHER_KINDS = ("attention", "mm")
 
 
 def decode(model, prompt, count):
@@ -24,14 +23,19 @@ def decode(model, prompt, count):
     return tokens.tolist(), torch.cat(chosen, 1)
 
 
-def decode_with_a_cache(model, prompt, count):
-    cache, tokens, chosen = None, [prompt], []
+def decode_with_a_cache(model, prompt, count, cache=None):
+    tokens, chosen = [prompt], []
     for _ in range(count):
         output = model(tokens[-1], past_key_values=cache, use_cache=True)
         cache = output.past_key_values
         chosen.append(output.logits)
         tokens.append(output.logits[:, -1:].argmax(-1))
     return torch.cat(tokens, 1).tolist(), torch.cat(chosen, 1)
+
+
+def decode_with_a_static_cache(model, prompt, count):
+    cache = transformers.StaticCache(config=model.config, max_cache_len=200)
+    return decode_with_a_cache(model, prompt, count, cache)
 
 
 @torch.no_grad()
@@ -41,31 +45,18 @@ def check_model(model, prompt, decoder):
     want_tokens, want_logits = decoder(model, prompt, 4)
     torch.testing.assert_close(logits, want_logits, rtol=1e-3, atol=2e-3)
     assert tokens == want_tokens
-    ours = [op for segment in collected.segments for op in segment.ops if is_counted(op)]
-    theirs = [each for each in collected.fallbacks if not any(k in each.op for k in OTHER_KINDS)]
-    assert len(ours) >= 9 * len(theirs)
-    assert len(ours) > 10
-
-
-def is_counted(op):
-    """Views and products are not counted in our favour."""
-    packet = getattr(torch.ops.aten, op, None)
-    tags = (
-        {tag for name in packet.overloads() for tag in getattr(packet, name).tags} if packet else ()
-    )
-    return torch.Tag.pointwise in tags or op in ("mean", "softmax", "native_layer_norm")
+    assert collected.fallbacks == []
+    assert any(each.scheduler == "attention" for each in collected.segments)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
 def test_a_pretrained_model(name, place):
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    except OSError:
-        pytest.skip(f"{name} cannot be downloaded")
+    need_model(name)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     prompt = tokenizer(PROMPT, return_tensors="pt").input_ids
-    check_model(model.eval().to(place), prompt.to(place), decode)
+    check_model(model.eval().to(place), prompt.to(place), decode_with_a_static_cache)
 
 
 @pytest.mark.parametrize("device", ["tile", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -89,3 +80,13 @@ def test_the_same_architectures_with_random_weights(architecture, attention, pla
     check_model(
         model.eval().to(place), prompt, decode_with_a_cache if attention == "sdpa" else decode
     )
+
+
+@pytest.mark.parametrize("device", ["tile", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_sliding_window_that_fills_up(place):
+    sizes = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 2}
+    config = transformers.MistralConfig(
+        vocab_size=211, num_hidden_layers=1, num_key_value_heads=1, sliding_window=8, **sizes
+    )
+    model = transformers.AutoModelForCausalLM.from_config(config).eval().to(place)
+    check_model(model, torch.randint(211, (2, 7), device=place), decode_with_a_static_cache)

@@ -323,3 +323,10 @@ def test_the_library_sorts_very_many_indices(op, place):
     finally:
         torch.set_num_threads(threads)
     assert "sorts its indices" in collected.fallbacks[0].reason
+
+
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_an_index_that_covers_only_part_of_the_other_axes(place, axis):
+    x, updates = make((5, 6, 7), place=place), make((4, 4, 4), place=place)
+    index = torch.randint(5, (2, 3, 2), device=place)
+    check(lambda *args: torch.scatter_add(args[0], axis, *args[1:]), x, index, updates)

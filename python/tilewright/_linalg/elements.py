@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from .. import _dtypes
+
 
 @dataclass(frozen=True)
 class DType:
@@ -31,7 +33,8 @@ class DType:
     @property
     def digits(self) -> int:
         """The bits that it takes to hold any of its values exactly, the exponent aside."""
-        return {"bf16": 8, "f16": 11, "f32": 24, "f64": 53}.get(self.ir, self.bits)
+        floats = {"f8E5M2": 3, "f8E4M3FN": 4, "bf16": 8, "f16": 11, "f32": 24, "f64": 53}
+        return floats.get(self.ir, self.bits)
 
     @property
     def limits(self) -> tuple[float, float]:
@@ -54,7 +57,7 @@ class DType:
             return (int(value) - least) % (1 << self.bits) + least
         with np.errstate(over="ignore"):
             if self != BF16:
-                return float(np.float64(value).astype(self.name))
+                return float(np.float64(value).astype(_dtypes.resolve(self.name)))
             # By hand, since the package that has this type for NumPy is slow to import.
             bits = np.float64(value).astype(np.float32).view(np.uint32)
             return float(np.uint32((bits + 0x7FFF + (bits >> 16 & 1)) >> 16 << 16).view(np.float32))
@@ -72,6 +75,11 @@ DTYPES = {
         *(DType(f"float{bits}", f"f{bits}", "float", bits) for bits in (16, 32, 64)),
     ]
 }
+#: NumPy has none of these. Too large a number becomes NaN in the first, and infinite in the second.
+FLOAT8 = E4M3, E5M2 = (
+    DType("float8_e4m3fn", "f8E4M3FN", "float", 8),
+    DType("float8_e5m2", "f8E5M2", "float", 8),
+)
 I32, U32, I64 = DTYPES["int32"], DTYPES["uint32"], DTYPES["int64"]
 F32, F64 = DTYPES["float32"], DTYPES["float64"]
 #: Sizes and positions. No tensor holds these.

@@ -56,7 +56,7 @@ floor, ceil, trunc, rint = (
 )
 
 # In f32 these may be wrong in the last few bits.
-fast_exp = _of_floats("math.exp", "afn")
+fast_exp, fast_exp2 = (_of_floats(name, "afn") for name in ("math.exp", "math.exp2"))
 # It multiplies by a reciprocal, so the divisor must not be far below 1.
 fast_divide = _of_floats("arith.divf", "afn,arcp")
 
@@ -145,6 +145,8 @@ def power(x: Scalar, exponent: Scalar) -> Scalar:
 
 
 def _shift(name: str, x: Scalar, count: Scalar, beyond: Operand) -> Scalar:
+    if isinstance(count, Constant) and 0 <= count.value < x.dtype.bits:
+        return binary(name, x, count)
     """The IR leaves a shift by the type's width or more undefined."""
     is_valid = (count >= 0) & (count < x.dtype.bits)
     return where(is_valid, binary(name, x, count & (x.dtype.bits - 1)), beyond)

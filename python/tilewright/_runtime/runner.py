@@ -6,12 +6,12 @@ from typing import Any
 
 from .. import _core
 from .._compiler import Allocate, Call, Executable, Grid, Step, Workspace
-from .._linalg.elements import DTYPES
+from .._linalg.elements import DTYPES, FLOAT8
 from .._linalg.function import Function, Opaque, Tensor, Value
 from .host import Host
 
 #: Any sign will do for a tensor that only kernels see.
-_SOME_DTYPE = {dtype.ir: dtype for dtype in DTYPES.values()}
+_SOME_DTYPE = {dtype.ir: dtype for dtype in (*DTYPES.values(), *FLOAT8)}
 
 
 def _check(

@@ -11,7 +11,7 @@ import sympy
 import torch
 
 from .._linalg import scalars
-from .._linalg.elements import BOOL, DTYPES, F64, I64
+from .._linalg.elements import BOOL, DTYPES, F64, FLOAT8, I64
 from .._linalg.function import Function, Number, Tensor, Value
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import Size, product
@@ -20,7 +20,7 @@ from . import promises
 from .binding import Binding, Constant, Formula, Input, Item, Origin, Promise, Source
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
-OUR_DTYPES = {getattr(torch, name): dtype for name, dtype in DTYPES.items()}
+OUR_DTYPES = {getattr(torch, dtype.name): dtype for dtype in (*DTYPES.values(), *FLOAT8)}
 
 
 def _expression(number: Any) -> Any:

@@ -57,7 +57,7 @@ def _fake(node: Any) -> Any:
     return node.meta.get("val")
 
 
-def _lie_alike(a: Any, b: Any) -> bool:
+def _lie_alike(a: Any, b: Any, *, from_same_start: bool = True) -> bool:
     """For two fake tensors."""
     if a.dtype != b.dtype or a.ndim != b.ndim:
         return False
@@ -65,11 +65,20 @@ def _lie_alike(a: Any, b: Any) -> bool:
         (x, y) for n, x, y in zip(a.shape, a.stride(), b.stride(), strict=True) if not _is(n, 1)
     )
     pairs = [*zip(a.shape, b.shape, strict=True), *strides]
-    return all(_is(x, y) for x, y in [*pairs, (a.storage_offset(), b.storage_offset())])
+    pairs += [(a.storage_offset(), b.storage_offset())] * from_same_start
+    return all(_is(x, y) for x, y in pairs)
 
 
 def _is(a: Any, b: Any) -> bool:
     return bool(statically_known_true(a == b))
+
+
+def _counts_from_storage(node: Any) -> bool:
+    """Whether it, or a view of it, is read at an offset from the start of its memory."""
+    return any(
+        "as_strided" in calls.family(user) or (calls.is_alias(user) and _counts_from_storage(user))
+        for user in node.users
+    )
 
 
 def _base_of(node: Any) -> Any:
@@ -139,9 +148,11 @@ class _Finder:
         target, version = final.args[:2]
         found = Plan(dropped={final})
         while version is not target:
-            if not _lie_alike(_fake(version), _fake(target)) or any(
-                each.op == "output" for each in _readers(version)
-            ):
+            # A layer's cache may be a part of one tensor for all, while its versions start at 0.
+            is_alike = _lie_alike(
+                _fake(version), _fake(target), from_same_start=_counts_from_storage(version)
+            )
+            if not is_alike or any(each.op == "output" for each in _readers(version)):
                 return
             if version.target is operator.getitem and calls.is_mutating_call(version.args[0]):
                 call, bases = version.args[0], version.args[0].kwargs["_all_bases"]

@@ -21,7 +21,7 @@ from .._linalg.loops import Loops
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import contiguous_strides, is_dense
 from .._places import CPU
-from . import calls, collectives, foreach, inplace, parts, promises
+from . import attention, calls, collectives, foreach, inplace, parts, promises
 from .arguments import SYMBOLIC, Arguments
 from .binding import Input, Source
 from .host import restride
@@ -74,6 +74,7 @@ class Translation:
 
     def __init__(self, module: Any) -> None:
         foreach.expand(module.graph)
+        attention.rewrite(module)
         collectives.wait_before_reads(module.graph)
         self._partial_sums = collectives.partial_sums(module.graph)
         *nodes, output = module.graph.nodes
@@ -83,7 +84,7 @@ class Translation:
         #: Each entry is a value, or a list of them for a node with several results.
         self._computed: dict[Any, Any] = {}
         self._held: dict[Any, Any] = {}
-        self._padded: dict[Any, Tensor] = {}
+        self._shared: dict[Any, Any] = {}
         self._sources = {node: Input(n) for n, node in enumerate(inputs)}
         self._in_place = inplace.find_writes(module.graph)
         mutations = []
@@ -138,8 +139,11 @@ class Translation:
     def _lower(self, node: Any) -> Any:
         lowering = find_lowering(node)
         fakes = _fake(node) if _is_sequence(_fake(node)) else [_fake(node)]
+        if lowering.skips_unused:
+            read = {0, *(part.args[1] for part in node.users if part.users)}
+            fakes = [fake if n in read else None for n, fake in enumerate(fakes)]
         results = [None if fake is None else self.arguments.describe(fake) for fake in fakes]
-        op = Op(node, self.arguments, results, self._padded)
+        op = Op(node, self.arguments, results, self._shared)
 
         def operand(each: Any) -> Any:
             return self._operand(each, op.result.place)
@@ -287,9 +291,9 @@ class Translation:
             return list(map(self._with_strides_of, fake, self._computed[node]))
         return self._with_strides_of(fake, self._computed[node])
 
-    def _with_strides_of(self, fake: Any, tensor: Tensor) -> Any:
+    def _with_strides_of(self, fake: Any, tensor: Tensor | None) -> Any:
         """Kernels write only dense tensors, but the graph's views count on the fake's strides."""
-        if fake is None:
+        if tensor is None:
             return self._held_form(None)
         if self.arguments.describe(fake).strides == tensor.strides:
             return tensor

@@ -2,12 +2,14 @@
 
 from . import (
     arithmetic,
+    attention,
     creation,
     dropout,
     indexing,
     matmuls,
     normalisations,
     pointwise,
+    pooling,
     reductions,
     scans,
     scatters,
@@ -19,6 +21,7 @@ from .registry import Op, find_lowering
 __all__ = [
     "Op",
     "arithmetic",
+    "attention",
     "creation",
     "dropout",
     "find_lowering",
@@ -26,6 +29,7 @@ __all__ = [
     "matmuls",
     "normalisations",
     "pointwise",
+    "pooling",
     "reductions",
     "scans",
     "scatters",

@@ -17,22 +17,22 @@ from ..._linalg.ufuncs import equal, fma
 from ..._places import CPU
 from ..._runtime.host import ALIGNMENT
 from .. import calls
-from .registry import Op, lowering_of, lowers
+from .registry import Op, hint, lowering_of, lowers
 
 #: With at most this many rows or columns, a matmul is bound by memory.
-_THIN = 64
+THIN = 64
 #: Above this, the library's speed on the CPU outweighs any epilogue.
-_MOST_CPU_FLOPS = 2e9
+MOST_CPU_FLOPS = 2e9
 #: TMA is three times as slow on rows that straddle the cache's lines.
 _LINE_BYTES = 128
 _HOPPER = (9, 0)
+#: In the `meta` of a matmul that gives the scores of our attention.
+FEEDS_ATTENTION = "tilewright_feeds_attention"
 _RESHAPES = ("aten.view", "aten._unsafe_view", "aten.squeeze", "aten.unsqueeze")
 
 
-def _hint(size: Any) -> int:
-    """The size in the call that is being compiled. One that depends on data counts as large."""
-    hint = size.node.hint if isinstance(size, torch.SymInt) else size
-    return 2**31 if hint is None else int(hint)
+def is_hopper(place: str) -> bool:
+    return bool(torch.cuda.get_device_capability(place) == _HOPPER)
 
 
 def _consumers(node: Any) -> list[Any]:
@@ -59,7 +59,7 @@ def _is_on_gpu(x: Tensor) -> bool:
     return x.place != CPU
 
 
-def _allows_tf32(x: Tensor) -> bool:
+def allows_tf32(x: Tensor) -> bool:
     if x.dtype != F32 or not _is_on_gpu(x):
         return False
     # Once the newer setting has been used, reading the older one may raise.
@@ -71,10 +71,10 @@ def _is_aligned(fake: Any) -> bool | None:
     """Whether a matrix's lines are contiguous and aligned to 16 bytes, or None if that varies."""
     unit, along = ALIGNMENT // fake.element_size(), fake.ndim - 1 - _is_transposed(fake)
     # With a K of one, there is no matmul left to feed.
-    if 1 in map(_hint, fake.shape[-2:]):
+    if 1 in map(hint, fake.shape[-2:]):
         return True
-    starts = [fake.stride(n) for n in range(fake.ndim) if n != along and _hint(fake.shape[n]) > 1]
-    is_contiguous = _hint(fake.stride(along)) == 1
+    starts = [fake.stride(n) for n in range(fake.ndim) if n != along and hint(fake.shape[n]) > 1]
+    is_contiguous = hint(fake.stride(along)) == 1
     starts.append(fake.storage_offset())
     if is_contiguous and all(statically_known_true(each % unit == 0) for each in starts):
         return True
@@ -82,7 +82,7 @@ def _is_aligned(fake: Any) -> bool | None:
 
 
 def _is_transposed(fake: Any) -> bool:
-    return _hint(fake.stride(-2)) < _hint(fake.stride(-1))
+    return hint(fake.stride(-2)) < hint(fake.stride(-1))
 
 
 def _padded(op: Op, position: int, x: Tensor) -> Tensor:
@@ -92,23 +92,23 @@ def _padded(op: Op, position: int, x: Tensor) -> Tensor:
     # Both of a layer's gradients read the same one.
     while calls.family(node) == "aten.t":
         node, is_flipped = node.args[0], not is_flipped
-    if (node, is_flipped) not in op.padded:
-        copy = op.padded[node, is_flipped] = views.segment_set(views.permute_dims(x, order))
+    if (node, is_flipped) not in op.shared:
+        copy = op.shared[node, is_flipped] = views.segment_set(views.permute_dims(x, order))
         unit = _LINE_BYTES // x.dtype.itemsize
         pitch = -(-cast(int, copy.shape[-1]) // unit) * unit
         views.stored(copy, contiguous_strides((*copy.shape[:-1], pitch)))
-    return views.permute_dims(op.padded[node, is_flipped], order)
+    return views.permute_dims(op.shared[node, is_flipped], order)
 
 
 def _why_the_library_wins(op: Op, a: Tensor, first: int) -> str:
     """Of a wide matmul. Empty if ours is faster."""
     left, right = op.fake(first), op.fake(first + 1)
     if a.place != CPU:
-        if torch.cuda.get_device_capability(a.place) != _HOPPER:
+        if not is_hopper(a.place):
             return "it is a wide matmul, on a GPU for which ours are not tuned"
         # `wgmma` cannot do 3xTF32, and cannot transpose operands of 32 bits.
         is_k_major = _is_transposed(right) and not _is_transposed(left)
-        if a.dtype == F32 and not (_allows_tf32(a) and is_k_major):
+        if a.dtype == F32 and not (allows_tf32(a) and is_k_major):
             return "it is a wide matmul in float32"
         alignments = [_is_aligned(each) for each in (left, right, op.node.meta["val"])]
         if None in alignments[:2]:
@@ -123,11 +123,13 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
     """`first` is the position of `a` among the node's arguments."""
     if not a.dtype.is_float:
         raise UnsupportedError("it multiplies matrices of integers")
-    shape = [_hint(size) for size in op.node.meta["val"].shape]
-    flops = 2 * math.prod(shape) * _hint(op.fake(first).shape[-1])
-    if not _is_on_gpu(a) and flops > _MOST_CPU_FLOPS:
+    if op.node.meta.get(FEEDS_ATTENTION):
+        return matmul(a, b, allows_tf32=allows_tf32(a))
+    shape = [hint(size) for size in op.node.meta["val"].shape]
+    flops = 2 * math.prod(shape) * hint(op.fake(first).shape[-1])
+    if not _is_on_gpu(a) and flops > MOST_CPU_FLOPS:
         raise UnsupportedError("the library is faster for so large a matmul on the CPU")
-    if len(shape) > 1 and min(shape[-2:]) > _THIN:
+    if len(shape) > 1 and min(shape[-2:]) > THIN:
         if a.dtype == F64:
             raise UnsupportedError("it is a wide matmul in float64")
         if _settings.get("library_matmuls") and (reason := _why_the_library_wins(op, a, first)):
@@ -137,7 +139,7 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
                 _padded(op, n, x) if _is_aligned(op.fake(n)) is False else x
                 for n, x in enumerate((a, b), first)
             )
-    return matmul(a, b, allows_tf32=_allows_tf32(a))
+    return matmul(a, b, allows_tf32=allows_tf32(a))
 
 
 @lowers("mm.default", "bmm.default", "mv", "dot", is_sizeless=True)

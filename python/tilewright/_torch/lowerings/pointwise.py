@@ -1,18 +1,21 @@
 """Ops in which each element of the result depends on one element of each operand."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from ..._linalg import ufuncs
-from ..._linalg.elements import BOOL
+from ..._linalg.elements import BOOL, E4M3, F32
 from ..._linalg.function import Tensor
 from ..._linalg.scalars import Scalar, cast, compare, element, where, widen
+from .. import calls
 from ..arguments import OUR_DTYPES
-from .activations import ACTIVATIONS
+from .activations import ACTIVATIONS, FOR_HALVES
 from .registry import Op, call_if_fits, lowers
 
 
@@ -57,6 +60,8 @@ def _arithmetic(function: Callable[..., Any], op: Op, *args: Any, **kwargs: Any)
     def convert(x: Any) -> Any:
         return x if x is None or isinstance(x, str) else op.operand(x)
 
+    if op.result.dtype.bits == 16:
+        function = FOR_HALVES.get(calls.label(op.node), function)
     return call_if_fits(function, *map(convert, args), **{k: convert(x) for k, x in kwargs.items()})
 
 
@@ -102,8 +107,17 @@ def _clone(op: Op, x: Tensor, memory_format: object = None) -> Scalar:
     return element(x)
 
 
+@functools.cache
+def _beyond_e4m3() -> float:
+    """What too large a number becomes: NaN, or in later versions of PyTorch the largest."""
+    with _disable_current_modes():
+        return float(torch.tensor(1e6, device="cpu").to(torch.float8_e4m3fn))
+
+
 @lowers("_to_copy", "prims::convert_element_type", is_pointwise=True)
 def _convert(op: Op, x: Tensor, *_: object, **options: object) -> Scalar:
+    if op.result.dtype == E4M3 != x.dtype and math.isfinite(most := _beyond_e4m3()):
+        return cast(ufuncs.minimum(ufuncs.maximum(op.scalar(x, F32), -most), most), E4M3)
     return op.scalar(x, op.result.dtype)
 
 

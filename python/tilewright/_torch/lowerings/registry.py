@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..._linalg import scalars
-from ..._linalg.elements import DType
+from ..._linalg.elements import FLOAT8, DType
 from ..._linalg.function import Tensor, Value
 from ..._linalg.scalars import Scalar, UnsupportedError
 from ..._linalg.sizes import Size
@@ -21,6 +21,9 @@ from .. import calls, refusals
 from ..arguments import OUR_DTYPES, SYMBOLIC, Arguments
 
 _F = TypeVar("_F", bound=Callable[..., Any])
+#: The ops besides views that take 8-bit floats.
+_MOVES = {"to_copy", "convert_element_type", "clone", "copy", "cat", "stack", "segment_set"}
+_MOVES |= {"embedding", "index", "index_select", "slice_scatter", "select_scatter", "where"}
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,8 @@ class Op:
     _arguments: Arguments
     #: What each result is to be like. None stands for one that is not asked for.
     results: Sequence[Tensor | None]
-    #: The graph's padded copies so far, by the node that each copies, and whether transposed.
-    padded: dict[Any, Tensor] = field(default_factory=dict)
+    #: What the lowerings of one graph make only once, such as padded copies and masks.
+    shared: dict[Any, Any] = field(default_factory=dict)
 
     @property
     def result(self) -> Tensor:
@@ -122,6 +125,8 @@ class Lowering:
     is_pointwise: bool
     #: No argument is a size, so eager mode can be tried on smaller tensors.
     is_sizeless: bool
+    #: Of several results, it is asked only for the first and for those that are read.
+    skips_unused: bool
 
     def apply(self, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         return call_if_fits(self.function, op, *args, **kwargs)
@@ -131,7 +136,11 @@ LOWERINGS: dict[str, Lowering] = {}
 
 
 def lowers(
-    *names: str, reads_first: bool = True, is_pointwise: bool = False, is_sizeless: bool = False
+    *names: str,
+    reads_first: bool = True,
+    is_pointwise: bool = False,
+    is_sizeless: bool = False,
+    skips_unused: bool = False,
 ) -> Callable[[_F], _F]:
     """A name is of an op or of one overload, in `aten` unless it starts with `namespace::`."""
 
@@ -140,7 +149,7 @@ def lowers(
             key = name.replace("::", ".") if "::" in name else f"aten.{name}"
             assert key not in LOWERINGS
             LOWERINGS[key] = Lowering(
-                function, reads_first, is_pointwise, is_pointwise or is_sizeless
+                function, reads_first, is_pointwise, is_pointwise or is_sizeless, skips_unused
             )
         return function
 
@@ -151,10 +160,18 @@ def lowering_of(node: Any) -> Lowering | None:
     return LOWERINGS.get(str(node.target)) or LOWERINGS.get(calls.family(node))
 
 
+def _computes_in_float8(node: Any) -> bool:
+    fakes = (each.meta.get("val") for each in (node, *node.all_input_nodes))
+    has_float8 = any(OUR_DTYPES.get(getattr(x, "dtype", None)) in FLOAT8 for x in fakes)
+    return has_float8 and not calls.is_view(node) and calls.label(node) not in _MOVES
+
+
 def find_lowering(node: Any) -> Lowering:
     lowering = lowering_of(node)
     if not lowering:
         raise UnsupportedError("it has no lowering")
+    if _computes_in_float8(node):
+        raise UnsupportedError("8-bit floats are only converted and moved")
     if node.kwargs.get("pin_memory"):
         raise UnsupportedError("its result is in pinned memory")
     if lowering.is_sizeless and refusals.is_refused(node):

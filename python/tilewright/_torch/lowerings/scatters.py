@@ -135,8 +135,7 @@ def _hints(sizes: Sequence[Any]) -> list[int]:
 def _finish(op: Op, s: Scatter, shape: Sequence[int], count: int) -> Tensor:
     """`shape` and `count` are those of the base and of the updates, in this call."""
     cheapest = (_for_the_cpu if op.is_on_cpu else _for_a_gpu)(s, _Sizes.of(s, shape, count))
-    result = Loops.beside(s.base).compute(cast(cheapest, op.result.dtype))
-    return views.reshape(result, op.result.shape)
+    return Loops.beside(s.base).compute(cast(cheapest, op.result.dtype))
 
 
 def _along(vector: Tensor, axis: int, rank: int) -> Tensor:
@@ -158,7 +157,8 @@ def _scatter_slices(op: Op, combiner: str, x: Tensor, axis: int, index: Tensor, 
     if views.at_least_1d(given).shape != shape or index.rank > 1:
         raise UnsupportedError("its operands' shapes do not agree")
     s = Scatter(combiner, base, axis, _along(index, axis, base.rank), views.at_least_1d(given))
-    return _finish(op, s, _hints(op.fake(0).shape), hint(op.fake(2).numel()))
+    result = _finish(op, s, _hints(op.fake(0).shape), hint(op.fake(2).numel()))
+    return views.reshape(result, x.shape)
 
 
 @lowers("index_add.default", is_sizeless=True)
@@ -186,8 +186,11 @@ def _scatter(combiner: str, op: Op, x: Tensor, axis: int, index: Tensor, source:
     axis = axis % base.rank - base.rank
     if 0 in index.shape:
         return element(x)
-    if views.with_extent(index.shape, axis, base.shape[axis]) != base.shape:
-        raise UnsupportedError("its index covers only some of the other axes")
+    for other in range(-base.rank, 0):
+        # The index may be shorter there, as far as symbolic sizes tell.
+        if other != axis and index.shape[other] != base.shape[other]:
+            part = views.slice_along(base, other, 0, index.shape[other])
+            return views.splice(base, _scatter(combiner, op, part, axis, index, source), other, 0)
     updates = views.at_least_1d(source) if isinstance(source, Tensor) else None
     updates = updates or _filled(op, source, x, index.shape)
     for each, stride in enumerate(op.fake(2).stride(), -index.rank):
@@ -195,14 +198,16 @@ def _scatter(combiner: str, op: Op, x: Tensor, axis: int, index: Tensor, source:
         # An index that is expanded moves whole rows.
         if isinstance(stride, int) and stride == 0 and each != axis:
             index = views.slice_along(index, each, 0, 1)
-    shape, count = _hints(op.fake(0).shape), _hints(op.fake(2).shape)[axis]
+    shape = _hints(op.fake(2).shape)
+    count, shape[axis] = shape[axis], _hints(op.fake(0).shape)[axis]
     s = Scatter(combiner, base, axis, index, updates)
     leading = slice(base.rank + axis)
     is_few = isinstance(s.count, int) and s.count <= _MOST_UNROLLED_ACROSS
     if is_few or axis == -1 or index.shape != (*base.shape[leading], s.count, *[1] * (-1 - axis)):
-        return _finish(op, s, shape, count)
+        return views.reshape(_finish(op, s, shape, count), x.shape)
     batch = math.prod(shape[leading])
-    return _finish(op, _as_rows(s), [batch * shape[axis], *shape[axis + 1 :]], batch * count)
+    rows = _finish(op, _as_rows(s), [batch * shape[axis], *shape[axis + 1 :]], batch * count)
+    return views.reshape(rows, x.shape)
 
 
 def _as_rows(s: Scatter) -> Scatter:
@@ -273,7 +278,7 @@ def _index_put(
     s = Scatter("add" if accumulate else REPLACE, base, first - base.rank, index, updates)
     shape = _hints(op.fake(0).shape)
     shape[first:end] = [math.prod(shape[first:end])]
-    return _finish(op, s, shape, math.prod(_hints(shared)))
+    return views.reshape(_finish(op, s, shape, math.prod(_hints(shared))), x.shape)
 
 
 @lowers("embedding_dense_backward.default")
