@@ -9,9 +9,11 @@ Without a GPU the models shrink, as a smoke test.
     ms         a step, among others back to back
     host_ms    how long a step takes to return, when the GPU was idle
     graph_ms   a step that was captured by hand with torch.cuda.graph
-    busy_ms    how long the GPU is busy in a step, from the profiler; `top` has the largest parts
+    busy_ms    with --profile, how long the GPU is busy in a step; `top` has the largest parts
     peak_mb    memory reserved beyond the model and its inputs
+    repeats    whether the fifth step gave the first one's bits
     error      |result - reference| / |reference|, against eager mode in f32
+    its_error  the same for eager mode in bf16
 """
 
 import argparse
@@ -23,7 +25,7 @@ import statistics
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -88,39 +90,53 @@ def from_config(auto: str, kind: str, dtype: torch.dtype, **config: Any) -> Any:
     return model.float() if dtype == F32 else model
 
 
-def llama(dtype: torch.dtype) -> Any:
-    """Llama-3.2-1B."""
+#: Decoders' shapes: vocabulary, width, MLP's width, layers, heads, KV heads, and the rest.
+DECODERS: dict[str, tuple[int, int, int, int, int, int, dict[str, Any]]] = {
+    "llama": (128256, 2048, 8192, 16, 32, 8, {}),  # Llama-3.2-1B
+    "qwen2": (151936, 1536, 8960, 28, 12, 2, {}),  # Qwen2.5-1.5B
+    "gemma3_text": (262144, 1152, 6912, 26, 4, 1, {"head_dim": 256, "sliding_window": 512}),  # 1B
+    "phi3": (32064, 3072, 8192, 12, 32, 32, {"pad_token_id": 0}),  # 12 layers of Phi-3-mini
+}
+
+
+def decoder(kind: str, dtype: torch.dtype) -> Any:
+    vocabulary, width, inner, layers, heads, shared, rest = DECODERS[kind]
     return from_config(
-        "AutoModelForCausalLM", "llama", dtype, vocab_size=size(128256, 512),
-        hidden_size=size(2048, 128), intermediate_size=size(8192, 256),
-        num_hidden_layers=size(16, 1), num_attention_heads=size(32, 4),
-        num_key_value_heads=size(8, 2), tie_word_embeddings=True,
+        "AutoModelForCausalLM", kind, dtype, vocab_size=size(vocabulary, 512),
+        hidden_size=size(width, 128), intermediate_size=size(inner, 256),
+        num_hidden_layers=size(layers, 1), num_attention_heads=size(heads, 4),
+        num_key_value_heads=size(shared, 2), tie_word_embeddings=True, **rest,
     )  # fmt: skip
 
 
-def decode(batch: int, options: Options, dtype: torch.dtype) -> Step:
+def decode(kind: str, batch: int, options: Options, dtype: torch.dtype) -> Step:
     """One token, with a static cache of 2,048 that is half full."""
     from transformers import StaticCache
 
-    model, used = llama(dtype), size(1024, 16)
-    cache = StaticCache(config=model.config, max_cache_len=2 * used)
-    shape = batch, model.config.num_key_value_heads, used, model.config.head_dim
-    for layer in range(model.config.num_hidden_layers):
-        cache.update(noise(*shape, dtype=dtype), noise(*shape, dtype=dtype), layer)
-    lengths = [layer.cumulative_length for layer in cache.layers]
+    model, used = decoder(kind, dtype), size(1024, 16)
+    config = model.config
+    kept = StaticCache(config=config, max_cache_len=2 * used)
+    head = getattr(config, "head_dim", config.hidden_size // config.num_attention_heads)
+    shape = batch, config.num_key_value_heads, used, head
+    for layer in range(config.num_hidden_layers):
+        kept.update(noise(*shape, dtype=dtype), noise(*shape, dtype=dtype), layer)
+    lengths = [layer.cumulative_length for layer in kept.layers]
     starts = [length.clone() for length in lengths]
+    windows = [layer for layer in kept.layers if layer.is_sliding]
     tokens = torch.randint(512, (batch, 1))
-    forward = inference(lambda x: model(x, past_key_values=cache).logits, options, tokens)
+    forward = inference(lambda x: model(x, past_key_values=kept).logits, options, tokens)
 
     def step() -> Tensor:
         torch._foreach_copy_(lengths, starts)
+        for layer in windows:
+            layer.cumulative_length_int = used
         return forward()
 
     return step
 
 
 def prefill(options: Options, dtype: torch.dtype) -> Step:
-    model, tokens = llama(dtype), torch.randint(512, (1, size(2048, 96)))
+    model, tokens = decoder("llama", dtype), torch.randint(512, (1, size(2048, 96)))
     return inference(lambda x: model(x, logits_to_keep=1).logits, options, tokens)
 
 
@@ -128,7 +144,8 @@ def generate(options: Options, dtype: torch.dtype) -> Step:
     """32 tokens after 128. The result is the logits of the first compiled step."""
     from transformers import CompileConfig
 
-    model, prompt, count = llama(dtype), torch.randint(3, 512, (1, size(128, 8))), size(32, 3)
+    model, count = decoder("llama", dtype), size(32, 3)
+    prompt = torch.randint(3, 512, (1, size(128, 8)))
     config = CompileConfig(**{"mode": "default", **(options or {})})
     config._compile_all_devices = True
     return lambda: model.generate(
@@ -293,8 +310,11 @@ def call(options: Options, dtype: torch.dtype) -> Step:
 
 
 CASES: dict[str, Callable[[Options, torch.dtype], Step]] = {
-    "decode-1": partial(decode, 1),
-    "decode-32": partial(decode, 32),
+    "decode-1": partial(decode, "llama", 1),
+    "decode-32": partial(decode, "llama", 32),
+    "qwen2-1": partial(decode, "qwen2", 1),
+    "gemma3-1": partial(decode, "gemma3_text", 1),
+    "phi3-1": partial(decode, "phi3", 1),
     "prefill": prefill,
     "generate": generate,
     "train": partial(train, 0.1),
@@ -310,13 +330,17 @@ CASES: dict[str, Callable[[Options, torch.dtype], Step]] = {
     "int8-1": partial(mlps, partial(weight_only, torch.int8), 1),
     "int8-16": partial(mlps, partial(weight_only, torch.int8), 16),
     "int4-1": partial(mlps, int4_linear, 1),
+    "int4-16": partial(mlps, int4_linear, 16),
     "fp8-1": partial(mlps, partial(weight_only, FP8), 1),
+    "fp8-16": partial(mlps, partial(weight_only, FP8), 16),
     "fp8-2048": partial(mlps, fp8_linear, size(2048, 80)),
     "flex": flex,
     "call": call,
 }
 #: These wait for the GPU, or copy from the host.
 NO_CAPTURE = "generate", "flex"
+#: Each step of these starts from another state.
+CHANGING = "train", "train-no-dropout", "adamw", "gemma3-1"
 
 
 def build(case: str, options: Options, dtype: torch.dtype) -> Step:
@@ -353,6 +377,8 @@ def prepare(row: Row) -> tuple[Step, Tensor]:
     before, results = reserved_mb(), []
     row["first_s"] = seconds(lambda: results.append(step().to("cpu", F32, copy=True)))
     row["next_three_s"] = 3 * seconds(step, 3)
+    if row["case"] not in CHANGING:
+        row["repeats"] = torch.equal(step().to("cpu", F32), results[0])
     if GPU:
         reserved_mb()
         torch.cuda.reset_peak_memory_stats()
@@ -388,11 +414,19 @@ def profile(step: Step) -> Row:
     return {"kernels": len(events), "names": len(top), "busy_ms": busy, "top": top[:24]}
 
 
+@cache
+def reference_of(case: str) -> tuple[Tensor, Tensor]:
+    """Eager mode's results in f32 and in bf16."""
+    exact, rough = (build(case, None, dtype)().to("cpu", F32) for dtype in (F32, BF16))
+    return exact, rough
+
+
 def measure(row: Row, step: Step, result: Tensor) -> None:
     row["ms"] = milliseconds(step)
     row["host_ms"] = 1e3 * statistics.median(seconds(step, wait=False) for _ in range(3))
-    reference = build(row["case"], None, F32)().cpu()
-    row["error"] = float((result - reference).norm() / reference.norm())
+    exact, rough = reference_of(row["case"])
+    for name, each in ("error", result), ("its_error", rough):
+        row[name] = float((each - exact).norm() / exact.norm())
     if GPU and "reduce-overhead" not in row["backend"] and row["case"] not in NO_CAPTURE:
         row["graph_ms"] = milliseconds(capture(step))
 
@@ -412,6 +446,7 @@ def main() -> None:
     parser.add_argument("cases", type=lambda text: text.split(","))
     parser.add_argument("backends", nargs="+", choices=BACKENDS)
     parser.add_argument("--lock", type=Path, help="a file that is locked while timing")
+    parser.add_argument("--profile", action="store_true", help="list the longest kernels")
     args = parser.parse_args()
     torch.backends.cudnn.allow_tf32 = False
     torch._dynamo.config.recompile_limit = 64  # Cases and back ends share code objects.
@@ -426,7 +461,8 @@ def main() -> None:
         for row, step, result in ready:
             with noting_failure(row):
                 measure(row, step, result)
-        for row, step, _ in ready if GPU else ():  # Last, as the profiler slows later launches.
+        # Last, as the profiler slows later launches.
+        for row, step, _ in ready if args.profile else ():
             with noting_failure(row):
                 row |= profile(step)
         for row in rows:
