@@ -27,18 +27,40 @@ DenseSet<Value> findStrideParameters(func::FuncOp kernel) {
   return found;
 }
 
-/// Whether some loop loads rows that are known to be misaligned.
+/// What the launch's arguments make of each step in an offset, such as the
+/// stride in `row * stride + column`.
+SmallVector<int64_t> stridesIn(Value offset, LaunchOp launch) {
+  SmallVector<int64_t> strides;
+  for (Polynomial sum = Polynomial::of(offset);
+       const Polynomial::Term &term : sum.terms())
+    for (Unknown factor : term.atoms)
+      if (IndexRange range = LaunchRanges(launch).of(factor.value);
+          term.atoms.size() == 2 && range.low == range.high)
+        strides.push_back(term.coefficient * range.low);
+  return strides;
+}
+
+/// Whether some loop loads rows that are known to be misaligned. Beside a
+/// matmul, a single row is too small to matter.
 bool hasUnalignedRows(LaunchOp launch, func::FuncOp kernel) {
+  bool multiplies = kernel.walk([](DotOp) { return WalkResult::interrupt(); })
+                        .wasInterrupted();
   auto check = [&](PaddedLoadOp load) {
+    bool isRow = load.getType().getDimSize(0) == 1;
+    if (!load->getParentOfType<scf::ForOp>() || (isRow && multiplies))
+      return WalkResult::advance();
     auto buffer =
         launch.getOperand(cast<BlockArgument>(load.getBase()).getArgNumber())
             .getDefiningOp<BufferOp>();
-    IndexRange stride = LaunchRanges(launch).of(load.getRowStride());
-    bool isUnaligned = buffer.getOffset() % hw::kVectorBytes ||
-                       (stride.low == stride.high &&
-                        stride.low % elementsIn(load, hw::kVectorBytes));
-    return WalkResult(failure(isUnaligned && load.getType().getDimSize(0) > 1 &&
-                              load->getParentOfType<scf::ForOp>()));
+    SmallVector<int64_t> strides = stridesIn(load.getOffset(), launch);
+    if (IndexRange stride = LaunchRanges(launch).of(load.getRowStride());
+        !isRow)
+      strides.assign(stride.low == stride.high, stride.low);
+    return WalkResult(failure(buffer.getOffset() % hw::kVectorBytes ||
+                              llvm::any_of(strides, [&](int64_t stride) {
+                                return stride %
+                                       elementsIn(load, hw::kVectorBytes);
+                              })));
   };
   return kernel.walk(check).wasInterrupted();
 }

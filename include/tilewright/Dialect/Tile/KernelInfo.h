@@ -27,7 +27,7 @@ struct Guarantees {
   int64_t blocks = 0;
   /// An argument that is written overlaps another.
   bool aliased = false;
-  /// A pointer is not a multiple of 16 bytes.
+  /// A loop loads rows that do not start at multiples of 16 bytes.
   bool unaligned = false;
   /// No thread reads what another writes to global memory.
   bool disjoint = false;

@@ -1,6 +1,7 @@
 //===- Accesses.cpp - Loads and stores of windows -------------------------===//
 
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Heuristics/Split.h"
 #include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
@@ -84,6 +85,19 @@ Polynomial unclamped(Value valid, int64_t extent) {
     valid = inner;
   }
   return std::clamp<int64_t>(*constantOf(valid), 0, extent);
+}
+
+bool isAtMost(Value value, const Polynomial &bound) {
+  auto least = value.getDefiningOp<arith::MinSIOp>();
+  return Polynomial::of(value) == bound ||
+         (least &&
+          (isAtMost(least.getLhs(), bound) || isAtMost(least.getRhs(), bound)));
+}
+
+bool hasManyBlocks(Operation *kernel) {
+  return !Config::of(kernel).scheduled &&
+         llvm::divideNearest(Guarantees::of(kernel).blocks,
+                             hw::kMultiprocessors) >= kBlocksEach;
 }
 
 bool dependsOn(Value value, function_ref<bool(Operation *)> test) {

@@ -12,6 +12,7 @@
 #include "Ordering.h"
 #include "Staging.h"
 #include "tilewright/Dialect/Tile/Combiners.h"
+#include "tilewright/Dialect/Tile/Transforms/Accesses.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
 #include "tilewright/Dialect/Tile/Transforms/Rewrites.h"
 #include "tilewright/Heuristics/Folding.h"
@@ -205,6 +206,26 @@ void LayoutAssigner::tie(Operation *op) {
       tie({operand, op->getResult(0)});
 }
 
+/// A kernel that is bound by its waits gets small blocks, so that many share a
+/// multiprocessor. Such are thin matmuls, and reductions in a loop.
+int64_t threadsThatHideWaits(func::FuncOp function, int64_t elements) {
+  constexpr int64_t kThinRows = 16, kElementsEach = 32;
+  int64_t rows = 0;
+  bool reduces = false;
+  function.walk([&](Operation *op) {
+    if (auto dot = dyn_cast<DotOp>(op))
+      rows = std::max(rows, dot.getType().getDimSize(0));
+    reduces |= isa<ReduceOp>(op) && op->getParentOfType<scf::ForOp>();
+  });
+  if (rows ? rows > kThinRows : !reduces)
+    return std::numeric_limits<int64_t>::max();
+  if (rows)
+    return hw::kWarpGroupSize;
+  return std::max<int64_t>(
+      hw::kWarpSize,
+      static_cast<int64_t>(llvm::PowerOf2Ceil(elements / kElementsEach)));
+}
+
 void LayoutAssigner::makeGroups() {
   classes.compress();
   groups.resize(classes.getNumClasses());
@@ -239,6 +260,8 @@ void LayoutAssigner::makeGroups() {
           ? *warpGroupRows / hw::kWarpGroupRows * hw::kWarpGroupSize
           : chooseThreads(largest,
                           llvm::any_of(groups, [](Group &g) { return g.mma; }));
+  if (hasManyBlocks(function))
+    threads = std::min(threads, threadsThatHideWaits(function, largest));
 }
 
 void LayoutAssigner::assign(Group &first, LayoutAttr layout) {

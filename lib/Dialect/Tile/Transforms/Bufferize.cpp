@@ -2,6 +2,7 @@
 
 #include "Staging.h"
 #include "tilewright/Dialect/Tile/Transforms/Passes.h"
+#include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -20,6 +21,10 @@ public:
 
   void run() {
     function.walk([&](DotOp dot) { lower(dot); });
+    function.walk([&](PaddedLoadOp load) {
+      if (streamsBesideMatmuls(load))
+        stage(load, nullptr);
+    });
     SmallVector<Operation *> ops;
     function.walk([&](Operation *op) { ops.push_back(op); });
     for (Operation *op : ops)
@@ -50,6 +55,16 @@ private:
                : 0;
   }
 
+  /// What a loop of matmuls computes with, such as weights that are widened on
+  /// their way, comes ahead of time just as the operands do.
+  bool streamsBesideMatmuls(LoadOp load) const {
+    auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+    return Config::of(function).wgmma && loop &&
+           !loop.getOps<MmaOp>().empty() &&
+           constantOf(load.getColStride()) == 1 &&
+           bytesOf(load, load.getType().getDimSize(1)) % hw::kLineBytes == 0;
+  }
+
   /// Puts a tile in shared memory where it is made, once for all its readers.
   /// `mma` is the instruction that will read it, if any.
   Staged stage(Value tile, const hw::MmaInstruction *mma) {
@@ -63,10 +78,7 @@ private:
     if (!isNew)
       return entry->second;
     auto load = tile.getDefiningOp<PaddedLoadOp>();
-    // Weights that are widened on their way to a matmul stream in the same way.
-    if (load && !mma && Config::of(function).wgmma &&
-        load->getParentOfType<scf::ForOp>() &&
-        bytesOf(load, load.getType().getDimSize(1)) % hw::kLineBytes == 0)
+    if (load && !mma && streamsBesideMatmuls(load))
       mma = hw::findMma(hw::MmaInstruction::Warp, "f16");
     if (load && mma) {
       copied.push_back(load);

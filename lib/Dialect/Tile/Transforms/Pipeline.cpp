@@ -86,6 +86,11 @@ private:
                slotBytesOf(load) >= kMinLoadBytes)
         loads.push_back(load);
     }
+    // A copy of misaligned rows waits for each element in turn.
+    Operation *kernel = loop->getParentOfType<func::FuncOp>();
+    if (Guarantees::of(kernel).unaligned && !Config::of(kernel).scheduled &&
+        copies.empty())
+      loads.clear();
   }
 
   /// No less than `allocateFor` takes.

@@ -136,7 +136,7 @@ void standRowsUp(func::FuncOp function) {
     });
     if (auto transpose = dyn_cast<TransposeOp>(op))
       transposes.push_back(transpose);
-    bool isFree = isa<TransposeOp>(op) || op->hasTrait<UniformTile>() ||
+    bool isFree = isa<TransposeOp, IotaOp>(op) || op->hasTrait<UniformTile>() ||
                   isa<scf::SCFDialect>(op->getDialect());
     for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults()))
       if (isRow(value)) {
@@ -152,12 +152,52 @@ void standRowsUp(func::FuncOp function) {
     kept.insert(classes.getLeaderValue(value));
   for (const auto *member : classes)
     if (Value row = member->getData();
-        !kept.contains(classes.getLeaderValue(row)))
+        !kept.contains(classes.getLeaderValue(row))) {
       row.setType(typeOf(row).clone({typeOf(row).getDimSize(1), 1}));
+      if (auto iota = row.getDefiningOp<IotaOp>())
+        iota.setAxis(1 - iota.getAxis());
+    }
   for (TransposeOp transpose : transposes)
     if (transpose.getType() == transpose.getSource().getType() &&
         transpose.getType().getDimSize(1) == 1)
       IRRewriter(transpose).replaceOp(transpose, transpose.getSource());
+}
+
+/// Canonicalisation keeps a value that only feeds itself, if it passes through
+/// a branch inside a loop. This cuts such cycles.
+void cutDeadCycles(func::FuncOp function) {
+  llvm::SetVector<Value> live;
+  DenseMap<Value, SmallVector<Value>> sources;
+  function.walk([&](Operation *op) {
+    bool passesOn = isa<scf::YieldOp, scf::ConditionOp>(op) ||
+                    isa<RegionBranchOpInterface>(op);
+    auto branch = dyn_cast<RegionBranchOpInterface>(op);
+    RegionBranchSuccessorMapping flows;
+    if (branch)
+      branch.getSuccessorOperandInputMapping(flows);
+    for (auto &[operand, inputs] : flows)
+      for (Value input : inputs)
+        sources[input].push_back(operand->get());
+    if (passesOn) {
+      size_t controls =
+          isa<scf::ForOp>(op) ? 3 : isa<scf::IfOp, scf::ConditionOp>(op);
+      live.insert_range(op->getOperands().take_front(controls));
+    } else if (op->hasTrait<OpTrait::IsTerminator>() ||
+               !wouldOpBeTriviallyDead(op)) {
+      live.insert_range(op->getOperands());
+    } else {
+      for (Value result : op->getResults())
+        llvm::append_range(sources[result], op->getOperands());
+    }
+  });
+  for (size_t next = 0; next < live.size(); ++next)
+    live.insert_range(sources.lookup(live[next]));
+  function.walk([&](LoopLikeOpInterface loop) {
+    for (auto [carried, start] :
+         llvm::zip(loop.getRegionIterArgs(), loop.getInits()))
+      if (!live.contains(carried))
+        carried.replaceAllUsesWith(start);
+  });
 }
 
 /// Tiles stay where they are, since they would hold registers all through.
@@ -201,6 +241,7 @@ void Simplifier::run(func::FuncOp function) const {
     (void)applyPatternsGreedily(function, patterns,
                                 GreedyRewriteConfig().setUseTopDownTraversal());
   };
+  cutDeadCycles(function);
   canonicalize();
   standRowsUp(function);
   hoistScalars(function);

@@ -107,6 +107,17 @@ Plan::Plan(func::FuncOp function, int64_t capacity, int64_t multiprocessors)
   findCopies();
   auto ops = llvm::map_to_vector(copies, std::mem_fn(&Copy::op));
   hasLoops = llvm::any_of(ops, isInLoop);
+  // One warp group leaves the tensor cores idle whenever it does anything else.
+  // So two blocks share a multiprocessor, if each has room for two slots.
+  int64_t bytes = SharedUsage(function).peakIn(nullptr, ops);
+  for (CopyAsyncOp copy : ops)
+    bytes += (1 + isInLoop(copy)) * copy.getBuffer().getType().getBytes() +
+             hw::kSwizzleAlignment;
+  if (config.wgmma && config.threads == hw::kWarpGroupSize && hasLoops &&
+      hasManyBlocks(function) && 2 * bytes + kSystemBytes <= capacity) {
+    config.residents = 2;
+    config.attachTo(function);
+  }
   int64_t residents = std::max<int64_t>(config.residents, 1);
   int64_t resident =
       multiprocessors * residents / config.cluster * config.cluster;
@@ -158,7 +169,8 @@ int64_t Plan::divideForWarps(int64_t capacity, int64_t multiprocessors) const {
   // evens out. Then each hides the other's start and end.
   int64_t slots = slotsIn(capacity / 2 - kNeighbourBytes / 2);
   bool allFit = multiprocessors < blocks && blocks <= 2 * multiprocessors;
-  bool areMany = !blocks || blocks > kBlocksEach * multiprocessors;
+  bool areMany =
+      !blocks || llvm::divideNearest(blocks, multiprocessors) >= kBlocksEach;
   if (!config.scheduled && ((allFit && slots >= 2) || (areMany && slots >= 3)))
     return slots;
   return std::max(slotsIn(capacity - kNeighbourBytes),

@@ -51,6 +51,13 @@ Polynomial unclamped(Value valid, int64_t extent);
 /// Whether a short chain of ops leads to `value` from one that passes `test`.
 bool dependsOn(Value value, function_ref<bool(Operation *)> test);
 
+/// Whether `value` is `bound`, or the least of that and others.
+bool isAtMost(Value value, const Polynomial &bound);
+
+/// Whether a launch is known to have so many blocks that, if several share a
+/// multiprocessor, they hide each other's waits.
+bool hasManyBlocks(Operation *kernel);
+
 /// The pointers through which an op, and those inside it, touch memory.
 struct PointerUses {
   explicit PointerUses(Operation *op);
