@@ -59,6 +59,7 @@ void buildAscendPipeline(OpPassManager &passes, const CompileOptions &options,
   passes.addPass(createFlattenModules());
   passes.addPass(createResolveTarget({options.arch}));
   passes.addPass(createVerifyProgram({options.level}));
+  passes.addPass(createPlaceTiles());
   passes.addPass(createInlineCalls());
   passes.addPass(createRotateCarriedTiles());
   if (options.verifyTarget)

@@ -135,6 +135,18 @@ private:
   llvm::StringMap<Operation *> reserves;
 };
 
+LogicalResult verifyAllOpen(ModuleOp module) {
+  auto isPlaced = [](Operation *op) -> WalkResult {
+    for (Value result : op->getResults())
+      if (pto::isTile(result) && !pto::tileType(result).getSpec().isOpen)
+        return op->emitOpError("names a memory, but other tiles are open; give "
+                               "every tile one, or none");
+    return success();
+  };
+  return failure(pto::hasOpenTiles(module) &&
+                 module.walk(isPlaced).wasInterrupted());
+}
+
 struct VerifyProgramPass : impl::VerifyProgramBase<VerifyProgramPass> {
   using Base::Base;
 
@@ -157,7 +169,8 @@ struct VerifyProgramPass : impl::VerifyProgramBase<VerifyProgramPass> {
           function.walk(visit).wasInterrupted())
         signalPassFailure();
     }
-    if (failed(verifyFifos(getOperation())))
+    if (failed(verifyFifos(getOperation())) ||
+        failed(verifyAllOpen(getOperation())))
       signalPassFailure();
   }
 };

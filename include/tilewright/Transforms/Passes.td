@@ -150,6 +150,24 @@ def Raise : Pass<"pto-raise", "::mlir::ModuleOp"> {
     Tiles become values, and a cube and vector pair becomes one function. The
     input may be at any level.
   }];
+  let options = [
+    Option<"clips", "clip-loads", "bool", "false",
+           "Leave what a load does not read undefined, so that no mask folds into it">
+  ];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
+    "::mlir::scf::SCFDialect", "::tilewright::tile::TileDialect"
+  ];
+}
+
+def PlaceTiles : Pass<"pto-place-tiles", "::mlir::ModuleOp"> {
+  let summary = "Give open tiles their memories, layouts, moves and cores";
+  let description = [{
+    Each kernel is raised to values, and written again for the module's Ascend.
+    One that mixes matmuls with vector work becomes a cube and a vector function,
+    with a FIFO in an automatic reserve for each value that passes between them.
+    A module with no open tile stays as it is.
+  }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
     "::mlir::scf::SCFDialect", "::tilewright::tile::TileDialect"

@@ -67,7 +67,7 @@ LogicalResult verifyStorage(Operation *op, TileBufType type, Value address) {
     bool rowMajor = spec.blockLayout == BlockLayout::RowMajor;
     int64_t bytes = (rowMajor ? spec.cols : spec.rows) * geometry.elementBytes;
     int64_t unit = isPacked(spec.elementType) ? 16 : 32;
-    if (bytes % unit)
+    if (bytes % unit && !spec.isOpen)
       return op->emitOpError("expects each ")
              << (rowMajor ? "row" : "column") << " to be a multiple of " << unit
              << " bytes, but it is " << bytes;

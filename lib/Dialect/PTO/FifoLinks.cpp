@@ -216,7 +216,10 @@ LocalSlots fitSlots(FifoInitOpInterface init, const FifoLink &link) {
     slots.size = std::max(slots.size, largest);
   // What a5 loads from global memory, it packs as closely as the tiles allow.
   int64_t stride = direct || isA3(init) || !largest ? slots.size : largest;
-  if (int64_t count = room / stride; count < slots.count)
+  // The last slot that is loaded takes only the bytes of its tile.
+  int64_t last = direct || !largest ? stride : std::min(largest, stride);
+  if (int64_t count = room < last ? 0 : (room - last) / stride + 1;
+      count < slots.count)
     slots.count = count > 4 ? count / 2 * 2 : count;
   return slots;
 }

@@ -112,7 +112,8 @@ LogicalResult verifyNoUnknownAttributes(Operation *op) {
 LogicalResult verifySpace(Operation *op, Value tile, StringRef role,
                           ArrayRef<AddressSpace> spaces) {
   AddressSpace space = tileType(tile).getSpace();
-  if (llvm::is_contained(spaces, space))
+  if (llvm::is_contained(spaces, space) ||
+      (tileType(tile).getSpec().isOpen && isa<MatmulOpInterface>(op)))
     return success();
   InFlightDiagnostic error = op->emitOpError("expects ") << role << " in ";
   llvm::interleave(

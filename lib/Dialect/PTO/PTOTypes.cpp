@@ -3,6 +3,7 @@
 #include "OpSupport.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -105,7 +106,9 @@ ParseResult parseLongForm(AsmParser &parser, TileSpec &spec) {
 /// With `count`, also takes the key of that name.
 ParseResult parseShortForm(AsmParser &parser, TileSpec &spec, int64_t *count) {
   SmallVector<int64_t> shape;
-  if (parseEnum(parser, "address space", spec.space) || parser.parseComma())
+  spec.isOpen = llvm::isDigit(*parser.getCurrentLocation().getPointer());
+  if (!spec.isOpen &&
+      (parseEnum(parser, "address space", spec.space) || parser.parseComma()))
     return failure();
   SMLoc loc = parser.getCurrentLocation();
   if (parseShape(parser, shape, spec.elementType))
@@ -122,6 +125,9 @@ ParseResult parseShortForm(AsmParser &parser, TileSpec &spec, int64_t *count) {
       return failure();
     if (!seen.insert(key).second)
       return parser.emitError(loc, "'") << key << "' is given twice";
+    if (spec.isOpen && !llvm::is_contained({"valid", "pad", "count"}, key))
+      return parser.emitError(loc, "a tile with no memory takes no '")
+             << key << "'";
     if (count && key == "count"
             ? parser.parseEqual() || parser.parseInteger(*count)
             : failed(parseLayoutField(parser, key, spec)))
@@ -201,6 +207,20 @@ llvm::hash_code hash_value(const TileSpec &spec) {
                             spec.boxLayout, spec.pad);
 }
 
+bool hasOpenTiles(Operation *root) {
+  auto isOpen = [](Type type) {
+    if (auto slots = dyn_cast<MultiTileBufType>(type))
+      type = slots.getSlotType();
+    auto tile = dyn_cast<TileBufType>(type);
+    return tile && tile.getSpec().isOpen;
+  };
+  return root
+      ->walk([&](Operation *op) {
+        return WalkResult(failure(llvm::any_of(op->getResultTypes(), isOpen)));
+      })
+      .wasInterrupted();
+}
+
 bool isPacked(Type type) { return isa<F4E1M2x2Type, F4E2M1x2Type>(type); }
 
 int64_t elementBytes(Type type) {
@@ -229,6 +249,17 @@ void TileBufType::print(AsmPrinter &printer) const {
   auto valid = [](int64_t extent) {
     return extent == TileSpec::kDynamic ? "?" : std::to_string(extent);
   };
+  if (spec.isOpen) {
+    printer << '<';
+    printShape(printer, {spec.rows, spec.cols}, spec.elementType);
+    if (spec != wholly(spec))
+      printer << ", valid=" << valid(spec.validRows) << 'x'
+              << valid(spec.validCols);
+    if (spec.pad)
+      printer << ", pad=" << spec.pad;
+    printer << '>';
+    return;
+  }
   printer << "<loc=" << stringifyEnum(spec.space)
           << ", dtype=" << spec.elementType << ", rows=" << spec.rows
           << ", cols=" << spec.cols << ", v_row=" << valid(spec.validRows)

@@ -7,6 +7,7 @@
 
 #include "Lowering.h"
 #include "tilewright/Dialect/PTO/FifoLinks.h"
+#include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Dialect/PTO/PipeOps.h"
 
 namespace tilewright::ascend {
@@ -45,6 +46,27 @@ Expr epilogueType(PushEpilogueAttr epilogue) {
                           "QF322FP8_PRE"}),
               enumerator(epilogue.getRelu())}) +
          ">";
+}
+
+/// The simulator pops into memory of its own, of which it can make no view. A
+/// tile that is done with before the next pop can lie at the reserve's start.
+bool needsAddress(FifoOpInterface pop) {
+  Value tile = pop.getEntry();
+  Operation *last = pop;
+  for (Operation *user : tile.getUsers()) {
+    Operation *own = pop->getBlock()->findAncestorOpInBlock(*user);
+    if (!own || own->hasTrait<OpTrait::IsTerminator>())
+      return false;
+    last = last->isBeforeInBlock(own) ? own : last;
+  }
+  for (Operation *op = pop; op != last; op = op->getNextNode())
+    if (contains(op->getNextNode(), [&](Operation *inner) {
+          auto other = dyn_cast<FifoOpInterface>(inner);
+          return other && other.getId() == pop.getId() &&
+                 other.getAction() == FifoAction::Pop;
+        }))
+      return false;
+  return llvm::any_of(tile.getUsers(), llvm::IsaPred<WindowOpInterface>);
 }
 
 } // namespace
@@ -178,6 +200,11 @@ void Lowering::lowerTransfer(FifoOpInterface op) {
     if (isNew)
       declareTile(entry, {type.getSpec(), type.getGeometry(), {}});
     lowered.arguments.push_back(object(view(entry)));
+    if (isNew && op.isCubeToVector() && needsAddress(op)) {
+      Call assign = {"TASSIGN",
+                     {object(view(entry)), expr(init.getC2vConsumerBuf())}};
+      onSimulator([&] { call(assign); }, [] {});
+    }
     lowered.templateArguments.push_back(tileAlias(view(entry)));
   } else if (entry) {
     if (isNew)

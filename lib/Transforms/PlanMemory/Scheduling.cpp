@@ -6,6 +6,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Scheduling.h"
+#include "../Unlikely.h"
 #include "Unrolling.h"
 #include "tilewright/Analysis/ControlFlow.h"
 #include "tilewright/Analysis/Indices.h"
@@ -250,7 +251,10 @@ void ScheduleBuilder::addIf(scf::IfOp branch) {
   int64_t thenCycles = extents.lookup(&branch.getThenRegion()).cycles;
   int64_t elseCycles = extents.lookup(&branch.getElseRegion()).cycles;
   unsigned arm = elseCycles > thenCycles;
-  if (std::optional<FirstIterationTest> test = matchFirstIterationTest(branch))
+  if (branch->hasAttr(kUnlikelyAttrName))
+    arm = 1;
+  else if (std::optional<FirstIterationTest> test =
+               matchFirstIterationTest(branch))
     arm = test->firstArm ^ (counts.lookup(test->loop) > 0);
   else if (thenCycles > 0 && elseCycles > 0)
     arm ^= counts[branch]++ % 2;

@@ -2,6 +2,7 @@
 
 #include "CoreRaiser.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
+#include "tilewright/Dialect/PTO/DebugOps.h"
 #include "tilewright/Support/Values.h"
 
 namespace tilewright::raising {
@@ -22,10 +23,11 @@ bool sameBinding(const Binding &a, const Binding &b) {
 } // namespace
 
 CoreRaiser::CoreRaiser(const pto::KernelCore &core, ValueRange parameters,
-                       Variables &variables, OpBuilder &builder)
+                       Variables &variables, OpBuilder &builder,
+                       bool clipsLoads)
     : core(core), variables(variables), builder(builder),
       make{{builder, core.function->getLoc()}},
-      memory(core.function, variables, builder) {
+      memory(core.function, variables, builder), clipsLoads(clipsLoads) {
   auto parameter = parameters.begin();
   for (BlockArgument argument : this->core.function.getArguments()) {
     Type type = raisedType(argument.getType());
@@ -317,6 +319,13 @@ LogicalResult CoreRaiser::raise(Operation *op) {
   if (op->getNumResults() && (isa<arith::ArithDialect>(op->getDialect()) ||
                               isa<UnrealizedConversionCastOp>(op)))
     return raiseScalar(op);
+  if (isa<pto::TrapOp>(op)) {
+    auto message = op->getAttrOfType<StringAttr>("message");
+    tile::AssertOp::create(builder, make.loc,
+                           make.fill({1, 1}, builder.getI1Type(), 0),
+                           message ? message.getValue() : "the kernel trapped");
+    return success();
+  }
   if (auto gather = dyn_cast<pto::TGatherBOp>(op))
     return raiseBlockGather(gather);
   if (raiseGlobal(op) || raiseElementwise(op) || raiseReduction(op) ||

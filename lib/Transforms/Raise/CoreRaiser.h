@@ -38,7 +38,7 @@ inline Shape extentsOf(Value handle) {
 class CoreRaiser {
 public:
   CoreRaiser(const pto::KernelCore &core, ValueRange parameters,
-             Variables &variables, OpBuilder &builder);
+             Variables &variables, OpBuilder &builder, bool clipsLoads);
 
   LogicalResult raise(Operation *op);
   int subBlock() const { return core.subBlock; }
@@ -117,6 +117,7 @@ private:
   OpBuilder &builder;
   TileBuilder make;
   TileMemory memory;
+  bool clipsLoads;
   IRMapping scalars;
   DenseMap<Value, GlobalView> views;
   DenseMap<Value, Bindings> handles;

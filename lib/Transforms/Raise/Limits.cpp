@@ -162,9 +162,10 @@ LogicalResult checkUsers(Value handle, DominanceInfo &dominance) {
 } // namespace
 
 LogicalResult unsupported(Operation *op, const Twine &why) {
+  bool isOpen = hasOpenTiles(op->getParentOfType<ModuleOp>());
   return emitError(op->getLoc())
-         << "'" << op->getName()
-         << "' op cannot be compiled for the GPU: " << why;
+         << "'" << op->getName() << "' op cannot be compiled "
+         << (isOpen ? "with open tiles: " : "for the GPU: ") << why;
 }
 
 LogicalResult checkLimits(Operation *root) {

@@ -51,7 +51,8 @@ LogicalResult mismatch(ArrayRef<Cursor> cursors) {
 
 class KernelRaiser {
 public:
-  KernelRaiser(const pto::Kernel &kernel, func::FuncOp function)
+  KernelRaiser(const pto::Kernel &kernel, func::FuncOp function,
+               bool clipsLoads)
       : kernel(kernel),
         builder(OpBuilder::atBlockEnd(function.addEntryBlock())),
         variables(builder, function.getLoc()),
@@ -60,7 +61,8 @@ public:
          llvm::zip(function.getArguments(), kernel.parameters))
       raised.setLoc(original.getLoc());
     for (const pto::KernelCore &core : kernel.cores)
-      cores.emplace_back(core, function.getArguments(), variables, builder);
+      cores.emplace_back(core, function.getArguments(), variables, builder,
+                         clipsLoads);
   }
 
   LogicalResult run() {
@@ -292,7 +294,8 @@ LogicalResult KernelRaiser::raiseWhile(ArrayRef<Cursor> cursors) {
   return success();
 }
 
-OwningOpRef<func::FuncOp> raiseKernel(const pto::Kernel &kernel) {
+OwningOpRef<func::FuncOp> raiseKernel(const pto::Kernel &kernel,
+                                      bool clipsLoads) {
   Operation *original = kernel.cores[0].function;
   SmallVector<Type> types;
   for (Value parameter : kernel.parameters) {
@@ -304,7 +307,7 @@ OwningOpRef<func::FuncOp> raiseKernel(const pto::Kernel &kernel) {
   OwningOpRef<func::FuncOp> function = func::FuncOp::create(
       original->getLoc(), kernel.name,
       FunctionType::get(original->getContext(), types, {}));
-  if (failed(KernelRaiser(kernel, *function).run()))
+  if (failed(KernelRaiser(kernel, *function, clipsLoads).run()))
     return nullptr;
   return function;
 }
@@ -329,6 +332,8 @@ LogicalResult inlineBodies(ModuleOp module) {
 }
 
 struct RaisePass : impl::RaiseBase<RaisePass> {
+  using Base::Base;
+
   void runOnOperation() override {
     dropOverlapGuards(getOperation());
     if (failed(checkLimits(getOperation())))
@@ -341,7 +346,7 @@ struct RaisePass : impl::RaiseBase<RaisePass> {
     rotateCarriedTiles(getOperation());
     SmallVector<OwningOpRef<func::FuncOp>> raised;
     for (const pto::Kernel &kernel : *kernels)
-      if (!raised.emplace_back(raiseKernel(kernel)))
+      if (!raised.emplace_back(raiseKernel(kernel, clips)))
         return signalPassFailure();
     getOperation().getBody()->clear();
     SymbolTable symbols(getOperation());

@@ -102,10 +102,11 @@ void CoreRaiser::raiseTransfer(Operation *op, Value window, Value handle) {
                           orient(readToStore(store)), store.accumulates());
     return;
   }
+  Value zero = clipsLoads ? make.constant(0) : Value();
   write(op,
-        orient(tile::LoadOp::create(builder, make.loc, type, view.base,
-                                    view.offset, rowStride, colStride,
-                                    area.rows, area.cols)),
+        orient(tile::LoadOp::create(
+            builder, make.loc, type, view.base, view.offset, rowStride,
+            colStride, area.rows, area.cols, zero, zero, zero, zero, 1, false)),
         valid(handle));
 }
 

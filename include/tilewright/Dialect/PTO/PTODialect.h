@@ -40,6 +40,9 @@ struct TileSpec {
   BlockLayout blockLayout = BlockLayout::RowMajor;
   BoxLayout boxLayout = BoxLayout::None;
   int64_t fractal = 512, pad = 0, compact = 0;
+  /// Its memory and its layout are left to `--pto-place-tiles`. Until then it
+  /// behaves as a row-major tile in `vec` that a matmul takes too.
+  bool isOpen = false;
 
   bool operator==(const TileSpec &) const = default;
 };
@@ -98,6 +101,11 @@ std::optional<KernelKind> getKernelKind(Operation *op);
 
 /// Whether the function is one that the host launches.
 bool isEntry(Operation *function);
+/// Whether any tile inside `root` is open.
+bool hasOpenTiles(Operation *root);
+/// On a function that was placed for a3: the bytes that each block needs
+/// through its last parameter, for the slots of its FIFOs.
+inline constexpr StringLiteral kSlotBytesAttrName = "pto.fifo_bytes";
 
 /// What a pointer, view or tile holds; null for any other type.
 Type elementTypeOf(Type type);

@@ -18,12 +18,14 @@ def PTO_TileBuf : PTO_Type<"TileBuf", "tile_buf",
   let description = [{
     A handle to a rank-2 array in `vec`, `mat`, `left`, `right`, `acc`, `bias`
     or `scaling`. Its valid shape is the top-left region that ops work on. The
-    long and the short spelling name the same type.
+    long and the short spelling name the same type. An open tile leaves its
+    memory and its layout to the compiler.
 
     ```mlir
     !long = !pto.tile_buf<loc=vec, dtype=f32, rows=8, cols=64, v_row=?, v_col=?,
                           blayout=row_major, slayout=none_box, fractal=512, pad=0>
     !short = !pto.tile_buf<vec, 8x64xf32, valid=?x?>
+    !open = !pto.tile_buf<8x64xf32, valid=?x?>
     ```
   }];
   let parameters = (ins "TileSpec":$spec);
