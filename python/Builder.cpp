@@ -17,6 +17,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Iterators.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 
@@ -46,6 +47,25 @@ public:
     loc = NameLoc::get(builder.getStringAttr(name), loc);
   }
 
+  void rename(Value value) const { value.setLoc(loc); }
+  void replace(Value old, Value value) const { old.replaceAllUsesWith(value); }
+  nb::object before(Value mark, const nb::callable &body) {
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPoint(mark.getDefiningOp());
+    return body();
+  }
+  void sweep() {
+    module->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (isa<arith::ArithDialect>(op->getDialect()) && op->use_empty())
+        op->erase();
+    });
+  }
+
+  Attribute attribute(const std::string &text) {
+    Attribute parsed = parseAttribute(text, context);
+    check(success(parsed != nullptr));
+    return parsed;
+  }
   Type scalarType(const std::string &name) {
     Type type = parseType(name, context);
     check(success(type != nullptr));
@@ -320,6 +340,11 @@ void bindBuilder(nb::module_ &module) {
   nb::class_<IRBuilder, OwnModule>(module, "Builder")
       .def(nb::init<>())
       .def("locate", &IRBuilder::locate)
+      .def("rename", &IRBuilder::rename)
+      .def("replace", &IRBuilder::replace)
+      .def("before", &IRBuilder::before)
+      .def("sweep", &IRBuilder::sweep)
+      .def("attribute", &IRBuilder::attribute)
       .def("scalar_type", &IRBuilder::scalarType)
       .def("tensor_type", &IRBuilder::tensorType)
       .def("pointer_type", &IRBuilder::pointerType)

@@ -7,6 +7,7 @@
 #include "tilewright/Heuristics/Split.h"
 #include "tilewright/Support/Names.h"
 #include "tilewright/System/Tool.h"
+#include "tilewright/Transforms/PlanPage.h"
 
 #include <nanobind/stl/tuple.h>
 
@@ -87,10 +88,43 @@ public:
     Signals signals;
     exec::Launch launch = makeLaunch(blocks, arguments);
     launch.isInterrupted = std::ref(signals);
+    std::vector<std::byte> slots;
+    if (auto each = plannedKernel.cores[0].function->getAttrOfType<IntegerAttr>(
+            pto::kSlotBytesAttrName);
+        each && isOpen()) {
+      slots.resize(blocks * each.getInt());
+      launch.arguments.emplace_back().data = slots.data();
+      launch.arguments.back().bytes = std::ssize(slots);
+    }
     LogicalResult result = (rehearses ? exec::rehearse : exec::execute)(
         plannedKernel, launch, target);
     signals.rethrow();
     check(result);
+  }
+
+  bool isOpen() const { return pto::hasOpenTiles(*module); }
+
+  /// The text as it was read or, for an architecture, the planned IR or the
+  /// code. The report is written if planning was reached.
+  std::string compile(const std::string &arch, bool emitsCode,
+                      const nb::bytes &reportPath) {
+    std::scoped_lock lock(mutex);
+    OwningOpRef<ModuleOp> copy = module->clone();
+    if (arch.empty())
+      return printModule(*copy);
+    StringRef path = textOf(reportPath);
+    if (!isReportPath(path))
+      throw Error("a report must end in .json or .html, or name a folder");
+    CompileOptions options = {arch, kAnyLevel, false, {}};
+    options.sync.emplace();
+    PlanReport report;
+    FailureOr<hw::Target> chosen =
+        lower(*copy, options, path.empty() ? nullptr : &report);
+    if (!report.functions.empty())
+      if (llvm::Error fault = writeReport(report, path))
+        throw Error(toString(std::move(fault)));
+    check(chosen);
+    return emitsCode ? checked(emitCode(*copy, *chosen)) : printModule(*copy);
   }
 
   std::string raised() {
@@ -156,5 +190,7 @@ NB_MODULE(_core, m) {
       .def("plan", &Source::plan, WithoutGIL())
       .def("can_rehearse", &Source::canRehearse, WithoutGIL())
       .def("run", &Source::run, WithoutGIL())
+      .def("is_open", &Source::isOpen)
+      .def("compile", &Source::compile)
       .def("raised", &Source::raised, WithoutGIL());
 }

@@ -1,8 +1,9 @@
-"""Plans the attention kernel, runs it on the CPU, and writes and runs its CUDA.
+"""Compiles a kernel in Python for each target. Then plans and runs one in .pto.
 
 Usage: python demo.py OUTPUT_FOLDER
 """
 
+import inspect
 import json
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import softmax
 import tilewright as tw
 
 HERE = Path(__file__).parent
@@ -20,6 +22,17 @@ QUERIES, KEYS, HEAD, TOLERANCE = 128, 300, 128, 0.01
 
 def run(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def show_python(folder: Path) -> None:
+    print(inspect.getsource(softmax.softmax.python_function))
+    softmax.main()
+    x = np.empty((64, 1000), np.float32)
+    traced = softmax.softmax[16].trace(x, x.copy())
+    for target, name in ("a3", "softmax.cpp"), ("sm_90", "softmax.cu"):
+        (folder / name).write_text(traced.code(target))
+        print(f"Its code for {target} is in {folder / name}")
+    print(f"\nThe plan of {KERNEL.name}:")
 
 
 def show_plan(folder: Path) -> None:
@@ -79,6 +92,7 @@ def main() -> None:
         sys.exit(__doc__)
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
+    show_python(folder)
     show_plan(folder)
     run_on_cpu()
     run_on_gpu(folder)

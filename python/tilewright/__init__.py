@@ -1,4 +1,4 @@
-"""Load tile kernels or compile PyTorch functions, and run them on the CPU or on a CUDA GPU."""
+"""Compile tile kernels and PyTorch functions, and run them on the CPU or on a CUDA GPU."""
 
 from . import _core, _frameworks
 from ._core import Error
@@ -6,8 +6,19 @@ from ._frameworks import explain, segment_set
 from ._kernel import Kernel, load
 from ._program import Program, empty
 from ._settings import settings
+from .language._kernel import kernel
 
-__all__ = ["Error", "Kernel", "Program", "empty", "explain", "load", "segment_set", "settings"]
+__all__ = [
+    "Error",
+    "Kernel",
+    "Program",
+    "empty",
+    "explain",
+    "kernel",
+    "load",
+    "segment_set",
+    "settings",
+]
 __version__ = _core.version
 
 _frameworks.offer_backend()

@@ -62,7 +62,9 @@ class Kernel:
         if launch.device in (None, CPU):
             _single.run_on_cpu(launch, uses_executor=_settings.get("cpu_executor"))
         else:
-            self._shortcuts.add(launch, arguments, _single.run_on_gpu(launch))
+            runner = _single.gpu_runner(launch)
+            runner.run(launch.values())
+            self._shortcuts.add(launch, arguments, runner)
 
 
 def _unpickle(path: bytes, contents: bytes) -> Kernel:

@@ -72,10 +72,19 @@ class Source:
         ]
         self.footprints = functools.lru_cache(maxsize=256)(self.core.footprints)
         self.raised = functools.cache(self.core.raised)
+        #: Its tiles have no memory yet, so Ascend's limits do not bind it on the CPU.
+        self.is_open = self.core.is_open()
 
     def plan_for_cpu(self) -> None:
         if messages := self.core.plan():
             warnings.warn(messages, stacklevel=5)
+
+    def check(self, launch: "Launch") -> None:
+        """Raises if a launch would not stay within its tensors."""
+        launch.check_footprints()
+
+    def after_cpu_run(self, launch: "Launch") -> None:
+        """Shows what the run has left for the user to see."""
 
 
 @functools.lru_cache(maxsize=256)
@@ -110,9 +119,9 @@ class Launch:
             except (TypeError, ValueError) as error:
                 raise type(error)(f"{parameter.label}: {error}") from None
         self.device = common_device((p.label, buffer.device) for p, buffer in self.buffers())
-        self._check_footprints()
+        source.check(self)
 
-    def _check_footprints(self) -> None:
+    def check_footprints(self) -> None:
         scalars = tuple(0 if isinstance(each, Buffer) else each for each in self.arguments)
         footprints = self.source.footprints(self.blocks, scalars)
         for parameter, buffer, footprint in zip(

@@ -90,7 +90,8 @@ class Program:
     def _compile(self) -> Callable[[], None]:
         if self._device is None or self._device == CPU:
             for launch in self._launches:
-                launch.source.plan_for_cpu()
+                if not launch.source.is_open:
+                    launch.source.plan_for_cpu()
             self._place_on_cpu()
             return functools.partial(self._run_on_cpu, _settings.get("cpu_executor"))
         # Imported late, since the CPU needs no CUDA bindings.

@@ -46,7 +46,7 @@ def make_replay(
     return lambda: launch(current_stream(ordinal))
 
 
-class _Snapshot:
+class Snapshot:
     """A copy of what the launches write, so that they can be timed on their own tensors."""
 
     def __init__(self, device: Device, launches: Sequence[Launch]) -> None:
@@ -78,7 +78,7 @@ def compile_replay(launches: Sequence[Launch], place: str) -> Callable[[], None]
             builder, targets, fuse=fuse, fixes_strides=True, uses_pdl=True, choices=choices
         )
 
-    snapshot = functools.cache(lambda: _Snapshot(device, launches))
+    snapshot = functools.cache(lambda: Snapshot(device, launches))
 
     def measure(executable: Executable) -> float:
         replay = make_replay(device, executable, launches, arguments)

@@ -79,8 +79,8 @@ def _make_runner(executable: Executable, action: int | None) -> _core.Runner:
     return _core.Runner(executable.core, actions, None, current_stream, int)
 
 
-def run_on_gpu(launch: Launch) -> _core.Runner:
-    """Returns the runner, which serves any launch with the same facts."""
+def gpu_runner(launch: Launch) -> _core.Runner:
+    """It serves any launch with the same facts."""
     # Imported late, since the CPU needs no CUDA bindings.
     from ._device import device_named
 
@@ -90,27 +90,35 @@ def run_on_gpu(launch: Launch) -> _core.Runner:
     if not (runner := runners.get((place, facts))):
         executable = compile_single(launch.source, facts, place, target)
         runner = runners[place, facts] = _make_runner(executable, None)
-    runner.run(launch.values())
     return runner
 
 
 def target_runner(source: Source) -> _core.Runner | None:
     """On the CPU target. None for a kernel that only the executor can run, or can check."""
     runners = _runners.setdefault(source, {})
-    if CPU not in runners and source.core.can_rehearse():
+    if CPU not in runners and (source.is_open or source.core.can_rehearse()):
         facts = Facts(1, True, (1,) * len(source.parameters))
-        with contextlib.suppress(Error):
+        with contextlib.suppress(*[Error] * (not source.is_open)):
             runners[CPU] = _make_runner(compile_single(source, facts, CPU, _CHECKED_CPU), 1)
     return runners.setdefault(CPU, None)
 
 
 def run_on_cpu(launch: Launch, *, uses_executor: bool) -> None:
+    try:
+        _run_on_cpu(launch, uses_executor)
+    finally:
+        launch.source.after_cpu_run(launch)
+
+
+def _run_on_cpu(launch: Launch, uses_executor: bool) -> None:
     source = launch.source
-    source.plan_for_cpu()
-    given = [(a.address, a.size) if isinstance(a, Buffer) else a for a in launch.arguments]
-    runner = None if uses_executor or launch.has_aliases() else target_runner(source)
-    # Before the CPU target runs, the executor makes its checks, but computes nothing.
-    source.core.run(launch.blocks, given, runner is not None)
+    runner = target_runner(source) if source.is_open and not uses_executor else None
+    if not runner:
+        source.plan_for_cpu()
+        given = [(a.address, a.size) if isinstance(a, Buffer) else a for a in launch.arguments]
+        runner = None if uses_executor or launch.has_aliases() else target_runner(source)
+        # Before the CPU target runs, the executor makes its checks, but computes nothing.
+        source.core.run(launch.blocks, given, runner is not None)
     if runner:
         lengths = [buffer.size // buffer.dtype.itemsize for _, buffer in launch.buffers()]
         runner.run([*launch.values(), *lengths])

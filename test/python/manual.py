@@ -19,6 +19,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -176,8 +177,13 @@ class Checkout:
             assert bool(result.returncode) == ("error:" in shown), f"wrong status from {command}"
 
     def run_python(self, text):
+        # A kernel's source must be in a file.
+        with tempfile.NamedTemporaryFile(
+            "w", suffix=".py", dir=self.root.parent, delete=False
+        ) as file:
+            file.write(text)
         with contextlib.chdir(self.root), contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(text, self.namespace)
+            exec(compile(text, file.name, "exec"), self.namespace)
         self.printed = printed.getvalue()
 
     def run_mlir(self, text):

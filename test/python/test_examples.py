@@ -51,6 +51,7 @@ def test_the_attention_fifo_fits_only_with_reuse(tmp_path):
 
 def test_the_demo(tmp_path):
     output = run(sys.executable, EXAMPLES / "demo.py", tmp_path).stdout
+    assert "softmax matches NumPy" in output
     assert "CPU: relative error 0.00" in output
     assert "attention_launch" in (tmp_path / "attention.cu").read_text()
 

@@ -13,6 +13,7 @@ BARRED = {
     "_linalg": ({"_runtime", "_torch", "numpy", *LAUNCHES}, {"torch", "cuda"}),
     "_runtime": ({"_torch", "numpy", *LAUNCHES}, {"torch", "cuda"}),
     "_torch": ({"numpy", *LAUNCHES}, {"cuda"}),
+    "language": ({"_linalg", "_runtime", "_torch", "numpy"}, {"cuda"}),
     "numpy": ({"_torch", *LAUNCHES}, {"cuda"}),
 }
 
