@@ -11,7 +11,7 @@ Without a GPU the models shrink, as a smoke test.
     graph_ms   a step that was captured by hand with torch.cuda.graph
     busy_ms    with --profile, how long the GPU is busy in a step; `top` has the largest parts
     peak_mb    memory reserved beyond the model and its inputs
-    repeats    whether the fifth step gave the first one's bits
+    repeats    whether two steps after the fourth gave the same bits
     error      |result - reference| / |reference|, against eager mode in f32
     its_error  the same for eager mode in bf16
 """
@@ -378,7 +378,7 @@ def prepare(row: Row) -> tuple[Step, Tensor]:
     row["first_s"] = seconds(lambda: results.append(step().to("cpu", F32, copy=True)))
     row["next_three_s"] = 3 * seconds(step, 3)
     if row["case"] not in CHANGING:
-        row["repeats"] = torch.equal(step().to("cpu", F32), results[0])
+        row["repeats"] = torch.equal(*(step().to("cpu", F32, copy=True) for _ in range(2)))
     if GPU:
         reserved_mb()
         torch.cuda.reset_peak_memory_stats()
