@@ -256,6 +256,15 @@ def test_the_last_of_several_updates_counts(count, place):
     check(lambda *args: [f(*args) for f in SCATTERS.values()], x, at, y, reference=on_cpu)
 
 
+def test_a_filled_values_gradient_counts_each_place_once(place):
+    x, weights = make((3, 9), F32, place), make((3, 9), F32, place)
+    value, at = torch.ones((), device=place), torch.tensor([0, 4, 4, 8, 0], device=place)
+    compiled = torch.compile(lambda *args: x.index_fill(-1, *args), backend="tilewright")
+    with torch.enable_grad():
+        (got,) = torch.autograd.grad(compiled(at, value.requires_grad_()), value, weights)
+    torch.testing.assert_close(got, weights[:, ::4].sum())
+
+
 def test_an_expanded_index_moves_rows(place):
     def function(x, at, y):
         return x.scatter_add(1, at[..., None].expand_as(y), y)

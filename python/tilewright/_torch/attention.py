@@ -9,16 +9,14 @@ and so become the pointwise ops between `attention_scores` and `attend_blocks`.
 """
 
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch._dispatch.python import enable_python_dispatcher
-from torch.fx.experimental.proxy_tensor import make_fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
 from . import calls
+from .inlining import inline
 from .lowerings.attention import ATTEND, ATTEND_BLOCKS, SCORES, why_not_fused
 from .lowerings.matmuls import FEEDS_ATTENTION
 from .lowerings.registry import lowering_of
@@ -185,38 +183,13 @@ def _flex(q: Any, k: Any, v: Any, modify: Any, mask: Any, scale: Any, _: Any, *b
     )
 
 
-def _inline(module: Any, node: Any, function: Callable[..., Any]) -> Any:
-    """Traces `function` of the node's arguments, before it. None if that leaves the graph."""
-    operands = [each for each in node.all_input_nodes if each.op != "get_attr"]
-
-    def call(*values: Any) -> Any:
-        given = dict(zip(operands, values, strict=True))
-        args = torch.fx.node.map_arg(
-            node.args, lambda x: given[x] if x in given else operator.attrgetter(x.target)(module)
-        )
-        return function(*args)
-
-    with _fake(operands[0]).fake_mode, enable_python_dispatcher():
-        traced = make_fx(call)(*map(_fake, operands))
-    nodes = list(traced.graph.nodes)
-    if any(calls.is_mutation(each) for each in nodes):
-        return None
-    for each in nodes:
-        each.meta["stack_trace"] = node.meta.get("stack_trace")
-        if each.op == "get_attr":
-            setattr(module, name := f"{node.name}_{each.target}", getattr(traced, each.target))
-            each.target = name
-    with module.graph.inserting_before(node):
-        return module.graph.graph_copy(traced.graph, dict(zip(nodes, operands, strict=False)))
-
-
 def _expand_flex(module: Any, node: Any) -> None:
     users = list(node.users)
     q, _, v = map(_fake, node.args[:3])
     sides = node.args[4][-3:-1]
     if any(each.users and each.args[1] for each in users) or why_not_fused(q, v):
         return
-    if all(isinstance(each, int) for each in sides) and (made := _inline(module, node, _flex)):
+    if all(isinstance(each, int) for each in sides) and (made := inline(module, node, _flex)):
         made.meta["val"] = _fake(node)[0]
         for each in users:
             each.replace_all_uses_with(made)

@@ -12,7 +12,7 @@ import torch
 from torch._functorch import partitioners
 from torch.utils.checkpoint import CheckpointPolicy
 
-from . import calls, softmax
+from . import calls, fills, softmax
 from .lowerings.registry import lowering_of
 
 #: Two kernels may add the same terms in different orders.
@@ -100,6 +100,7 @@ def _save_before_updates(forward: Any, results: int) -> None:
 
 def partition(joint: Any, inputs: Sequence[Any], **options: Any) -> tuple[Any, Any]:
     softmax.rewrite(joint)
+    fills.rewrite(joint)
     _forbid_recomputation(joint)
     with _describing_our_ops(joint):
         forward, backward = partitioners.min_cut_rematerialization_partition(
