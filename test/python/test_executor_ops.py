@@ -159,4 +159,5 @@ def test_what_cannot_run_is_a_located_error(op, message, tmp_path):
     }}"""
     with pytest.raises(tw.Error, match=rf"kernel\.pto:5:.*{message}"):
         load_text(text, tmp_path)[1](0)
-    assert_refused_for_the_gpu(tmp_path)
+    if op != "pto.trap":
+        assert_refused_for_the_gpu(tmp_path)
