@@ -119,7 +119,7 @@ def test_the_installed_package_runs_the_readme(user):
     (example,) = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     lazy = "import tilewright.numpy as tnp; print(int(tnp.arange(100_000).sum()), tw.__file__)"
     (script := user.home / "example.py").write_text(example + lazy)
-    total, path = user("python", script).split()
+    *_, total, path = user("python", script).split()
     assert total == "4999950000" and path.startswith(os.fspath(user.home))
 
 
