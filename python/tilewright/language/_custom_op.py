@@ -7,7 +7,8 @@ import torch
 
 from .. import _dtypes
 from .._buffers import Scratch, Temporary
-from ._kernel import BY_KEY, Constants, Grid, KernelFunction, sides_of
+from ._launches import BY_KEY, Grid, Launchable, sides_of
+from ._variants import Constants
 
 _SCHEMA = (
     "(int site, str[] sources, Tensor[] read, Tensor(a!)[] written, SymInt[] integers, "
@@ -17,7 +18,7 @@ _LISTS = "read", "written", "integers", "others"
 
 
 class _Site(NamedTuple):
-    function: KernelFunction
+    function: Launchable
     constants: Constants
 
 
@@ -85,7 +86,7 @@ def _register(key: str, names: Sequence[str], *values: Any) -> int:
     return _sites.index(site)
 
 
-def launch(function: KernelFunction, grid: Grid, args: Any, kwargs: Any) -> None:
+def launch(function: Launchable, grid: Grid, args: Any, kwargs: Any) -> None:
     """Dynamo traces this."""
     guard = torch.fx.experimental.symbolic_shapes.guard_scalar
     constants = {

@@ -8,26 +8,24 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .. import _cache, _single
 from .._core import Error, Runner
 from .._launch import Launch
 from .._places import CPU
 from ._hints import with_hint
-
-if TYPE_CHECKING:
-    from ._kernel import Call
+from ._variants import Call
 
 _OVERFLOW = re.compile(r"overflow|does not fit|too much|memory hole")
 _LEAST_SIDE, _MOST_ATTEMPTS = 2, 24
 
 
-def _launch_of(call: "Call") -> Launch:
+def _launch_of(call: Call) -> Launch:
     return Launch(call.variant.source, call.blocks, call.arguments.values())
 
 
-def compile_only(call: "Call") -> None:
+def compile_only(call: Call) -> None:
     if (launch := _launch_of(call)).device not in (None, CPU):
         _single.gpu_runner(launch)
 
@@ -36,7 +34,7 @@ def _run(runner: Runner, launch: Launch) -> None:
     runner.run(launch.values())
 
 
-def _fastest(calls: Sequence["Call"], place: str) -> int | None:
+def _fastest(calls: Sequence[Call], place: str) -> int | None:
     """None if nothing can be timed now."""
     # Imported late, since the CPU needs no CUDA bindings.
     from .._autotune import stopwatch
@@ -64,16 +62,16 @@ def _fastest(calls: Sequence["Call"], place: str) -> int | None:
     return int(_cache.cached(key, search))
 
 
-def _scale_of(call: "Call") -> Hashable:
+def _scale_of(call: Call) -> Hashable:
     """One choice serves all sizes up to the same powers of two."""
     return tuple((size - 1).bit_length() for size in call.arguments.hidden.values())
 
 
 def choose(
-    prepare: Callable[[Mapping[str, Any]], "Call"],
+    prepare: Callable[[Mapping[str, Any]], Call],
     configs: Sequence[Mapping[str, Any]],
     known: dict[Hashable, int],
-) -> "Call":
+) -> Call:
     """On the CPU, and for temporaries, it is the first."""
     first = prepare(configs[0])
     if configs.count(configs[0]) == len(configs) or len(first.arguments.devices) != 1:

@@ -3,7 +3,7 @@
 import linecache
 import types
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from .. import _core
 from .._buffers import as_buffer
@@ -168,3 +168,15 @@ def _write(
     trace.locate(start)
     types_ = list(map(trace.builder.scalar_type, texts))
     trace.builder.function(function.__name__, types_, [{} for _ in texts], body)
+
+
+Constants: TypeAlias = Mapping[str, Any]
+
+
+class Call(NamedTuple):
+    """A launch with all its choices made."""
+
+    variant: Variant
+    arguments: Arguments
+    blocks: int
+    constants: Constants
