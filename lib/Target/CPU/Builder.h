@@ -114,6 +114,9 @@ LogicalResult check(func::FuncOp function);
 /// Translates all but the terminator.
 LogicalResult translateBody(Builder &builder, Block &body);
 
+/// Whether it only masks the edge of a reduction, which then does that itself.
+bool isPartOfReduction(Operation *op);
+
 /// These return false if the op is not of their family.
 bool translateElementwise(Builder &builder, Operation *op);
 bool translateTileOp(Builder &builder, Operation *op);

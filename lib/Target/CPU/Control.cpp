@@ -167,7 +167,7 @@ LogicalResult translate(Builder &builder, Operation *op) {
 
 LogicalResult translateBody(Builder &builder, Block &body) {
   return success(llvm::all_of(body.without_terminator(), [&](Operation &op) {
-    return succeeded(translate(builder, &op));
+    return isPartOfReduction(&op) || succeeded(translate(builder, &op));
   }));
 }
 

@@ -2,6 +2,7 @@
 
 #include "Builder.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace tilewright::cpu {
@@ -181,6 +182,43 @@ Operand overlay(Builder &builder, OverlayOp op) {
   return result;
 }
 
+/// A reduction of `select(iota < count, terms, filler)`, which need only stop
+/// after `count` slices. One filler has the effect of any number.
+struct RaggedEdge {
+  static std::optional<RaggedEdge> of(ReduceOp op) {
+    auto select = op.getSources()[0].getDefiningOp<arith::SelectOp>();
+    if (!select || !select->hasOneUse() ||
+        typeOf(op.getResult(0)).getDimSize(op.getAxis()) != 1)
+      return std::nullopt;
+    Value condition = select.getCondition();
+    if (auto broadcast = condition.getDefiningOp<BroadcastOp>())
+      condition = broadcast->getOperand(0);
+    auto test = condition.getDefiningOp<arith::CmpIOp>();
+    if (!test || test.getPredicate() != arith::CmpIPredicate::slt)
+      return std::nullopt;
+    auto iota = test.getLhs().getDefiningOp<IotaOp>();
+    auto count = test.getRhs().getDefiningOp<SplatOp>();
+    auto filler = select.getFalseValue().getDefiningOp<SplatOp>();
+    if (!iota || !count || !filler || iota.getAxis() != op.getAxis() ||
+        !iota.getType().getElementType().isInteger(32) ||
+        iota.getType().getDimSize(op.getAxis()) !=
+            typeOf(select).getDimSize(op.getAxis()) ||
+        !isIdempotent(*op.getCombiner(), filler->getOperand(0)))
+      return std::nullopt;
+    return RaggedEdge{select.getTrueValue(), count->getOperand(0), filler};
+  }
+
+  Value terms, count, filler;
+
+private:
+  static bool isIdempotent(Combiner combiner, Value x) {
+    if (combiner == Combiner::Add)
+      return matchPattern(x, m_Zero()) || matchPattern(x, m_AnyZeroFloat());
+    return combiner != Combiner::Mul || matchPattern(x, m_One()) ||
+           matchPattern(x, m_OneFloat());
+  }
+};
+
 /// The source is cut along the axis into slices of the result's shape, and
 /// their halves are combined until one is left. So sums are pairwise, and the
 /// same on every instruction set.
@@ -189,10 +227,17 @@ Expression reduce(Builder &builder, ReduceOp op) {
   Kind kind = kindOf(given.getType()), wide = widened(kind);
   Shape shape = shapeOf(op.getResult(0));
   int64_t slices = shapeOf(given).size() / shape.size();
-  if (slices == 1)
+  std::optional<RaggedEdge> edge = RaggedEdge::of(op);
+  if (slices == 1 && !edge)
     return builder[given];
-  Operand source = builder.evaluate(
-      builder.convert(builder[given], wide, /*isUnsigned=*/kind == Kind::I1));
+  auto widen = [&](Value value) {
+    return builder.evaluate(
+        builder.convert(builder[value], wide, /*isUnsigned=*/kind == Kind::I1));
+  };
+  Operand source = widen(edge ? edge->terms : given),
+          filler = edge ? widen(edge->filler) : source,
+          valid = edge ? builder.integers(edge->count)
+                       : builder.constant(Kind::I64, slices);
   Primitive combine = findPrimitive(functionOf(*op.getCombiner(), wide), wide);
   bool alongRows = op.getAxis() == 1;
   auto first = [=](int64_t count) {
@@ -203,11 +248,16 @@ Expression reduce(Builder &builder, ReduceOp op) {
     return alongRows ? view.from(0, shape.cols * count)
                      : view.from(shape.rows * count, 0);
   };
-  Operand partial = builder.registers.create(wide, first(slices / 2)),
+  Operand partial = builder.registers.create(
+              wide, first(std::max<int64_t>(slices / 2, 1))),
           result = builder.registers.create(wide, shape);
   builder.emit({source, partial, result}, [=](Frame &frame) {
     View from = frame.view(source);
-    for (int64_t count = slices; count > 1; count /= 2) {
+    int64_t taken = frame.extent(valid, slices);
+    View total = frame.view(result);
+    if (taken < 2)
+      copy(total, taken ? from : frame.view(filler), shape, result.width());
+    for (int64_t count = taken; count > 1; count /= 2) {
       int64_t half = count / 2;
       View to = frame.view(half > 1 ? partial : result);
       combine.apply(to, {from, after(from, half)}, first(half));
@@ -215,6 +265,8 @@ Expression reduce(Builder &builder, ReduceOp op) {
         combine.apply(to, {to, after(from, count - 1)}, shape);
       from = to;
     }
+    if (taken < slices)
+      combine.apply(total, {total, frame.view(filler)}, shape);
     return true;
   });
   return builder.convert(result, kind);
@@ -280,6 +332,13 @@ Function functionOf(Combiner combiner, Kind kind) {
     return hasSign ? Min : MinU;
   }
   llvm_unreachable("unknown combiner");
+}
+
+bool isPartOfReduction(Operation *op) {
+  if (!isa<arith::SelectOp>(op) || !op->hasOneUse())
+    return false;
+  auto user = dyn_cast<ReduceOp>(*op->user_begin());
+  return user && user.getCombiner() && RaggedEdge::of(user);
 }
 
 bool translateTileOp(Builder &builder, Operation *op) {

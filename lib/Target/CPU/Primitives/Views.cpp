@@ -76,37 +76,46 @@ struct alignas(64) Stage {
   std::byte bytes[Elements * sizeof(uint64_t)];
 };
 
-/// Rows are whole groups, of adjacent or repeated elements.
+/// Rows have at least a group, of adjacent or repeated elements.
 void applyDirectly(const Primitive &primitive, const View &out,
                    std::span<const View> in, Shape shape) {
-  Stage<kGroup> repeated[kMaxArity];
-  Stream streams[kMaxArity];
+  Stage<kGroup> repeated[kMaxArity], last;
+  Stream streams[kMaxArity], ends[kMaxArity];
+  int64_t lastCol = shape.cols - kGroup, rest = shape.cols % kGroup;
   for (int64_t i = 0; i < shape.rows; ++i) {
     for (size_t n = 0; n < in.size(); ++n) {
-      streams[n] = {in[n].at(i, 0), in[n].across * kGroup};
-      if (in[n].across)
-        continue;
-      withWord(primitive.widths[n], [&]<typename Word>(Word) {
-        Word word = readUnaligned<Word>(streams[n].data);
-        for (int64_t j = 0; j < kGroup; ++j)
-          writeUnaligned(repeated[n].bytes + j * sizeof(Word), word);
-      });
-      streams[n].data = repeated[n].bytes;
+      const View &view = in[n];
+      if (!view.across && (!i || view.down))
+        withWord(primitive.widths[n], [&]<typename Word>(Word) {
+          Word word = readUnaligned<Word>(view.at(i, 0));
+          for (int64_t j = 0; j < kGroup; ++j)
+            writeUnaligned(repeated[n].bytes + j * sizeof(Word), word);
+        });
+      streams[n] = {view.across ? view.at(i, 0) : repeated[n].bytes,
+                    view.across * kGroup};
+      ends[n] = {streams[n].data + lastCol * view.across, 0};
     }
+    // A last group overlaps the one before. It is computed first, since the
+    // results may take an operand's place.
+    if (rest)
+      primitive.loop(last.bytes, ends, 1);
     primitive.loop(out.at(i, 0), streams, shape.cols / kGroup);
+    if (rest)
+      withWord(out.across, [&]<typename Word>(Word) {
+        std::memcpy(out.at(i, lastCol), last.bytes, kGroup * sizeof(Word));
+      });
   }
 }
 
 /// Gathers pieces of the operands into whole groups, and scatters the results.
 void applyStaged(const Primitive &primitive, const View &out,
-                 std::span<const View> in, Shape shape, int64_t firstCol) {
+                 std::span<const View> in, Shape shape) {
   constexpr int64_t capacity = 256;
   Stage<capacity> operands[kMaxArity], results;
   Stream streams[kMaxArity];
-  int64_t cols = std::min(shape.cols - firstCol, capacity),
-          rows = capacity / cols;
+  int64_t cols = std::min(shape.cols, capacity), rows = capacity / cols;
   for (int64_t i = 0; i < shape.rows; i += rows)
-    for (int64_t j = firstCol; j < shape.cols; j += cols) {
+    for (int64_t j = 0; j < shape.cols; j += cols) {
       Shape piece{std::min(rows, shape.rows - i),
                   std::min(cols, shape.cols - j)};
       int64_t groups = (piece.size() + kGroup - 1) / kGroup;
@@ -155,11 +164,10 @@ void Primitive::apply(const View &out, const Views &views, Shape shape) const {
   bool isDirect = out.across == widthOf(result);
   for (size_t n = 0; n < arity; ++n)
     isDirect &= in[n].across == widths[n] || in[n].across == 0;
-  int64_t whole = isDirect ? shape.cols / kGroup * kGroup : 0;
-  if (whole)
-    applyDirectly(*this, out, in, {shape.rows, whole});
-  if (whole < shape.cols)
-    applyStaged(*this, out, in, shape, whole);
+  if (isDirect && shape.cols >= kGroup)
+    applyDirectly(*this, out, in, shape);
+  else if (shape.size())
+    applyStaged(*this, out, in, shape);
 }
 
 } // namespace tilewright::cpu
