@@ -15,9 +15,9 @@ from tilewright._placement import Machine
 from tilewright._runtime import dispatch
 from tilewright.numpy import _evaluation, _machine
 
-FLOATS = [tnp.float16, tnp.bfloat16, tnp.float32, tnp.float64]
+FLOATS = list(map(np.dtype, [tnp.float16, tnp.bfloat16, tnp.float32, tnp.float64]))
 INTEGERS = [np.dtype(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
-DTYPES = [tnp.bool, *INTEGERS, *FLOATS]
+DTYPES = [np.dtype(bool), *INTEGERS, *FLOATS]
 TOLERANCES = dict(zip(FLOATS, (2e-3, 2e-2, 2e-5, 1e-12), strict=True))
 
 
@@ -37,7 +37,7 @@ class Driver:
 
         return call if f"_{name}" in vars(Driver) else lambda *_: self.calls.append(name) or (0, 1)
 
-    def _cuMemAllocAsync(self, size, stream):
+    def _cuMemAllocFromPoolAsync(self, size, pool, stream):
         block = np.full(size, 255, np.uint8)
         self.blocks[block.ctypes.data] = block
         return block.ctypes.data
@@ -60,12 +60,14 @@ def describe(monkeypatch, machine):
     if not machine.gpus:
         return None
     pytest.importorskip("cuda.bindings")
-    from tilewright.numpy import _gpu
+    from tilewright.numpy import _pool
 
     driver, real = Driver(), dispatch.target_of
     device = types.SimpleNamespace(ordinal=0, current=contextlib.nullcontext)
-    monkeypatch.setattr(_gpu, "driver", driver)
-    monkeypatch.setattr(_gpu, "_open", lambda _: device)
+    monkeypatch.setattr(_pool, "driver", driver)
+    pool = _pool.Pool(device, 0)
+    driver.calls.clear()
+    monkeypatch.setattr(_pool, "pool_of", lambda *_: pool)
     monkeypatch.setattr(dispatch, "target_of", lambda p: real(p) if p == "cpu" else STAND_IN)
     return driver
 
@@ -81,8 +83,12 @@ def take_route(route, monkeypatch):
     _evaluation._compile_once.cache_clear()
 
 
+def name_of(dtype):
+    return np.dtype(dtype).name
+
+
 def make(shape, dtype=tnp.float32, seed=0):
-    random = np.random.default_rng(seed)
+    random, dtype = np.random.default_rng(seed), np.dtype(dtype)
     if dtype in FLOATS:
         return np.asarray(random.standard_normal(shape)).astype(dtype)
     return np.asarray(
@@ -92,14 +98,15 @@ def make(shape, dtype=tnp.float32, seed=0):
 
 def assert_same(got, want, note="", scale=1):
     """The type and shape, and the values within the type's tolerance."""
-    assert isinstance(got, tnp.Array), note
+    assert isinstance(got, tnp.Array | np.generic), note
     want = np.asarray(want)
     assert (got.shape, got.dtype) == (want.shape, want.dtype), note
     elements = np.asarray(got)
     assert (elements.shape, elements.dtype) == (want.shape, want.dtype), note
-    if want.dtype in FLOATS:
-        tolerance = TOLERANCES[want.dtype] * scale
-        wide = elements.astype(float), want.astype(float)
+    real = want.real.dtype if want.dtype.kind == "c" else want.dtype
+    if real in FLOATS:
+        tolerance = TOLERANCES[real] * scale
+        wide = (each.astype(float if real == want.dtype else complex) for each in (elements, want))
         np.testing.assert_allclose(*wide, rtol=tolerance, atol=tolerance, err_msg=str(note))
     else:
         np.testing.assert_array_equal(elements, want, err_msg=str(note))

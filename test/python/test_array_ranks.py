@@ -16,7 +16,7 @@ from ranks import kill, on_ranks
 from support import run, sampled
 from test_array_values import random_program
 from tilewright._placement import Machine
-from tilewright.numpy import _machine, _recipes
+from tilewright.numpy import _recipes, _routes
 
 torch = pytest.importorskip("torch")
 
@@ -252,6 +252,26 @@ def data_that_differs_between_ranks_is_not_taken_as_equal():
                 tnp.distribute(mine, ROWS)
 
 
+def numpys_functions_read_and_write_split_arrays():
+    def function(xp, x, y, z):
+        before = x + 1
+        xp.fill_diagonal(x, 9)
+        # It changes nothing on the first rank.
+        xp.copyto(y, 0, where=np.arange(6) < rank)
+        z[z > 0] = 0
+        return [before, x * 2, y * 2, z[[1, 0]] + 1, xp.linalg.norm(z), xp.cumsum(z, 0)]
+
+    rank, a = dist.get_rank(), make((12, 6), tnp.float64)
+    with tw.settings(min_cpu_chunk=1):
+        results = function(tnp, *(tnp.distribute(a, ROWS) for _ in "xyz"))
+        for n, pair in enumerate(
+            zip(results, function(np, *(a.copy() for _ in "xyz")), strict=True)
+        ):
+            assert_same(*pair, n)
+        x = tnp.distribute(a, ROWS)
+        assert tnp.allclose(x, a) and tnp.placement(x) == ROWS
+
+
 def many_waiting_collectives_do_not_overflow_the_stack():
     x = tnp.distribute(np.arange(6), ROWS)
     totals = [x.sum() + n for n in range(400)]
@@ -297,6 +317,7 @@ CASES = [
     what_comes_from_a_shard_stays_on_its_rank,
     one_rank_can_work_on_its_own_data,
     data_that_differs_between_ranks_is_not_taken_as_equal,
+    numpys_functions_read_and_write_split_arrays,
     many_waiting_collectives_do_not_overflow_the_stack,
     bad_placements_are_refused,
     dtensors_both_ways,
@@ -308,7 +329,7 @@ def run_cases(route):
     warnings.simplefilter("ignore", RuntimeWarning)
     if route != "cuda":
         describe(pytest.MonkeyPatch(), Machine(1, gpus=int(route == "stand-in")))
-    assert _machine.describe().ranks == dist.get_world_size()
+    assert _routes.machine().ranks == dist.get_world_size()
     # On a GPU, everything then also spreads over the ranks of itself.
     with tw.settings(max_eager_volume=0, min_cpu_chunk=1 << 30, min_gpu_chunk=0):
         for n, case in enumerate(CASES):

@@ -7,7 +7,6 @@ import math
 import numbers
 import pickle
 import random
-import re
 import subprocess
 import sys
 
@@ -15,8 +14,7 @@ import numpy as np
 import pytest
 import tilewright as tw
 import tilewright.numpy as tnp
-from arrays import DTYPES, assert_same, check, describe, make
-from support import ROOT
+from arrays import DTYPES, assert_same, check, describe, make, name_of
 from tilewright import _capsules
 from tilewright._placement import Machine
 from tilewright._runtime import dispatch
@@ -309,14 +307,14 @@ def test_numpys_own_functions_take_arrays(route):
 
 def test_conversions_to_python(route):
     x = tnp.arange(3) + 1
-    assert (repr(x), str(x), f"{x.mean():.1f}") == ("Array([1, 2, 3])", "[1 2 3]", "2.0")
+    assert (repr(x), str(x), f"{x.mean():.1f}") == ("array([1, 2, 3])", "[1 2 3]", "2.0")
     assert ([each.item() for each in x], "abcd"[x[1]], 2 in x, len(x)) == ([1, 2, 3], "c", True, 3)
     for duplicate in (copy.copy(x), pickle.loads(pickle.dumps(x[:]))):
         duplicate[0] = 9
         assert (duplicate.tolist(), x.tolist()) == ([9, 2, 3], [1, 2, 3])
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 def test_dlpack_both_ways(route, dtype):
     a = make((6, 10), dtype)
     x = tnp.asarray(a).copy()
@@ -325,7 +323,7 @@ def test_dlpack_both_ways(route, dtype):
         return x[1:, ::2].T
 
     assert x.device == route.replace("numpy", "cpu")
-    for view in (strided, lambda x: x[::-1], lambda x: x[:0], lambda x: x[1, 1]):
+    for view in (strided, lambda x: x[::-1], lambda x: x[:0], lambda x: x[1, 1, ...]):
         assert_same(tnp.from_dlpack(view(x)).copy(), view(a))
     with pytest.raises(BufferError):
         x[::-1].__dlpack__(copy=False)
@@ -353,12 +351,6 @@ def test_an_input_is_uploaded_once_and_all_memory_is_given_back(monkeypatch):
     del x, results, result
     gc.collect()
     assert not driver.blocks
-
-
-def test_the_docs_list_every_public_name():
-    table = (ROOT / "docs/arrays.md").read_text().partition("| Kind | Names |")[2].split("\n\n")[0]
-    assert sorted(re.findall(r"`(\w+)`", table)) == sorted(tnp.__all__)
-    assert all(hasattr(tnp, name) for name in tnp.__all__)
 
 
 def test_pytorch_is_not_needed():

@@ -1,6 +1,7 @@
 """Imports within the package point one way."""
 
 import ast
+import graphlib
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,21 @@ def test_a_folder_imports_only_what_is_below_it(folder):
     for path, name in found:
         is_barred = name[1] in modules if name[0] == "tilewright" else name[0] in libraries
         assert not is_barred, f"{path} imports {'.'.join(name)}"
+
+
+def own_imports_of(path):
+    """The files of this package that it imports. A folder's own `__init__.py` does not count."""
+    for name in imports_of(path):
+        for length in (len(name), len(name) - 1):
+            target = PACKAGE.parent.joinpath(*name[:length])
+            found = [p for p in (target.with_suffix(".py"), target / "__init__.py") if p.is_file()]
+            if name[0] == "tilewright" and (found or target.with_suffix(".pyi").is_file()):
+                is_above = target in path.parents
+                yield from () if is_above else found
+                break
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = {path: set(own_imports_of(path)) for path in PACKAGE.rglob("*.py")}
+    assert PACKAGE / "numpy/_state.py" in graph[PACKAGE / "numpy/_array.py"]
+    graphlib.TopologicalSorter(graph).prepare()

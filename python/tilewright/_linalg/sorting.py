@@ -10,10 +10,11 @@ From the top, an element's key holds:
 So both results are read from the sorted keys. A key has 32 bits if that is enough, and else 64.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from . import ufuncs, views
+from .bounded import Most
 from .elements import DTYPES, I32, I64, DType
 from .function import Plain, Tensor
 from .loops import Loops
@@ -22,6 +23,8 @@ from .sizes import Size, product
 
 #: The longest rows that `sort` takes whole. One block sorts each.
 LONGEST = 8192
+#: A lone row may be so long, since positions in it have 32 bits.
+LONGEST_VECTOR = 1 << 29
 #: Above this length, a top-k is quicker if it first rules most chunks of its row out.
 _LONGEST_UNCHUNKED = 1024
 #: A chunk is at least a sector of memory.
@@ -101,14 +104,17 @@ def _order_by(loops: Loops, rank: Scalar, bits: int, count: Size) -> Tensor:
     return Loops.beside(chosen).compute(cast(keys.low_in(element(chosen)), I32))
 
 
-def _sort_wide(x: Tensor, count: Size, is_descending: bool) -> tuple[Scalar, Scalar]:
-    """A rank of 64 bits leaves no room in a key. So it sorts by each half in turn, low first."""
-    loops = Loops.beside(x)
+def _order_wide(
+    x: Tensor, is_descending: bool, order_by: Callable[[Scalar, bool], Tensor]
+) -> Scalar:
+    """A rank of 64 bits leaves no room in a key. So it sorts by each half in turn, low first.
+
+    `order_by` takes a half, and whether it is the last.
+    """
     low = cast(_rank_of(element(x), is_descending), I32) ^ int(I32.limits[0])
-    first = _order_by(loops, low, 32, x.shape[-1])
+    first = order_by(low, False)
     high = _rank_of(_take(x, element(first)), is_descending) >> 32
-    at = _take(first, element(_order_by(loops, high, 32, count)))
-    return _take(x, at), at
+    return _take(first, element(order_by(high, True)))
 
 
 def _chunk_for(length: Size, count: Size) -> int | None:
@@ -149,7 +155,14 @@ def has_chunks(dtype: DType, length: Size, count: Size) -> bool:
 def _sort_rows(x: Tensor, count: Size, is_descending: bool) -> tuple[Scalar, Scalar]:
     dtype, length = x.dtype, x.shape[-1]
     if dtype.bits == 64:
-        return _sort_wide(x, count, is_descending)
+        at = _order_wide(
+            x,
+            is_descending,
+            lambda half, is_last: _order_by(
+                Loops.beside(x), half, 32, count if is_last else length
+            ),
+        )
+        return _take(x, at), at
     loops, value, at = Loops.beside(x), element(x), cast(position(-1), I32)
     if (chunk := _chunk_for(length, count)) and isinstance(count, int):
         loops, at = _candidates(x, count, chunk, is_descending)
@@ -245,6 +258,26 @@ def sort_vector(keys: Tensor, most: int) -> Tensor:
     while run < total:
         keys, run = views.segment_set(_merge_pairs(keys, run)), 2 * run
     return keys
+
+
+def sort_whole(axis: int, gives_positions: bool, most: Most, operands: Sequence[Tensor]) -> Tensor:
+    """A recipe for `bounded`. A vector may be longer than `LONGEST`."""
+    (x,) = operands
+    length, loops = x.shape[axis], Loops.beside(x)
+    if most(length) <= LONGEST:
+        return sort(x, axis, length, is_descending=False)[gives_positions]
+    keys = Keys.of(32, position_bits(most(length)))
+
+    def order_by(rank: Scalar, _: bool) -> Tensor:
+        ordered = sort_vector(loops.compute(keys.pack(rank, position(-1))), most(length))
+        key = element(views.slice_along(ordered, 0, 0, length))
+        return views.segment_set(loops.compute(cast(keys.low_in(key), I32)))
+
+    if _rank_bits(x.dtype) <= 32:
+        at = element(order_by(_rank_of(element(x), False), True))
+    else:
+        at = _order_wide(x, False, order_by)
+    return loops.compute(cast(at, I64) if gives_positions else _take(x, at))
 
 
 def count_less(keys: Tensor, loops: Loops, limit: Scalar) -> Tensor:

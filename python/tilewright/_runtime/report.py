@@ -9,6 +9,7 @@ from typing import Any
 
 from .._compiler import Executable
 from .._linalg.function import Decision, Function, Tensor
+from .._placement import NUMPY
 from .._places import CPU
 from .picture import Box, draw
 
@@ -172,6 +173,8 @@ def _read_segment(segment: Mapping[str, Any], function: Function) -> _Step | Non
     ops = [function.labels[name] for name in dict.fromkeys(segment["ops"]) if name]
     decision = function.decision_for(segment["ops"])
     if segment["scheduler"] != "opaque":
+        if decision and not segment["launches"]:
+            return None
         reason = _without_collectives(segment["reason"], function)
         keys = ("scheduler", "parameters", "buffers", "bytes", "launches")
         kernel = Segment(ops, segment["place"], reason, *(segment[key] for key in keys))
@@ -213,6 +216,12 @@ def record_eager(op: str, where: str, decision: Decision) -> None:
     if report := _collecting.get():
         segment = Segment([op], where, "", "eager", {}, [], 0, 0)
         report._steps.append((_with_decision(segment, decision), []))
+
+
+def record_fallback(op: str, reason: str) -> None:
+    """Of a call on arrays that NumPy has taken."""
+    if report := _collecting.get():
+        report._steps.append((Fallback(op, NUMPY, reason), []))
 
 
 def record(function: Function, executable: Executable) -> None:

@@ -8,10 +8,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .. import _extras
-from . import _creation, _routes, _split
-from ._array import Array, holding, mutable, operand_of, value_of
+from . import _conversion, _routes, _split
+from ._array import Array, mutable
 from ._nodes import stored
+from ._results import holding
 from ._split import Private, Shards, Split, Value, own_node
+from ._state import operand_of, value_of
 
 
 def _dtensors() -> Any:
@@ -58,7 +60,7 @@ def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None)
     from . import _group
 
     _check(placement)
-    value = _shared(_creation.asarray(x))
+    value = _shared(_conversion.operand(x))
     builder = _routes.spreader("distribute", value.size)
     placed = builder.place(value, _shards(placement, value.shape, sizes))
     if not placement.is_partial():
@@ -68,9 +70,9 @@ def distribute(x: Any, /, placement: Any, *, sizes: Sequence[int] | None = None)
     return mutable(holding(builder.partial(terms, value.dtype, placed.depth)))
 
 
-def placement(x: Array, /) -> Any:
+def placement(x: Any, /) -> Any:
     """As DTensor has it. An array that is not split counts as replicated."""
-    kinds, value = _dtensors(), value_of(x)
+    kinds, value = _dtensors(), value_of(_conversion.asarray(x))
     if isinstance(value, Split) and value.shards:
         return kinds.Shard(value.shards.axis)
     return kinds.Partial() if isinstance(value, Split) and value.is_partial else kinds.Replicate()
@@ -81,15 +83,15 @@ def to_local(x: Any, /) -> Array:
 
     The result belongs to this rank, as does all that is computed from it: none of that is split.
     """
-    value = operand_of(_creation.asarray(x))
+    value = operand_of(_conversion.asarray(x))
     _split.evaluate([value])
     return mutable(holding(Private(own_node(value))))
 
 
-def to_dtensor(x: Array, /) -> Any:
+def to_dtensor(x: Any, /) -> Any:
     """On a mesh of all ranks. Shards move if they are not of the sizes that DTensor gives them."""
     torch, dtensors, where = _extras.import_torch("making a DTensor"), _dtensors(), placement(x)
-    value = _shared(distribute(x, where) if where.is_shard() else x)
+    value = _shared(distribute(x, where) if where.is_shard() else _conversion.operand(x))
     _split.evaluate([value])
     local = own_node(value)
     # Every rank takes the device from the whole, since an empty shard has none of its own.
@@ -112,7 +114,7 @@ def from_dtensor(tensor: Any, /) -> Array:
         raise ValueError("the mesh must have one dimension, with every rank in order")
     (where,) = tensor.placements
     _check(where)
-    local = own_node(value_of(_creation.asarray(tensor.to_local().detach())))
+    local = own_node(value_of(_conversion.asarray(tensor.to_local().detach())))
     shape = tuple(tensor.shape)
     if where.is_partial():
         value = _routes.spreader("from_dtensor", local.size).partial(local, local.dtype, 0)

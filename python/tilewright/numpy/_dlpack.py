@@ -1,7 +1,6 @@
 """DLPack, by way of NumPy's capsules, whose labels are changed for GPUs and for bfloat16."""
 
 import types
-import weakref
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ from .. import _capsules, _places
 from .._capsules import LEGACY_STREAM
 from .._places import CPU
 from . import _memory, _types
-from ._nodes import Memory, Node
+from ._gpu import DeviceArray
+from ._memory import Memory
+from ._nodes import Node
 
 _UNSIGNED, _BFLOAT = 1, 4
 #: DLPack's name for no synchronisation.
@@ -29,7 +30,7 @@ def export(
     """
     if not isinstance(memory, np.ndarray) and stream not in (None, 0, LEGACY_STREAM):
         memory.hand_to(stream, waits=stream != _UNORDERED)
-    is_bfloat = memory.dtype == _types.BFLOAT16
+    is_bfloat = _types.is_bfloat16(memory.dtype)
     array = memory if isinstance(memory, np.ndarray) else memory.ghost()
     lent = array.view(np.uint16 if is_bfloat else array.dtype)
     capsule = lent.__dlpack__(max_version=max_version)
@@ -38,7 +39,7 @@ def export(
     if is_bfloat:
         head.type_code = _BFLOAT
     if lender:
-        lender.loans = [*(each for each in lender.loans if each() is not None), weakref.ref(lent)]
+        lender.lend(lent)
     elif managed:
         managed.flags |= _capsules.IS_COPIED
     return capsule
@@ -58,13 +59,13 @@ def receive(tensor: Any, copy: bool | None) -> Memory:
         array = np.from_dlpack(types.SimpleNamespace(__dlpack__=lambda **_: capsule))
     finally:
         head.device_type, head.device_id, head.type_code = labels
-    array = array.view(_types.BFLOAT16 if is_bfloat else _types.resolve(array.dtype))
+    array = array.view(_types.resolve("bfloat16")) if is_bfloat else array
     if place == CPU:
         return array
     if not array.size:
         return np.empty(array.shape, array.dtype)
+    if not _types.is_compiled(array.dtype):
+        raise TypeError(f"an array of {array.dtype} cannot be on a GPU")
     if not _memory.suits_kernels(array):
         raise BufferError("an array on a GPU must be aligned, and have no negative stride")
-    from ._gpu import DeviceArray
-
     return DeviceArray.borrow(place, array)

@@ -7,21 +7,34 @@ from typing import Any
 
 import numpy as np
 
-from .. import _settings
-from . import _creation, _machine, _routes
-from ._array import WEAK, Array, derived, holding, mutable, quick, to_numpy, values_of, wrap
+from .. import _placement, _settings
+from .._placement import Machine
+from .._settings import Limits
+from . import _conversion, _routes, _types
+from ._array import Array, mutable, ndarray
 from ._formulas import COMPARISONS, FORMULAS, POWERS, identity
+from ._functions import function_for, implements
 from ._local import Local, as_number
 from ._nodes import Node, pending
-from ._split import Held, Value
-from ._types import BOOL, ELEMENTS, DType, NumPyArray, Shape, resolve
+from ._results import derived, holding, wrap
+from ._split import Value
+from ._state import plain_value_of, to_numpy, values_of
+from ._types import BOOL, DType, Shape, UnsupportedError, element_of, resolve
+
+#: Python's numbers take on the type of the arrays that they meet.
+WEAK = (int, float)
+_NUMPY_SCALARS = frozenset([np.float32, np.float64, np.int32, np.int64])
 
 
-def _erf(x: NumPyArray) -> NumPyArray:
-    """NumPy has none."""
+def _erf(x: Any, /) -> Any:
+    """The error function, which NumPy lacks."""
+    x = np.asarray(x)
     (dtype,), _ = _signature("erf", x.dtype)
     exact = np.fromiter(map(math.erf, x.astype(dtype).astype(float).ravel().tolist()), float)
-    return exact.astype(dtype).reshape(x.shape)
+    return exact.astype(dtype).reshape(x.shape)[()]
+
+
+_erf.__name__ = _erf.__qualname__ = "erf"
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
@@ -48,8 +61,11 @@ def _signature(name: str, *kinds: Any) -> tuple[tuple[DType, ...], DType]:
         )
         return (BOOL, dtype, dtype), dtype
     ufunc: Any = np.tanh if name == "erf" else UFUNCS[name]
-    *types, dtype = ufunc.resolve_dtypes((*kinds, None))
-    return tuple(types), resolve(dtype)
+    try:
+        *types, dtype = map(resolve, ufunc.resolve_dtypes((*kinds, None)))
+    except TypeError as error:
+        raise UnsupportedError(error) from error
+    return tuple(types), dtype
 
 
 def _broadcast(shape: Shape, other: Shape) -> Shape:
@@ -60,7 +76,7 @@ _broadcast_unlike = functools.lru_cache(maxsize=1024)(np.broadcast_shapes)
 
 
 def _fits(number: object, dtype: DType) -> bool:
-    least, most = ELEMENTS[dtype].limits
+    least, most = element_of(dtype).limits
     return type(number) is not int or least <= number <= most
 
 
@@ -89,9 +105,9 @@ def build(builder: _routes.Builder, name: str, *operands: Any) -> Value:
 
 
 def _as_operands(operands: Sequence[Any]) -> list[Any]:
-    converted = [x if type(x) in WEAK else _creation.asarray(x) for x in operands]
+    converted = [x if type(x) in WEAK else _conversion.operand(x) for x in operands]
     has_array = any(isinstance(x, Array) for x in converted)
-    return converted if has_array else list(map(_creation.asarray, converted))
+    return converted if has_array else list(map(_conversion.operand, converted))
 
 
 def _refuse_negative_powers(base: Any, exponent: Any) -> None:
@@ -99,18 +115,19 @@ def _refuse_negative_powers(base: Any, exponent: Any) -> None:
     kinds: list[Any] = [x.dtype if isinstance(x, Array) else type(x) for x in (base, exponent)]
     if _signature("power", *kinds)[1].kind not in "iu":
         return
-    if (exponent.min() if isinstance(exponent, Array) else exponent) < 0:
+    if (mutable(exponent).min() if isinstance(exponent, Array) else exponent) < 0:
         raise ValueError("Integers to negative integer powers are not allowed.")
 
 
 def apply(name: str, *operands: Any) -> Array:
+    if "raise" in np.geterr().values():
+        raise UnsupportedError("no kernel raises the errors that numpy.errstate asks for")
+    if node := _repeat(name, operands):
+        return holding(node)
     shape: Shape | None = None
-    is_at_hand = True
     for x in operands:
         if isinstance(x, Array):
             shape = x._shape if shape is None else _broadcast(x._shape, shape)
-            if x._host is None or x._base is not None:
-                is_at_hand = False
         elif type(x) not in WEAK:
             shape = None
             break
@@ -118,75 +135,92 @@ def apply(name: str, *operands: Any) -> Array:
         return apply(name, *_as_operands(operands))
     volume = math.prod(shape)
     if _routes.is_eager(name, volume):
-        result = wrap(UFUNCS[name](*[to_numpy(x) if isinstance(x, Array) else x for x in operands]))
-        return result if is_at_hand else derived(result, operands)
+        _types.require_compiled(*(x.dtype for x in operands if isinstance(x, Array)))
+        given = [to_numpy(x) if isinstance(x, Array) else x for x in operands]
+        return derived(wrap(UFUNCS[name](*given)), operands)
     if name == "power" and volume:
         _refuse_negative_powers(*operands)
     values = values_of(operands)
-    return holding(_repeat(name, values) or _build_anew(name, volume, values))
-
-
-def _build_anew(name: str, volume: int, values: Sequence[Any]) -> Held:
-    return _routes.build(name, volume, lambda builder, *each: build(builder, name, *each), values)
+    return holding(_routes.build(name, volume, lambda by, *each: build(by, name, *each), values))
 
 
 @functools.lru_cache(maxsize=4096)
-def _pattern(name: str, _: object, *kinds: tuple[Any, Any]) -> Node | None:
-    """The node for operands of these kinds, if others can be made just like it."""
-    values = [kind(what) if kind in WEAK else Node(kind, what) for kind, what in kinds]
-    volume = math.prod(np.broadcast_shapes(*(kind for kind, _ in kinds if kind not in WEAK)))
+def _pattern(name: str, limits: Limits, _: Machine, *kinds: Any) -> Node | None:
+    """The node for operands of these kinds, if others can be made just like it.
+
+    Each is a shape and a type, or the type of a number and its value.
+    """
+    pairs = list(zip(kinds[::2], kinds[1::2], strict=True))
+    values = [kind(what) if kind in WEAK else Node(kind, what) for kind, what in pairs]
+    arrays = [each for each in values if isinstance(each, Node)]
+    volume = math.prod(np.broadcast_shapes(*(each.shape for each in arrays)))
+    if not arrays or _placement.is_eager(volume, limits):
+        return None
+    _types.require_compiled(*(each.dtype for each in arrays))
     builder = _routes.builder(name, volume)
     node = build(builder, name, *values) if isinstance(builder, Local) else None
-    return node if isinstance(node, Node) and len(node.operands) == len(values) else None
+    if not isinstance(node, Node) or (name == "power" and node.dtype.kind in "iu"):
+        return None
+    return node if len(node.operands) == len(values) else None
 
 
-def _repeat(name: str, values: list[Any]) -> Node | None:
+def _repeat(name: str, operands: Sequence[Any]) -> Node | None:
     """A loop makes the same nodes again and again, and need not work each out anew."""
     scope = _settings.current()
     kinds: list[Any] = []
-    for x in values:
-        if type(x) in WEAK:
+    for x in operands:
+        kind = type(x)
+        if kind is ndarray and x._shape:
+            kinds += x._shape, x.dtype
+        elif kind is float or kind is int:
             # Only these look at a number before the kernel does.
-            is_seen = name == "power" or (type(x) is int and name in COMPARISONS)
-            kinds.append((type(x), x if is_seen else 1))
-        elif type(x) is Node and x.shape:
-            kinds.append((x.shape, x.dtype))
+            kinds += kind, x if name == "power" or (kind is int and name in COMPARISONS) else 1
+        elif kind in _NUMPY_SCALARS:
+            kinds += (), x.dtype
         else:
             return None
-    pattern = (
-        None if scope.is_watched else _pattern(name, (scope.limits, _machine.describe()), *kinds)
-    )
-    if not pattern:
+    pattern = None if scope.is_watched else _pattern(name, scope.limits, _routes.machine(), *kinds)
+    if pattern is None:
         return None
-    assert pattern.op and pattern.operation
-    for n, x in enumerate(values):
-        if type(x) is not Node:
-            values[n] = as_number(x, pattern.op[2][n])
-    return pending(pattern.operation, pattern.op, values, pattern.shape, pattern.dtype)
+    op, operation = pattern.op, pattern.operation
+    assert op and operation
+    values: list[Any] = []
+    for x, dtype in zip(operands, op[2], strict=True):
+        value = plain_value_of(x) if type(x) is ndarray else as_number(x, dtype)
+        if value is None:
+            return None
+        values.append(value)
+    return pending(operation, op, values, pattern.shape, pattern.dtype)
 
 
+erf = function_for(_erf)
+
+
+@implements(_erf)
+def _compiled_erf(x: Any, /) -> Array:
+    return apply("erf", x)
+
+
+@implements(np.where)
 def where(condition: Any, x1: Any, x2: Any, /) -> Array:
-    # The short cut that the operators have, for the commonest operands.
-    if type(condition) is type(x1) is Array and condition._base is x1._base is None and x1._shape:
-        chosen, a, shape = condition._host, x1._host, x1._shape
-        b = x2 if type(x2) is float else quick(x2) if getattr(x2, "_shape", None) == shape else None
-        limit = _settings.current().quick_volume if condition._shape == shape else -1
-        if chosen is not None and a is not None and b is not None and a.size <= limit:
-            return wrap(np.where(chosen, a, b))
     return mutable(apply("where", condition, x1, x2))
 
 
-def round(x: Any, /) -> Array:
-    x = _creation.asarray(x)
-    return x.copy() if x.dtype.kind in "iu" else apply("rint", x)
+@implements(np.round, np.around, np.ndarray.round)
+def round(x: Any, /, decimals: int = 0) -> Array:
+    given = _conversion.operand(x)
+    if decimals:
+        raise UnsupportedError("it is compiled for no decimals")
+    return _conversion.convert(given, given.dtype) if given.dtype.kind in "iu" else apply("rint", x)
 
 
+@implements(np.clip, np.ndarray.clip)
 def clip(x: Any, /, min: Any = None, max: Any = None) -> Array:
-    result = given = _creation.asarray(x)
-    least, most = ELEMENTS[given.dtype].limits
+    result = given = _conversion.operand(x)
+    least, most = element_of(given.dtype).limits
     # An integer beyond the type's range is no bound, rather than an overflow.
     if min is not None and not (type(min) is int and given.dtype != BOOL and min <= least):
         result = apply("maximum", result, min)
     if max is not None and not (type(max) is int and given.dtype != BOOL and max >= most):
         result = apply("minimum", result, max)
-    return given.copy() if result is given else result
+    return _conversion.convert(given, given.dtype) if result is given else result

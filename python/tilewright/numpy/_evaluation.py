@@ -11,7 +11,8 @@ from .._places import CPU
 from .._runtime import report
 from .._runtime.dispatch import Dispatcher
 from . import _machine, _memory, _recipes
-from ._nodes import Memory, Node
+from ._memory import Memory
+from ._nodes import Node
 from ._types import NumPyArray
 from ._views import apply_all
 
@@ -80,19 +81,19 @@ def _run(place: str, roots: Sequence[Node], keeps_held: bool) -> None:
                 node.store(memory)
 
 
-def _pending(roots: Iterable[Node]) -> list[Node]:
-    """All that computing these takes, each after its operands."""
-    found: dict[Node, None] = {}
+def _pending(root: Node) -> set[Node]:
+    """All that computing it takes."""
+    found, waiting = set(), [root]
+    for node in waiting:
+        if node.op and node not in found:
+            found.add(node)
+            waiting += [each for each in node.operands if type(each) is Node]
+    return found
 
-    def visit(node: object) -> None:
-        if isinstance(node, Node) and node.op and node not in found:
-            for operand in node.operands:
-                visit(operand)
-            found[node] = None
 
-    for root in roots:
-        visit(root)
-    return list(found)
+def reads(node: Node, operand: Node) -> bool:
+    """Whether computing the node reads the other, or is a view of it."""
+    return any(operand in each.operands for each in _pending(node)) or node is operand
 
 
 def evaluate(nodes: Iterable[Node], *, keeps_held: bool = False) -> None:
@@ -102,7 +103,7 @@ def evaluate(nodes: Iterable[Node], *, keeps_held: bool = False) -> None:
         if (source := node.source).op:
             if source.place != CPU and not _machine.alone().gpus:
                 # It was planned before this process was forked.
-                for each in _pending([source]):
+                for each in _pending(source):
                     each.place = CPU
             places.setdefault(source.place, []).append(source)
     for place, roots in places.items():
@@ -112,7 +113,7 @@ def evaluate(nodes: Iterable[Node], *, keeps_held: bool = False) -> None:
 def lighten(node: Node) -> None:
     """Computes a node that has grown too heavy, so that no chain grows without bound."""
     if node.weight > _HEAVY:
-        node.weight = len(_pending([node]))
+        node.weight = len(_pending(node))
         if node.weight > _MOST_NODES:
             evaluate([node], keeps_held=True)
 

@@ -1,49 +1,37 @@
-"""Memory on a GPU, from the driver's stream-ordered pool."""
+"""Arrays in a GPU's memory."""
 
-import functools
 import math
-import sys
 import types
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from .._device import Device, device_named
-from .._driver import call, driver, is_forked
-from ._memory import DEFAULT_STREAM
 from ._types import DType, NumPyArray, Shape
 
-#: The pool keeps this share of the card's memory when it is free. By default it would give all
-#: back at each synchronisation, and take milliseconds to map it again.
-_KEPT_SHARE = 0.25
+if TYPE_CHECKING:
+    from ._pool import Pool
+
+#: Of CUDA. All our work is in it, as is PyTorch's and CuPy's unless they are told otherwise.
+DEFAULT_STREAM = 0
 
 
-@functools.cache
-def _open(place: str) -> Device:
-    device = device_named(place)
-    handle = call(driver.cuDeviceGet, device.ordinal)
-    kept = int(call(driver.cuDeviceTotalMem, handle) * _KEPT_SHARE)
-    with device.current():
-        call(
-            driver.cuMemPoolSetAttribute,
-            call(driver.cuDeviceGetMemPool, handle),
-            driver.CUmemPool_attribute.CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
-            driver.cuuint64_t(kept),
-        )
-    return device
+def _open(place: str) -> "Pool":
+    # Imported late, since the CPU needs no CUDA bindings.
+    from ._pool import pool_of
+
+    return pool_of(place, DEFAULT_STREAM)
 
 
 def synchronize(place: str) -> None:
-    with _open(place).current():
-        call(driver.cuStreamSynchronize, DEFAULT_STREAM)
+    _open(place).synchronize()
 
 
-def _give_back(place: str, _: object) -> None:
-    if not is_forked():
-        synchronize(place)
+def _give_back(pool: "Pool", _: object) -> None:
+    pool.synchronize()
 
 
 class _Owner:
@@ -56,19 +44,13 @@ class _Owner:
 class _Allocation(_Owner):
     address = 0
 
-    def __init__(self, device: Device, size: int) -> None:
-        self._device, self._driver = device, driver
-        with device.current():
-            self.address = int(call(driver.cuMemAllocAsync, size, DEFAULT_STREAM))
+    def __init__(self, pool: "Pool", size: int) -> None:
+        self._pool = pool
+        self.address = pool.allocate(size)
 
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        if not self.address or is_finalizing() or is_forked():
-            return
-        with self._device.current():
-            if self.users:
-                # Their work may still be queued, and the streams themselves may be gone.
-                self._driver.cuCtxSynchronize()
-            self._driver.cuMemFreeAsync(self.address, DEFAULT_STREAM)
+    def __del__(self) -> None:
+        if self.address:
+            self._pool.free(self.address, bool(self.users))
 
 
 @dataclass(eq=False)
@@ -90,7 +72,7 @@ class DeviceArray:
     def borrow(place: str, ghost: NumPyArray) -> "DeviceArray":
         """Another library's memory, which is not given back while our kernels may read it."""
         owner = _Owner()
-        weakref.finalize(owner, _give_back, place, ghost).atexit = False
+        weakref.finalize(owner, _give_back, _open(place), ghost).atexit = False
         return DeviceArray(place, ghost.dtype, (), (), 0, owner)._laid_out_as(ghost)
 
     def ghost(self) -> NumPyArray:
@@ -116,27 +98,18 @@ class DeviceArray:
     def upload(self, array: NumPyArray) -> None:
         if array.size:
             dense = np.ascontiguousarray(array)
-            with _open(self.place).current():
-                call(driver.cuMemcpyHtoD, self.address, dense.ctypes.data, dense.nbytes)
+            _open(self.place).upload(self.address, dense.ctypes.data, dense.nbytes)
 
     def download(self) -> NumPyArray:
         if 0 in self.shape:
             return np.empty(self.shape, self.dtype)
         first, end = byte_bounds(self.ghost())
         span = np.empty(end - first, np.uint8)
-        with _open(self.place).current():
-            call(driver.cuMemcpyDtoH, span.ctypes.data, first, span.size)
+        _open(self.place).download(span.ctypes.data, first, span.size)
         return np.ndarray(self.shape, self.dtype, span, self.address - first, self.strides or None)
 
     def hand_to(self, stream: int, *, waits: bool) -> None:
         """Notes that another stream uses the memory, after our work so far if it `waits`."""
         self._owner.users |= {stream}
-        if not waits:
-            return
-        with _open(self.place).current():
-            event = call(driver.cuEventCreate, driver.CUevent_flags.CU_EVENT_DISABLE_TIMING.value)
-            try:
-                call(driver.cuEventRecord, event, DEFAULT_STREAM)
-                call(driver.cuStreamWaitEvent, stream, event, 0)
-            finally:
-                driver.cuEventDestroy(event)
+        if waits:
+            _open(self.place).precede(stream)

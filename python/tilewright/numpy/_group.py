@@ -13,7 +13,7 @@ from .. import _extras
 from .._core import Error
 from .._places import CPU
 from . import _dlpack, _machine, _memory
-from ._nodes import Memory
+from ._memory import Memory
 
 torch = _extras.import_torch("running arrays on a job's ranks")
 dist = torch.distributed

@@ -12,7 +12,7 @@ from .._places import CPU
 from . import _lowering
 from ._formulas import Formula, identity
 from ._nodes import Node, Operand, Operation, pending, stored
-from ._types import FLOAT32, FLOAT64, INT64, DType, NumPyArray, Shape, widened
+from ._types import FLOAT32, FLOAT64, INT64, DType, NumPyArray, Shape, require_few_axes, widened
 from ._views import Select
 
 #: From this many multiplications on, the library's speed on the CPU outweighs any epilogue.
@@ -45,6 +45,13 @@ def as_number(value: Any, dtype: DType) -> int | float:
     return int(number) if number < 1 << 63 else number - (1 << 64)
 
 
+def library_matmul(a: NumPyArray, b: NumPyArray) -> Any:
+    """In C order. Matrices that share their right operand are stacked into one."""
+    if a.ndim > 2 >= b.ndim and a.flags.c_contiguous and a.size:
+        return np.matmul(a.reshape(-1, a.shape[-1]), b).reshape(*a.shape[:-1], *b.shape[1:])
+    return np.matmul(a, b, order="C")
+
+
 @dataclass(frozen=True)
 class _BlasMatmul:
     """The library reads a transposed operand where it lies."""
@@ -53,7 +60,7 @@ class _BlasMatmul:
 
     def __call__(self, *operands: NumPyArray) -> Any:
         a, b = (x.mT if flag else x for x, flag in zip(operands, self.is_transposed, strict=True))
-        return np.matmul(a, b, order="C")
+        return library_matmul(a, b)
 
 
 def _without_transposition(x: Node) -> Node:
@@ -73,6 +80,7 @@ class Local:
     def _compiled(
         self, op: tuple[Any, ...], operands: Sequence[Operand], shape: Shape, dtype: DType
     ) -> Node:
+        require_few_axes(shape)
         if 0 in shape:
             return stored(np.empty(shape, dtype))
         return pending(self.operation, op, operands, shape, dtype)
@@ -126,7 +134,10 @@ class Local:
         """Of matrices of one type. The result is in the type of the accumulator."""
         shape, dtype = product_shape(a.shape, b.shape), widened(a.dtype)
         is_large = math.prod(shape) * a.shape[-1] >= _LEAST_FOR_BLAS
-        if is_large and self.operation.site.place == CPU and dtype in (FLOAT32, FLOAT64):
+        # A product with a vector is bound by memory, so it gains from computing its matrix.
+        is_fused = 1 in shape[-2:] and max(a, b, key=lambda x: x.size).source.op
+        is_for_blas = is_large and not is_fused and dtype in (FLOAT32, FLOAT64)
+        if is_for_blas and self.operation.site.place == CPU:
             given = [self.cast(a, dtype), self.cast(b, dtype)]
             matrices = list(map(_without_transposition, given))
             run = _BlasMatmul(tuple(map(operator.is_not, matrices, given)))
@@ -142,6 +153,17 @@ class Local:
     def take(self, x: Node, indices: Node, axis: int) -> Node:
         shape = with_extent(x.shape, axis, indices.shape[0])
         return self._compiled((_lowering.take, axis), [x, indices], shape, x.dtype)
+
+    def scan(self, combiner: str, x: Node, axis: int) -> Node:
+        return self._compiled((_lowering.scan, combiner, axis), [x], x.shape, x.dtype)
+
+    def sort(self, x: Node, axis: int, gives_positions: bool) -> Node:
+        dtype = INT64 if gives_positions else x.dtype
+        return self._compiled((_lowering.sort, axis, gives_positions), [x], x.shape, dtype)
+
+    def scatter(self, combiner: str, x: Node, axis: int, indices: Node, updates: Node) -> Node:
+        op = _lowering.scatter, combiner, axis
+        return self._compiled(op, [x, indices, updates], x.shape, x.dtype)
 
     def replace(self, x: Node, box: Sequence[range], part: Node) -> Node:
         """`x`, but for the box, which has the part's shape."""

@@ -1,10 +1,12 @@
 """The ops of nodes, in linalg. Each takes a `Call`, and then its constants."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .._linalg import reductions, ufuncs, views
+from .._linalg import reductions, scans, scatters, sorting, ufuncs, views
+from .._linalg.bounded import bounded
 from .._linalg.elements import I64, DType
 from .._linalg.function import Opaque, Tensor
 from .._linalg.loops import Loops
@@ -23,6 +25,9 @@ from .._linalg.scalars import (
 from .._linalg.sizes import Shape, Size, contiguous_strides
 from . import _types
 from ._formulas import Formula
+
+#: A scatter that compares so few indices need not sort them.
+_FREE_COMPARISONS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Call:
 def elementwise(call: Call, formula: Formula, types: Sequence[_types.DType]) -> Tensor:
     """As NumPy does, it rounds every result to its type."""
     operands = (
-        widen(cast_once(element(x) if isinstance(x, Tensor) else x, _types.ELEMENTS[dtype]))
+        widen(cast_once(element(x) if isinstance(x, Tensor) else x, _types.element_of(dtype)))
         for x, dtype in zip(call.operands, types, strict=True)
     )
     return call.loops.compute(cast(formula(*operands), call.dtype))
@@ -97,6 +102,26 @@ def take(call: Call, axis: int) -> Tensor:
     indices = positions(x.rank)
     indices[axis] = from_either_end(element(chosen, [axis - x.rank]), x.shape[axis])
     return call.loops.compute(lookup(x, indices))
+
+
+def scan(call: Call, combiner: str, axis: int) -> Tensor:
+    return call.loops.compute(scans.scan(combiner, call.loops, element(call.operands[0]), axis))
+
+
+def sort(call: Call, axis: int, gives_positions: bool) -> Tensor:
+    loops = call.loops
+    like = Tensor(loops.function, loops.shape, call.dtype, loops.place)
+    recipe = functools.partial(sorting.sort_whole, axis, gives_positions)
+    return loops.compute(element(bounded(recipe, call.operands, like)))
+
+
+def scatter(call: Call, combiner: str, axis: int) -> Tensor:
+    x, chosen, updates = call.operands
+    along = axis - x.rank
+    line = Loops.beside(x, views.with_extent((1,) * x.rank, axis, chosen.shape[0]))
+    index = line.compute(from_either_end(element(chosen, [along]), x.shape[axis]))
+    result = scatters.Scatter(combiner, x, along, index, updates).by_rows(_FREE_COMPARISONS)
+    return call.loops.compute(result)
 
 
 def _replace_along(x: Tensor, part: Tensor, axis: int, start: Size, stride: int) -> Tensor:

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import sys
 from pathlib import Path
 
 from .._placement import Machine
@@ -48,15 +47,3 @@ def alone() -> Machine:
 
 # A child cannot use the GPU that its parent has started.
 os.register_at_fork(after_in_child=alone.cache_clear)
-_IS_UNDER_TORCHRUN = "TORCHELASTIC_RUN_ID" in os.environ
-
-
-def describe() -> Machine:
-    distributed = sys.modules.get("torch.distributed")
-    if _IS_UNDER_TORCHRUN or (
-        distributed and distributed.is_available() and distributed.is_initialized()
-    ):
-        from . import _group
-
-        return alone()._replace(ranks=_group.size())
-    return alone()

@@ -4,7 +4,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -12,49 +12,46 @@ from .. import _dtypes
 from .._linalg import elements
 from .._places import CPU
 from .._runtime.host import ALIGNMENT
-from . import _machine
+from . import _blocks, _eager, _machine
+from ._gpu import DEFAULT_STREAM, DeviceArray
 from ._types import DType, NumPyArray, Shape
 
-if TYPE_CHECKING:
-    from ._gpu import DeviceArray
-    from ._nodes import Memory
-
-#: Of CUDA. All our work is in it, as is PyTorch's and CuPy's unless they are told otherwise.
-DEFAULT_STREAM = 0
+Memory: TypeAlias = NumPyArray | DeviceArray
 
 
-def allocator(place: str, dtype: DType) -> Callable[[Shape], "Memory"]:
+def allocator(place: str, dtype: DType) -> Callable[[Shape], Memory]:
     if place == CPU:
-        # NumPy's allocator asks for huge pages, which spares a large result most of its faults.
-        return functools.partial(np.empty, dtype=dtype)
-    # Imported late, since the CPU needs no CUDA bindings.
-    from ._gpu import DeviceArray
-
+        return functools.partial(_blocks.empty, dtype)
     return functools.partial(DeviceArray.empty, place, dtype)
 
 
-def upload(array: NumPyArray, place: str) -> "DeviceArray":
-    copy = cast("DeviceArray", allocator(place, array.dtype)(array.shape))
+def upload(array: NumPyArray, place: str) -> DeviceArray:
+    copy = cast(DeviceArray, allocator(place, array.dtype)(array.shape))
     copy.upload(array)
     return copy
 
 
-def move(memory: "Memory", place: str) -> "Memory":
+def move(memory: Memory, place: str) -> Memory:
     if place_of(memory) == place:
         return memory
     array = memory if isinstance(memory, np.ndarray) else memory.download()
     return array if place == CPU else upload(array, place)
 
 
-def place_of(memory: "Memory") -> str:
+def view(memory: Memory, function: Callable[[NumPyArray], NumPyArray]) -> Memory:
+    """`function` must not copy."""
+    return function(memory) if isinstance(memory, np.ndarray) else memory.view(function)
+
+
+def place_of(memory: Memory) -> str:
     return CPU if isinstance(memory, np.ndarray) else memory.place
 
 
-def is_contiguous(memory: "Memory") -> bool:
+def is_contiguous(memory: Memory) -> bool:
     return memory.flags.c_contiguous if isinstance(memory, np.ndarray) else not memory.strides
 
 
-def irregular_strides(memory: "Memory") -> Shape:
+def irregular_strides(memory: Memory) -> Shape:
     """In elements, or none if it is contiguous."""
     if is_contiguous(memory):
         return ()
@@ -77,7 +74,7 @@ class ArrayHost:
     ) -> Callable[[Sequence[int], Sequence[int]], Any]:
         allocate = allocator(place, _dtypes.resolve(dtype.name))
 
-        def allocate_strided(sizes: Sequence[int], strides: Sequence[int]) -> "Memory":
+        def allocate_strided(sizes: Sequence[int], strides: Sequence[int]) -> Memory:
             if len(sizes) < 2 or sizes[0] * strides[0] == math.prod(sizes):
                 return allocate(tuple(sizes))
             # Only kernels see a tensor that is laid out in another way.
@@ -89,8 +86,7 @@ class ArrayHost:
         return DEFAULT_STREAM
 
     def address(self, tensor: Any, /) -> int:
-        address: int = tensor.ctypes.data if isinstance(tensor, np.ndarray) else tensor.address
-        return address
+        return _eager.address(tensor) if type(tensor) is np.ndarray else int(tensor.address)
 
     def conform(self, tensor: Any, strides: Sequence[int], /) -> Any:
         assert is_contiguous(tensor) and self.address(tensor) % ALIGNMENT == 0

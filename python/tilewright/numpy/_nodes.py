@@ -8,7 +8,7 @@ import functools
 import math
 import weakref
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,17 +18,15 @@ from .._placement import Machine, Site
 from .._places import CPU
 from .._settings import Limits
 from . import _lowering
+from ._gpu import DeviceArray
+from ._memory import Memory
 from ._types import DType, NumPyArray, Shape
 from ._views import Reshape, Select, Step, pair_axes
 
-if TYPE_CHECKING:
-    from ._gpu import DeviceArray
-
-Memory: TypeAlias = "NumPyArray | DeviceArray"
 Operand: TypeAlias = "Node | int | float"
 
 
-_choose = functools.lru_cache(maxsize=1024)(_placement.choose)
+choose = functools.lru_cache(maxsize=1024)(_placement.choose)
 
 
 class Operation:
@@ -37,7 +35,7 @@ class Operation:
     def __init__(self, name: str, volume: int, limits: Limits, machine: Machine) -> None:
         self.name = name
         self._grounds = volume, limits, machine
-        self.site: Site = _choose(volume, limits, machine)
+        self.site: Site = choose(volume, limits, machine)
 
     def decision(self) -> Decision:
         site = self.site
@@ -49,13 +47,17 @@ class Node:
 
     #: The elements, once they are stored. The second of the two is a copy.
     host: NumPyArray | None = None
-    device: "DeviceArray | None" = None
+    device: DeviceArray | None = None
     #: Where they are first stored.
     place = CPU
     #: The memory is someone else's too, so it is never written.
     is_borrowed = False
     #: Each gives something other than None for as long as another library may write to the memory.
     loans: Sequence[Callable[[], object]] = ()
+    #: An object of NumPy's has one of the loans, and must see our writes.
+    is_pinned = False
+    #: The node in whose memory its elements lie, if NumPy made it as a view of that.
+    lender: "Node | None" = None
     #: Of the elements, once ranks have had to compare them.
     digest: bytes | None = None
 
@@ -111,6 +113,10 @@ class Node:
         source: Node = node
         return source
 
+    def lend(self, loan: object) -> None:
+        """It is shared for as long as that lives."""
+        self.loans = [*(each for each in self.loans if each() is not None), weakref.ref(loan)]
+
     def store(self, memory: Memory) -> None:
         if isinstance(memory, np.ndarray):
             self.host = memory
@@ -127,7 +133,8 @@ class Node:
         if isinstance(step, Reshape):
             node.op = _lowering.reshape, pair_axes(self.shape, step.shape)
         else:
-            node.op, node.sizes = (_lowering.select, *step.pattern), step.starts
+            node.sizes, strides, axes = step.pattern()
+            node.op = _lowering.select, strides, axes
         node.step, node.operands = step, (self,)
         node.place, node.weight = self.place, self.weight + 1
         return node

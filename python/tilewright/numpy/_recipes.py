@@ -14,8 +14,9 @@ from .._linalg.loops import Loops
 from .._linalg.scalars import element
 from .._linalg.sizes import Size, contiguous_strides, product
 from . import _lowering, _memory
-from ._nodes import Memory, Node, Operation
-from ._types import ELEMENTS, Shape
+from ._memory import Memory
+from ._nodes import Node, Operation
+from ._types import Shape, element_of
 
 #: Sizes up to this are compiled in: short rows and a stencil's offsets gain much from it.
 _LARGEST_CONSTANT = 8
@@ -105,6 +106,10 @@ def _find_products(recipe: Recipe) -> Mapping[int, Sequence[int]]:
                 whole, factors = sorted(sides, key=len)
                 if len(whole) == 1 < len(factors) and whole[0] < 0:
                     products.setdefault(whole[0], factors)
+    for entry in recipe.entries:
+        # A sort needs its length's own bound, and the product of its factors' may be far above.
+        if isinstance(entry, tuple) and entry[0] and entry[0][0] is _lowering.sort:
+            products.pop(entry[1][entry[0][1]], None)
     return products
 
 
@@ -139,12 +144,12 @@ def lower(recipe: Recipe, labels: Sequence[tuple[str, Decision]]) -> Function:
         shape, sizes = tuple(map(decode, shape)), tuple(map(decode, sizes))
         if op is None:
             strides = sizes or contiguous_strides(shape)
-            tensor = Tensor(function, shape, ELEMENTS[dtype], recipe.place, strides)
+            tensor = Tensor(function, shape, element_of(dtype), recipe.place, strides)
             values.append(function.argument(tensor))
             continue
         loops = Loops.over(function, recipe.place, shape)
         call = _lowering.Call(
-            loops, ELEMENTS[dtype], [values[n] for n in operands], sizes, is_partial
+            loops, element_of(dtype), [values[n] for n in operands], sizes, is_partial
         )
         location, name = "", ""
         if number is not None:

@@ -2,6 +2,8 @@
 
 import functools
 import hashlib
+import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,10 +15,12 @@ from .._places import CPU
 from .._runtime import report
 from . import _evaluation, _machine, _split
 from ._formulas import identity
+from ._gpu import synchronize
 from ._local import Local
-from ._nodes import Memory, Node, Operation, stored
+from ._memory import Memory
+from ._nodes import Node, Operation, choose, stored
 from ._split import Held, Private, Split, Value, own_node
-from ._types import NumPyArray
+from ._types import NumPyArray, UnsupportedError
 from ._views import Step
 
 if TYPE_CHECKING:
@@ -24,6 +28,21 @@ if TYPE_CHECKING:
 
 #: A `Local`, which takes and gives nodes, or a `Spread`, which has its methods for any value.
 Builder: TypeAlias = Any
+
+
+_IS_UNDER_TORCHRUN = "TORCHELASTIC_RUN_ID" in os.environ
+
+
+def machine() -> Machine:
+    """With the job's ranks, if there is one."""
+    distributed = sys.modules.get("torch.distributed")
+    if _IS_UNDER_TORCHRUN or (
+        distributed and distributed.is_available() and distributed.is_initialized()
+    ):
+        from . import _group
+
+        return _machine.alone()._replace(ranks=_group.size())
+    return _machine.alone()
 
 
 def is_eager(name: str, volume: int) -> bool:
@@ -51,12 +70,12 @@ def spreader(name: str, volume: int) -> "Spread":
     # Imported late, since one process needs no PyTorch.
     from ._spread import Spread
 
-    return Spread(_compiled(name, volume, _machine.describe()))
+    return Spread(_compiled(name, volume, machine()))
 
 
 def builder(name: str, volume: int, operands: Iterable[object] = ()) -> Builder:
     if Split not in map(type, operands):
-        operation = _compiled(name, volume, _machine.describe())
+        operation = _compiled(name, volume, machine())
         if operation.site.ranks == 1:
             return Local(operation)
     return spreader(name, volume)
@@ -65,6 +84,34 @@ def builder(name: str, volume: int, operands: Iterable[object] = ()) -> Builder:
 def alone(name: str, volume: int) -> Local:
     """For work that the other ranks have no part in."""
     return Local(_compiled(name, volume, _machine.alone()))
+
+
+def is_compiled_on_own_cpu(volume: int) -> bool:
+    """Whether an operation is compiled, in a job of one process, and not for a GPU."""
+    here = machine()
+    return here.ranks == 1 and choose(volume, _settings.current().limits, here).place == CPU
+
+
+def for_gpu(name: str, volume: int, advantage: str) -> Local:
+    """For an op at which NumPy has an `advantage` on the CPU, and that ranks do not share.
+
+    With no eager limit, it is compiled there too.
+    """
+    limits = _settings.current().limits
+    site = choose(volume, limits, machine())
+    if site.ranks > 1:
+        raise UnsupportedError("it is not split over ranks")
+    if site == _placement.EAGER:
+        raise UnsupportedError(_placement.justify(volume, limits, machine()))
+    if site.place == CPU and limits.max_eager_volume:
+        raise UnsupportedError(f"NumPy is quicker on the CPU: {advantage}")
+    return alone(name, volume)
+
+
+def unsplit(x: Held) -> Node:
+    if not isinstance(x, Node):
+        raise UnsupportedError("it is not split over ranks")
+    return x
 
 
 def _identify(fact: object) -> object:
@@ -109,7 +156,8 @@ def build(
 def beside(name: str, x: Node, place: str) -> Local:
     """For a mere move of elements, which happens where they are."""
     local = alone(name, x.size)
-    local.operation.site = local.operation.site._replace(place=place)
+    if local.operation.site.place != place:
+        local.operation.site = local.operation.site._replace(place=place)
     return local
 
 
@@ -131,8 +179,6 @@ def snapshot(x: Node) -> Node:
         return functools.reduce(Node.view, x.steps, snapshot(source))
     result = stored(copy_in(source.place, x))
     if source.place != CPU:
-        from ._gpu import synchronize
-
         # The other library may write in any stream, as soon as we return.
         synchronize(source.place)
     return result

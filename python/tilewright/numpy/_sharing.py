@@ -1,4 +1,4 @@
-"""Memory that another library may write to: borrowed from it, or lent to it through DLPack.
+"""Lending memory through DLPack, to a library that may write to it.
 
 An array on such memory sees those writes. An operation does not, once it is written: it reads a
 snapshot, which `operand_of` takes.
@@ -8,26 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from . import _dlpack, _evaluation, _indexing, _routes, _split
-from ._array import Array, bind, holding, is_private, mutable, root, value_of
-from ._nodes import Memory, stored
-from ._split import Private, Split
+from . import _dlpack, _evaluation, _routes, _split
+from ._eager import Handle
+from ._memory import Memory
+from ._split import Split
+from ._state import is_private, make_private, root, take_over, value_of
 
 
-def borrow(memory: Memory) -> Array:
-    node = stored(memory, is_borrowed=True)
-    node.loans = [lambda: memory]
-    return mutable(holding(node))
-
-
-def _own_memory(base: Array) -> None:
+def _own_memory(base: Handle) -> None:
     """Moves the array, if need be, to memory that no expression and no other array reads."""
     if _split.own_node(value_of(base)).source.is_shared:
         return
     was_private = is_private(base)
-    _indexing.take_over(base, base.device)
+    take_over(base, value_of(base).place)
     if was_private:
-        bind(base, Private(_split.own_node(value_of(base))))
+        make_private(base)
 
 
 def _can_share(memory: Memory) -> bool:
@@ -39,20 +34,20 @@ def _can_share(memory: Memory) -> bool:
 
 
 def lend(
-    x: Array,
+    x: Handle,
     place: str,
     copy: bool | None,
     stream: int | None,
     max_version: tuple[int, int] | None,
 ) -> Any:
     """A capsule, as `__dlpack__` gives."""
-    x = mutable(x)
-    is_lent = not copy and place == x.device and not isinstance(root(x)._value, Split)
+    base = root(x)
+    is_lent = not copy and place == value_of(base).place and not isinstance(base._value, Split)
     if is_lent:
-        _own_memory(root(x))
+        _own_memory(base)
     (node,) = _routes.gather([value_of(x)])
     if is_lent and _can_share(memory := _evaluation.fetch(node, place)):
-        return _dlpack.export(memory, stream, max_version, node.source)
+        return _dlpack.export(memory, stream, max_version, (node.lender or node).source)
     if copy is False:
         raise BufferError("the array cannot be exported without a copy")
     kept = _routes.snapshot(node) if node.source.is_shared else node

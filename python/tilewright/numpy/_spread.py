@@ -12,7 +12,7 @@ from ._formulas import Formula, identity
 from ._local import Local, joined_shape, product_shape, reduced_shape, with_extent
 from ._nodes import Node, Operation
 from ._split import Shards, Split, Value, localise
-from ._types import ELEMENTS, INT64, DType, Shape, widened
+from ._types import INT64, DType, Shape, element_of, widened
 from ._views import Reshape, Select, Step, pair_axes
 
 
@@ -79,7 +79,9 @@ class Spread:
     def partial(self, terms: Node, dtype: DType, depth: int) -> Split:
         """The sum of every rank's terms, which travel in a type that all back ends can add."""
         made = [terms]
-        made.append(self._local.cast(terms, widened(dtype) if ELEMENTS[dtype].is_float else INT64))
+        made.append(
+            self._local.cast(terms, widened(dtype) if element_of(dtype).is_float else INT64)
+        )
         for node in made:
             node.is_partial = node.operation is self.operation
         result = Split(made[-1], terms.shape, None, depth, is_partial=True)

@@ -10,10 +10,23 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._linalg import search
-from . import _creation, _elementwise, _routes
-from ._array import Array, perform
+from . import _conversion, _elementwise, _routes
+from ._array import Array
+from ._functions import function_for, implements
+from ._results import perform
 from ._split import Value
-from ._types import BOOL, ELEMENTS, FLOAT64, INT64, DType, NumPyArray, Shape, resolve, widened
+from ._types import (
+    BOOL,
+    FLOAT64,
+    INT64,
+    DType,
+    NumPyArray,
+    Shape,
+    UnsupportedError,
+    element_of,
+    resolve,
+    widened,
+)
 from ._views import Reshape
 
 Axes: TypeAlias = int | Sequence[int] | None
@@ -21,10 +34,17 @@ Axes: TypeAlias = int | Sequence[int] | None
 _normalise = functools.lru_cache(maxsize=1024)(normalize_axis_tuple)
 
 
+def _register(name: str, function: Callable[..., Array]) -> Callable[..., Array]:
+    function.__name__ = name
+    return implements(getattr(np, name), getattr(np.ndarray, name))(function)
+
+
 def _axes(x: Array, axis: Axes) -> Shape:
     rank = len(x._shape)
     if axis is None:
         return tuple(range(rank))
+    if not rank and axis in (0, -1):
+        raise UnsupportedError("it has no axis")
     return _normalise(tuple(axis) if isinstance(axis, list) else axis, rank)
 
 
@@ -39,8 +59,10 @@ def _sum_type(dtype: DType) -> DType:
 
 def _mean_type(x: Array, dtype: Any) -> DType:
     if dtype is not None:
+        if not element_of(resolve(dtype)).is_float:
+            raise UnsupportedError("it is compiled for a result of floats")
         return resolve(dtype)
-    return x.dtype if ELEMENTS[x.dtype].is_float else FLOAT64
+    return x.dtype if element_of(x.dtype).is_float else FLOAT64
 
 
 def _fold(name: str, ufunc: np.ufunc, x: Array, axis: Axes, dtype: DType, keepdims: bool) -> Array:
@@ -66,26 +88,41 @@ def _total(name: str, ufunc: np.ufunc) -> Callable[..., Array]:
     def function(
         x: Any, /, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False
     ) -> Array:
-        x = _creation.asarray(x)
+        x = _conversion.operand(x)
         result = _sum_type(x.dtype) if dtype is None else resolve(dtype)
         return _fold(name, ufunc, x, axis, result, keepdims)
 
-    function.__name__ = function.__qualname__ = name
-    return function
+    return _register(name, function)
 
 
 def _extreme(name: str, ufunc: np.ufunc, dtype: DType | None = None) -> Callable[..., Array]:
     def function(x: Any, /, axis: Axes = None, *, keepdims: bool = False) -> Array:
-        x = _creation.asarray(x)
+        x = _conversion.operand(x)
         return _fold(name, ufunc, x, axis, x.dtype if dtype is None else dtype, keepdims)
 
-    function.__name__ = function.__qualname__ = name
-    return function
+    return _register(name, function)
 
 
 sum, prod = _total("sum", np.add), _total("prod", np.multiply)
 max, min = _extreme("max", np.maximum), _extreme("min", np.minimum)
 any, all = _extreme("any", np.logical_or, BOOL), _extreme("all", np.logical_and, BOOL)
+implements(np.amax)(max)
+implements(np.amin)(min)
+
+
+def _register_fold(ufunc: np.ufunc, function: Callable[..., Array], identity: float) -> None:
+    @implements(ufunc.reduce)
+    def reduce(x: Any, /, axis: Axes = 0, *, keepdims: bool = False) -> Array:
+        return function(x, axis, keepdims=keepdims)
+
+    for owner in (np, np.ndarray):
+        function_for(getattr(owner, function.__name__))._fold = ufunc, identity
+
+
+_register_fold(np.add, sum, 0)
+_register_fold(np.multiply, prod, 1)
+_register_fold(np.maximum, max, -math.inf)
+_register_fold(np.minimum, min, math.inf)
 
 
 def _average(
@@ -97,8 +134,9 @@ def _average(
     )
 
 
+@implements(np.mean, np.ndarray.mean)
 def mean(x: Any, /, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
-    x = _creation.asarray(x)
+    x = _conversion.operand(x)
     axes, result = _axes(x, axis), _mean_type(x, dtype)
     wide = widened(result)
 
@@ -124,7 +162,7 @@ def _spread(name: str) -> Callable[..., Array]:
     ) -> Array:
         if correction and ddof:
             raise ValueError("correction and ddof are the same thing: give only one")
-        x = _creation.asarray(x)
+        x = _conversion.operand(x)
         axes, result, less = _axes(x, axis), _mean_type(x, dtype), correction or ddof
         wide = widened(result)
 
@@ -141,8 +179,7 @@ def _spread(name: str) -> Callable[..., Array]:
 
         return perform(name, x.size, [x], in_numpy, in_graph)
 
-    function.__name__ = function.__qualname__ = name
-    return function
+    return _register(name, function)
 
 
 var, std = _spread("var"), _spread("std")
@@ -152,7 +189,7 @@ def _search(name: str, combiner: str) -> Callable[..., Array]:
     key_of = functools.partial(search.key_of, combiner)
 
     def function(x: Any, /, axis: int | None = None, *, keepdims: bool = False) -> Array:
-        x = _creation.asarray(x)
+        x = _conversion.operand(x)
         axes = _axes(x, axis)
         length = _length(x.shape, axes)
         if not length:
@@ -161,7 +198,7 @@ def _search(name: str, combiner: str) -> Callable[..., Array]:
         def in_graph(builder: _routes.Builder, value: Value) -> Any:
             row = Reshape(tuple([n if a in axes else 1 for a, n in enumerate(value.shape)]))
             positions = builder.count(range(length)).view(row)
-            if length <= search.POSITIONS and search.fits_key(ELEMENTS[value.dtype]):
+            if length <= search.POSITIONS and search.fits_key(element_of(value.dtype)):
                 types = value.dtype, INT64
                 keys = builder.map(key_of, [value, positions], types, value.shape, INT64)
                 best = builder.reduce("maximum", keys, axes, keepdims)
@@ -179,8 +216,7 @@ def _search(name: str, combiner: str) -> Callable[..., Array]:
 
         return perform(name, x.size, [x], in_numpy, in_graph)
 
-    function.__name__ = function.__qualname__ = name
-    return function
+    return _register(name, function)
 
 
 argmax, argmin = _search("argmax", "maximum"), _search("argmin", "minimum")

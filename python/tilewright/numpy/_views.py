@@ -1,6 +1,7 @@
-"""The two steps of which every view is made. They know shapes, but no elements."""
+"""The steps of which views are made. They know shapes, but no elements."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Iterable, Sequence
@@ -8,7 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._types import NumPyArray, Shape
+from . import _eager
+from ._types import DType, NumPyArray, Shape
 
 _INTEGERS = (np.dtype(code).type for code in np.typecodes["AllInteger"])
 _KEPT_VIEWS = 16
@@ -23,6 +25,8 @@ def as_slice(pick: range) -> slice:
 
 class Select:
     """Slices, flips, transposes and broadcasts, of which any sequence is one again."""
+
+    _pattern: tuple[Shape, Shape, tuple[int | None, ...]] | None = None
 
     def __init__(
         self, picks: Sequence[range | int], axes: Sequence[int | None], shape: Shape
@@ -138,15 +142,13 @@ class Select:
         lines = (range(p, p + 1) if isinstance(p, int) else p for p in self.picks)
         return [line if line.step > 0 else line[::-1] for line in lines]
 
-    @functools.cached_property
-    def starts(self) -> Shape:
-        return tuple([line.start for line in self.box])
-
-    @functools.cached_property
-    def pattern(self) -> tuple[Shape, tuple[int | None, ...]]:
-        """Its strides and axes, which with the starts and the shape say all."""
-        strides = (p.step if isinstance(p, range) and len(p) > 1 else 1 for p in self.picks)
-        return tuple(strides), tuple(self.axes)
+    def pattern(self) -> tuple[Shape, Shape, tuple[int | None, ...]]:
+        """Where its box starts, its strides and its axes, which with the shape say all."""
+        if self._pattern is None:
+            strides = [p.step if type(p) is range and len(p) > 1 else 1 for p in self.picks]
+            starts = [p if type(p) is not range else min(p[0], p[-1]) for p in self.picks]
+            self._pattern = tuple(starts), tuple(strides), tuple(self.axes)
+        return self._pattern
 
     def inverse(self) -> "Select":
         """From the result's shape to that of the box. No element may repeat."""
@@ -182,10 +184,89 @@ class Reshape(NamedTuple):
 Step: TypeAlias = Select | Reshape
 
 
-def apply_all(steps: Iterable[Step], array: NumPyArray) -> NumPyArray:
+class Strided(NamedTuple):
+    """Any other view that NumPy has made: a diagonal, sliding windows, a field or another type.
+
+    It is a view's only step. Offset and strides count bytes, in a source that is in C order.
+    """
+
+    shape: Shape
+    dtype: DType
+    offset: int
+    strides: Shape
+    is_read_only: bool
+
+    def apply(self, array: NumPyArray) -> NumPyArray:
+        memory = np.require(array, requirements="C")
+        view = np.ndarray(self.shape, self.dtype, memory, self.offset, self.strides)
+        view.flags.writeable &= not self.is_read_only
+        return view
+
+
+def apply_all(steps: Iterable[Step | Strided], array: NumPyArray) -> NumPyArray:
     for step in steps:
         array = step.apply(array)
     return array
+
+
+def c_strides(shape: Shape) -> Shape:
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+
+
+def _fit(source: Shape, offset: int, shape: Shape, strides: Shape) -> Select | None:
+    """The selection that has this layout, in elements, if there is one."""
+    units = c_strides(source)
+    picks: list[Any] = [offset // unit % n for n, unit in zip(source, units, strict=True)]
+    axes: list[int | None] = [None] * len(shape)
+    for n, (length, stride) in enumerate(zip(shape, strides, strict=True)):
+        if length == 1 or not stride:
+            continue
+        for axis, (start, unit) in enumerate(zip(picks, units, strict=True)):
+            step, rest = divmod(stride, unit)
+            if axis not in axes and not rest and 0 <= start + step * (length - 1) < source[axis]:
+                picks[axis], axes[n] = range(start, start + step * length, step), axis
+                break
+        else:
+            return None
+    return Select(picks, axes, shape)
+
+
+def _find_steps(source: Shape, offset: int, shape: Shape, strides: Shape) -> tuple[Step, ...]:
+    """None, if it takes others than a selection and reshapes."""
+    if select := _fit(source, offset, shape, strides):
+        return (select,)
+    total, size = math.prod(source), math.prod(shape)
+    if all(n == 1 or a == b for n, a, b in zip(shape, strides, c_strides(shape), strict=True)):
+        run = Select.whole((total,)).along(0, range(offset, offset + size))
+        return (Reshape(shape),) if size == total else (Reshape((total,)), run, Reshape(shape))
+    # A selection from the source in another shape, each of whose strides divides one of ours.
+    used = sorted({abs(stride) for n, stride in zip(shape, strides, strict=True) if n > 1} | {1})
+    units = itertools.accumulate(reversed(used), math.gcd, initial=total)
+    between = tuple([a // b for a, b in itertools.pairwise(units)])
+    select = _fit(between, offset, shape, strides)
+    return (Reshape(between), select) if select else ()
+
+
+@functools.lru_cache(maxsize=1024)
+def _describe(
+    source: Shape, dtype: DType, layout: tuple[Any, ...]
+) -> tuple[Step, ...] | tuple[Strided]:
+    view = Strided(*layout)
+    size = dtype.itemsize
+    is_regular = size and view.dtype == dtype and not math.gcd(view.offset, *view.strides) % size
+    # A broadcast is read-only as a selection too.
+    if not is_regular or (view.is_read_only and 0 not in view.strides) or 0 in view.shape:
+        return (view,)
+    strides = tuple([stride // size for stride in view.strides])
+    return _find_steps(source, view.offset // size, view.shape, strides) or (view,)
+
+
+def steps_between(source: NumPyArray, view: NumPyArray) -> tuple[Step, ...] | tuple[Strided]:
+    """How NumPy has made a view of an array that is in C order."""
+    offset = _eager.address(view) - _eager.address(source)
+    is_read_only = not view.flags.writeable and source.flags.writeable
+    layout = view.shape, view.dtype, offset, view.strides, is_read_only
+    return _describe(source.shape, source.dtype, layout)
 
 
 def pair_axes(source: Shape, result: Shape) -> tuple[tuple[Shape, Shape], ...]:
