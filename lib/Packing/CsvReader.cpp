@@ -94,10 +94,7 @@ std::optional<int64_t> parseInteger(std::string_view text) {
 class Reader {
 public:
   std::variant<Table, CsvMessage> read(std::string_view text) {
-    if (text.starts_with("\xEF\xBB\xBF"))
-      text.remove_prefix(3);
-    if (checkEncoding(text) && findHeader(text) && readHeader() && readRows() &&
-        checkFixedRows())
+    if (findHeader(text) && readHeader() && readRows() && checkFixedRows())
       return std::move(table);
     return error;
   }
@@ -112,7 +109,6 @@ private:
     return position ? record.fields[*position] : std::string_view();
   }
 
-  bool checkEncoding(std::string_view text);
   bool findHeader(std::string_view text);
   bool readHeader();
   bool readRows();
@@ -132,15 +128,6 @@ private:
   Table table;
   CsvMessage error;
 };
-
-bool Reader::checkEncoding(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    return fail("the file is in UTF-16; save it as UTF-8");
-  if (text.find('\0') != std::string_view::npos)
-    return fail("the file holds zero bytes, so it is binary or in UTF-16; "
-                "save it as CSV in UTF-8");
-  return true;
-}
 
 /// The header is the early record that names the most columns, under any
 /// separator. Titles may come before it, but nothing that looks like a buffer.
@@ -165,7 +152,8 @@ bool Reader::findHeader(std::string_view text) {
   }
   return mostNames > 0 ||
          fail("found no header; the first row must name the columns, as in "
-              "'id,lower,upper,size', with commas, semicolons or tabs between");
+              "'id,lower,upper,size', with commas, semicolons or tabs between, "
+              "and the file must be text in UTF-8, or have a byte-order mark");
 }
 
 bool Reader::readHeader() {

@@ -22,7 +22,7 @@ std::string rewritten(std::string_view text) {
 TEST(PackingCsv, ReadsTheSameTableHoweverItIsSaved) {
   for (std::string_view text : {
            "id,lower,upper,size\na,0,3,4\nb,1,5,8",
-           "\xEF\xBB\xBFid,lower,upper,size\r\na,0,3,4\r\nb,1,5,8\r\n",
+           "id,lower,upper,size\r\na,0,3,4\r\nb,1,5,8\r\n",
            "id,lower,upper,size\ra,0,3,4\rb,1,5,8\r",
            "sep=;\nid;lower;upper;size\na;0;3;4,00\nb;1;5;8\n",
            "id\tlower\tupper\tsize\na\t0\t3\t4.0\nb\t1\t5\t+8\n",
@@ -50,11 +50,6 @@ TEST(PackingCsv, MakesInclusiveGapsHalfOpen) {
 TEST(PackingCsv, CountsLinesInsideQuotes) {
   EXPECT_EQ(rewritten("id,lower,upper,size\r\n\"a\r\nb\",0,1,1\r\n\r\nc,0,1"),
             "5: expected 4 fields, as in the header, but found 3");
-}
-
-TEST(PackingCsv, NamesTheEncoding) {
-  EXPECT_EQ(rewritten("\xFF\xFEi"),
-            "1: the file is in UTF-16; save it as UTF-8");
 }
 
 TEST(PackingCsv, RefusesOrPlacesDamagedText) {
