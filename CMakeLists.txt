@@ -4,6 +4,7 @@ project(Tilewright VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TILEWRIGHT_TESTS "Build the tests" ON)
 option(TILEWRIGHT_PYTHON "Build the Python package" ON)
+option(TILEWRIGHT_UNITY "Compile several files as one: quicker from scratch, slower after an edit" ON)
 option(TILEWRIGHT_SANITIZE "Build with ASan, UBSan and assertions" OFF)
 option(TILEWRIGHT_FUZZ "Build the fuzzers, with the sanitizers" OFF)
 

@@ -7,6 +7,9 @@ CXX_FILES = $(shell find cmake docs include lib python test tools \
 
 PYTEST := $(VENV)/pytest --quiet --numprocesses=auto --maxprocesses=8 --dist=loadfile
 
+# For which the wheel is built.
+PYTHON ?= $(VENV)/python
+
 # For each fuzzer.
 FUZZ_SECONDS ?= 1800
 
@@ -22,7 +25,8 @@ all: build/build.ninja
 build/build.ninja: .venv/ready
 	cmake -G Ninja -B build -DPython_EXECUTABLE=$(VENV)/python
 
-demo: all
+demo: build/build.ninja
+	@cmake --build build --target ptoas _core
 	@$(VENV)/python docs/examples/demo.py build/demo
 
 test: all
@@ -61,7 +65,7 @@ docs: all
 	$(VENV)/python scripts/tile_reference.py build docs/tile-ops.md
 
 wheel: .venv/ready
-	$(VENV)/python -m build --wheel --no-isolation -Cbuild-dir=build-wheel
+	$(PYTHON) -m pip wheel --no-deps --wheel-dir=dist --config-settings=build-dir=build-wheel .
 
 clean:
 	rm -rf build build-fuzz build-sanitize build-wheel dist

@@ -16,6 +16,15 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/Empty.cpp CONTENT "")
 add_library(TilewrightPrecompiled OBJECT ${PROJECT_BINARY_DIR}/Empty.cpp)
 target_precompile_headers(TilewrightPrecompiled PRIVATE ${headers})
 
+# tilewright_speed_up(target) is for sources that include MLIR. Most of their time
+# goes into its headers and our generated ones, so a dozen are compiled as one. A
+# name that is private to a file must thus be unique in its library.
+function(tilewright_speed_up target)
+  target_precompile_headers(${target} REUSE_FROM TilewrightPrecompiled)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY} UNITY_BUILD_BATCH_SIZE 12)
+  add_dependencies(${target} tilewright-headers)
+endfunction()
+
 # The result holds the path of its build tree. ccache hashes the preprocessed text
 # in its place, so that the wheel's tree can reuse the objects of another.
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND TILEWRIGHT_CCACHE)

@@ -9,6 +9,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(_core STABLE_ABI NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS
   Builder.cpp Compile.cpp CPU.cpp Module.cpp Races.cpp Runner.cpp Sizes.cpp)
 target_link_libraries(_core PRIVATE TilewrightDriver MLIRBytecodeWriter)
+set_target_properties(_core PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY})
 # Keeps our copy of LLVM apart from PyTorch's and Triton's.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 

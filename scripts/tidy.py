@@ -41,7 +41,7 @@ def main() -> int:
             key.update(path.read_bytes())
         stamp = CACHE / key.hexdigest()
         if not stamp.exists():
-            command = [TIDY, "--quiet", "-p", str(build), entry["file"]]
+            command = [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "-p", str(build), entry["file"]]
             result = subprocess.run(command, capture_output=True, text=True)
             if result.returncode:
                 print(result.stdout or result.stderr, end="", flush=True)
@@ -50,8 +50,13 @@ def main() -> int:
         return True
 
     entries = json.loads((build / "compile_commands.json").read_text())
+    # The build's own files are generated, but for those that join several of ours.
     foreign = (build, ROOT / ".venv")
-    ours = [e for e in entries if not any(map(Path(e["file"]).is_relative_to, foreign))]
+    ours = [
+        entry
+        for entry in entries
+        if "/Unity/" in entry["file"] or not any(map(Path(entry["file"]).is_relative_to, foreign))
+    ]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         results = list(pool.map(check, ours))
     print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")

@@ -40,7 +40,7 @@ struct Parameter {
   /// Of a scalar, or of a pointer's elements.
   Type type;
   bool isPointer, isOutput;
-  Role role;
+  exec::Role role;
   std::optional<Number> scalar = {};
   std::optional<NpyArray> array = {};
   std::optional<Alias> alias = {};
@@ -57,7 +57,8 @@ struct Subject {
   std::function<LogicalResult(const Launch &)> run;
 };
 
-Parameter describe(Value value, size_t position, bool isOutput, Role role) {
+Parameter describe(Value value, size_t position, bool isOutput,
+                   exec::Role role) {
   Type type = value.getType();
   if (auto pointer = dyn_cast<pto::PtrType>(type))
     type = pointer.getElementType();
@@ -97,7 +98,8 @@ Subject describe(func::FuncOp lowered) {
       [lowered](const Launch &launch) { return races::run(lowered, launch); }};
   for (auto [i, value, isWritten] : llvm::enumerate(
            lowered.getArguments(), races::findWrittenParameters(lowered)))
-    subject.parameters.push_back(describe(value, i, isWritten, Role::Other));
+    subject.parameters.push_back(
+        describe(value, i, isWritten, exec::Role::Other));
   return subject;
 }
 
@@ -209,7 +211,7 @@ int64_t bytesNeeded(const Parameter &parameter, const Footprint &footprint) {
   int64_t elements = footprint.viewed ? footprint.viewed : footprint.reach;
   if (footprint.unbounded)
     elements = std::max(elements, kUnboundedElements);
-  if (parameter.role == Role::Zeroed)
+  if (parameter.role == exec::Role::Zeroed)
     elements = std::max(elements, kZeroedElements);
   return std::min(elements, kMaxElements) * pto::elementBytes(parameter.type);
 }
@@ -331,7 +333,7 @@ private:
       argument.bytes = std::ssize(buffer.given);
     } else {
       Recipe own = recipe;
-      if (parameters[i].role == Role::Zeroed)
+      if (parameters[i].role == exec::Role::Zeroed)
         own.lowIndex = own.highIndex = 0;
       Type type = parameters[i].type;
       MadeUpBuffer &made = buffer.madeUp.emplace(
@@ -428,7 +430,7 @@ LogicalResult runKernel(const RunnerOptions &options) {
   if (const Recipe &recipe = trial->recipe; options.verbose)
     text = llvm::formatv("made up: extents {0}, lengths {1}, other scalars "
                          "{2}, integers {3} to {4}, reals {5} to {6}\n",
-                         recipe.scalar(Role::Extent), recipe.length,
+                         recipe.scalar(exec::Role::Extent), recipe.length,
                          recipe.other, recipe.lowIndex, recipe.highIndex,
                          recipe.lowReal, recipe.highReal);
   for (const std::string &folder : {options.saveTo, options.saveInputsTo})

@@ -26,12 +26,11 @@ namespace {
 
 using namespace pto;
 
-constexpr int64_t kUnbounded = IndexRange::kUnbounded;
 /// Accesses are noted in so many iterations of each loop, for so many rows of a
 /// window, and until so many ops have been visited or accesses noted.
 constexpr int64_t kIterations = 4, kRows = 128, kMostOps = 20'000,
                   kMostAccesses = 1024;
-constexpr int kDeepestCall = 8;
+constexpr int kDeepestUnfolded = 8;
 /// The distance between the addresses of pointer parameters.
 constexpr int64_t kPointerSpacing = int64_t(1) << 50;
 
@@ -51,7 +50,7 @@ struct Counts {
     for (auto &[channel, count] : byChannel)
       if (IndexRange old = before.of(channel);
           count.high != old.high || count.low != old.low)
-        count = {old.low, kUnbounded};
+        count = {old.low, IndexRange::kUnbounded};
   }
   void join(Counts other) {
     for (auto [channel, count] : byChannel)
@@ -121,7 +120,7 @@ private:
       return std::nullopt;
     __int128 step = static_cast<__int128>(*count) * *size;
     if (step <= -kPointerSpacing || step >= kPointerSpacing ||
-        *base <= -kUnbounded || *base >= kUnbounded)
+        *base <= -IndexRange::kUnbounded || *base >= IndexRange::kUnbounded)
       return std::nullopt;
     return *base + static_cast<int64_t>(step);
   }
@@ -309,7 +308,7 @@ private:
     auto callee = dyn_cast_or_null<FunctionOpInterface>(call.resolveCallable());
     if (getKernelKind(callee).value_or(core) != core)
       return;
-    if (!callee || callee.isExternal() || depth == kDeepestCall ||
+    if (!callee || callee.isExternal() || depth == kDeepestUnfolded ||
         visited >= kMostOps) {
       progress.sent.add({Channel::Signal});
       progress.received.add({Channel::Signal});

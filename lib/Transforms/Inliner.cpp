@@ -12,7 +12,7 @@ namespace {
 /// Calls within calls can multiply without bound.
 constexpr int64_t kMostCopiedOps = 1 << 20;
 /// Of the regions that calls put together, which are walked by recursion.
-constexpr size_t kMostLevels = 256;
+constexpr size_t kMostRegionLevels = 256;
 
 /// The ops around `op`, within its function.
 size_t levelOf(Operation *op) {
@@ -78,9 +78,9 @@ private:
       if (op != callee && op->getNumRegions())
         deepest = std::max(deepest, levelOf(op) + 1);
     });
-    if (levelOf(call) + deepest > kMostLevels)
+    if (levelOf(call) + deepest > kMostRegionLevels)
       return refuse(call, "inlining nests regions more than " +
-                              Twine(kMostLevels) + " deep");
+                              Twine(kMostRegionLevels) + " deep");
     if (copied > kMostCopiedOps)
       return refuse(call, "inlining makes more than " + Twine(kMostCopiedOps) +
                               " ops");

@@ -54,6 +54,7 @@ def wheel(tmp_path_factory):
         pytest.skip("test_install needs ccache, to build the wheel from the build tree's objects")
     folder = tmp_path_factory.mktemp("dist")
     flags = ["--wheel", "--no-isolation", f"-Cbuild-dir={ROOT / 'build-wheel'}", "-o", folder]
+    flags.append(f"-Ccmake.define.TILEWRIGHT_UNITY={cached('TILEWRIGHT_UNITY')}")
     subprocess.run([sys.executable, "-m", "build", ROOT, *flags], check=True)
     (built,) = folder.glob("*.whl")
     return built
@@ -91,14 +92,19 @@ def test_the_wheel_is_small_and_holds_no_libraries_or_headers(wheel):
     assert sorted(Path(each).name for each in names if "/scripts/" in each) == TOOLS
 
 
+def test_the_wheel_serves_later_pythons_wherever_nanobind_has_a_stable_abi(wheel):
+    assert ("-cp312-abi3-" if sys.version_info >= (3, 12) else "-cp311-cp311-") in wheel.name
+
+
 def test_pip_builds_with_the_compiler_that_make_takes(wheel):
     assert compiler(ROOT / "build-wheel") == compiler(BUILD)
 
 
 def test_the_wheel_needs_only_the_c_and_cxx_runtimes(user):
     venv = user.home / "venv"
-    (core,) = venv.glob("lib/*/site-packages/tilewright/_core*.so")
-    for file in [core, *(venv / "bin" / tool for tool in TOOLS)]:
+    modules = list(venv.glob("lib/*/site-packages/tilewright/**/*.so"))
+    assert len(modules) == 2
+    for file in [*modules, *(venv / "bin" / tool for tool in TOOLS)]:
         needed = re.findall(r"^\s*(lib[\w+]+)\.so", run("ldd", file).stdout, re.M)
         assert set(needed) <= {"libc", "libdl", "libgcc_s", "libm", "libpthread", "libstdc++"}
 

@@ -11,13 +11,13 @@
 namespace tilewright::pto {
 namespace {
 
-constexpr std::array<Key, 7> kInitKeys = {{{"dir_mask", 8},
-                                           {"slot_size", 32},
-                                           {"slot_num", 32},
-                                           {"local_slot_num", 32},
-                                           {"flag_base", 32},
-                                           {"nosplit"},
-                                           {"acc_push_epilogue"}}};
+constexpr std::array<Key, 7> kLoweredInitKeys = {{{"dir_mask", 8},
+                                                  {"slot_size", 32},
+                                                  {"slot_num", 32},
+                                                  {"local_slot_num", 32},
+                                                  {"flag_base", 32},
+                                                  {"nosplit"},
+                                                  {"acc_push_epilogue"}}};
 constexpr Key kSplitKey = {"split", 8};
 
 /// `{keys}(%operand : type, ...) {attributes} -> !pto.pipe`, with up to `limit`
@@ -31,7 +31,7 @@ ParseResult parseInit(OpAsmParser &parser, OperationState &state,
                    parser.parseColonType(type) ||
                    parser.resolveOperand(operand, type, state.operands));
   };
-  if (parseKeys(parser, kInitKeys, state) ||
+  if (parseKeys(parser, kLoweredInitKeys, state) ||
       parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
                                      parseOperand) ||
       parser.parseOptionalAttrDict(state.attributes) ||
@@ -48,7 +48,7 @@ ParseResult parseInit(OpAsmParser &parser, OperationState &state,
 }
 
 void printInit(OpAsmPrinter &printer, Operation *op) {
-  printKeys(printer, kInitKeys, op);
+  printKeys(printer, kLoweredInitKeys, op);
   printer << '(';
   llvm::interleaveComma(op->getOperands(), printer, [&](Value operand) {
     printer << operand << " : " << operand.getType();

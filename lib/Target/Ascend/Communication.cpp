@@ -14,7 +14,7 @@ using namespace pto;
 
 constexpr StringLiteral kEngine = "pto::comm::DmaEngine::SDMA";
 /// The format's default for the size of one request to the engine.
-constexpr int64_t kBlockBytes = 32768;
+constexpr int64_t kRequestBytes = 32768;
 /// The size that the library chooses for its prefetches.
 constexpr int64_t kPrefetchBytes = int64_t(64) << 20;
 
@@ -106,7 +106,7 @@ void buildSession(Lowering &to, BuildAsyncSessionOp op) {
                {to.expr(op.getScratch()), bytesAt(to, op.getWorkspace()),
                 to.declareObject(op.getSession(), {}),
                 integer(op.getSyncId().value_or(0)),
-                braced({integer(op.getBlockBytes().value_or(kBlockBytes)),
+                braced({integer(op.getBlockBytes().value_or(kRequestBytes)),
                         integer(op.getCommBlockOffset().value_or(0)),
                         integer(op.getQueueNum().value_or(1))})},
                {kEngine.str()}};

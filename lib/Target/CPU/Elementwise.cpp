@@ -192,16 +192,16 @@ struct Conversion {
 };
 
 Rounding roundingOf(TruncFOp op) {
-  switch (op.getRoundingmode().value_or(RoundingMode::to_nearest_even)) {
-  case RoundingMode::to_nearest_even:
+  switch (op.getRoundingmode().value_or(arith::RoundingMode::to_nearest_even)) {
+  case arith::RoundingMode::to_nearest_even:
     return Rounding::NearestEven;
-  case RoundingMode::to_nearest_away:
+  case arith::RoundingMode::to_nearest_away:
     return Rounding::NearestAway;
-  case RoundingMode::downward:
+  case arith::RoundingMode::downward:
     return Rounding::Down;
-  case RoundingMode::upward:
+  case arith::RoundingMode::upward:
     return Rounding::Up;
-  case RoundingMode::toward_zero:
+  case arith::RoundingMode::toward_zero:
     return Rounding::TowardZero;
   }
   llvm_unreachable("unknown rounding");

@@ -13,7 +13,7 @@ using arith::CmpFPredicate, arith::CmpIPredicate;
 
 /// The type of `value`, with other elements.
 Type withElements(Value value, Type element) {
-  return isTile(value) ? typeOf(value).clone(element) : element;
+  return tile::isTile(value) ? typeOf(value).clone(element) : element;
 }
 
 TypedAttr numberOf(Type type, int64_t number) {
@@ -59,7 +59,7 @@ Value TileBuilder::fill(Shape shape, Type element, int64_t number) const {
 
 Value TileBuilder::like(Value model, int64_t number) const {
   Type element = getElementTypeOrSelf(model);
-  if (isTile(model))
+  if (tile::isTile(model))
     return fill(shapeOf(model), element, number);
   return arith::ConstantOp::create(builder, loc, numberOf(element, number));
 }

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-_Array = np.ndarray[Any, Any]
+_Array = np.ndarray[Any, np.dtype[Any]]
 _T = TypeVar("_T")
 
 class Handle:
