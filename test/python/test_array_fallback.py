@@ -22,7 +22,8 @@ from tilewright._placement import Machine
 
 def test_every_public_name_is_there():
     assert all(hasattr(tnp, name) for name in [*np.__all__, *tnp.__all__])
-    assert all(hasattr(tnp.ones((1, 1)), name) for name in dir(np.ndarray) if name[0] != "_")
+    names = [name for name in dir(np.ndarray) if name[0] != "_" and hasattr(np.ones((1, 1)), name)]
+    assert all(hasattr(tnp.ones((1, 1)), name) for name in names)
     assert (tnp.float64, tnp.dtype, tnp.linalg.LinAlgError) == (
         np.float64,
         np.dtype,
