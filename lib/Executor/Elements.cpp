@@ -153,6 +153,13 @@ void Element::store(std::byte *address, Number number) const {
   }
 }
 
+void Element::storeArgument(std::byte *address, Number number) const {
+  store(address, number);
+  if (!isInteger() && !isOpaque() && std::isnan(number.real) &&
+      std::signbit(number.real))
+    address[bytes() - 1] |= std::byte{0x80};
+}
+
 void Element::loadFloats(const std::byte *address, int64_t count,
                          float *out) const {
   if (kind == F32) {

@@ -88,7 +88,7 @@ GridValues GpuGrid::valuesIn(const Frame &frame) const {
     uint64_t &word =
         values.words.emplace_back(reinterpret_cast<uintptr_t>(cell.data));
     if (element)
-      element->store(reinterpret_cast<std::byte *>(&word), cell.scalar);
+      element->storeArgument(reinterpret_cast<std::byte *>(&word), cell.scalar);
   }
   int64_t count = 0;
   for (auto [number, part] : llvm::enumerate(grid.parts)) {

@@ -37,6 +37,8 @@ public:
 
   Number load(const std::byte *address) const;
   void store(std::byte *address, Number number) const;
+  /// The same, but a NaN keeps its sign, which the caller has chosen.
+  void storeArgument(std::byte *address, Number number) const;
   /// Loads `count` adjacent floating-point elements.
   void loadFloats(const std::byte *address, int64_t count, float *out) const;
 

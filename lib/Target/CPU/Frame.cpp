@@ -2,8 +2,6 @@
 
 #include "Frame.h"
 
-#include <cmath>
-
 namespace tilewright::cpu {
 namespace {
 
@@ -34,13 +32,10 @@ Frame::Frame(const Code &code, int64_t blocks,
   word(code.blocks.id) = blocks;
   for (auto [parameter, given] : llvm::zip(code.parameters, arguments)) {
     if (parameter.scalar)
-      parameter.scalar->store(view(parameter.operand).data, given.scalar);
+      parameter.scalar->storeArgument(view(parameter.operand).data,
+                                      given.scalar);
     else
       word(parameter.operand.id) = buffers.size();
-    // Storing makes all NaNs alike, but `copysign` can tell them apart.
-    if (Operand at = parameter.operand;
-        parameter.scalar && isReal(at.kind) && std::signbit(given.scalar.real))
-      view(at).data[at.width() - 1] |= std::byte{0x80};
     bool isStable = true;
     for (auto [other, memory] : llvm::zip(code.parameters, arguments))
       isStable &= !other.isWritten || !overlap(given, memory);
