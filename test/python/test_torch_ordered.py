@@ -228,6 +228,12 @@ def test_rows_are_added_in_a_fixed_order(length, count, width, dtype, place):
     assert_same_bits(*(run(function, *args)[0] for _ in range(2)))
 
 
+def test_rows_are_added_to_a_single_one(place):
+    x, base = (torch.randn(rows, 32, device=place) for rows in (2, 1))
+    index = torch.zeros(2, dtype=torch.long, device=place)
+    assert not tw.explain(lambda x: base.index_add(0, index, x * 2), x).fallbacks
+
+
 def test_an_embeddings_gradient(place):
     def gradient(dy, tokens):
         return torch.ops.aten.embedding_dense_backward(dy * 2, tokens, 90, 1, False)

@@ -31,11 +31,13 @@ def _shrink(argument: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=4096, typed=True)
-def _raises(target: Any, structure: Any, *leaves: Any) -> bool:
+def _raises(target: Any, structure: Any, fill: int, *leaves: Any) -> bool:
     with _disable_current_modes(), torch._C._DisableAutocast(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         real = [
-            torch.ones(x.shape, dtype=x.dtype, device="cpu") if isinstance(x, _Miniature) else x
+            torch.full(x.shape, fill, dtype=x.dtype, device="cpu")
+            if isinstance(x, _Miniature)
+            else x
             for x in leaves
         ]
         args, kwargs = tree_unflatten(real, structure)
@@ -49,4 +51,5 @@ def _raises(target: Any, structure: Any, *leaves: Any) -> bool:
 def is_refused(node: Any) -> bool:
     """For an op none of whose arguments is a size."""
     leaves, structure = tree_flatten((node.args, node.kwargs))
-    return _raises(node.target, structure, *map(_shrink, leaves))
+    # One is no index into an axis of one element, and zero is no divisor.
+    return all(_raises(node.target, structure, fill, *map(_shrink, leaves)) for fill in (1, 0))
