@@ -43,10 +43,11 @@ sanitize: .venv/ready
 	build-sanitize/bin/tilewright-unit-tests --gtest_brief=1
 	$(VENV)/lit --succinct --verbose build-sanitize/test
 
-fuzz: .venv/ready
+fuzz: all
 	cmake -G Ninja -B build-fuzz -DTILEWRIGHT_FUZZ=ON -DTILEWRIGHT_PYTHON=OFF
 	cmake --build build-fuzz --target fuzzers
 	$(VENV)/python scripts/fuzz.py build-fuzz --seconds=$(FUZZ_SECONDS)
+	$(VENV)/python scripts/fuzz_language.py build-fuzz/fuzz/language --seconds=$(FUZZ_SECONDS)
 
 lint: all
 	clang-format-22 --dry-run --Werror $(CXX_FILES)

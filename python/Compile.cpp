@@ -85,7 +85,11 @@ std::unique_ptr<Compiled> load(const nb::bytes &bytecode, bool isChecked) {
   self.check(success(*self.module != nullptr));
   auto explain = [&self](Operation *op, StringRef message) {
     std::scoped_lock lock(self.mutex);
-    op->emitOpError(message);
+    // An assertion's message is in its author's words.
+    if (isa<tile::AssertOp>(op))
+      op->emitError("a check ") << message;
+    else
+      op->emitOpError(message);
     return self.takeMessages();
   };
   self.executable = self.checked(runtime::Executable::create(

@@ -41,7 +41,14 @@ def main() -> int:
             key.update(path.read_bytes())
         stamp = CACHE / key.hexdigest()
         if not stamp.exists():
-            command = [TIDY, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", "-p", str(build), entry["file"]]
+            command = [
+                TIDY,
+                "--quiet",
+                f"--config-file={ROOT / '.clang-tidy'}",
+                "-p",
+                str(build),
+                entry["file"],
+            ]
             result = subprocess.run(command, capture_output=True, text=True)
             if result.returncode:
                 print(result.stdout or result.stderr, end="", flush=True)

@@ -40,6 +40,9 @@ MISTAKES = {
     "a = x[0]\nif n:\n    a = x[:2]\ny[0] = a #": "`a` is a float32 tile of shape .* after one arm",
     "s = tl.zeros(4)\nfor i in range(0, n, 4): #\n    s += x[0, i : i + 4]": "`s` is cut short",
     "kept = []\nfor i in range(n):\n    kept.append(x[i])\ny[0] = kept[0] #": "that has ended",
+    "for i in range(0, n, 0): #\n    pass": "the step of a `range` must not be zero",
+    "tl.Scalar(1, 0.5) #": "tl.Scalar is for annotations",
+    "tl.pad(16) #": "tl.pad takes a tile",
     "y[0] = missing #": "NameError: name 'missing' is not defined",
     "assert x.shape[0] == n, 'n counts the rows' #": "n counts the rows",
     "assert x.dtype == tl.float16 #": "`x.dtype == tl.float16` does not hold",
@@ -82,6 +85,20 @@ def test_a_mistake(body, tmp_path):
 def test_a_kernel_that_only_rebinds_its_result(tmp_path):
     with pytest.raises(tw.Error, match=r"mine.py:2: error: this kernel stores nothing"):
         load("y = x[:, :] * 2", tmp_path)[1](*arguments())
+
+
+@pytest.mark.parametrize("value", ["tl.block()", "x[0]", "x"])
+def test_a_value_that_is_kept_for_another_launch(value, tmp_path):
+    use = "v[0]" if value == "x" else "v"
+    kernel = load(f"v = vars(kernel).setdefault('kept', {value})\ny[0] = {use}", tmp_path)
+    kernel[1](*arguments())
+    with pytest.raises(tw.Error, match=r"mine.py:4: error: .* was kept from another launch"):
+        kernel[1](*arguments(), side=32)
+
+
+def test_a_failed_check_names_no_op(tmp_path):
+    with pytest.raises(tw.Error, match="error: a check failed: x is positive"):
+        load("assert x[0, 0] > 0, 'x is positive'\ny[0] = 0", tmp_path)[1](*arguments())
 
 
 def test_a_mistake_in_a_helper_names_its_callers(tmp_path):

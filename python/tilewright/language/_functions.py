@@ -95,6 +95,8 @@ def arange(start: Number, stop: Number | None = None) -> Tile:
 
 def pad(x: Tile, value: Number = 0) -> Tile:
     """A whole tile, with `value` where `x` was cut short by the end of a tensor."""
+    if not isinstance(x, Tile):
+        raise MistakeError(f"tl.pad takes a tile, but is given {x!r}")
     counts = [_tiles.least(each) for each in x._extents]
     handle = x._handle
     if not isinstance(value, Scalar) and value in _PADS and (x.dtype.is_float or not value):

@@ -20,6 +20,8 @@ class Range:
         if any(not _scalars.is_number(x) or _scalars.kind_of(x) is float for x in given):
             raise MistakeError("`range` takes integers")
         self.start, self.stop, self.step = (0, *given, 1) if len(given) == 1 else (*given, 1)[:3]
+        if not isinstance(self.step, Scalar) and not self.step:
+            raise MistakeError("the step of a `range` must not be zero")
 
     def __iter__(self) -> Any:
         return iter(range(self.start, self.stop, self.step))
@@ -75,6 +77,8 @@ _BUILTINS: dict[Any, Callable[..., Any]] = {
 
 def builtin(function: Any) -> Any:
     """Ours takes its place where it is given something that has no value yet."""
+    if isinstance(function, type) and issubclass(function, Symbolic):
+        raise MistakeError(f"tl.{function.__name__} is for annotations, and makes no value")
     ours = next((value for key, value in _BUILTINS.items() if key is function), None)
 
     def call(*args: Any, **kwargs: Any) -> Any:

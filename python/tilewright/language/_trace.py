@@ -147,6 +147,8 @@ class Symbolic:
         self._name = ""
 
     def _check_alive(self) -> None:
+        if not self._scope.is_open and not self._scope.depth:
+            raise MistakeError(f"{self!r} was kept from another launch, which has ended")
         if not self._scope.is_open:
             raise MistakeError(
                 f"{self!r} was made inside a loop or a branch that has ended; to take it out, "

@@ -108,6 +108,7 @@ class Variant:
             raise located(trace.lines[1:] or [start], message) from (None if is_ours else error)
         finally:
             CURRENT.reset(token)
+            trace.scopes[0].is_open = False
         trace.builder.sweep()
         self.guards, self.requirements, self.log = trace.guards, trace.requirements, trace.log
         self.source = _Source(function.__name__, trace)
