@@ -67,6 +67,24 @@ void printLock(OpAsmPrinter &printer, Operation *op, Attribute work,
   printer << ']';
 }
 
+/// A mode may be among them too, with any type. It is kept as if it were not.
+ParseResult parseLockAttributes(OpAsmParser &parser, NamedAttrList &all) {
+  if (parser.parseOptionalAttrDict(all))
+    return failure();
+  if (auto mode = dyn_cast_or_null<IntegerAttr>(all.get("mode"))) {
+    if (!mode.getValue().isSignedIntN(32))
+      return parser.emitError(parser.getNameLoc(), "the mode is too large");
+    all.set("mode", parser.getBuilder().getI32IntegerAttr(
+                        mode.getValue().getSExtValue()));
+  }
+  return success();
+}
+
+void printLockAttributes(OpAsmPrinter &printer, Operation *,
+                         DictionaryAttr all) {
+  printer.printOptionalAttrDict(all.getValue(), {"op_type", "id", "mode"});
+}
+
 /// A pointer's type may be without its name, as in `<i64, gm>`.
 ParseResult parseAddress(OpAsmParser &parser, Type &type) {
   if (OptionalParseResult full = parser.parseOptionalType(type);

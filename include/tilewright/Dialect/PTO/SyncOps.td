@@ -103,7 +103,8 @@ class BufferLockOp<string mnemonic, string text>
     ```
   }];
   let assemblyFormat = [{
-    `` custom<Lock>($op_type, $id, $dynamic_id, type($dynamic_id), $mode) attr-dict
+    `` custom<Lock>($op_type, $id, $dynamic_id, type($dynamic_id), $mode)
+    `` custom<LockAttributes>(attr-dict)
   }];
   let declarations = "Pipe getPipe() { return pipeOfWork(getOpType()); }";
 }
