@@ -96,6 +96,12 @@ def test_a_value_that_is_kept_for_another_launch(value, tmp_path):
         kernel[1](*arguments(), side=32)
 
 
+def test_a_truth_value_may_end_a_range(tmp_path):
+    x, y, n = arguments()
+    load("for i in range(n > 0):\n    y[i, 0] = 3", tmp_path)[1](x, y, n)
+    assert y[:2, 0].tolist() == [3, 0]
+
+
 def test_a_failed_check_names_no_op(tmp_path):
     with pytest.raises(tw.Error, match="error: a check failed: x is positive"):
         load("assert x[0, 0] > 0, 'x is positive'\ny[0] = 0", tmp_path)[1](*arguments())

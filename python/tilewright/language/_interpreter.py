@@ -232,7 +232,7 @@ class _Frame:
             _scalars.require(step > 0, "a step that is no constant must be positive")
             step = _scalars.apply(max, step, 1)
         ends = (0, cdiv(start - stop, -step), 1) if runs_down else (start, stop, step)
-        begin, end, stride = map(value_of, ends)
+        begin, end, stride = (value_of(each, int) for each in ends)
 
         def count(value: Value) -> None:
             index = Scalar(value, int)
