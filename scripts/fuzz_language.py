@@ -77,7 +77,7 @@ class Editor:
         nodes = [node for each in kernel.body for node in ast.walk(each)]
         node = choose.choice([kernel, *nodes])
         if isinstance(node, ast.Constant):
-            node.value = choose.choice(CONSTANTS)  # type: ignore[assignment]
+            node.value = choose.choice(CONSTANTS)
         elif isinstance(node, ast.Attribute):
             node.attr = choose.choice(self._attributes)
         elif isinstance(node, ast.BinOp | ast.AugAssign) and choose.random() < 0.5:
