@@ -287,7 +287,8 @@ void LayoutAssigner::assign(Group &first, LayoutAttr layout) {
 }
 
 /// A tile that only passes between global memory and a transpose may lie the
-/// other way up, and so takes a layout for wide accesses instead.
+/// other way up, and so takes a layout for wide accesses instead. So does any
+/// other beside a transpose, if the grid would leave it to a few threads.
 void LayoutAssigner::followGrid(const ThreadGrid &grid) {
   bool isScanned = scansRows(function);
   DenseSet<Group *> transposed, computed;
@@ -307,8 +308,13 @@ void LayoutAssigner::followGrid(const ThreadGrid &grid) {
     int64_t bits =
         std::max(group.accessedBits.value_or(0), hw::kVectorBits / grid.run);
     Spreads spreads = grid.layout(rows, cols);
-    if (transposed.contains(&group) && !computed.contains(&group))
-      spreads = blockedLayout(rows, cols, bits, threads);
+    Spreads wide = blockedLayout(rows, cols, bits, threads);
+    auto held = [](const Spreads &each) {
+      return each.first.count * each.second.count;
+    };
+    if (transposed.contains(&group) &&
+        (!computed.contains(&group) || held(spreads) > 2 * held(wide)))
+      spreads = wide;
     else if (isScanned)
       spreads = withAdjacentRows(spreads);
     group.layout = attribute(spreads);
