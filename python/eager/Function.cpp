@@ -96,9 +96,13 @@ double volumeOf(PyObject *shape) {
 nb::object tryFold(PyObject *fold, PyObject *arguments, PyObject *keywords) {
   Py_ssize_t count = Py_SIZE(arguments);
   PyObject *axes = count == 2 ? PyTuple_GetItem(arguments, 1) : nullptr;
-  if (keywords && (axes || PyDict_Size(keywords) > 1 ||
-                   !(axes = PyDict_GetItemString(keywords, "axis"))))
-    return {};
+  if (keywords) {
+    if (axes || PyDict_Size(keywords) > 1)
+      return {};
+    axes = PyDict_GetItemString(keywords, "axis");
+    if (!axes)
+      return {};
+  }
   Handle *handle = count ? arrayIn(PyTuple_GetItem(arguments, 0)) : nullptr;
   npy_intp most = quickVolume();
   PyArrayObject *array = handle && count <= 2 ? handle->atHand() : nullptr;

@@ -166,7 +166,7 @@ nb::object makeHandleType() {
                                   {}};
   static PyMethodDef methods[] = {
       {"__array_ufunc__",
-       reinterpret_cast<PyCFunction>(reinterpret_cast<void *>(arrayUfunc)),
+       reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(arrayUfunc)),
        METH_VARARGS | METH_KEYWORDS, nullptr},
       {}};
   std::vector slots{

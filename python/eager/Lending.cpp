@@ -179,7 +179,9 @@ nb::object forward(nb::handle function, nb::handle arguments,
   nb::object result;
   {
     nb::object positional = mapLeaves(arguments, loans), named;
-    if (!positional || (keywords && !(named = mapLeaves(keywords, loans))))
+    if (positional && keywords)
+      named = mapLeaves(keywords, loans);
+    if (!positional || (keywords && !named))
       return {};
     result =
         nb::steal(PyObject_Call(function.ptr(), positional.ptr(), named.ptr()));

@@ -36,7 +36,9 @@ nb::object mapItems(nb::handle sequence, F &&function) {
     // Later items get no other reference, which would hide that they are fresh.
     if (!items) {
       nb::object before = nb::steal(PySequence_GetSlice(given, 0, n));
-      if (!before || !(items = nb::steal(PySequence_List(before.ptr()))))
+      if (before)
+        items = nb::steal(PySequence_List(before.ptr()));
+      if (!items)
         return {};
     }
     if (PyList_Append(items.ptr(), mapped.ptr()) < 0)
@@ -68,9 +70,9 @@ nb::object mapLeaves(nb::handle tree, F &&function, int depth = 0) {
       return {};
     if (mapped.ptr() == item)
       continue;
-    if (!copy && !(copy = nb::steal(PyDict_Copy(given))))
-      return {};
-    if (PyDict_SetItem(copy.ptr(), key, mapped.ptr()) < 0)
+    if (!copy)
+      copy = nb::steal(PyDict_Copy(given));
+    if (!copy || PyDict_SetItem(copy.ptr(), key, mapped.ptr()) < 0)
       return {};
   }
   return copy ? copy : nb::borrow(tree);

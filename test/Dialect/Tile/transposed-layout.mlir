@@ -1,4 +1,4 @@
-// RUN: pto-opt %s --pto-resolve-target=arch=sm_90 --tile-assign-layouts | FileCheck %s
+// RUN: pto-opt %s --pto-resolve-target=arch=sm_90 --tile-assign-layouts --mlir-print-local-scope | FileCheck %s
 
 // The grid is for 2x1536 tiles. The other way up, it would give each thread 768 elements.
 // CHECK: arith.mulf {{.*}} tensor<1536x2xf32, #tile.layout<regs(6,
