@@ -51,17 +51,25 @@ def cmake(words):
 
 
 def benchmark(script, words):
-    """Runs a benchmark as far as the end of its `parse_args`."""
+    """Runs a benchmark until it has parsed its arguments."""
     from unittest import mock
 
-    def parse_and_stop(parser, parse=argparse.ArgumentParser.parse_args):
-        parse(parser, words)
-        sys.exit(0)
+    def then_stop(parse):
+        def parse_and_stop(parser):
+            parse(parser, words)
+            sys.exit(0)
+
+        return parse_and_stop
+
+    parsers = {
+        name: then_stop(getattr(argparse.ArgumentParser, name))
+        for name in ("parse_args", "parse_intermixed_args")
+    }
 
     for name in ("torch", "torch.nn", "torch.nn.attention"):
         sys.modules[name] = mock.MagicMock()
     sys.path[0] = str((ROOT / script).parent)
-    with mock.patch.object(argparse.ArgumentParser, "parse_args", parse_and_stop):
+    with mock.patch.multiple(argparse.ArgumentParser, **parsers):
         runpy.run_path(str(ROOT / script), run_name="__main__")
     sys.exit(f"error: {script} parsed no arguments")
 
