@@ -83,20 +83,16 @@ def _write_chosen(x: Array, key: tuple[Any, ...], value: Any) -> None:
     deliver(_elementwise.where(indices, _conversion.convert(value, x.dtype), x), x)
 
 
-def _update_at(ufunc: np.ufunc) -> None:
-    @implements(ufunc.at, writes=True)
-    def at(x: Any, indices: Any, updates: Any, /) -> None:
-        if not isinstance(x, Array):
-            raise UnsupportedError("its output is not one of our arrays")
-        x, terms = _conversion.operand(x), _conversion.operand(updates)
-        is_exact = type(updates) is int and x.dtype.kind != "b"
-        if not is_exact and not np.can_cast(terms.dtype, x.dtype, "same_kind"):
-            raise UnsupportedError("the updates are of another kind than the array")
-        axis, chosen = _indexing.lone_index(_indexing.as_tuple(indices))
-        deliver(_scatters.scatter(ufunc.__name__, x, axis, chosen, terms), x)
-
-
-_update_at(np.add)
+@implements(np.add.at, writes=True)
+def _add_at(x: Any, indices: Any, updates: Any, /) -> None:
+    if not isinstance(x, Array):
+        raise UnsupportedError("its output is not one of our arrays")
+    x, terms = _conversion.operand(x), _conversion.operand(updates)
+    is_exact = type(updates) is int and x.dtype.kind != "b"
+    if not is_exact and not np.can_cast(terms.dtype, x.dtype, "same_kind"):
+        raise UnsupportedError("the updates are of another kind than the array")
+    axis, chosen = _indexing.lone_index(_indexing.as_tuple(indices))
+    deliver(_scatters.scatter("add", x, axis, chosen, terms), x)
 
 
 @implements(np.ndarray.fill, writes=True)
