@@ -214,6 +214,27 @@ def what_comes_from_a_shard_stays_on_its_rank():
                 assert_same(got, want, (n, sizes, eager), scale=100)
 
 
+def a_write_that_changes_nothing_on_one_rank_keeps_the_ranks_in_step():
+    rank = dist.get_rank()
+    writes = [
+        lambda xp, x, chosen: x.__setitem__(chosen, 1),
+        lambda xp, x, chosen: xp.copyto(x, 1, where=chosen),
+        lambda xp, x, chosen: xp.putmask(x[::-1], chosen, 1),
+        lambda xp, x, chosen: xp.maximum.at(x, xp.flatnonzero(chosen), 1),
+        lambda xp, x, chosen: xp.add(x, 1, out=x, where=chosen),
+        lambda xp, x, chosen: xp.divmod(chosen, 1, xp.zeros(8), x),
+        lambda xp, x, chosen: xp.divmod(chosen, 1, x, xp.zeros(8)),
+        # This writes nothing, so not every rank need run it.
+        lambda xp, x, chosen: rank or xp.testing.assert_equal(x, chosen),
+    ]
+    with tw.settings(max_eager_volume=10, min_cpu_chunk=1):
+        for n, write in enumerate(writes):
+            x, want, chosen = tnp.zeros(8), np.zeros(8), np.arange(8) < rank
+            write(tnp, x, tnp.to_local(chosen))
+            write(np, want, chosen)
+            assert_same(tnp.ones((9, 8)) * x, np.ones((9, 8)) * want, n)
+
+
 def one_rank_can_work_on_its_own_data():
     with tw.settings(min_cpu_chunk=1):
         own = tnp.to_local(np.full(100, dist.get_rank() + 1))
@@ -315,6 +336,7 @@ CASES = [
     a_stencil_sends_only_its_halo,
     arrays_spread_over_the_ranks_that_get_a_full_chunk,
     what_comes_from_a_shard_stays_on_its_rank,
+    a_write_that_changes_nothing_on_one_rank_keeps_the_ranks_in_step,
     one_rank_can_work_on_its_own_data,
     data_that_differs_between_ranks_is_not_taken_as_equal,
     numpys_functions_read_and_write_split_arrays,
@@ -342,7 +364,11 @@ def run_cases(route):
 
 @functools.cache
 def outcomes(count, route, backend):
-    return on_ranks(count, run_cases, route, backend=backend)
+    """A job that crashes is not started again for each case."""
+    try:
+        return on_ranks(count, run_cases, route, backend=backend)
+    except AssertionError as crash:
+        return [([], str(crash))]
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)

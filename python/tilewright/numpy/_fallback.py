@@ -4,6 +4,7 @@ We do not know which arguments it writes. So it gets an array's own memory only 
 reads that. Otherwise it gets a copy, which becomes the array's value if it turns out to differ.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,11 +53,16 @@ class _Copy:
         at_hand(view)
         return view
 
-    def settle(self, is_own: bool) -> None:
+    def settle(self, is_own: bool, outputs: Sequence[Handle]) -> None:
         """`is_own` if what was written belongs to this rank."""
         original, copy = self._original, self.array
         if self._may_be_written:
-            has_changed = is_pinned(copy) or to_numpy(copy).tobytes() != self._before.tobytes()
+            has_changed = (
+                # Or it would become private on some ranks only, and their collectives would differ.
+                (is_own and any(root(each) is copy for each in outputs))
+                or is_pinned(copy)
+                or to_numpy(copy).tobytes() != self._before.tobytes()
+            )
             if type(original._value) is Split and not _routes.ranks_agree([has_changed]):
                 has_changed = is_own = True
             if has_changed:
@@ -126,7 +132,9 @@ def run(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], reaso
     if arrays or not function._is_method:
         report.record_fallback(name_of(function), reason)
     result = _eager.forward(target, *given)
+    # NumPy returns the arrays that it has written, or else nothing if that is its first argument.
+    outputs = arrays_in(given[0][:1] if result is None else result) if is_own else ()
     for copy in copies.values():
-        copy.settle(is_own)
+        copy.settle(is_own, outputs)
     result = _eager.map_arrays(lambda x: originals.get(id(x), x), result) if copies else result
     return _as_own(result) if is_own else result

@@ -39,6 +39,9 @@ class Function(_eager.Callable):
         self.__wrapped__, self.__doc__ = target, target.__doc__
         if isinstance(target, np.ufunc):
             self._read_only_arguments = target.nin
+        elif str(getattr(target, "__module__", "")).startswith("numpy.testing"):
+            # They return nothing, as do the functions that write.
+            self._read_only_arguments = _MANY
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self._target, name)
