@@ -132,7 +132,8 @@ struct StepDescriber {
   nb::tuple operator()(const runtime::Allocate &step) const {
     auto type = cast<tile::PtrType>(described.slots[step.slot].value.getType());
     return nb::make_tuple("allocate", step.slot, toText(step.place),
-                          llvm::formatv("{0}", type.getElementType()).str());
+                          llvm::formatv("{0}", type.getElementType()).str(),
+                          step.over.has_value());
   }
   nb::tuple operator()(const runtime::Workspace &step) const {
     return nb::make_tuple("workspace", toText(step.place), step.holdsCounters);

@@ -76,7 +76,13 @@ public:
                                       const Frame &frame) override {
     if (runner.actions[step].is_none())
       return std::nullopt;
-    if (!objects[slot])
+    const auto *made =
+        std::get_if<Allocate>(&runner.described.steps[step].action);
+    if (const SlotInfo &info = runner.described.slots[slot]; made && made->over)
+      objects[slot] =
+          runner.actions[step](objects[*made->over], tupleOf(info.sizes, frame),
+                               tupleOf(info.strides, frame));
+    else if (!objects[slot])
       objects[slot] = runner.allocate(step, slot, frame);
     return runner.addressOf(objects[slot]);
   }

@@ -8,6 +8,7 @@ tilewright_library(Graph
   Dequantising.cpp
   Domain.cpp
   Effort.cpp
+  InPlace.cpp
   Index.cpp
   Kernels.cpp
   Lines.cpp

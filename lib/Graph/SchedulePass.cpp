@@ -56,9 +56,10 @@ private:
                        MutableArrayRef<Value> pointers);
   void takeArguments();
   void takeChoice(Segment &segment);
-  SmallVector<Value> lookUp(ValueRange values) const {
-    return llvm::map_to_vector(
-        values, [&](Value each) { return mapping.lookup(each); });
+  SmallVector<Value> lookUpForHost(ValueRange values) const {
+    return llvm::map_to_vector(values, [&](Value each) {
+      return views.lookup_or(each, mapping.lookup(each));
+    });
   }
   AffineMap layoutOf(Value tensor) const;
   /// Returns an equal kernel, if there is one already.
@@ -74,6 +75,9 @@ private:
   ArrayRef<int64_t> choices;
   OpBuilder builder;
   IRMapping mapping;
+  /// What the host sees of each tensor that took over another's memory. Kernels
+  /// get the other's pointer, which shows in what order they must run.
+  DenseMap<Value, Value> views;
   llvm::StringMap<func::FuncOp> kernels;
   int64_t allocations = 0;
   /// Of the segment that is being built.
@@ -88,17 +92,15 @@ ProgramBuilder::findSegments() {
   if (!described || !llvm::all_of(described, llvm::IsaPred<DictionaryAttr>))
     return function.emitError("needs --pto-segment before it is scheduled");
   SmallVector<SmallVector<Operation *>> segments(described.size());
-  auto segmentOf = [](Operation *op) {
-    return static_cast<size_t>(tile::integerAttr(op, kSegmentAttrName, -1));
-  };
   for (Operation *op : graph.ops()) {
-    size_t own = segmentOf(op);
-    if (own >= segments.size() ||
-        llvm::any_of(graph.sources(op),
-                     [&](Value source) {
-                       return isa<OpResult>(source) &&
-                              segmentOf(source.getDefiningOp()) > own;
-                     }) ||
+    int64_t own = segmentOf(op);
+    if (own < 0 || own >= std::ssize(segments) ||
+        llvm::any_of(
+            graph.sources(op),
+            [&](Value source) {
+              return isa<OpResult>(source) &&
+                     segmentOf(source.getDefiningOp()) > own;
+            }) ||
         (!segments[own].empty() &&
          (isa<OpaqueOp>(op) || isa<OpaqueOp>(segments[own][0]))))
       return op->emitOpError("needs a segment that comes after its operands'");
@@ -138,9 +140,8 @@ Value ProgramBuilder::allocate(const Buffer &buffer, const Segment &segment) {
   auto type = tile::PtrType::get(builder.getContext(), buffer.element);
   AffineMap layout =
       tensor ? layoutOf(tensor) : tensors.mapOf({buffer.end, 1, 0});
-  if (tensor && llvm::any_of(graph.readers(tensor),
-                             llvm::IsaPred<OpaqueOp, func::ReturnOp>))
-    return tile::AllocOp::create(builder, loc, type, layout,
+  if (tensor && graph.isSeenByHost(tensor))
+    return tile::AllocOp::create(builder, loc, type, Value(), layout,
                                  textOf(segment.place));
   int64_t elements = tensors.most(tensor ? tensors[tensor].end() : buffer.end);
   auto temporary = tile::BufferOp::create(
@@ -235,7 +236,7 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
     auto call = tile::CallOp::create(
         builder, opaque.getLoc(),
         llvm::map_to_vector(opaque.getResultTypes(), hostType),
-        opaque.getName(), lookUp(opaque.getInputs()),
+        opaque.getName(), lookUpForHost(opaque.getInputs()),
         builder.getArrayAttr(layouts));
     mapping.map(opaque.getResults(), call.getResults());
     description.set("scheduler", builder.getStringAttr("opaque"));
@@ -245,9 +246,17 @@ LogicalResult ProgramBuilder::build(ArrayRef<Operation *> ops,
   if (!segment)
     return ops.back()->emitOpError("cannot be in its segment: ")
            << segment.reason();
+  DenseMap<Value, Value> overwritten = workInPlace(graph, *segment, number);
   for (Value result : graph.storedBy(ops))
-    mapping.map(result, allocate({result, getElementTypeOrSelf(result), 0, 0},
-                                 *segment));
+    if (Value old = mapping.lookupOrNull(overwritten.lookup(result))) {
+      mapping.map(result, old);
+      views[result] =
+          tile::AllocOp::create(builder, result.getLoc(), old.getType(), old,
+                                layoutOf(result), textOf(segment->place));
+    } else {
+      mapping.map(result, allocate({result, getElementTypeOrSelf(result), 0, 0},
+                                   *segment));
+    }
 
   for (Operation *op : ops)
     if (auto update = dyn_cast<UpdateOp>(op); update && update.getResult())
@@ -312,7 +321,7 @@ void ProgramBuilder::describe(ArrayRef<Operation *> ops,
     for (Value source : sourcesOf(op, &all))
       if (Operation *maker = source.getDefiningOp();
           maker && !llvm::is_contained(ops, maker))
-        inputs.insert(tile::integerAttr(maker, kSegmentAttrName, 0));
+        inputs.insert(segmentOf(maker));
   auto ordered = all.takeVector();
   llvm::sort(ordered, std::mem_fn(&Operation::isBeforeInBlock));
   llvm::SetVector<Attribute> names;
@@ -347,7 +356,8 @@ LogicalResult ProgramBuilder::run() {
     descriptions.push_back(description.getDictionary(builder.getContext()));
   }
   Operation &last = function.front().back();
-  tile::OutputOp::create(builder, last.getLoc(), lookUp(last.getOperands()));
+  tile::OutputOp::create(builder, last.getLoc(),
+                         lookUpForHost(last.getOperands()));
   program->setDiscardableAttr(kSegmentsAttrName,
                               builder.getArrayAttr(descriptions));
   symbols.erase(function);

@@ -15,25 +15,10 @@ namespace {
 /// Larger kernels spill, and compile slowly.
 constexpr size_t kMostOps = 256, kMostBuffers = 48;
 
-/// An update is safe if the thread that writes an element is its only reader.
 const char *checkAliasing(const Nest &nest, const NestSchedule &schedule) {
-  // A product's epilogue is outside its loop.
-  Variables readers =
-      nest.space.variables() & ~(schedule.k ? schedule.reduced : 0);
-  for (const Store &store : nest.stores) {
-    // Data may give two elements one address.
-    bool mayRepeat = false;
-    nest.space.forEachAtom(store.address, [&](Atom atom) {
-      mayRepeat |= atom.kind == Atom::Datum;
-    });
-    for (const Node &node : nest.nodes)
-      if (store.isUpdate && node.kind == Node::Load &&
-          mayAlias(nest.buffers[node.buffer].tensor,
-                   nest.buffers[store.buffer].tensor) &&
-          (node.buffer != store.buffer || node.index != store.address ||
-           store.variables != readers || mayRepeat))
-        return "it would overwrite elements that others still read";
-  }
+  for (const Store &store : nest.stores)
+    if (store.isUpdate && !isSafe(store, nest, schedule))
+      return "it would overwrite elements that others still read";
   return nullptr;
 }
 
@@ -79,6 +64,29 @@ void takeFastestForm(Segment &segment) {
 
 } // namespace
 
+bool isSafe(const Store &update, const Nest &nest,
+            const NestSchedule &schedule) {
+  // A product's epilogue is outside its loop.
+  Variables readers =
+      nest.space.variables() & ~(schedule.k ? schedule.reduced : 0);
+  // Data may give two elements one address.
+  bool mayRepeat = false;
+  nest.space.forEachAtom(update.address, [&](Atom atom) {
+    mayRepeat |= atom.kind == Atom::Datum;
+  });
+  return llvm::none_of(nest.nodes, [&](const Node &node) {
+    return node.kind == Node::Load &&
+           mayAlias(nest.buffers[node.buffer].tensor,
+                    nest.buffers[update.buffer].tensor) &&
+           (node.buffer != update.buffer || node.index != update.address ||
+            update.variables != readers || mayRepeat);
+  });
+}
+
+int64_t segmentOf(Operation *op) {
+  return tile::integerAttr(op, kSegmentAttrName, -1);
+}
+
 FailureOr<Graph> Graph::of(func::FuncOp function, const Machines &machines,
                            const Machine &otherwise) {
   FailureOr<Tensors> tensors = Tensors::of(function);
@@ -104,6 +112,10 @@ ArrayRef<Operation *> Graph::readers(Value value) const {
   auto found = readersByValue.find(value);
   return found == readersByValue.end() ? ArrayRef<Operation *>()
                                        : found->second;
+}
+
+bool Graph::isSeenByHost(Value tensor) const {
+  return llvm::any_of(readers(tensor), llvm::IsaPred<OpaqueOp, func::ReturnOp>);
 }
 
 SmallVector<Value> Graph::storedBy(ArrayRef<Operation *> ops) const {

@@ -27,6 +27,8 @@ public:
   ArrayRef<Value> sources(Operation *op) const { return sourcesByOp.at(op); }
   /// Those that have `value` as a source, and the function's return.
   ArrayRef<Operation *> readers(Value value) const;
+  /// Whether an opaque op reads it, or it is returned.
+  bool isSeenByHost(Value tensor) const;
 
   /// The results of some ops that others need.
   SmallVector<Value> storedBy(ArrayRef<Operation *> ops) const;
@@ -52,6 +54,18 @@ private:
   DenseMap<Operation *, SmallVector<Value>> sourcesByOp;
   DenseMap<Value, SmallVector<Operation *>> readersByValue;
 };
+
+/// The segment that an op has been given, or -1.
+int64_t segmentOf(Operation *op);
+
+/// An update is safe if the thread that writes an element is its only reader.
+bool isSafe(const Store &update, const Nest &nest,
+            const NestSchedule &schedule);
+
+/// Makes the segment of that number store its results over operands that are
+/// not needed after it, where it can. Gives the operand for each such result.
+DenseMap<Value, Value> workInPlace(const Graph &graph, Segment &segment,
+                                   int64_t number);
 
 /// Marks the pointwise ops that their readers in other segments had better
 /// compute again than load. Returns whether it did, in which case `graph` is

@@ -194,7 +194,10 @@ void Reader::readStep(Operation *op) {
       .Case<LaunchOp, GridOp>([&](auto) { readGrid(op); })
       .Case([&](AllocOp alloc) {
         layOut(alloc, alloc.getLayout());
-        out.steps.push_back({Allocate{slotOf(alloc), alloc.getPlace()}});
+        Allocate step = {slotOf(alloc), alloc.getPlace(), {}};
+        if (Value over = alloc.getOver())
+          step.over = slotOf(over);
+        out.steps.push_back({step});
       })
       .Case([&](CallOp call) {
         Callback callback = {call.getCallee(), slotsOf(call.getInputs()), {}};
@@ -231,6 +234,8 @@ void Reader::findDeadSlots() {
       use(call->results);
     } else if (const auto *alloc = std::get_if<Allocate>(&step.action)) {
       use(alloc->slot);
+      if (alloc->over)
+        use(*alloc->over);
     }
   }
 }

@@ -135,7 +135,8 @@ class Runner:
     """An executable with a host. There is an action for each step:
 
     - For an allocation or a workspace: a function of sizes and strides that makes a tensor. A
-      GPU's workspace may have None, and then comes from the runtime.
+      GPU's workspace may have None, and then comes from the runtime. An allocation that takes over
+      a tensor's memory passes that tensor first.
     - For a call: a tuple of the function, whether that gives a sequence, and for each result None
       or a function of it, its sizes and its strides, which gives the tensor to use.
     - For a grid on the CPU: its threads, or None to ask `threads` if it is large.

@@ -48,6 +48,8 @@ struct SlotInfo {
 struct Allocate {
   Slot slot;
   StringRef place;
+  /// The tensor whose memory it gets, if that is not to be new.
+  std::optional<Slot> over;
 };
 
 /// The host provides one device's temporaries with a single allocation.

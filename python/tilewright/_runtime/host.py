@@ -15,6 +15,9 @@ class Host(Protocol):
     def allocator(self, dtype: DType, place: str) -> Callable[[Sequence[int], Sequence[int]], Any]:
         """Makes aligned tensors from sizes and strides."""
 
+    def view(self, tensor: Any, sizes: Sequence[int], strides: Sequence[int], /) -> Any:
+        """Another tensor on the same bytes."""
+
     def stream(self, ordinal: int, /) -> int:
         """The handle of the stream that is current on a GPU."""
 

@@ -43,6 +43,8 @@ def make_runner(function: Function, executable: Executable, host: Host) -> _core
 
     def action(step: Step) -> object:
         match step:
+            case Allocate(takes_over=True):
+                return host.view
             case Allocate(slot, place, element):
                 value = known.get(slot)
                 dtype = value.dtype if isinstance(value, Tensor) else _SOME_DTYPE[element]

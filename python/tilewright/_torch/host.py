@@ -31,6 +31,7 @@ class TorchHost:
     """A `Host`."""
 
     address = staticmethod(torch._C.TensorBase.data_ptr)
+    view = staticmethod(torch._C.TensorBase.as_strided)
     stream = staticmethod(current_stream)
     threads = staticmethod(torch.get_num_threads)
 

@@ -195,7 +195,7 @@ class Translation:
 
     def _call(self, node: Any, results: Any, reason: str = "", after: Sequence[Value] = ()) -> Any:
         run, operands = calls.make_call(node.target, node.args, node.kwargs, self._held_form, after)
-        aliases = calls.is_view(node) or calls.is_foreign(node)
+        aliases = calls.is_alias(node) or calls.is_foreign(node)
         self._add(node, Opaque(run, operands, results, reason, aliases, calls.has_effect(node)))
         return results
 

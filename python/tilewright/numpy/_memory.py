@@ -82,6 +82,9 @@ class ArrayHost:
 
         return allocate_strided
 
+    def view(self, tensor: Any, sizes: Sequence[int], strides: Sequence[int], /) -> Any:
+        return view(tensor, lambda array: array.reshape(sizes))
+
     def stream(self, ordinal: int, /) -> int:
         return DEFAULT_STREAM
 

@@ -31,7 +31,8 @@ def OpaqueOp : Graph_Op<"opaque"> {
   let summary = "An op that the caller runs";
   let description = [{
     Values of type `none` only carry dependences. With `aliases`, results may be
-    views of operands. Ops that are `ordered` keep their order.
+    views of operands. Ops that are `ordered` keep their order. Any other op keeps
+    no operand, and gives new memory, which kernels may overwrite.
 
     It may overwrite the operands whose positions are in `writes`. Every other
     op sees those as they were, and finds the new contents only in its results.

@@ -103,9 +103,14 @@ def ScalarOp : Tile_StepOp<"scalar"> {
   let hasVerifier = 1;
 }
 
-def AllocOp : Tile_StepOp<"alloc"> {
+def AllocOp : Tile_StepOp<"alloc",
+    [OptionalTypesMatchWith<"the memory has the same elements", "result",
+                            "over", "$_self">]> {
   let summary = "A new tensor of the host's, for a result or for a call to take";
   let description = [{
+    With `over`, it gets the memory of a tensor that the host made earlier, and
+    which is as large. Launches go on taking that one's pointer.
+
     ```mlir
     tile.program attributes {ordered} {
       %n = tile.scalar 0 size : index
@@ -114,9 +119,12 @@ def AllocOp : Tile_StepOp<"alloc"> {
     }
     ```
   }];
-  let arguments = (ins AffineMapAttr:$layout, Tile_Place:$place);
+  let arguments = (ins Optional<Tile_Ptr>:$over, AffineMapAttr:$layout,
+                       Tile_Place:$place);
   let results = (outs Tile_Ptr:$result);
-  let assemblyFormat = "$layout attr-dict `:` qualified(type($result))";
+  let assemblyFormat = [{
+    $layout (`over` $over^)? attr-dict `:` qualified(type($result))
+  }];
   let hasVerifier = 1;
 }
 

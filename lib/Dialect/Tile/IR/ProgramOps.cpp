@@ -96,7 +96,11 @@ LogicalResult ScalarOp::verify() {
   return success();
 }
 
-LogicalResult AllocOp::verify() { return verifyLayout(*this, getLayout()); }
+LogicalResult AllocOp::verify() {
+  if (getOver() && !isa_and_nonnull<AllocOp, CallOp>(getOver().getDefiningOp()))
+    return emitOpError("can only take over memory that the host has allocated");
+  return verifyLayout(*this, getLayout());
+}
 
 LogicalResult LaunchOp::verify() {
   return getCount() ? verifyResults(*this, *getCount(), 1) : success();
