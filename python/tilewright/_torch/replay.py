@@ -208,6 +208,8 @@ class Replayer:
         self._tokens = [n for n, x in arguments if not isinstance(x, Tensor | Number)]
         #: The variants that have one launch or op, which costs less than a graph's does.
         self._single: set[Variant] = set()
+        #: The variants that have had a call which can be captured.
+        self._tried: set[Variant] = set()
         #: None for those that cannot be captured.
         self._shapes: OrderedDict[Hashable, _Shape | None] = OrderedDict()
         self._calls: OrderedDict[Hashable, _Graphs] = OrderedDict()
@@ -273,6 +275,11 @@ class Replayer:
         _keep(self._shapes, key, shape if suits and not waits else None)
         if shape:
             _keep(self._calls, call, _Graphs(variant, shape))
+            if variant not in self._tried:
+                # Graphs have pools of their own. What this run has left in the allocator's cache
+                # would never be given back, once a small tensor that lasts was placed in it.
+                self._tried.add(variant)
+                torch.cuda.empty_cache()
         return results
 
 
