@@ -49,6 +49,14 @@ def _warm_up_case() -> Case:
     return Case("warm-up", "", function, inputs, torch.bfloat16, has_backward=True)
 
 
+def _blame_faults_on(name: str) -> None:
+    """CUDA reports a kernel's fault at some later call, and then at every one."""
+    try:
+        torch.cuda.synchronize()
+    except RuntimeError as error:
+        raise RuntimeError(f"a kernel of {name} has failed: {error}") from None
+
+
 class Bench:
     """One process's means to measure cases. `compilers` has the arguments of `torch.compile`."""
 
@@ -86,12 +94,11 @@ class Bench:
         benchmarker.benchmark_gpu = benchmark_alone
 
     def measure(self, case: Case) -> Result:
-        try:
-            return self._measure(case)
-        finally:
-            torch._dynamo.reset()
-            gc.collect()
-            torch.cuda.empty_cache()
+        result = self._measure(case)
+        torch._dynamo.reset()
+        gc.collect()
+        torch.cuda.empty_cache()
+        return result
 
     def _untimed(self, case: Case) -> contextlib.AbstractContextManager[None]:
         is_light = sum(each.touched_bytes for each in case.inputs) < _DISTURBING_BYTES
@@ -103,6 +110,7 @@ class Bench:
         with self._untimed(case):
             inputs = case.make_inputs("cuda")
             gradients = case.make_output_gradients(inputs)
+        _blame_faults_on(EAGER)
         functions, outcomes = {EAGER: case.function}, {}
         for name, how in self._compilers.items():
             dynamic = None if case.is_symbolic else False
@@ -113,8 +121,10 @@ class Bench:
                 functions[name] = compiled
             except Exception as error:
                 result.faults[name] = f"{type(error).__name__}: {error}"
+            _blame_faults_on(name)
         with self._untimed(case):
             judge = Judge(case, inputs, gradients)
+            _blame_faults_on(EAGER)
             for name in outcomes:
                 # Inductor draws other random numbers than eager mode.
                 is_judged = name == OURS or not case.is_random

@@ -53,8 +53,8 @@ class Opaque:
     reason: str = ""
     #: Its results may be views of its operands.
     aliases: bool = False
-    #: It has an effect, and keeps its order among those that do. Without this and `aliases`, kernels
-    #: may overwrite its results, and afterwards its operands.
+    #: It has an effect, and keeps its order among those that do. Without this and `aliases`,
+    #: kernels may overwrite its results, and afterwards its operands.
     ordered: bool = False
     #: It passes data between ranks, or waits for that. `reason` says why it is needed.
     is_collective: bool = False
