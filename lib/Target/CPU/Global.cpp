@@ -39,6 +39,7 @@ struct Memory {
                 int64_t(std::clamp<Offset>(offset, INT64_MIN, INT64_MAX)),
                 frame.integer(pointer), frame.buffer(pointer).bytes / width));
   }
+  bool isStable(Frame &frame) const { return frame.buffer(pointer).isStable; }
   std::byte *at(Frame &frame, int64_t offset) const {
     return frame.buffer(pointer).data + offset * width;
   }
@@ -56,6 +57,10 @@ struct Box {
   int64_t down = 0, across = 0;
 
   bool isEmpty() const { return shape.rows <= 0 || shape.cols <= 0; }
+  /// It may miss some boxes that do.
+  bool hasDistinctElements() const {
+    return across == 1 && (shape.rows == 1 || down >= shape.cols);
+  }
 };
 
 /// The operands of a load or a store.
@@ -129,13 +134,36 @@ std::optional<Box> Window::valid(Frame &frame) const {
   return box;
 }
 
-/// Makes `result` a view of `box`, which is the whole tile, if nothing can
-/// change that and primitives can stream through it.
+/// Whether a tile's memory is first written by the kernel's last op, which puts
+/// each result where its operand was. Primitives can do that in place.
+bool isUpdatedLast(LoadOp load) {
+  Block &block = *load->getBlock();
+  auto store = dyn_cast<StoreOp>(block.back().getPrevNode());
+  if (!store || !isa<func::FuncOp>(block.getParentOp()) ||
+      store.getAccumulate() || store.getValue().getType() != load.getType() ||
+      !load.isClipped() || !store.isClipped())
+    return false;
+  auto windowOf = [](auto op) {
+    return std::array<Value, 8>{
+        op->getOperand(0), op.getOffset(), op.getRowStride(), op.getColStride(),
+        op.getFirstCol(),  op.getCols(),   op.getFirstRow(),  op.getRows()};
+  };
+  auto isArithmetic = [](Operation *op) {
+    return op->hasTrait<OpTrait::Elementwise>() && op->getNumOperands() == 2;
+  };
+  return windowOf(load) == windowOf(store) &&
+         llvm::all_of(load->getUsers(), isArithmetic) &&
+         llvm::none_of(block, [&](Operation &op) {
+           return &op != store && (op.getNumRegions() || writesGlobal(&op));
+         });
+}
+
+/// Makes `result` a view of `box`, which is the whole tile, if primitives can
+/// stream through it. Nothing may change it before its last use.
 bool tryView(Frame &frame, const Window &window, const Box &box,
              Operand result) {
   int64_t step = box.shape.cols > 1 ? box.across : box.down;
-  if (result.isWord() || !frame.buffer(window.pointer).isStable ||
-      (step != 0 && step != 1))
+  if (result.isWord() || (step != 0 && step != 1))
     return false;
   frame.view(result) = window.view(frame, box);
   return true;
@@ -158,8 +186,8 @@ void loadPadded(Builder &builder, LoadOp op) {
       builder.registers.createView(kindOf(op.getType()), window.shape);
   builder.emit(result, [=](Frame &frame) {
     std::optional<Box> box = window.valid(frame);
-    if (box &&
-        !(box->shape == result.shape && tryView(frame, window, *box, result)))
+    if (box && !(box->shape == result.shape && window.isStable(frame) &&
+                 tryView(frame, window, *box, result)))
       copyAround(copyIn(frame, window, *box, result), frame.view(zero),
                  result.shape, box->shape, window.width);
     return box.has_value();
@@ -180,8 +208,8 @@ void loadClipped(Builder &builder, LoadOp op) {
   Operand begin = builder[op.getBegin()], end = builder[op.getEnd()];
   Operand result =
       builder.registers.createView(kindOf(op.getType()), window.shape);
-  builder.emit(result, [=,
-                        poisons = builder.poisons(result.kind)](Frame &frame) {
+  builder.emit(result, [=, poisons = builder.poisons(result.kind),
+                        isInPlace = isUpdatedLast(op)](Frame &frame) {
     std::optional<Box> box = window.valid(frame);
     if (!box)
       return false;
@@ -203,7 +231,9 @@ void loadClipped(Builder &builder, LoadOp op) {
         return false;
       // What lies around a partial box will do for its undefined elements.
       Box whole = isWhole ? *box : window.whole(frame);
-      if ((isWhole || !poisons) && isWithin(whole) &&
+      bool lasts =
+          window.isStable(frame) || (isInPlace && box->hasDistinctElements());
+      if ((isWhole || !poisons) && lasts && isWithin(whole) &&
           tryView(frame, window, whole, result))
         return true;
     }
@@ -216,8 +246,8 @@ void loadClipped(Builder &builder, LoadOp op) {
   builder.bind(op, result);
 }
 
-/// The value's operands are in scratch memory or in stable buffers, so it can
-/// be computed where it belongs.
+/// The value's operands are in scratch memory, in stable buffers or in its own
+/// place, so it can be computed where it belongs.
 void store(Builder &builder, const Window &window, const Expression &value) {
   builder.emit(value.operands(), [=](Frame &frame) {
     std::optional<Box> box = window.valid(frame);

@@ -148,18 +148,21 @@ inline constexpr size_t kMaxArity = 3;
 
 using Views = std::array<View, kMaxArity>;
 
-/// An operand of a loop. It moves on by `step` bytes after each group.
+/// An operand of a loop. It moves on by `step` bytes after each group, and each
+/// row starts `down` bytes after the one before.
 struct Stream {
   const std::byte *data;
-  int64_t step;
+  int64_t step, down = 0;
 };
 
 /// An elementwise function of given kinds.
 struct Primitive {
   /// Computes one element. Each is in the low bytes of its word.
   uint64_t (*single)(uint64_t, uint64_t, uint64_t) = nullptr;
-  /// `out` may be where an operand of the same width is.
-  void (*loop)(std::byte *out, const Stream *in, int64_t groups) = nullptr;
+  /// `out` may be where an operand of the same width is. Its rows are `down`
+  /// bytes apart, and `shape` counts groups across.
+  void (*loop)(std::byte *out, int64_t down, const Stream *in,
+               Shape shape) = nullptr;
   Kind result = Kind::I1;
   uint8_t arity = 0;
   std::array<uint8_t, kMaxArity> widths = {};

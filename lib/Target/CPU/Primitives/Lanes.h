@@ -24,14 +24,26 @@ static_assert(std::endian::native == std::endian::little);
 /// A `bool` would be undefined for bytes other than 0 and 1.
 using Truth = uint8_t;
 
+/// A `Primitive::loop`, from a function of one row of `Arity` operands.
+template <size_t Arity, auto Row>
+void eachRow(std::byte *out, int64_t down, const Stream *in, Shape shape) {
+  std::array<Stream, Arity> streams;
+  std::copy_n(in, Arity, streams.begin());
+  for (; shape.rows; --shape.rows, out += down) {
+    Row(out, streams.data(), shape.cols);
+    for (Stream &stream : streams)
+      stream.data += stream.down;
+  }
+}
+
 /// The code for `Lane`, which is a lambda from `In`s to an `Out`.
 template <typename Lane, typename Out, typename... In>
 struct Lanes {
   static uint64_t single(uint64_t a, uint64_t b, uint64_t c) {
     return singleOf({a, b, c}, std::index_sequence_for<In...>());
   }
-  static void loop(std::byte *out, const Stream *in, int64_t groups) {
-    loopOf(out, in, groups, std::index_sequence_for<In...>());
+  static HWY_INLINE void row(std::byte *out, const Stream *in, int64_t groups) {
+    rowOf(out, in, groups, std::index_sequence_for<In...>());
   }
 
 private:
@@ -46,8 +58,8 @@ private:
   }
 
   template <size_t... Index>
-  static HWY_INLINE void loopOf(std::byte *out, const Stream *in,
-                                int64_t groups, std::index_sequence<Index...>) {
+  static HWY_INLINE void rowOf(std::byte *out, const Stream *in, int64_t groups,
+                               std::index_sequence<Index...>) {
     Stream streams[] = {in[Index]...};
     for (; groups; --groups, out += kGroup * sizeof(Out)) {
 #pragma omp simd simdlen(kGroup)
@@ -63,7 +75,11 @@ private:
 template <typename Lane, typename Out, typename... In>
 Primitive describe(Kind result, Out (Lane::*)(In...) const) {
   using Code = Lanes<Lane, Out, In...>;
-  return {Code::single, Code::loop, result, sizeof...(In), {sizeof(In)...}};
+  return {Code::single,
+          eachRow<sizeof...(In), Code::row>,
+          result,
+          sizeof...(In),
+          {sizeof(In)...}};
 }
 
 /// The compiler vectorises `Lane` where it can.

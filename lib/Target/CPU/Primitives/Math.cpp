@@ -214,7 +214,8 @@ struct Range {
 };
 
 template <typename R, Range<R> Fast, typename Vector, typename Exact>
-void approximateLoop(std::byte *out, const Stream *in, int64_t groups) {
+HWY_INLINE void approximateRow(std::byte *out, const Stream *in,
+                               int64_t groups) {
   typename Forms<R>::D d;
   auto *results = reinterpret_cast<R *>(out);
   for (Stream stream = *in; groups; --groups, stream.data += stream.step)
@@ -238,7 +239,7 @@ void approximateLoop(std::byte *out, const Stream *in, int64_t groups) {
 template <typename R, Range<R> Fast, typename Vector, typename Exact>
 Primitive approximate(Kind kind, Vector, Exact) {
   return {Lanes<Exact, R, R>::single,
-          approximateLoop<R, Fast, Vector, Exact>,
+          eachRow<1, approximateRow<R, Fast, Vector, Exact>>,
           kind,
           1,
           {sizeof(R)}};

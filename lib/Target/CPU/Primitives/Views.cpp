@@ -79,30 +79,36 @@ struct alignas(64) Stage {
 /// Rows have at least a group, of adjacent or repeated elements.
 void applyDirectly(const Primitive &primitive, const View &out,
                    std::span<const View> in, Shape shape) {
-  Stage<kGroup> repeated[kMaxArity], last;
+  constexpr int64_t band = 16;
+  Stage<band * kGroup> repeated[kMaxArity], last;
   Stream streams[kMaxArity], ends[kMaxArity];
   int64_t lastCol = shape.cols - kGroup, rest = shape.cols % kGroup;
-  for (int64_t i = 0; i < shape.rows; ++i) {
+  for (int64_t top = 0; top < shape.rows; top += band) {
+    int64_t rows = std::min(band, shape.rows - top);
     for (size_t n = 0; n < in.size(); ++n) {
-      const View &view = in[n];
-      if (!view.across && (!i || view.down))
-        withWord(primitive.widths[n], [&]<typename Word>(Word) {
-          Word word = readUnaligned<Word>(view.at(i, 0));
-          for (int64_t j = 0; j < kGroup; ++j)
-            writeUnaligned(repeated[n].bytes + j * sizeof(Word), word);
-        });
-      streams[n] = {view.across ? view.at(i, 0) : repeated[n].bytes,
-                    view.across * kGroup};
-      ends[n] = {streams[n].data + lastCol * view.across, 0};
+      View view = in[n].from(top, 0);
+      streams[n] = {view.data, view.across * kGroup, view.down};
+      if (!view.across) {
+        Shape needed{view.down ? rows : 1, kGroup};
+        View copies =
+            View::dense(repeated[n].bytes, needed, primitive.widths[n]);
+        if (!top || view.down)
+          copy(copies, view, needed, primitive.widths[n]);
+        streams[n] = {copies.data, 0, copies.down};
+      }
+      ends[n] = {streams[n].data + lastCol * view.across, 0, streams[n].down};
     }
     // A last group overlaps the one before. It is computed first, since the
     // results may take an operand's place.
     if (rest)
-      primitive.loop(last.bytes, ends, 1);
-    primitive.loop(out.at(i, 0), streams, shape.cols / kGroup);
+      primitive.loop(last.bytes, kGroup * out.across, ends, {rows, 1});
+    primitive.loop(out.at(top, 0), out.down, streams,
+                   {rows, shape.cols / kGroup});
     if (rest)
       withWord(out.across, [&]<typename Word>(Word) {
-        std::memcpy(out.at(i, lastCol), last.bytes, kGroup * sizeof(Word));
+        constexpr size_t bytes = kGroup * sizeof(Word);
+        for (int64_t i = 0; i < rows; ++i)
+          std::memcpy(out.at(top + i, lastCol), last.bytes + i * bytes, bytes);
       });
   }
 }
@@ -126,7 +132,7 @@ void applyStaged(const Primitive &primitive, const View &out,
              piece, width);
         streams[n] = {operands[n].bytes, step};
       }
-      primitive.loop(results.bytes, streams, groups);
+      primitive.loop(results.bytes, 0, streams, {1, groups});
       int64_t width = widthOf(primitive.result);
       copy(out.from(i, j), View::dense(results.bytes, piece, width), piece,
            width);
