@@ -32,6 +32,12 @@ constexpr int64_t kThreadBits =
 
 } // namespace
 
+bool tradesPairs(const Spread &rows, const Spread &cols) {
+  return cols.run == 2 && cols.step == 8 &&
+         cols.lanes == ThreadField{0, 2, 2} && cols.count % 4 == 0 &&
+         rows.count * cols.count % 8 == 0;
+}
+
 Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBits,
                       int64_t threads) {
   Spread down, across;
@@ -50,8 +56,15 @@ Spreads blockedLayout(int64_t rows, int64_t cols, int64_t elementBits,
   spread(down, down.lanes, rows, kLaneBits);
   shift = kLaneBits;
   int64_t threadBits = std::countr_zero(static_cast<uint64_t>(threads));
-  spread(down, down.warps, rows, threadBits);
-  spread(across, across.warps, cols, threadBits);
+  // Three warp groups fill no field of bits, so each warp takes a band of rows.
+  if (int64_t warps = threads / hw::kWarpSize;
+      !llvm::isPowerOf2_64(threads) && rows % (warps * down.step) == 0) {
+    rows /= warps;
+    down.warps = take(shift, kThreadBits, warps, rows);
+  } else {
+    spread(down, down.warps, rows, threadBits);
+    spread(across, across.warps, cols, threadBits);
+  }
   down.count = divideCeilSigned(rows, down.step);
   across.count = divideCeilSigned(cols, across.step) * across.run;
   return {down, across};

@@ -13,9 +13,10 @@ using llvm::formatv;
 /// The four lanes that share a row of an accumulator trade their pairs of
 /// 16-bit elements, so that each moves eight neighbours. This is the one that
 /// moves it.
-static int tradedLane(const Held &held) {
+static int tradedLane(Value tile, const Held &held) {
   constexpr int kQuad = 4;
-  return held.lane - held.lane % kQuad + static_cast<int>(held.j / 2 % kQuad);
+  int64_t pair = (held.i * layoutOf(tile).getCols().count + held.j) / 2;
+  return held.lane - held.lane % kQuad + static_cast<int>(pair % kQuad);
 }
 
 GlobalRect::GlobalRect(const Warp &warp, Operation *op)
@@ -100,7 +101,7 @@ bool ThreadBlock::trades(Operation *op, Value tile,
   constexpr int kGroup = 8;
   auto window = dyn_cast<GlobalWindowOpInterface>(op);
   return !(window && window.isClipped()) &&
-         layoutOf(tile).getCols().tradesPairs() &&
+         tradesPairs(layoutOf(tile).getRows(), layoutOf(tile).getCols()) &&
          wordBytes(tile.getType()) == 2 && isAligned(rect, 2) &&
          std::min(rect.cols, typeOf(tile).getDimSize(1)) % kGroup == 0;
 }
@@ -114,7 +115,8 @@ void ThreadBlock::load(Warp &warp, LoadOp op) {
   warp.define(op, [&](const Held &held) {
     if (!held.exists || !rect.holds(held.row, held.col))
       return outside;
-    return readGlobal(warp, {event, isTraded ? tradedLane(held) : held.lane},
+    return readGlobal(warp,
+                      {event, isTraded ? tradedLane(op, held) : held.lane},
                       rect.parameter, rect.offsetOf(held.row, held.col), bytes);
   });
 }
@@ -127,7 +129,7 @@ unsigned ThreadBlock::store(Warp &warp, Operation *op, Value tile,
   const Words &words = warp[tile];
   warp.forEachHeld(tile, [&](const Held &held) {
     if (held.exists && held.isOwner && rect.holds(held.row, held.col))
-      writeGlobal(warp, {event, isTraded ? tradedLane(held) : held.lane},
+      writeGlobal(warp, {event, isTraded ? tradedLane(tile, held) : held.lane},
                   rect.offsetOf(held.row, held.col),
                   typeOf(tile).getElementType(), words[held.index], combiner);
   });

@@ -53,16 +53,14 @@ struct Spread {
   int64_t contiguous() const {
     return lanes.stride == run ? run * lanes.size() : run;
   }
-  /// Whether four neighbouring lanes can trade pairs, to hold runs of eight.
-  bool tradesPairs() const {
-    return run == 2 && step == 8 && count % 8 == 0 &&
-           lanes == ThreadField{0, 2, 2};
-  }
   bool operator==(const Spread &) const = default;
 };
 
 /// The rows, and then the columns.
 using Spreads = std::pair<Spread, Spread>;
+
+/// Whether four neighbouring lanes can trade pairs, to hold runs of eight.
+bool tradesPairs(const Spread &rows, const Spread &cols);
 
 /// A layout for wide, coalesced access along rows. Warps take different rows
 /// first, so that a row's reduction needs shuffles alone.

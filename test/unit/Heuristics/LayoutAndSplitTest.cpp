@@ -44,6 +44,22 @@ TEST(Layout, SomeThreadHoldsEachElement) {
       }
 }
 
+TEST(Layout, ThreeWarpGroupsShareATile) {
+  for (int64_t cols : {64, 112, 192})
+    for (int64_t bits : {8, 16}) {
+      Spreads layout = blockedLayout(192, cols, bits, 384);
+      EXPECT_EQ(elementsHeld(layout, 192, cols, 384), 192 * cols);
+      EXPECT_LT(layout.first.count * layout.second.count, cols);
+    }
+}
+
+TEST(Layout, TheSumsOfAnyWgmmaCanBeTraded) {
+  for (int64_t cols = 16; cols <= 256; cols += 16) {
+    auto [down, across] = warpGroupLayout(128, cols);
+    EXPECT_TRUE(tradesPairs(down, across));
+  }
+}
+
 TEST(Layout, TheHeadersExampleHolds) {
   auto [down, across] = blockedLayout(8, 64, 32, 128);
   EXPECT_EQ(down.position(37, 0), 2);

@@ -305,19 +305,18 @@ void LayoutAssigner::followGrid(const ThreadGrid &grid) {
   }
   for (Group &group : groups) {
     int64_t rows = group.type.getDimSize(0), cols = group.type.getDimSize(1);
+    Spreads spreads = grid.layout(rows, cols);
+    group.layout = attribute(isScanned ? withAdjacentRows(spreads) : spreads);
+    if (!transposed.contains(&group))
+      continue;
     int64_t bits =
         std::max(group.accessedBits.value_or(0), hw::kVectorBits / grid.run);
-    Spreads spreads = grid.layout(rows, cols);
     Spreads wide = blockedLayout(rows, cols, bits, threads);
     auto held = [](const Spreads &each) {
       return each.first.count * each.second.count;
     };
-    if (transposed.contains(&group) &&
-        (!computed.contains(&group) || held(spreads) > 2 * held(wide)))
-      spreads = wide;
-    else if (isScanned)
-      spreads = withAdjacentRows(spreads);
-    group.layout = attribute(spreads);
+    if (!computed.contains(&group) || held(spreads) > 2 * held(wide))
+      group.layout = attribute(wide);
   }
 }
 
@@ -351,13 +350,14 @@ void LayoutAssigner::chooseLayouts() {
 LayoutAttr LayoutAssigner::accessLayout(Value tile) const {
   RankedTensorType type = typeOf(tile);
   int64_t rows = type.getDimSize(0), cols = type.getDimSize(1);
-  int64_t contiguous = layoutOf(tile).getCols().contiguous();
+  LayoutAttr own = layoutOf(tile);
+  int64_t contiguous = own.getCols().contiguous();
   // The lanes of a matmul's row trade elements as they load and store.
-  if (elementBits(tile) == 16 && layoutOf(tile).getCols().tradesPairs())
+  if (elementBits(tile) == 16 && tradesPairs(own.getRows(), own.getCols()))
     contiguous *= 4;
   if (rows == 1 || contiguous >= cols ||
       bytesOf(tile, contiguous) >= hw::kSectorBytes)
-    return layoutOf(tile);
+    return own;
   return attribute(blockedLayout(rows, cols, elementBits(tile), threads));
 }
 

@@ -43,17 +43,21 @@ TW_FN void tradePairs(u32 (&pairs)[4]) {
   }
 }
 
-// The address of this lane's whole group, of those from register (i, j) on.
+// The address of this lane's whole group, of the four whose pairs start at a
+// register. Those are counted row by row, and the last two may be of the next.
 template <class T, class E>
 struct TradedGroup {
   E *first;
   bool isInside;
 
-  TW_FN TradedGroup(Window<E> window, int i, int j) {
-    int col = T::Cols::warpStart() + 4 * j + threadIdx.x % 4 * 8;
-    first = window.first + T::Rows::at(i) * window.rowStride + col;
-    isInside = T::Rows::isBelow(i, window.rows) && col < T::Cols::extent &&
-               col < window.cols;
+  TW_FN TradedGroup(Window<E> window, int reg) {
+    int i = reg / T::Cols::count, j = reg % T::Cols::count;
+    bool isBelow = j + 8 > T::Cols::count && threadIdx.x % 4 >= 2;
+    int col = T::Cols::warpStart() + 4 * j + threadIdx.x % 4 * 8 -
+              (isBelow ? 4 * T::Cols::count : 0);
+    first = window.first + T::Rows::at(i + isBelow) * window.rowStride + col;
+    isInside = T::Rows::isBelow(i + isBelow, window.rows) &&
+               col < T::Cols::extent && col < window.cols;
   }
   static TW_FN bool suits(Window<E> window) {
     return window.isAligned(16) &&
@@ -64,31 +68,29 @@ struct TradedGroup {
 template <class T, class E>
 TW_FN void loadTraded(T &tile, Window<E> from) {
   // All loads are on their way before the first is waited for.
-  u32 pairs[T::Rows::count][T::Cols::count / 8][4];
-  TW_EVERY(T, 8) {
-    TradedGroup<T, E> group(from, i, j);
-    readWide<4>(pairs[i][j / 8], group.first, group.isInside);
+  u32 pairs[T::count / 8][4];
+  TW_UNROLL for (int n = 0; n < T::count / 8; ++n) {
+    TradedGroup<T, E> group(from, 8 * n);
+    readWide<4>(pairs[n], group.first, group.isInside);
   }
-  TW_EVERY(T, 8) {
-    tradePairs(pairs[i][j / 8]);
-    memcpy(&tile(i, j), pairs[i][j / 8], 16);
-  }
+  TW_UNROLL for (int n = 0; n < T::count / 8; ++n) tradePairs(pairs[n]);
+  memcpy(&tile, pairs, sizeof(tile));
 }
 
 template <class T, class E>
 TW_FN void storeTraded(const T &tile, Window<E> to) {
-  TW_EVERY(T, 8) {
-    u32 pairs[4];
-    memcpy(pairs, &tile(i, j), 16);
-    tradePairs(pairs);
-    if (TradedGroup<T, E> group(to, i, j); T::isOwner() && group.isInside)
-      writeWide<4>(group.first, pairs);
+  u32 pairs[T::count / 8][4];
+  memcpy(pairs, &tile, sizeof(tile));
+  TW_UNROLL for (int n = 0; n < T::count / 8; ++n) {
+    tradePairs(pairs[n]);
+    if (TradedGroup<T, E> group(to, 8 * n); T::isOwner() && group.isInside)
+      writeWide<4>(group.first, pairs[n]);
   }
 }
 
 template <class T, class E>
 TW_FN void load(T &tile, Window<E> from) {
-  if constexpr (T::Cols::tradesPairs && sizeof(E) == 2 && T::Rows::extent > 1)
+  if constexpr (T::tradesPairs && T::Rows::extent > 1)
     if (TradedGroup<T, E>::suits(from))
       return loadTraded(tile, from);
   if (isWide<T>(from)) {
@@ -105,7 +107,7 @@ TW_FN void load(T &tile, Window<E> from) {
 
 template <class T, class E>
 TW_FN void store(const T &tile, Window<E> to) {
-  if constexpr (T::Cols::tradesPairs && sizeof(E) == 2)
+  if constexpr (T::tradesPairs)
     if (TradedGroup<T, E>::suits(to))
       return storeTraded(tile, to);
   if (!T::isOwner())

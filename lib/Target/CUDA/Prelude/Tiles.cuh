@@ -18,8 +18,9 @@ struct Spread {
           (Count - 1) / Run * Step + (Count - 1) % Run >=
       Extent;
 
-  static constexpr bool tradesPairs =
-      Run == 2 && Step == 8 && Count % 8 == 0 && lanes == 3 && LaneStride == 2;
+  // As a matmul's sums do along a row.
+  static constexpr bool holdsPairs =
+      Run == 2 && Step == 8 && lanes == 3 && LaneStride == 2;
 
   static TW_FN u32 thread() {
     return threadIdx.x + (Span > 1 ? blockIdx.x % Span * blockDim.x : 0);
@@ -49,6 +50,9 @@ struct Tile {
   using Element = T;
   using Rows = RowSpread;
   using Cols = ColSpread;
+  static constexpr int count = Rows::count * Cols::count;
+  static constexpr bool tradesPairs = sizeof(T) == 2 && Cols::holdsPairs &&
+                                      Cols::count % 4 == 0 && count % 8 == 0;
   T regs[Rows::count][Cols::count];
 
   TW_FN T &operator()(int i, int j) { return regs[i][j]; }
