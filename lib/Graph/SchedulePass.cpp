@@ -196,8 +196,10 @@ LogicalResult ProgramBuilder::launch(const Stage &stage, const Segment &segment,
     return emitError(nest.loc, "this needs ")
            << most << " blocks, but a grid has at most " << hw::kGridBlocks;
   bool hasMatmuls = isFirst && segment.schedule.k;
-  tile::Guarantees{.blocks = hasMatmuls ? most : 0, .disjoint = true}.attachTo(
-      made);
+  tile::Guarantees{.blocks = hasMatmuls ? most : 0,
+                   .disjoint = true,
+                   .alignedPointers = true}
+      .attachTo(made);
   config.scheduled = true;
   config.choices = std::exchange(numChoices, 1);
   config.attachTo(made);

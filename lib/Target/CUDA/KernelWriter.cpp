@@ -296,8 +296,14 @@ FailureOr<KernelInfo> KernelWriter::write(StringRef symbol,
   if (!threads)
     return function.emitError("needs layouts before it can be written as CUDA");
   std::string parameters = "tw::Block block";
-  for (Value value : function.getArguments())
+  bool areAligned = Guarantees::of(function).alignedPointers;
+  for (Value value : function.getArguments()) {
     parameters += ", " + type(value) + " " + name(value);
+    // The narrow forms of its accesses then fold away, and take no registers.
+    if (areAligned && isa<PtrType>(value.getType()))
+      line("  __builtin_assume(tw::u64({0}) % {1} == 0);", name(value),
+           hw::kVectorBytes);
+  }
   if (info.span > 1) {
     line("  block = {{block.id / {0}, block.count / {0}};", info.span);
     function.walk([&](Operation *op) {

@@ -34,6 +34,8 @@ struct Guarantees {
   /// It is launched with PDL, and so may start before the launch that it
   /// follows has ended.
   bool pdl = false;
+  /// Each pointer that it is given is a multiple of 16 bytes.
+  bool alignedPointers = false;
 };
 
 /// What a scheduler or the passes have chosen for a kernel.

@@ -23,12 +23,13 @@ struct Field {
   std::variant<bool Info::*, int64_t Info::*, Grid Info::*> member;
 };
 
-constexpr std::array<Field<Guarantees>, 5> kGuaranteeFields = {
+constexpr std::array<Field<Guarantees>, 6> kGuaranteeFields = {
     {{"blocks", &Guarantees::blocks},
      {"aliased", &Guarantees::aliased},
      {"unaligned", &Guarantees::unaligned},
      {"disjoint", &Guarantees::disjoint},
-     {"pdl", &Guarantees::pdl}}};
+     {"pdl", &Guarantees::pdl},
+     {"aligned_pointers", &Guarantees::alignedPointers}}};
 constexpr std::array<Field<Config>, 13> kConfigFields = {
     {{"scheduled", &Config::scheduled},
      {"threads", &Config::threads},
