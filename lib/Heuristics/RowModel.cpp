@@ -112,8 +112,10 @@ private:
                                                 : share.lanesAcross;
   }
   /// The accesses of each element that move it alone, though it has neighbours.
+  /// Peeling aligns only the rows whose starts are known.
   int64_t narrowLoads() const {
-    return p.gathersRows && t.rows > 1 && isUnaligned;
+    return p.gathersRows && t.rows > 1 &&
+           (isUnaligned || (t.peels && p.shiftedLoads));
   }
   int64_t narrowStores() const {
     return std::max<int64_t>(p.shiftedStores,
@@ -192,7 +194,7 @@ double Model::instructions() const {
   // With several rows, each has an address of its own, and no words are
   // shifted.
   if (p.gathersRows && t.rows > 1)
-    step += c.gatherInstructions * (isUnaligned ? elements : runs);
+    step += c.gatherInstructions * (narrowLoads() ? elements : runs);
   double ofCols =
       real(cols) * p.eachCol.instructions + accessing(p.eachCol, 1, cols);
   if (t.peels)

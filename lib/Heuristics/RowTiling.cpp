@@ -90,9 +90,11 @@ std::vector<Tiling> Lister::run() && {
   lengths.insert(widest);
   lengths.insert(std::max<int64_t>(widest / 2, 1));
   lengths.insert(std::min(widest, alignment.start));
-  // Other accesses have narrower elements, or gaps between them.
+  // Other accesses have narrower elements, or gaps between them. But stores of
+  // half a sector cost more than those gain.
   if (8 * p.eachElement.bytes() <
           p.eachElement.accesses * alignment.elementBits &&
+      p.eachElement.storedBytes < p.eachElement.loadedBytes &&
       2 * widest <= std::min(kLongestRun, alignment.start))
     lengths.insert(2 * widest);
   if (p.strided)

@@ -136,6 +136,27 @@ TEST(Tiling, UnalignedRowsMayKeepWideAccesses) {
   }));
 }
 
+TEST(Tiling, AThreadStoresNoMoreThanOneWordOfARun) {
+  Problem p = {1 << 21, 16};
+  p.alignment = {32, 16, 16, true};
+  p.eachElement = {26, 2, 1, 4};
+  p.bytes = 5.0 * (1 << 25);
+  for (const Tiling &t : rankTilings(p, kH100))
+    EXPECT_LE(t.grid.run, 4);
+}
+
+TEST(Tiling, PeelingDoesNotAlignRowsThatAreGathered) {
+  Problem p = {55486, 700};
+  p.alignment = {16, 4, 4, true};
+  p.eachElement = {2.4, 2, 2, 2};
+  p.eachRow = {3, 1, 8, 0};
+  p.bytes = 4.0 * 55486 * 700;
+  p.gathersRows = true;
+  p.shiftedLoads = 1;
+  Tiling t = *best(p, kH100);
+  EXPECT_TRUE(!t.peels || t.rows == 1);
+}
+
 TEST(ThreadGrid, OneThreadOwnsEachElement) {
   for (tile::ThreadGrid grid :
        std::initializer_list<tile::ThreadGrid>{{1, 128, 8},
