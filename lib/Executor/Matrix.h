@@ -14,8 +14,7 @@ namespace tilewright::exec {
 /// NaN in every floating-point type.
 inline constexpr std::byte kPoison{0xff};
 
-/// The unit in which the vector core addresses its memory.
-inline constexpr int64_t kBlockBytes = 32;
+using hw::kBlockBytes;
 
 /// What a pointer, a view or a tile holds.
 inline Element elementOf(Value memory) {

@@ -69,8 +69,7 @@ double Model::issue(MatmulOperand operand, int64_t side, int64_t extent) const {
 }
 
 double Model::edge(MatmulOperand operand, int64_t side, int64_t extent) const {
-  // The rows of a box, as `edgeRowsOf` in Target/CUDA/RingOps.cpp has them.
-  int64_t low = side <= hw::kWarpGroupRows ? 8 : 16;
+  int64_t low = hw::edgeBoxRows(side);
   int64_t boxes = divideCeilSigned(extent % side, low);
   if (!operand.isKMajor || !operand.isAligned || boxes * low == side)
     return 0;

@@ -76,6 +76,12 @@ PyType_Slot slot(int number, F *function) {
   return {number, reinterpret_cast<void *>(function)};
 }
 
+inline PyMethodDef method(const char *name, PyCFunctionWithKeywords function) {
+  return {name,
+          reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_VARARGS | METH_KEYWORDS, nullptr};
+}
+
 /// Null unless it is one of our arrays. A lazy scalar is not one.
 inline Handle *arrayIn(nb::handle object) {
   return Py_TYPE(object.ptr()) == hooks.array ? as<Handle>(object) : nullptr;

@@ -19,6 +19,12 @@ struct Function {
   char isMethod;
   /// A pair that lives as long as the process.
   PyObject *fold;
+
+  /// `keywords` may be null.
+  bool mayWrite(PyObject *arguments, PyObject *keywords) const {
+    return Py_SIZE(arguments) > readOnlyArguments || !readOnlyArguments ||
+           (keywords && PyDict_GetItemString(keywords, "out"));
+  }
 };
 
 PyObject *newProxy(PyTypeObject *type, PyObject *arguments, PyObject *) {
@@ -138,11 +144,7 @@ nb::object tryCall(Function *function, PyObject *arguments,
   if (function->route == Product || most < 0 || !mapLeaves(arguments, survey) ||
       (keywords && !mapLeaves(keywords, survey)))
     return {};
-  auto has = [&](const char *name) {
-    return keywords && PyDict_GetItemString(keywords, name);
-  };
-  bool mayWrite = count > function->readOnlyArguments ||
-                  !function->readOnlyArguments || has("out");
+  bool mayWrite = function->mayWrite(arguments, keywords);
   if (mayWrite && !survey.isExclusive)
     return {};
   if (function->route == NumPy)
@@ -152,7 +154,8 @@ nb::object tryCall(Function *function, PyObject *arguments,
     volume = count ? volumeOf(PyTuple_GetItem(arguments, 0)) : 0;
   // We keep sums of 16-bit floats in a wider type than NumPy does.
   if (!(survey.hasOurs || survey.hasOnlyScalars) || survey.hasShortFloats ||
-      has("device") || (volume > most && !survey.hasOtherType))
+      (keywords && PyDict_GetItemString(keywords, "device")) ||
+      (volume > most && !survey.hasOtherType))
     return {};
   return forward(target, arguments, keywords, mayWrite || survey.hasOtherType);
 }
@@ -167,6 +170,10 @@ PyObject *call(PyObject *self, PyObject *arguments, PyObject *keywords) {
   return named ? PyObject_CallFunctionObjArgs(hooks.dispatch.ptr(), self,
                                               arguments, named.ptr(), nullptr)
                : nullptr;
+}
+
+PyObject *mayWrite(PyObject *self, PyObject *arguments, PyObject *keywords) {
+  return PyBool_FromLong(as<Function>(self)->mayWrite(arguments, keywords));
 }
 
 /// The stable ABI has no `PyMethod_New`.
@@ -203,11 +210,13 @@ nb::object makeFunctionType() {
       {"_fold", T_OBJECT, offsetof(Function, fold), 0, nullptr},
       {"_is_method", T_BOOL, offsetof(Function, isMethod), 0, nullptr},
       {}};
+  static PyMethodDef methods[] = {method("_may_write", mayWrite), {}};
   methodType = nb::object(nb::module_::import_("types").attr("MethodType"))
                    .release()
                    .ptr();
   PyType_Slot slots[] = {slot(Py_tp_call, call),
                          slot(Py_tp_descr_get, bind),
+                         slot(Py_tp_methods, methods),
                          slot(Py_tp_members, members),
                          {}};
   PyType_Spec spec{"tilewright.numpy._eager.Callable", sizeof(Function), 0,

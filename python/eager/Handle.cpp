@@ -164,11 +164,7 @@ nb::object makeHandleType() {
                                    offsetof(Handle, weakReferences), READONLY,
                                    nullptr},
                                   {}};
-  static PyMethodDef methods[] = {
-      {"__array_ufunc__",
-       reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(arrayUfunc)),
-       METH_VARARGS | METH_KEYWORDS, nullptr},
-      {}};
+  static PyMethodDef methods[] = {method("__array_ufunc__", arrayUfunc), {}};
   std::vector slots{
       slot(Py_tp_new, PyType_GenericNew), slot(Py_tp_dealloc, deallocate),
       slot(Py_bf_getbuffer, getBuffer),   slot(Py_tp_getset, fields),

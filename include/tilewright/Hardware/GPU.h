@@ -21,6 +21,15 @@ inline constexpr int kWarpGroupSize = 128, kWarpGroupRows = 64,
                      kWarpGroupCols = 256;
 /// The most rows in one TMA copy.
 inline constexpr int kBoxRows = 256;
+/// The rows of the boxes in which TMA loads a part of a tile of `rows`. A box
+/// starts where the swizzling's pattern does. Low ones leave fewer lines to
+/// pad, but each is an instruction.
+constexpr int64_t edgeBoxRows(int64_t rows) {
+  constexpr int64_t kLines = kSwizzleAlignment / kLineBytes;
+  return rows % (2 * kLines)      ? rows
+         : rows <= kWarpGroupRows ? kLines
+                                  : 2 * kLines;
+}
 /// The registers of one multiprocessor.
 inline constexpr int kRegisters = 65536;
 /// The most threads in a block, and blocks in a grid.

@@ -32,6 +32,10 @@ enum class Space : uint8_t {
 };
 inline constexpr unsigned kNumSpaces = 10;
 
+/// Ascend's unit of on-chip addressing, and what one vector instruction
+/// repeats.
+inline constexpr int64_t kBlockBytes = 32, kRepeatBytes = 256;
+
 struct Memory {
   /// Zero if the architecture lacks this space.
   int64_t capacity = 0;

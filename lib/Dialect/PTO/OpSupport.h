@@ -11,8 +11,7 @@ namespace tilewright::pto {
 
 /// Far above any real tile, and low enough that no size can overflow.
 inline constexpr int64_t kMaxTileElements = int64_t(1) << 24;
-/// The unit of on-chip addressing, and what one vector instruction repeats.
-inline constexpr int64_t kBlockBytes = 32, kRepeatBytes = 256;
+using hw::kBlockBytes, hw::kRepeatBytes;
 /// The most repeats of one vector instruction.
 inline constexpr int64_t kMaxRepeats = 255;
 

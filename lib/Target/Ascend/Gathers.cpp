@@ -11,8 +11,6 @@ namespace {
 
 using namespace pto;
 
-constexpr int64_t kBlockBytes = 32;
-
 Expr patternOf(MaskPattern pattern) {
   return ("MaskPattern::" + stringifyEnum(pattern)).str();
 }
@@ -127,7 +125,7 @@ void gatherBlocks(Lowering &to, TGatherBOp op) {
   Elements dst = bitsOf(to, valid),
            src = bitsOf(to, to.view(op.getSrc()).as(element)),
            offsets = bitsOf(to, to.view(op.getOffsets()));
-  int64_t size = elementBytes(element), perBlock = kBlockBytes / size;
+  int64_t size = elementBytes(element), perBlock = hw::kBlockBytes / size;
   forEachElement(
       to, valid.rows, valid.cols, [&](const Expr &row, const Expr &col) {
         Expr block = offsets.get(offsets.at(row, col / perBlock));

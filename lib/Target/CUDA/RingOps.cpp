@@ -52,14 +52,10 @@ TensorMap mapOf(Operation *op) {
 
 /// The rows of the boxes for an op's partial windows, or all if it has none.
 int64_t edgeRowsOf(Operation *op, int64_t rows) {
-  // A box starts where the swizzling's pattern does. Low ones leave fewer lines
-  // to pad, but each is an instruction.
-  constexpr int64_t kLines = hw::kSwizzleAlignment / hw::kLineBytes;
   auto fill = dyn_cast<FillOp>(op);
-  if (!fill || fill.getPrefetch() || constantOf(fill.getRows()) >= rows ||
-      rows % (2 * kLines))
-    return rows;
-  return rows <= hw::kWarpGroupRows ? kLines : 2 * kLines;
+  bool isWhole =
+      !fill || fill.getPrefetch() || constantOf(fill.getRows()) >= rows;
+  return isWhole ? rows : hw::edgeBoxRows(rows);
 }
 
 bool usesMap(Operation *op) {

@@ -11,9 +11,7 @@ namespace tilewright::placing {
 
 using namespace tile;
 
-namespace {
-constexpr int64_t kBlockBytes = 32;
-} // namespace
+namespace {} // namespace
 
 Shape VectorWriter::shapeOf(Value tile) const {
   Shape shape = {typeOf(tile).getDimSize(0), typeOf(tile).getDimSize(1)};
@@ -46,8 +44,8 @@ pto::TileSpec VectorWriter::specOf(Shape shape, Type element) const {
   return {pto::AddressSpace::Vec,
           element,
           rows,
-          static_cast<int64_t>(
-              llvm::alignTo(cols, kBlockBytes / pto::elementBytes(element))),
+          static_cast<int64_t>(llvm::alignTo(
+              cols, hw::kBlockBytes / pto::elementBytes(element))),
           rows,
           cols};
 }
@@ -126,8 +124,8 @@ void VectorWriter::count(IotaOp op) {
 void VectorWriter::transpose(Value from, Value to) {
   // The routine writes whole blocks.
   pto::TileSpec spec = pto::tileType(to).getSpec();
-  spec.rows = llvm::alignTo(spec.rows, kBlockBytes);
-  spec.cols = llvm::alignTo(spec.cols, kBlockBytes);
+  spec.rows = llvm::alignTo(spec.rows, hw::kBlockBytes);
+  spec.cols = llvm::alignTo(spec.cols, hw::kBlockBytes);
   Value turned = allocate(spec);
   make("ttrans", {from, turned});
   make("tmov", {turned, to});

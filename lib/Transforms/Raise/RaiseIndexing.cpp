@@ -10,8 +10,6 @@ namespace {
 
 using namespace pto;
 
-constexpr int64_t kBlockBytes = 32;
-
 /// The row and column of a flat offset, or of a tile of them.
 std::pair<Value, Value> unflatten(const TileBuilder &make, Value handle,
                                   Value offset) {
@@ -92,9 +90,9 @@ LogicalResult CoreRaiser::raiseBlockGather(TGatherBOp op) {
       tile::ViewAttr::of(op.getContext(), *geometry));
 
   Value cols = make.iota(shape, 1), offsets = read(op.getOffsets());
-  offsets = make.gatherInRows(offsets, make.div(cols, kBlockBytes / size));
+  offsets = make.gatherInRows(offsets, make.div(cols, hw::kBlockBytes / size));
   Value first = make.div(offsets, size), row = make.like(cols, 0);
-  first = make.add(first, make.rem(cols, kBlockBytes / size));
+  first = make.add(first, make.rem(cols, hw::kBlockBytes / size));
   // An offset may fall inside a word.
   Value skipped = make.toInteger(make.mul(make.rem(offsets, size), 8), word);
   Value low =

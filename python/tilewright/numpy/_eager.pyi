@@ -73,6 +73,8 @@ class Callable(Proxy):
     #: As an attribute of a class, it is bound to the instance.
     _is_method: bool
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+    def _may_write(self, /, *args: Any, **kwargs: Any) -> bool:
+        """Whether such a call might change one of its arrays."""
 
 def install(
     array: type[Handle],

@@ -108,8 +108,7 @@ def _as_own(result: Any) -> Any:
 
 def run(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], reason: str) -> Any:
     arrays = arrays_in((args, kwargs))
-    limit = function._read_only_arguments
-    may_write = not limit or len(args) > limit or "out" in kwargs
+    may_write = function._may_write(*args, **kwargs)
     is_own = any(map(is_private, arrays))
     evaluate(*arrays)
     bases = {id(base): base for base in map(root, arrays) if type(base) is ndarray}
