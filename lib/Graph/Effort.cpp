@@ -42,6 +42,17 @@ double arithmeticOf(const Node &node) {
              : 1;
 }
 
+/// A 64-bit integer is a pair of registers.
+bool onlyNamesAHalf(const Nest &nest, const Node &node) {
+  if (!node.type.isInteger(64))
+    return false;
+  const Node &last = nest.nodes[node.operands.back()];
+  auto bits = dyn_cast_or_null<IntegerAttr>(last.attribute);
+  return node.is<arith::ExtUIOp>()
+             ? last.type.isInteger(32)
+             : node.is<arith::ShRUIOp>() && bits && bits.getValue() == 32;
+}
+
 class Measurer {
 public:
   Measurer(const Nest &nest, const NestSchedule &schedule, Problem &problem)
@@ -53,6 +64,8 @@ public:
 private:
   /// For each node, one bit for each pass that computes it.
   SmallVector<uint64_t> findPasses();
+  /// The nodes that are likely the same for a few neighbouring columns.
+  llvm::BitVector findShared() const;
   /// Null for what is done once in a tile.
   Effort *effortFor(Variables variables) const;
   void classify(const Index &address, int64_t bytes, bool isStore);
@@ -89,6 +102,25 @@ SmallVector<uint64_t> Measurer::findPasses() {
   }
   problem.passes = std::max(std::popcount(all), 1);
   return passes;
+}
+
+llvm::BitVector Measurer::findShared() const {
+  llvm::BitVector shared(nest.nodes.size()), ofPositions(nest.nodes.size());
+  auto allIn = [&](const Node &node, const llvm::BitVector &set) {
+    return node.kind == Node::Compute &&
+           llvm::all_of(node.operands, [&](NodeId id) {
+             return set[id] || !(nest.nodes[id].variables & col);
+           });
+  };
+  for (auto [id, node] : llvm::enumerate(nest.nodes)) {
+    if (!(node.variables & col))
+      continue;
+    ofPositions[id] = node.kind == Node::Position || allIn(node, ofPositions);
+    // Neighbouring positions differ only in the bits that a shift drops.
+    shared[id] =
+        allIn(node, shared) || (ofPositions[id] && node.is<arith::ShRUIOp>());
+  }
+  return shared;
 }
 
 Effort *Measurer::effortFor(Variables variables) const {
@@ -136,14 +168,16 @@ void Measurer::classify(const Index &address, int64_t bytes, bool isStore) {
 
 void Measurer::run() {
   SmallVector<uint64_t> passes = findPasses();
-  for (auto [node, own] : llvm::zip(nest.nodes, passes)) {
+  llvm::BitVector shared = findShared();
+  for (auto [id, node, own] : llvm::enumerate(nest.nodes, passes)) {
     Effort *effort = effortFor(node.variables | node.reduced);
     if (!effort)
       continue;
     int64_t bytes = node.kind == Node::Load ? bytesOf(node.type) : 0;
     auto add = [&, instructions = instructionsOf(nest, node)](Effort &to,
                                                               int count) {
-      to.instructions += count * instructions;
+      (shared[id] ? to.sharedInstructions : to.instructions) +=
+          count * instructions;
       to.accesses += bytes ? count : 0;
       to.loadedBytes += count * bytes;
     };
@@ -179,7 +213,7 @@ double instructionsOf(const Nest &nest, const Node &node) {
                      : 1;
   switch (node.kind) {
   case Node::Compute:
-    return width * arithmeticOf(node);
+    return onlyNamesAHalf(nest, node) ? 0 : width * arithmeticOf(node);
   case Node::Reduce:
   case Node::Position:
   case Node::Inside:

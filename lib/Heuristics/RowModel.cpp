@@ -61,6 +61,13 @@ bool loops(const Problem &p, const Tiling &t) {
   return p.crossReductions || (p.levels && !t.isPersistent);
 }
 
+/// For each element. The CUDA compiler merges shared instructions only where it
+/// sees that a run is aligned, which it does not in peeled rows.
+double instructionsOf(const Effort &effort, const Problem &p, const Tiling &t) {
+  int64_t sharers = std::min({Effort::kSharers, t.grid.run, p.alignment.start});
+  return effort.instructions + effort.sharedInstructions / real(sharers);
+}
+
 double registersOf(const Problem &p, const Tiling &t, const RowCosts &c) {
   ThreadShare share(p, t);
   double elements = times(share.rows, share.cols);
@@ -68,10 +75,10 @@ double registersOf(const Problem &p, const Tiling &t, const RowCosts &c) {
          shared = times(share.cols, p.eachCol.loadedBytes);
   return c.spareRegisters + c.heldRegisters * real(heldRegistersOf(p, t)) +
          c.passingRegisters * (stored + shared) / kRegisterBytes +
-         elements *
-             (c.workingRegisters * std::sqrt(1 + p.eachElement.instructions) +
-              (t.peels ? c.peelRegisters : 0) +
-              (p.crossReductions ? c.crossRegisters : 0));
+         elements * (c.workingRegisters *
+                         std::sqrt(1 + instructionsOf(p.eachElement, p, t)) +
+                     (t.peels ? c.peelRegisters : 0) +
+                     (p.crossReductions ? c.crossRegisters : 0));
 }
 
 int64_t residentsWith(double registers, const Problem &p, const Tiling &t,
@@ -180,11 +187,12 @@ double Model::accessing(const Effort &effort, int64_t rows,
 double Model::instructions() const {
   int64_t rows = share.rows, cols = share.cols;
   double elements = times(rows, cols), runs = elements / real(t.grid.run);
-  double step = elements * (p.eachElement.instructions + again.instructions) +
-                accessing(p.eachElement, rows, cols) +
-                accessing(again, rows, cols) +
-                elements * c.transposeInstructions * real(p.transposed) +
-                (elements - runs) * c.accessInstructions * real(p.strided);
+  double step =
+      elements *
+          (instructionsOf(p.eachElement, p, t) + instructionsOf(again, p, t)) +
+      accessing(p.eachElement, rows, cols) + accessing(again, rows, cols) +
+      elements * c.transposeInstructions * real(p.transposed) +
+      (elements - runs) * c.accessInstructions * real(p.strided);
   if (t.grid.run > 1) {
     int64_t shifted =
         isUnaligned ? p.eachElement.accesses + again.accesses : p.shiftedLoads;
@@ -195,8 +203,8 @@ double Model::instructions() const {
   // shifted.
   if (p.gathersRows && t.rows > 1)
     step += c.gatherInstructions * (narrowLoads() ? elements : runs);
-  double ofCols =
-      real(cols) * p.eachCol.instructions + accessing(p.eachCol, 1, cols);
+  double ofCols = real(cols) * instructionsOf(p.eachCol, p, t) +
+                  accessing(p.eachCol, 1, cols);
   if (t.peels)
     ofCols += c.peelInstructions * real(cols / t.grid.run) *
               real(p.eachElement.accesses + p.eachCol.accesses);

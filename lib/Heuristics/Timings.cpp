@@ -24,7 +24,7 @@ void visit(Problem &p, auto &&fields) {
          p.alignment.mayPeel, p.bytes);
   for (Effort *each : {&p.eachElement, &p.eachCol, &p.eachRow, &p.again})
     fields(each->instructions, each->accesses, each->loadedBytes,
-           each->storedBytes);
+           each->storedBytes, each->sharedInstructions);
   fields(p.transposed, p.transposedBytes, p.strided, p.strideBytes,
          p.shiftedLoads, p.shiftedStores, p.gathersRows);
   auto buffers = static_cast<uint8_t>(p.buffers.size());

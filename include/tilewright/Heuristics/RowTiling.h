@@ -29,6 +29,11 @@ struct PersistentBuffer {
 struct Effort {
   double instructions = 0;
   int64_t accesses = 0, loadedBytes = 0, storedBytes = 0;
+  /// More instructions, whose results are the same for `kSharers` neighbouring
+  /// columns, as the rounds of a generator of random numbers are. A thread that
+  /// has them all does those once.
+  double sharedInstructions = 0;
+  static constexpr int64_t kSharers = 4;
 
   int64_t bytes() const { return loadedBytes + storedBytes; }
 };

@@ -157,6 +157,20 @@ TEST(Tiling, PeelingDoesNotAlignRowsThatAreGathered) {
   EXPECT_TRUE(!t.peels || t.rows == 1);
 }
 
+TEST(Tiling, OnlyAlignedRunsShareInstructions) {
+  auto bestWith = [](int64_t start, double own, double shared) {
+    Problem p = {4096, 4096};
+    p.alignment = {16, start, start, false};
+    p.eachElement = {own, 2, 2, 2, shared};
+    p.bytes = 4.0 * 4096 * 4096;
+    return *best(p, kH100);
+  };
+  EXPECT_GE(bestWith(16, 10, 80).grid.run, Effort::kSharers);
+  EXPECT_EQ(bestWith(16, 10, 80).microseconds,
+            bestWith(16, 30, 0).microseconds);
+  EXPECT_EQ(bestWith(1, 10, 80).microseconds, bestWith(1, 90, 0).microseconds);
+}
+
 TEST(ThreadGrid, OneThreadOwnsEachElement) {
   for (tile::ThreadGrid grid :
        std::initializer_list<tile::ThreadGrid>{{1, 128, 8},
