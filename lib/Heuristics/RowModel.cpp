@@ -62,9 +62,10 @@ bool loops(const Problem &p, const Tiling &t) {
 }
 
 /// For each element. The CUDA compiler merges shared instructions only where it
-/// sees that a run is aligned, which it does not in peeled rows.
+/// sees that a run is aligned.
 double instructionsOf(const Effort &effort, const Problem &p, const Tiling &t) {
-  int64_t sharers = std::min({Effort::kSharers, t.grid.run, p.alignment.start});
+  int64_t aligned = t.peels ? t.grid.run : p.alignment.start;
+  int64_t sharers = std::min({Effort::kSharers, t.grid.run, aligned});
   return effort.instructions + effort.sharedInstructions / real(sharers);
 }
 

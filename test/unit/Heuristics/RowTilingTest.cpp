@@ -158,9 +158,10 @@ TEST(Tiling, PeelingDoesNotAlignRowsThatAreGathered) {
 }
 
 TEST(Tiling, OnlyAlignedRunsShareInstructions) {
-  auto bestWith = [](int64_t start, double own, double shared) {
+  auto bestWith = [](int64_t start, double own, double shared,
+                     bool mayPeel = false) {
     Problem p = {4096, 4096};
-    p.alignment = {16, start, start, false};
+    p.alignment = {16, start, start, mayPeel};
     p.eachElement = {own, 2, 2, 2, shared};
     p.bytes = 4.0 * 4096 * 4096;
     return *best(p, kH100);
@@ -169,6 +170,7 @@ TEST(Tiling, OnlyAlignedRunsShareInstructions) {
   EXPECT_EQ(bestWith(16, 10, 80).microseconds,
             bestWith(16, 30, 0).microseconds);
   EXPECT_EQ(bestWith(1, 10, 80).microseconds, bestWith(1, 90, 0).microseconds);
+  EXPECT_TRUE(bestWith(1, 10, 80, /*mayPeel=*/true).peels);
 }
 
 TEST(ThreadGrid, OneThreadOwnsEachElement) {
