@@ -1,5 +1,8 @@
 """The CPU target's accesses to global memory."""
 
+import ctypes
+import mmap
+
 import numpy as np
 import pytest
 import tilewright as tw
@@ -138,3 +141,35 @@ def test_an_assertion_fails_with_its_message():
     x[-1] = np.nan
     with pytest.raises(tw.Error, match="failed: x holds a NaN"):
         run(body, x, x)
+
+
+def at_the_end_of_memory(values):
+    """A copy, after which any access is a fault."""
+    pages = mmap.mmap(-1, 2 * mmap.PAGESIZE)
+    array = np.frombuffer(pages, np.float32, values.size, mmap.PAGESIZE - values.nbytes)
+    array[:] = values
+    end = ctypes.c_void_p(array.ctypes.data + array.nbytes)
+    assert ctypes.CDLL(None).mprotect(end, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    return array
+
+
+@pytest.mark.parametrize("cols", [1, 16, 37, 128, 129, 300, 512])
+def test_arithmetic_on_a_partial_tile_stays_in_its_buffer(cols):
+    x, y = at_the_end_of_memory(np.arange(cols, dtype=np.float32) % 9), np.zeros(513, np.float32)
+    row = "tensor<1x512xf32>"
+    body = f"""%t = tile.load %x{WINDOW} within(%begin, %end) : {PTR}, {row}
+      %c512 = arith.constant 512 : index
+      %twice = arith.addf %t, %t : {row}
+      tile.store %twice, %y[%c1] strides(%c0, %c1) valid(%c1, %c512) : {PTR}, {row}
+      %squares = arith.mulf %t, %t : {row}
+      %iota = tile.iota 1 : tensor<1x512xi32>
+      %count = arith.index_cast %cols : index to i32
+      %counts = tile.splat %count : (i32) -> tensor<1x512xi32>
+      %inside = arith.cmpi slt, %iota, %counts : tensor<1x512xi32>
+      %zero = arith.constant 0.0 : f32
+      %zeros = tile.splat %zero : (f32) -> {row}
+      %terms = arith.select %inside, %squares, %zeros : tensor<1x512xi1>, {row}
+      %sum = tile.reduce add %terms along 1 : {row} to tensor<1x1xf32>
+      tile.store %sum, %y{WHOLE} : {PTR}, tensor<1x1xf32>"""
+    run(body, x, y, checked=False, rows=1, cols=cols, end=cols)
+    assert y[: cols + 1].tolist() == [x @ x, *(2 * x)]

@@ -55,19 +55,49 @@ Shape Expression::shape() const {
 
 bool Expression::spreadsPoison() const {
   using enum Function;
-  return isReal(kind()) && isReal(inputs[0].kind) && function != MaxNumber &&
-         function != MinNumber && function != CopySign && function != Pow;
+  return primitive && isReal(kind()) && isReal(inputs[0].kind) &&
+         function != MaxNumber && function != MinNumber &&
+         function != CopySign && function != Pow;
+}
+
+Shape Expression::defined(Frame &frame) const {
+  Shape corner = kUnbounded;
+  if (spreadsPoison())
+    for (Operand input : inputs)
+      corner = corner.within(frame.defined(input));
+  return corner;
+}
+
+Views Expression::viewsFrom(Frame &frame, int64_t row, int64_t col) const {
+  Views views;
+  for (auto [view, input] : llvm::zip(views, inputs))
+    view = frame.view(input).from(row, col);
+  return views;
 }
 
 void Expression::writeTo(const View &out, Frame &frame, Shape extent,
                          int64_t row, int64_t col) const {
-  Views in;
-  for (size_t n = 0; n < inputs.size(); ++n)
-    in[n] = frame.view(inputs[n]).from(row, col);
+  Shape corner = defined(frame);
+  extent = extent.within({corner.rows - row, corner.cols - col});
+  if (extent.rows <= 0 || extent.cols <= 0)
+    return;
+  Views in = viewsFrom(frame, row, col);
   if (primitive)
     primitive->apply(out, in, extent);
   else
     copy(out, in[0], extent, inputs[0].width());
+}
+
+int64_t Expression::writeRunsTo(const View &out, Frame &frame,
+                                Shape extent) const {
+  Shape known = extent.within(defined(frame));
+  int64_t sums = extent.cols / (kRun * kGroup) * kGroup,
+          rest = extent.cols - sums * kRun;
+  // One undefined term leaves its row's sum so.
+  if (known.cols >= sums * kRun)
+    primitive->sumRuns(out, viewsFrom(frame, 0, 0), {known.rows, sums});
+  writeTo(out.from(0, sums), frame, {extent.rows, rest}, 0, sums * kRun);
+  return sums + rest;
 }
 
 Builder::Builder(func::FuncOp function, bool checked) : checked(checked) {
@@ -102,7 +132,9 @@ void Builder::bind(Value value, const Expression &expression) {
   bool isWanted = isa_and_nonnull<StoreOp>(user) ||
                   (expression.canChain() &&
                    isa_and_nonnull<arith::AddFOp, arith::SubFOp, arith::MulFOp,
-                                   arith::DivFOp>(user));
+                                   arith::DivFOp>(user)) ||
+                  (expression.isProduct() && user &&
+                   (isa<ReduceOp>(user) || isPartOfReduction(user)));
   // A value that repeats is quicker to compute just once.
   bool waits = isWanted && user->getBlock() == value.getParentBlock() &&
                isTile(value) && expression.shape() == shapeOf(value);
@@ -156,16 +188,9 @@ Operand Builder::evaluate(const Expression &expression) {
     return result;
   }
   used.push_back(result);
-  emit(used, [=, spreads = expression.spreadsPoison()](Frame &frame) {
-    Shape extent = result.shape;
-    if (spreads) {
-      Shape defined = kUnbounded;
-      for (Operand input : expression.operands())
-        defined = defined.within(frame.defined(input));
-      frame.defined(result) = defined;
-      extent = extent.within(defined);
-    }
-    expression.writeTo(frame.view(result), frame, extent);
+  emit(used, [=](Frame &frame) {
+    frame.defined(result) = expression.defined(frame);
+    expression.writeTo(frame.view(result), frame, result.shape);
     return true;
   });
   return result;

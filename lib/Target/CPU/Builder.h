@@ -37,9 +37,14 @@ public:
   Shape shape() const;
   ArrayRef<Operand> operands() const { return inputs; }
 
-  /// Writes the elements from (`row`, `col`) on.
+  bool isProduct() const { return primitive && primitive->summingLoop; }
+
+  /// Writes the elements from (`row`, `col`) on. It may skip undefined ones.
   void writeTo(const View &out, Frame &frame, Shape extent, int64_t row = 0,
                int64_t col = 0) const;
+  /// Of a product: writes shorter rows with the same sums as the first `extent`
+  /// of it, and returns their length.
+  int64_t writeRunsTo(const View &out, Frame &frame, Shape extent) const;
 
 private:
   friend class Builder;
@@ -47,6 +52,9 @@ private:
   bool canChain() const { return function && isChainable(*function, kind()); }
   /// Whether a NaN in any operand gives a NaN.
   bool spreadsPoison() const;
+  /// As `Frame::defined`.
+  Shape defined(Frame &frame) const;
+  Views viewsFrom(Frame &frame, int64_t row, int64_t col) const;
 
   std::optional<Primitive> primitive;
   /// A conversion or a chain has none.
@@ -114,7 +122,8 @@ LogicalResult check(func::FuncOp function);
 /// Translates all but the terminator.
 LogicalResult translateBody(Builder &builder, Block &body);
 
-/// Whether it only masks the edge of a reduction, which then does that itself.
+/// Whether it only serves to mask the edge of a reduction, which then does that
+/// itself.
 bool isPartOfReduction(Operation *op);
 
 /// These return false if the op is not of their family.

@@ -195,10 +195,21 @@ void loadPadded(Builder &builder, LoadOp op) {
   builder.bind(op, result);
 }
 
-/// A corner of the tile that holds `box`, in whole groups of lanes.
-Shape boundOf(const Box &box, Shape tile) {
+/// Whether all that reads a tile keeps within `Frame::defined`.
+bool isReadWhereDefined(Value tile) {
+  return llvm::all_of(tile.getUsers(), [](Operation *user) {
+    if (isa<BroadcastOp>(user))
+      return isReadWhereDefined(user->getResult(0));
+    return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp>(
+        user);
+  });
+}
+
+/// A corner of the tile that holds `box`, whose columns are a multiple of
+/// `unit`.
+Shape boundOf(const Box &box, Shape tile, int64_t unit) {
   int64_t rows = box.top + box.shape.rows,
-          cols = llvm::alignTo(box.left + box.shape.cols, kGroup);
+          cols = llvm::alignTo(box.left + box.shape.cols, unit);
   return {rows < tile.rows ? rows : kUnbounded.rows,
           cols < tile.cols ? cols : kUnbounded.cols};
 }
@@ -209,13 +220,14 @@ void loadClipped(Builder &builder, LoadOp op) {
   Operand result =
       builder.registers.createView(kindOf(op.getType()), window.shape);
   builder.emit(result, [=, poisons = builder.poisons(result.kind),
-                        isInPlace = isUpdatedLast(op)](Frame &frame) {
+                        isInPlace = isUpdatedLast(op),
+                        needsNoPadding = isReadWhereDefined(op)](Frame &frame) {
     std::optional<Box> box = window.valid(frame);
     if (!box)
       return false;
     bool isWhole = box->shape == result.shape;
     if (!poisons)
-      frame.defined(result) = boundOf(*box, result.shape);
+      frame.defined(result) = boundOf(*box, result.shape, kGroup);
     if (!box->isEmpty()) {
       int64_t from = frame.integer(begin), to = frame.integer(end);
       auto isWithin = [&](const Box &each) {
@@ -236,6 +248,11 @@ void loadClipped(Builder &builder, LoadOp op) {
       if ((isWhole || !poisons) && lasts && isWithin(whole) &&
           tryView(frame, window, whole, result))
         return true;
+      if (needsNoPadding && !poisons && lasts && !box->top && !box->left &&
+          box->shape.cols >= kGroup && tryView(frame, window, whole, result)) {
+        frame.defined(result) = boundOf(*box, result.shape, 1);
+        return true;
+      }
     }
     if (poisons && !isWhole)
       fill(frame.home(result), poisonOf(result.kind), result.shape,

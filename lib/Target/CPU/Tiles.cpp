@@ -221,7 +221,8 @@ private:
 
 /// The source is cut along the axis into slices of the result's shape, and
 /// their halves are combined until one is left. So sums are pairwise, and the
-/// same on every instruction set.
+/// same on every instruction set. Long rows of reals are first summed in short
+/// runs, while their terms are in registers.
 Expression reduce(Builder &builder, ReduceOp op) {
   Value given = op.getSources()[0];
   Kind kind = kindOf(given.getType()), wide = widened(kind);
@@ -231,15 +232,24 @@ Expression reduce(Builder &builder, ReduceOp op) {
   if (slices == 1 && !edge)
     return builder[given];
   auto widen = [&](Value value) {
-    return builder.evaluate(
-        builder.convert(builder[value], wide, /*isUnsigned=*/kind == Kind::I1));
+    return builder.convert(builder.lookup(value), wide,
+                           /*isUnsigned=*/kind == Kind::I1);
   };
-  Operand source = widen(edge ? edge->terms : given),
-          filler = edge ? widen(edge->filler) : source,
+  bool alongRows = op.getAxis() == 1;
+  bool hasRuns = alongRows && shape.cols == 1 && slices >= kRun * kGroup &&
+                 isReal(kind) && op.getCombiner() == Combiner::Add;
+  Expression terms = widen(edge ? edge->terms : given);
+  if (!hasRuns || !terms.isProduct())
+    terms = builder.evaluate(terms);
+  if (hasRuns && !terms.isProduct())
+    terms = builder.apply(
+        Function::Mul,
+        {terms, builder.convert(builder.constant(Kind::I64, 1), wide)});
+  Operand source = terms.operands()[0],
+          filler = edge ? builder.evaluate(widen(edge->filler)) : source,
           valid = edge ? builder.integers(edge->count)
                        : builder.constant(Kind::I64, slices);
   Primitive combine = findPrimitive(functionOf(*op.getCombiner(), wide), wide);
-  bool alongRows = op.getAxis() == 1;
   auto first = [=](int64_t count) {
     return alongRows ? Shape{shape.rows, shape.cols * count}
                      : Shape{shape.rows * count, shape.cols};
@@ -249,15 +259,20 @@ Expression reduce(Builder &builder, ReduceOp op) {
                      : view.from(shape.rows * count, 0);
   };
   Operand partial = builder.registers.create(
-              wide, first(std::max<int64_t>(slices / 2, 1))),
+              wide, first(hasRuns ? slices / kRun + kRun * kGroup
+                                  : std::max<int64_t>(slices / 2, 1))),
           result = builder.registers.create(wide, shape);
-  builder.emit({source, partial, result}, [=](Frame &frame) {
-    View from = frame.view(source);
-    int64_t taken = frame.extent(valid, slices);
-    View total = frame.view(result);
-    if (taken < 2)
-      copy(total, taken ? from : frame.view(filler), shape, result.width());
-    for (int64_t count = taken; count > 1; count /= 2) {
+  SmallVector<Operand> used(terms.operands());
+  used.append({partial, result});
+  builder.emit(used, [=](Frame &frame) {
+    View from = frame.view(hasRuns ? partial : source),
+         total = frame.view(result);
+    int64_t taken = frame.extent(valid, slices),
+            count =
+                hasRuns ? terms.writeRunsTo(from, frame, first(taken)) : taken;
+    if (count < 2)
+      copy(total, count ? from : frame.view(filler), shape, result.width());
+    for (; count > 1; count /= 2) {
       int64_t half = count / 2;
       View to = frame.view(half > 1 ? partial : result);
       combine.apply(to, {from, after(from, half)}, first(half));
@@ -335,6 +350,10 @@ Function functionOf(Combiner combiner, Kind kind) {
 }
 
 bool isPartOfReduction(Operation *op) {
+  if (isa<arith::CmpIOp, BroadcastOp>(op))
+    return llvm::all_of(op->getUses(), [](OpOperand &use) {
+      return use.getOperandNumber() == 0 && isPartOfReduction(use.getOwner());
+    });
   if (!isa<arith::SelectOp>(op) || !op->hasOneUse())
     return false;
   auto user = dyn_cast<ReduceOp>(*op->user_begin());

@@ -144,6 +144,8 @@ enum class Function : uint8_t {
 
 /// Loops take elements in whole groups, so that they need no tails.
 inline constexpr int64_t kGroup = 16;
+/// The groups that `Primitive::sumRuns` adds up into one.
+inline constexpr int64_t kRun = 8;
 inline constexpr size_t kMaxArity = 3;
 
 using Views = std::array<View, kMaxArity>;
@@ -161,14 +163,21 @@ struct Primitive {
   uint64_t (*single)(uint64_t, uint64_t, uint64_t) = nullptr;
   /// `out` may be where an operand of the same width is. Its rows are `down`
   /// bytes apart, and `shape` counts groups across.
-  void (*loop)(std::byte *out, int64_t down, const Stream *in,
-               Shape shape) = nullptr;
+  using Loop = void (*)(std::byte *out, int64_t down, const Stream *in,
+                        Shape shape);
+  Loop loop = nullptr;
   Kind result = Kind::I1;
   uint8_t arity = 0;
   std::array<uint8_t, kMaxArity> widths = {};
+  /// The loop of `sumRuns`. Only products of reals have one.
+  Loop summingLoop = nullptr;
 
   /// Applies it to views with any strides.
   void apply(const View &out, const Views &in, Shape shape) const;
+  /// Starts a sum along the rows, without storing its terms: each group of
+  /// `out` gets the sum of `kRun` groups of results. `shape` is that of `out`,
+  /// in whole groups. The elements of a row must be adjacent or repeated.
+  void sumRuns(const View &out, const Views &in, Shape shape) const;
 };
 
 /// Adds `lhs * rhs` to `sums`, in order along K. The elements of each row of

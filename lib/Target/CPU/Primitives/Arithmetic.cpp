@@ -145,7 +145,7 @@ Primitive onReals(Function function, Kind kind) {
   case Sub:
     return eachLane(kind, [](R a, R b) { return a - b; });
   case Mul:
-    return eachLane(kind, [](R a, R b) { return a * b; });
+    return eachLane</*IsProduct=*/true>(kind, [](R a, R b) { return a * b; });
   case Div:
     return eachLane(kind, [](R a, R b) { return a / b; });
   case Rem:

@@ -36,7 +36,9 @@ Primitive chain(Function inner, Function outer, bool isLeft, Kind kind) {
     return withOperator(outer, [=]<typename Outer>(Outer) {
       auto left = [](R a, R b, R c) { return Outer()(Inner()(a, b), c); };
       auto right = [](R a, R b, R c) { return Outer()(c, Inner()(a, b)); };
-      return isLeft ? eachLane(kind, left) : eachLane(kind, right);
+      constexpr bool isProduct = std::is_same_v<Outer, std::multiplies<>>;
+      return isLeft ? eachLane<isProduct>(kind, left)
+                    : eachLane<isProduct>(kind, right);
     });
   });
 }

@@ -45,6 +45,10 @@ struct Lanes {
   static HWY_INLINE void row(std::byte *out, const Stream *in, int64_t groups) {
     rowOf(out, in, groups, std::index_sequence_for<In...>());
   }
+  static HWY_INLINE void sums(std::byte *out, const Stream *in,
+                              int64_t groups) {
+    sumsOf(out, in, groups, std::index_sequence_for<In...>());
+  }
 
 private:
   template <size_t... Index>
@@ -70,22 +74,47 @@ private:
       ((streams[Index].data += streams[Index].step), ...);
     }
   }
+
+  template <size_t... Index>
+  static HWY_INLINE void sumsOf(std::byte *out, const Stream *in,
+                                int64_t groups, std::index_sequence<Index...>) {
+    using Group [[gnu::vector_size(kGroup * sizeof(Out))]] = Out;
+    Stream streams[] = {in[Index]...};
+    for (; groups; --groups, out += sizeof(Group)) {
+      // Adding this changes no number, not even a negative zero.
+      Group total = -Group{};
+      HWY_UNROLL(1)
+      for (int64_t step = 0; step < kRun; ++step) {
+        Group terms;
+        HWY_UNROLL(16)
+        for (int64_t n = 0; n < kGroup; ++n)
+          terms[n] = Lane()(
+              readUnaligned<In>(streams[Index].data + n * sizeof(In))...);
+        total += terms;
+        ((streams[Index].data += streams[Index].step), ...);
+      }
+      std::memcpy(out, &total, sizeof(Group));
+    }
+  }
 };
 
-template <typename Lane, typename Out, typename... In>
+template <bool IsProduct, typename Lane, typename Out, typename... In>
 Primitive describe(Kind result, Out (Lane::*)(In...) const) {
   using Code = Lanes<Lane, Out, In...>;
-  return {Code::single,
-          eachRow<sizeof...(In), Code::row>,
-          result,
-          sizeof...(In),
-          {sizeof(In)...}};
+  Primitive primitive{Code::single,
+                      eachRow<sizeof...(In), Code::row>,
+                      result,
+                      sizeof...(In),
+                      {sizeof(In)...}};
+  if constexpr (IsProduct)
+    primitive.summingLoop = eachRow<sizeof...(In), Code::sums>;
+  return primitive;
 }
 
 /// The compiler vectorises `Lane` where it can.
-template <typename Lane>
+template <bool IsProduct = false, typename Lane>
 Primitive eachLane(Kind result, Lane) {
-  return describe(result, &Lane::operator());
+  return describe<IsProduct>(result, &Lane::operator());
 }
 
 } // namespace tilewright::cpu::HWY_NAMESPACE

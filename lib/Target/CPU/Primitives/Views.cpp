@@ -77,8 +77,8 @@ struct alignas(64) Stage {
 };
 
 /// Rows have at least a group, of adjacent or repeated elements.
-void applyDirectly(const Primitive &primitive, const View &out,
-                   std::span<const View> in, Shape shape) {
+void applyDirectly(const Primitive &primitive, Primitive::Loop loop,
+                   const View &out, std::span<const View> in, Shape shape) {
   constexpr int64_t band = 16;
   Stage<band * kGroup> repeated[kMaxArity], last;
   Stream streams[kMaxArity], ends[kMaxArity];
@@ -101,9 +101,8 @@ void applyDirectly(const Primitive &primitive, const View &out,
     // A last group overlaps the one before. It is computed first, since the
     // results may take an operand's place.
     if (rest)
-      primitive.loop(last.bytes, kGroup * out.across, ends, {rows, 1});
-    primitive.loop(out.at(top, 0), out.down, streams,
-                   {rows, shape.cols / kGroup});
+      loop(last.bytes, kGroup * out.across, ends, {rows, 1});
+    loop(out.at(top, 0), out.down, streams, {rows, shape.cols / kGroup});
     if (rest)
       withWord(out.across, [&]<typename Word>(Word) {
         constexpr size_t bytes = kGroup * sizeof(Word);
@@ -111,6 +110,23 @@ void applyDirectly(const Primitive &primitive, const View &out,
           std::memcpy(out.at(top + i, lastCol), last.bytes + i * bytes, bytes);
       });
   }
+}
+
+/// For less than a group, as at the end of a reduction.
+void applySingly(const Primitive &primitive, const View &out,
+                 std::span<const View> in, Shape shape) {
+  forEachElement(shape, [&](int64_t i, int64_t j) {
+    std::array<uint64_t, kMaxArity> words = {};
+    for (size_t n = 0; n < in.size(); ++n)
+      words[n] =
+          withWord(primitive.widths[n], [&]<typename Word>(Word) -> uint64_t {
+            return readUnaligned<Word>(in[n].at(i, j));
+          });
+    uint64_t result = primitive.single(words[0], words[1], words[2]);
+    withWord(widthOf(primitive.result), [&]<typename Word>(Word) {
+      writeUnaligned<Word>(out.at(i, j), result);
+    });
+  });
 }
 
 /// Gathers pieces of the operands into whole groups, and scatters the results.
@@ -171,9 +187,16 @@ void Primitive::apply(const View &out, const Views &views, Shape shape) const {
   for (size_t n = 0; n < arity; ++n)
     isDirect &= in[n].across == widths[n] || in[n].across == 0;
   if (isDirect && shape.cols >= kGroup)
-    applyDirectly(*this, out, in, shape);
-  else if (shape.size())
+    applyDirectly(*this, loop, out, in, shape);
+  else if (shape.size() <= kGroup / 2)
+    applySingly(*this, out, in, shape);
+  else
     applyStaged(*this, out, in, shape);
+}
+
+void Primitive::sumRuns(const View &out, const Views &in, Shape shape) const {
+  if (shape.size())
+    applyDirectly(*this, summingLoop, out, {in.data(), arity}, shape);
 }
 
 } // namespace tilewright::cpu
