@@ -130,6 +130,31 @@ TEST_P(Primitives, FunctionsAreRightToAFewUlp) {
   }
 }
 
+template <typename R>
+void expectAccurateAngles(Kind kind, InstructionSet set,
+                          std::mt19937_64 &random) {
+  std::vector<R> ys = makeReals<R>(random), xs = ys, out = ys;
+  for (int round = 0; round < 20; ++round) {
+    // The edges come first, and are to meet each other.
+    std::shuffle(xs.begin(), round < 16 ? xs.begin() + 156 : xs.end(), random);
+    findPrimitive(Function::Atan2, kind, set)
+        .apply(rowOf(out), {rowOf(ys), rowOf(xs)}, {1, int64_t(ys.size())});
+    for (size_t n = 0; n < ys.size(); ++n)
+      ASSERT_LE(errorOf(out[n], atan2l(ys[n], xs[n])), 4)
+          << ys[n] << " over " << xs[n];
+  }
+}
+
+TEST_P(Primitives, AnglesAreRightInEveryQuadrant) {
+  expectAccurateAngles<float>(Kind::F32, GetParam(), random);
+  expectAccurateAngles<double>(Kind::F64, GetParam(), random);
+  std::vector<double> ys = {1, 1, -1, 1, 0}, xs = {1, -1, -1, 0, -1};
+  findPrimitive(Function::Atan2, Kind::F64, GetParam())
+      .apply(rowOf(ys), {rowOf(ys), rowOf(xs)}, {1, 5});
+  constexpr double pi = std::numbers::pi;
+  EXPECT_EQ(ys, (std::vector{pi / 4, 3 * pi / 4, -3 * pi / 4, pi / 2, pi}));
+}
+
 /// Random bytes, with room for a tile at any of several strides.
 struct RandomTile {
   RandomTile(std::mt19937_64 &random, Shape shape, int64_t width, bool repeats)
@@ -198,8 +223,9 @@ TEST_P(Primitives, LoopsAgreeWithSingleElementsAtAnyStrides) {
     for (int n = 0; n <= int(Function::AtMostU); ++n)
       primitives.push_back(findPrimitive(Function(n), kind, GetParam()));
   for (Kind kind : {Kind::F32, Kind::F64})
-    for (Function function : {Function::Select, Function::Max, Function::Less,
-                              Function::CopySign, Function::Unordered})
+    for (Function function :
+         {Function::Select, Function::Max, Function::Less, Function::CopySign,
+          Function::Unordered, Function::Exp, Function::Sin, Function::Atan2})
       primitives.push_back(findPrimitive(function, kind, GetParam()));
   for (int from = 0; from <= int(Kind::F64); ++from)
     for (int to = 0; to <= int(Kind::F64); ++to)
@@ -227,6 +253,24 @@ TEST_P(Primitives, LoopsAgreeWithSingleElementsAtAnyStrides) {
           return primitive.single(words[0], words[1], words[2]);
         });
   }
+}
+
+TEST_P(Primitives, RunsAreSummedLaneByLane) {
+  constexpr Shape sums{3, 2 * kGroup}, terms{3, sums.cols * kRun};
+  std::vector<float> matrix(terms.size()), column = {2, 3, 5}, row(terms.cols),
+                                           got(sums.size()), want = got;
+  for (std::vector<float> *each : {&matrix, &row})
+    std::ranges::generate(*each, [&] { return random() % 19; });
+  forEachElement(terms, [&](int64_t i, int64_t j) {
+    want[i * sums.cols + j / (kRun * kGroup) * kGroup + j % kGroup] +=
+        (matrix[i * terms.cols + j] - column[i]) * row[j];
+  });
+  findChain(Function::Sub, Function::Mul, true, Kind::F32, GetParam())
+      .sumRuns(View::dense(rowOf(got).data, sums, 4),
+               {View::dense(rowOf(matrix).data, terms, 4),
+                rowOf(column).transposed(), rowOf(row)},
+               sums);
+  EXPECT_EQ(got, want);
 }
 
 /// The factors are small integers, so every sum is exact.

@@ -127,6 +127,12 @@ struct Forms {
                           hn::Atan(D(), x));
   }
 
+  static HWY_INLINE V atan2(V y, V x) {
+    V angle = atan(hn::Div(y, x)),
+      half = hn::CopySignToAbs(all(std::numbers::pi_v<R>), y);
+    return hn::IfThenElse(hn::Lt(x, all(0)), hn::Add(angle, half), angle);
+  }
+
   static HWY_INLINE V cosh(V x) {
     V grown = hn::Exp(D(), hn::Abs(x));
     return hn::MulAdd(grown, all(0.5), hn::Div(all(0.5), grown));
@@ -213,42 +219,68 @@ struct Range {
   R lowest, highest;
 };
 
-template <typename R, Range<R> Fast, typename Vector, typename Exact>
-HWY_INLINE void approximateRow(std::byte *out, const Stream *in,
-                               int64_t groups) {
-  typename Forms<R>::D d;
-  auto *results = reinterpret_cast<R *>(out);
-  for (Stream stream = *in; groups; --groups, stream.data += stream.step)
-    for (size_t n = 0; n < kGroup; n += hn::Lanes(d), results += hn::Lanes(d)) {
-      auto x = hn::LoadU(d, reinterpret_cast<const R *>(stream.data) + n);
-      auto inRange = hn::And(hn::Ge(x, hn::Set(d, Fast.lowest)),
-                             hn::Le(x, hn::Set(d, Fast.highest)));
-      // Highway's portable target would convert a NaN to an integer.
-      hn::StoreU(Vector()(d, hn::IfThenElseZero(inRange, x)), d, results);
-      if (HWY_LIKELY(hn::AllTrue(d, inRange)))
-        continue;
-      R lanes[kGroup];
-      hn::StoreU(x, d, lanes);
-      HWY_UNROLL(1)
-      for (size_t k = 0; k < hn::Lanes(d); ++k)
-        if (!(lanes[k] >= Fast.lowest && lanes[k] <= Fast.highest))
-          results[k] = Exact()(lanes[k]);
-    }
-}
+/// A function that is `Vector` where its operands' `Key` is in the range, and
+/// elsewhere `Exact`. There is an `Index` for each operand.
+template <typename R, Range<R> Fast, typename Key, typename Vector,
+          typename Exact, size_t... Index>
+struct Approximation {
+  static HWY_INLINE void row(std::byte *out, const Stream *in, int64_t groups) {
+    typename Forms<R>::D d;
+    auto *results = reinterpret_cast<R *>(out);
+    Stream streams[] = {in[Index]...};
+    for (; groups;
+         --groups, ((streams[Index].data += streams[Index].step), ...))
+      for (size_t n = 0; n < kGroup; n += hn::Lanes(d), results += hn::Lanes(d))
+        store(results,
+              hn::LoadU(d, reinterpret_cast<const R *>(streams[Index].data) +
+                               n)...);
+  }
 
-template <typename R, Range<R> Fast, typename Vector, typename Exact>
-Primitive approximate(Kind kind, Vector, Exact) {
-  return {Lanes<Exact, R, R>::single,
-          eachRow<1, approximateRow<R, Fast, Vector, Exact>>,
+  /// It takes a whole vector, so that a scalar gets the bits that a tile would.
+  static uint64_t single(uint64_t a, uint64_t b, uint64_t c) {
+    std::array words = {a, b, c};
+    R results[kGroup];
+    store(results, Forms<R>::all(readUnaligned<R>(
+                       reinterpret_cast<std::byte *>(&words[Index])))...);
+    return std::bit_cast<hwy::MakeUnsigned<R>>(results[0]);
+  }
+
+private:
+  static HWY_INLINE void store(R *results, auto... x) {
+    typename Forms<R>::D d;
+    auto key = Key()(x...);
+    auto inRange = hn::And(hn::Ge(key, hn::Set(d, Fast.lowest)),
+                           hn::Le(key, hn::Set(d, Fast.highest)));
+    // Highway's portable target would convert a NaN to an integer.
+    hn::StoreU(Vector()(d, hn::IfThenElseZero(inRange, x)...), d, results);
+    if (HWY_LIKELY(hn::AllTrue(d, inRange)))
+      return;
+    R keys[kGroup], operands[sizeof...(Index)][kGroup];
+    hn::StoreU(key, d, keys);
+    (hn::StoreU(x, d, operands[Index]), ...);
+    HWY_UNROLL(1)
+    for (size_t k = 0; k < hn::Lanes(d); ++k)
+      if (!(keys[k] >= Fast.lowest && keys[k] <= Fast.highest))
+        results[k] = Exact()(operands[Index][k]...);
+  }
+};
+
+template <typename R, Range<R> Fast, size_t... Index, typename Key,
+          typename Vector, typename Exact>
+Primitive approximate(Kind kind, Key, Vector, Exact) {
+  using Code = Approximation<R, Fast, Key, Vector, Exact, Index...>;
+  return {Code::single,
+          eachRow<sizeof...(Index), Code::row>,
           kind,
-          1,
-          {sizeof(R)}};
+          sizeof...(Index),
+          {sizeof(R), sizeof(R)}};
 }
 
 /// `std::NAME`, which is `VECTOR` of `x` from `LOWEST` to `HIGHEST`.
 #define APPROXIMATE(NAME, LOWEST, HIGHEST, VECTOR)                             \
-  approximate<R, Range<R>{LOWEST, HIGHEST}>(                                   \
-      kind, [](D d, V x) HWY_ATTR { return VECTOR; },                          \
+  approximate<R, Range<R>{LOWEST, HIGHEST}, 0>(                                \
+      kind, [](V x) HWY_ATTR { return x; },                                    \
+      [](D d, V x) HWY_ATTR { return VECTOR; },                                \
       [](R x) { return std::NAME(x); })
 
 template <typename R>
@@ -286,6 +318,11 @@ Primitive onReals(Function function, Kind kind) {
     return APPROXIMATE(acos, -1, 1, hn::Acos(d, x));
   case Atan:
     return APPROXIMATE(atan, -largest, largest, F::atan(x));
+  case Atan2:
+    return approximate<R, Range<R>{Limits::min(), largest}, 0, 1>(
+        kind, [](V y, V x) HWY_ATTR { return hn::Abs(hn::Div(y, x)); },
+        [](D, V y, V x) HWY_ATTR { return F::atan2(y, x); },
+        [](R y, R x) { return std::atan2(y, x); });
   case Sinh:
     return APPROXIMATE(sinh, -exponent, exponent, hn::Sinh(d, x));
   case Cosh:
@@ -313,8 +350,6 @@ Primitive onReals(Function function, Kind kind) {
         kind, [](R a) -> R { return std::cbrt(static_cast<long double>(a)); });
   case Pow:
     return eachLane(kind, [](R a, R b) { return std::pow(a, b); });
-  case Atan2:
-    return eachLane(kind, [](R a, R b) { return std::atan2(a, b); });
   default:
     return {};
   }
