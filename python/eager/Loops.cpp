@@ -144,20 +144,28 @@ public:
   }
 
   void run(PyUFuncObject *ufunc, int loop) const {
-    runFrom(0, starts, ufunc->functions[loop], dataOf(ufunc, loop));
+    Addresses at = starts;
+    if (isOneRow())
+      ufunc->functions[loop](at.data(), extents.data(), strides[0].data(),
+                             dataOf(ufunc, loop));
+    else
+      runFrom(0, at, ufunc->functions[loop], dataOf(ufunc, loop));
   }
 
 private:
   using Addresses = std::array<char *, mostOperands>;
 
-  void runFrom(int axis, Addresses at, PyUFuncGenericFunction loop,
+  /// Rows may be short, so the loop around them calls NumPy's itself.
+  void runFrom(int axis, const Addresses &first, PyUFuncGenericFunction loop,
                void *data) const {
-    if (axis == rank - 1)
-      return loop(at.data(), &extents[axis], strides[axis].data(), data);
     for (npy_intp step = 0; step < extents[axis]; ++step) {
-      runFrom(axis + 1, at, loop, data);
-      for (int n = 0; n < count; ++n)
-        at[n] += strides[axis][n];
+      Addresses at;
+      for (int n = 0; n < mostOperands; ++n)
+        at[n] = first[n] + step * strides[axis][n];
+      if (axis == rank - 2)
+        loop(at.data(), &extents[rank - 1], strides[rank - 1].data(), data);
+      else
+        runFrom(axis + 1, at, loop, data);
     }
   }
 
