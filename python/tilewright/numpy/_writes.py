@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -28,7 +28,7 @@ from ._eager import Handle
 from ._functions import implements
 from ._nodes import Node, pending, stored
 from ._results import derived, holding
-from ._split import Split, Value
+from ._split import Held, Split, Value
 from ._state import (
     at_hand,
     bind,
@@ -46,7 +46,7 @@ from ._state import (
     values_of,
 )
 from ._types import BOOL, UnsupportedError
-from ._views import Reshape, Select, apply_all, is_basic
+from ._views import Reshape, Select, Step, apply_all, is_basic
 
 #: On a GPU, a write to at least this share of an array is fused, though it then copies the rest.
 _FUSED_SHARE = 0.5
@@ -243,13 +243,24 @@ def _overwrite(region: Node, part: Node, place: str) -> None:
 
 
 def _replace(base: Handle, target: Array, value: Array) -> None:
-    """Builds the base's next value, from the last step back to the first."""
-    size = math.prod(base._shape)
+    """Gives the base a new value."""
+    is_whole = target.size == math.prod(base._shape)
     # Fusing the steps of a loop would compute each one's neighbours again and again.
-    is_a_step = target.size == size and _reads(value, base)
-    if target.size < size:
+    is_a_step = is_whole and _reads(value, base)
+    if not is_whole:
         evaluate(base)
-    steps = regular_steps(target)
+    bind(base, _with_part(base, regular_steps(target), value))
+    if is_a_step:
+        evaluate(base)
+
+
+def _with_part(base: Handle, steps: tuple[Step, ...], value: Array) -> Held:
+    """Builds the base's next value, from the last step back to the first."""
+    node = value._value
+    # Ranks may differ in what they have computed, and must still take the same collectives.
+    is_pending = type(node) is Node and node.operation and node.op and _routes.machine().ranks == 1
+    if is_pending and steps == (Select.whole(base._shape),) and node.dtype == value_of(base).dtype:
+        return cast(Node, node)
 
     def in_graph(builder: _routes.Builder, old: Value, part: Value) -> Any:
         part = builder.cast(part, old.dtype)
@@ -264,6 +275,5 @@ def _replace(base: Handle, target: Array, value: Array) -> None:
         is_fresh = not isinstance(part, Node) or part.operation is builder.operation
         return part if is_fresh else _routes.copy(builder, part)
 
-    bind(base, _routes.build("assign", size, in_graph, values_of([base, value]), steps))
-    if is_a_step:
-        evaluate(base)
+    size = math.prod(base._shape)
+    return _routes.build("assign", size, in_graph, values_of([base, value]), steps)
