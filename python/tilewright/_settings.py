@@ -74,7 +74,7 @@ _SETTINGS = {
     "progress": _Setting(True, _check_flag, _parse_flag),
     "cache_dir": _Setting(None, _check_folder, lambda _, text: text),
     "dump_dir": _Setting(None, _check_folder, lambda _, text: text),
-    "max_eager_volume": _Setting(32768, _check_count, _parse_count),
+    "max_eager_volume": _Setting(65536, _check_count, _parse_count),
     "min_cpu_chunk": _Setting(65536, _check_count, _parse_count),
     "min_gpu_chunk": _Setting(16384, _check_count, _parse_count),
 }
