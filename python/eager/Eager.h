@@ -82,6 +82,11 @@ inline PyMethodDef method(const char *name, PyCFunctionWithKeywords function) {
           METH_VARARGS | METH_KEYWORDS, nullptr};
 }
 
+/// It lives as long as the process.
+inline PyObject *fromNumPy(const char *name) {
+  return nb::object(nb::module_::import_("numpy").attr(name)).release().ptr();
+}
+
 /// Null unless it is one of our arrays. A lazy scalar is not one.
 inline Handle *arrayIn(nb::handle object) {
   return Py_TYPE(object.ptr()) == hooks.array ? as<Handle>(object) : nullptr;
@@ -160,7 +165,8 @@ nb::object tryUfunc(PyObject *ufunc, std::span<PyObject *const> operands);
 nb::object tryProduct(PyObject *function, PyObject *left, PyObject *right);
 
 // Loops.cpp
-/// The operands are NumPy's arrays, and numbers. `out` may be null.
+void prepareLoops();
+/// The operands are NumPy's arrays, and numbers. `out` is null, or one of them.
 nb::object tryLoop(PyObject *ufunc, std::span<const nb::object> operands,
                    PyArrayObject *out);
 /// Of matrices and vectors. It gives one of our arrays, or a scalar.

@@ -3,14 +3,18 @@
 // On a few hundred elements, most of a ufunc's time goes into choosing a loop
 // and building an iterator. If all operands are floats of one type, there is
 // nothing to choose. The loop is NumPy's own, and so are results and warnings.
+// It takes only one row at a call, so the four operators, whose every bit and
+// exception is fixed by IEEE 754, take many rows through the CPU's primitives.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Eager.h"
+#include "tilewright/Target/CPU/Primitives.h"
 
 #include <cstdlib>
 #include <cstring>
 #include <numeric>
+#include <optional>
 
 namespace tilewright::eager {
 namespace {
@@ -36,6 +40,16 @@ bool watchingErrors(const char *name, F &&run) {
 
 void *dataOf(PyUFuncObject *ufunc, int loop) {
   return ufunc->data ? ufunc->data[loop] : nullptr;
+}
+
+std::array<std::pair<PyObject *, cpu::Function>, 4> operators;
+
+std::optional<cpu::Primitive> primitiveFor(PyUFuncObject *ufunc, int type) {
+  for (auto [known, function] : operators)
+    if (known == asObject(ufunc) && (type == NPY_FLOAT || type == NPY_DOUBLE))
+      return cpu::findPrimitive(function, type == NPY_FLOAT ? cpu::Kind::F32
+                                                            : cpu::Kind::F64);
+  return std::nullopt;
 }
 
 /// Room for a result, which with no axes is a scalar.
@@ -87,8 +101,14 @@ unsigned maskOf(PyObject *axes, int rank) {
 /// Loops over a shape, and where each operand's elements lie in them.
 class Nest {
 public:
-  explicit Nest(PyArrayObject *shape) : rank(PyArray_NDIM(shape)) {
-    std::copy_n(PyArray_DIMS(shape), rank, extents.begin());
+  explicit Nest(const Broadcast &shape) : rank(shape.rank) {
+    std::reverse_copy(shape.reversed.begin(), shape.reversed.begin() + rank,
+                      extents.begin());
+  }
+
+  /// Before loops are joined, it has their shape.
+  nb::object makeArray(int type) const {
+    return nb::steal(PyArray_SimpleNew(rank, extents.data(), type));
   }
 
   void add(char *address, const std::array<npy_intp, mostAxes> &steps = {}) {
@@ -143,29 +163,57 @@ public:
                        std::multiplies()) <= fewRows;
   }
 
-  void run(PyUFuncObject *ufunc, int loop) const {
-    Addresses at = starts;
+  /// The operands have this type. The last is the result.
+  void run(PyUFuncObject *ufunc, int loop, int type) const {
+    PyUFuncGenericFunction row = ufunc->functions[loop];
+    void *data = dataOf(ufunc, loop);
+    auto runRow = [&](Addresses at) {
+      row(at.data(), &extents[rank - 1], strides[rank - 1].data(), data);
+    };
     if (isOneRow())
-      ufunc->functions[loop](at.data(), extents.data(), strides[0].data(),
-                             dataOf(ufunc, loop));
-    else
-      runFrom(0, at, ufunc->functions[loop], dataOf(ufunc, loop));
+      return runRow(starts);
+    std::optional<cpu::Primitive> primitive = primitiveFor(ufunc, type);
+    if (!primitive || !suitsPrimitives(primitive->widths[0]))
+      return visit(0, rank - 1, starts, runRow);
+    visit(0, rank - 2, starts, [&](const Addresses &at) {
+      auto view = [&](int n) {
+        return cpu::View{reinterpret_cast<std::byte *>(at[n]),
+                         strides[rank - 2][n], strides[rank - 1][n]};
+      };
+      primitive->apply(view(2), {view(0), view(1)},
+                       {extents[rank - 2], extents[rank - 1]});
+    });
   }
 
 private:
   using Addresses = std::array<char *, mostOperands>;
 
-  /// Rows may be short, so the loop around them calls NumPy's itself.
-  void runFrom(int axis, const Addresses &first, PyUFuncGenericFunction loop,
-               void *data) const {
+  /// Other rows would be padded, which may raise exceptions. A fold's rows are
+  /// taken in order only if they are whole groups.
+  bool suitsPrimitives(npy_intp width) const {
+    npy_intp cols = extents[rank - 1];
+    const auto &across = strides[rank - 1];
+    return cols >= cpu::kGroup && across[2] == width &&
+           (strides[rank - 2][2] || cols % cpu::kGroup == 0) &&
+           std::ranges::all_of(across, [&](npy_intp step) {
+             return step == 0 || step == width;
+           });
+  }
+
+  /// Takes the loops from `axis` up to `end`.
+  template <typename F>
+  void visit(int axis, int end, const Addresses &first, F &&body) const {
+    if (axis == end)
+      return body(first);
     for (npy_intp step = 0; step < extents[axis]; ++step) {
       Addresses at;
       for (int n = 0; n < mostOperands; ++n)
         at[n] = first[n] + step * strides[axis][n];
-      if (axis == rank - 2)
-        loop(at.data(), &extents[rank - 1], strides[rank - 1].data(), data);
+      // Rows may be short, so the last loop makes no call of its own.
+      if (axis + 1 == end)
+        body(at);
       else
-        runFrom(axis + 1, at, loop, data);
+        visit(axis + 1, end, at, body);
     }
   }
 
@@ -185,23 +233,26 @@ int findLoop(PyUFuncObject *ufunc, int type) {
   return -1;
 }
 
-PyArrayObject *largestArray(std::span<const nb::object> operands) {
-  PyArrayObject *largest = nullptr;
-  for (nb::handle operand : operands)
-    if (PyArray_CheckExact(operand.ptr()) &&
-        (!largest || sizeOf(as<PyArrayObject>(operand)) > sizeOf(largest)))
-      largest = as<PyArrayObject>(operand);
-  return largest;
-}
-
 } // namespace
+
+void prepareLoops() {
+  operators = {{{fromNumPy("add"), cpu::Function::Add},
+                {fromNumPy("subtract"), cpu::Function::Sub},
+                {fromNumPy("multiply"), cpu::Function::Mul},
+                {fromNumPy("divide"), cpu::Function::Div}}};
+}
 
 nb::object tryLoop(PyObject *given, std::span<const nb::object> operands,
                    PyArrayObject *out) {
   auto *ufunc = as<PyUFuncObject>(given);
-  PyArrayObject *lead = out ? out : largestArray(operands);
-  if (!ufunc || !lead || !PyArray_NDIM(lead) || PyArray_NDIM(lead) > mostAxes ||
-      !sizeOf(lead) || sizeOf(lead) > mostElements)
+  PyArrayObject *lead = nullptr;
+  Broadcast shape;
+  for (nb::handle operand : operands)
+    if (PyArray_CheckExact(operand.ptr()) &&
+        (!out || operand.ptr() == asObject(out)))
+      shape.add(lead = as<PyArrayObject>(operand));
+  if (!ufunc || !lead || !shape.rank || shape.rank > mostAxes ||
+      !shape.volume() || shape.volume() > mostElements)
     return {};
   int type = PyArray_TYPE(lead);
   int loop = holdsPlainFloats(lead, type) ? findLoop(ufunc, type) : -1;
@@ -212,7 +263,7 @@ nb::object tryLoop(PyObject *given, std::span<const nb::object> operands,
   if (out && (resultType != type || !PyArray_ISWRITEABLE(out)))
     return {};
 
-  Nest nest(lead);
+  Nest nest(shape);
   npy_clongdouble number;
   for (nb::handle operand : operands) {
     PyObject *x = operand.ptr();
@@ -230,14 +281,13 @@ nb::object tryLoop(PyObject *given, std::span<const nb::object> operands,
     nest.add(reinterpret_cast<char *>(&number));
   }
   nb::object result =
-      out ? nb::borrow(asObject(out))
-          : nb::steal(PyArray_SimpleNew(PyArray_NDIM(lead), PyArray_DIMS(lead),
-                                        resultType));
+      out ? nb::borrow(asObject(out)) : nest.makeArray(resultType);
   if (!result || !nest.add(as<PyArrayObject>(result)))
     return {};
   nest.join();
-  bool succeeded = nest.hasLongRows() &&
-                   watchingErrors(ufunc->name, [&] { nest.run(ufunc, loop); });
+  bool succeeded = nest.hasLongRows() && watchingErrors(ufunc->name, [&] {
+                     nest.run(ufunc, loop, type);
+                   });
   return succeeded ? result : nb::object();
 }
 
@@ -306,7 +356,9 @@ nb::object tryFold(PyObject *given, PyObject *identity, PyArrayObject *array,
     return {};
   for (npy_intp at = width; at < bytes; at += width)
     std::memcpy(output.address + at, output.address, width);
-  Nest nest(array);
+  Broadcast whole;
+  whole.add(array);
+  Nest nest(whole);
   nest.add(output.address, strides);
   if (!nest.add(array))
     return {};
@@ -315,7 +367,7 @@ nb::object tryFold(PyObject *given, PyObject *identity, PyArrayObject *array,
   // Across rows, one long sum would be less exact than NumPy's pairwise ones.
   if (!nest.hasLongRows() || (bytes == width && !nest.isOneRow()))
     return {};
-  return watchingErrors("reduce", [&] { nest.run(ufunc, loop); })
+  return watchingErrors("reduce", [&] { nest.run(ufunc, loop, type); })
              ? output.finish()
              : nb::object();
 }

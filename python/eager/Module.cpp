@@ -34,6 +34,7 @@ static PyArrayObject *asArray(nb::handle object) {
 static void define(nb::module_ &module) {
   if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0)
     throw nb::python_error();
+  prepareLoops();
   auto addType = [&](const char *name, nb::object type) {
     module.attr(name) = checked(type);
     return as<PyTypeObject>(type.release());

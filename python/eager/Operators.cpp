@@ -70,10 +70,6 @@ nb::object tryElementwise(PyObject *ufunc, std::span<PyObject *const> given,
   return PyErr_Occurred() ? nb::object() : adopt(nb::steal(general(operands)));
 }
 
-PyObject *fromNumPy(const char *name) {
-  return nb::object(nb::module_::import_("numpy").attr(name)).release().ptr();
-}
-
 struct Binary {
   /// In `__add__` and its kin.
   const char *name;

@@ -409,6 +409,22 @@ def random_operands(choose, dtype):
         yield whole.copy(choose.choice("CCF")), tuple(slice(None, None, step) for step in steps)
 
 
+@pytest.mark.parametrize("dtype", "fd")
+@pytest.mark.parametrize("width", [16, 37, 64])
+def test_operators_on_many_rows_give_numpys_bits_and_errors(dtype, width):
+    def outcomes(xp):
+        x = xp.asarray(make((3, 21, width + 2)).astype(dtype))[..., 1:-1]
+        column, row = x[:, :, :1], x[:1, :1]
+        yield from (x + x[::-1], column * row, row / x, 2 - x, x.sum(1), x.copy().__imul__(column))
+        x[2, 20, -1] = 0
+        with pytest.raises(FloatingPointError, match="divide by zero"):
+            row / x
+
+    with np.errstate(all="raise"):
+        for n, (got, want) in enumerate(zip(outcomes(tnp), outcomes(np), strict=True)):
+            assert (got.strides, got.tobytes()) == (want.strides, want.tobytes()), n
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_short_cuts_for_small_arrays_act_as_numpy_does(seed):
     def outcomes(xp, operands, axis):

@@ -172,7 +172,8 @@ struct Primitive {
   /// The loop of `sumRuns`. Only products of reals have one.
   Loop summingLoop = nullptr;
 
-  /// Applies it to views with any strides.
+  /// Applies it to views with any strides. Rows of whole groups are taken in
+  /// order, so all of them may have one row of `out`, which is an operand too.
   void apply(const View &out, const Views &in, Shape shape) const;
   /// Starts a sum along the rows, without storing its terms: each group of
   /// `out` gets the sum of `kRun` groups of results. `shape` is that of `out`,
