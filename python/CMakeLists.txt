@@ -14,8 +14,8 @@ set_target_properties(_core PROPERTIES UNITY_BUILD ${TILEWRIGHT_UNITY})
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 
 nanobind_add_module(_eager STABLE_ABI NOMINSIZE NB_DOMAIN tilewright NB_SUPPRESS_WARNINGS
-  eager/Function.cpp eager/Handle.cpp eager/Indexing.cpp eager/Lending.cpp eager/Loops.cpp
-  eager/Module.cpp eager/Operators.cpp)
+  eager/Blocks.cpp eager/Function.cpp eager/Handle.cpp eager/Indexing.cpp eager/Lending.cpp
+  eager/Loops.cpp eager/Module.cpp eager/Operators.cpp)
 target_link_libraries(_eager PRIVATE TilewrightPrimitives)
 target_include_directories(_eager SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 

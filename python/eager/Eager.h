@@ -143,6 +143,35 @@ inline bool isCompiled(PyArrayObject *array) {
   return type <= NPY_DOUBLE || type == NPY_HALF || PyTypeNum_ISUSERDEF(type);
 }
 
+// Blocks.cpp
+/// Smaller blocks seldom go back to the system.
+inline constexpr size_t leastKeptBytes = 64 << 10;
+
+/// An array of NumPy's in C order, whose elements are unset. `type` is a
+/// number's.
+nb::object makeArray(PyArray_Descr *type, std::span<const npy_intp> shape);
+
+/// While it lives, NumPy's new arrays get blocks that earlier ones have freed.
+class KeptBlocks {
+public:
+  /// It does nothing if so many elements would make no large block.
+  explicit KeptBlocks(double elements) {
+    if (elements * sizeof(double) >= leastKeptBytes)
+      enter();
+  }
+  KeptBlocks(const KeptBlocks &) = delete;
+  ~KeptBlocks() {
+    if (outer)
+      leave();
+  }
+
+private:
+  void enter();
+  void leave();
+
+  nb::object outer;
+};
+
 // Handle.cpp
 /// An array of NumPy's with the type of `like`, which keeps `owner` alive.
 nb::object arrayAt(char *address, std::span<const npy_intp> extents,

@@ -110,7 +110,10 @@ struct Unwrapped {
         x = asObject(handle->atHand());
       else if (PyObject_TypeCheck(x, hooks.handle))
         return {};
-      hasArray |= x && PyArray_Check(x);
+      if (x && PyArray_Check(x)) {
+        hasArray = true;
+        largest = std::max(largest, sizeOf(as<PyArrayObject>(x)));
+      }
       return nb::borrow(x);
     });
   }
@@ -118,6 +121,8 @@ struct Unwrapped {
   /// Null if one is not at hand.
   nb::object object;
   bool hasArray = false;
+  /// The most elements that one of its arrays has.
+  npy_intp largest = 0;
 };
 
 nb::object tryRead(PyObject *self, PyObject *key) {
@@ -142,6 +147,7 @@ nb::object tryRead(PyObject *self, PyObject *key) {
   Unwrapped index(key);
   if (!index.object || (index.hasArray && quickVolume() < 0))
     return {};
+  KeptBlocks blocks(index.largest);
   // NumPy's own short cut is only for indices of one type.
   if (PyObject *given = index.object.ptr();
       PyArray_CheckExact(given) && PyArray_NDIM(array) == 1 &&

@@ -133,6 +133,13 @@ public:
     return Adopter(operands, lent, mayKeep)(result);
   }
 
+  npy_intp countElements() const {
+    npy_intp total = 0;
+    for (nb::handle loan : lent)
+      total += sizeOf(as<PyArrayObject>(loan));
+    return total;
+  }
+
   /// Tells Python of those that NumPy has kept.
   bool settle() const {
     for (size_t n = 0; mayKeep && n < lent.size(); ++n)
@@ -183,6 +190,7 @@ nb::object forward(nb::handle function, nb::handle arguments,
       named = mapLeaves(keywords, loans);
     if (!positional || (keywords && !named))
       return {};
+    KeptBlocks kept(loans.countElements());
     result =
         nb::steal(PyObject_Call(function.ptr(), positional.ptr(), named.ptr()));
   }

@@ -107,8 +107,10 @@ public:
   }
 
   /// Before loops are joined, it has their shape.
-  nb::object makeArray(int type) const {
-    return nb::steal(PyArray_SimpleNew(rank, extents.data(), type));
+  nb::object makeResult(int type) const {
+    nb::object described = nb::steal(asObject(PyArray_DescrFromType(type)));
+    return makeArray(as<PyArray_Descr>(described),
+                     std::span(extents).first(rank));
   }
 
   void add(char *address, const std::array<npy_intp, mostAxes> &steps = {}) {
@@ -281,7 +283,7 @@ nb::object tryLoop(PyObject *given, std::span<const nb::object> operands,
     nest.add(reinterpret_cast<char *>(&number));
   }
   nb::object result =
-      out ? nb::borrow(asObject(out)) : nest.makeArray(resultType);
+      out ? nb::borrow(asObject(out)) : nest.makeResult(resultType);
   if (!result || !nest.add(as<PyArrayObject>(result)))
     return {};
   nest.join();

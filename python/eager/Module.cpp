@@ -3,6 +3,8 @@
 #define TILEWRIGHT_IMPORTS_NUMPY
 #include "Trees.h"
 
+#include <nanobind/stl/vector.h>
+
 namespace tilewright::eager {
 
 Hooks hooks;
@@ -67,6 +69,11 @@ static void define(nb::module_ &module) {
       nb::arg(), nb::arg().none());
   module.def("own", [](nb::handle array) {
     return checked(ownInAnyOrder(asArray(array)));
+  });
+  module.def("empty", [](nb::handle dtype, const std::vector<npy_intp> &shape) {
+    if (!PyArray_DescrCheck(dtype.ptr()))
+      throw nb::type_error("expected a dtype");
+    return checked(makeArray(as<PyArray_Descr>(dtype), shape));
   });
   module.def("address", [](nb::handle array) {
     return reinterpret_cast<uintptr_t>(PyArray_DATA(asArray(array)));

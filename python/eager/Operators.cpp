@@ -48,6 +48,7 @@ public:
     npy_intp most = hasArray ? quickVolume() : 0;
     return !hasArray || (hasOtherType ? 0 : shape.volume()) <= most;
   }
+  double volume() const { return shape.volume(); }
   std::span<const nb::object> all() const { return {objects.data(), count}; }
   PyObject *operator[](size_t n) const { return objects[n].ptr(); }
 
@@ -67,7 +68,10 @@ nb::object tryElementwise(PyObject *ufunc, std::span<PyObject *const> given,
     return {};
   if (nb::object result = tryLoop(ufunc, operands.all(), nullptr))
     return own(result);
-  return PyErr_Occurred() ? nb::object() : adopt(nb::steal(general(operands)));
+  if (PyErr_Occurred())
+    return {};
+  KeptBlocks kept(operands.volume());
+  return adopt(nb::steal(general(operands)));
 }
 
 struct Binary {

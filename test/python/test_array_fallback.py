@@ -238,6 +238,32 @@ def test_freed_blocks_are_used_again_but_never_while_a_view_lives(monkeypatch):
     assert np.asarray(tnp.ones((1024, 1024))).ctypes.data == address
 
 
+@pytest.mark.parametrize("name", ["sqrt", "sinc", "flatnonzero"])
+def test_results_of_numpys_use_freed_blocks(name):
+    x = tnp.arange(1.0, 20_000)
+    results = [getattr(tnp, name)(x * n) for n in range(1, 20)]
+    for n, result in enumerate(results, 1):
+        assert_same(result, getattr(np, name)(np.asarray(x) * n))
+    address = np.asarray(results.pop(0)).ctypes.data
+    # The C library would give it to this.
+    other = np.ones_like(x._host)
+    assert other.ctypes.data != address == np.asarray(x + 1).ctypes.data
+
+
+def test_our_allocator_is_in_force_only_while_we_call_numpy():
+    x = tnp.ones(20_000)
+    assert tnp.cumsum(x)[-1] == 20_000
+    with pytest.raises(np.exceptions.AxisError):
+        tnp.cumsum(x, 3)
+    assert np._core.multiarray.get_handler_name() == "default_allocator"
+
+
+def test_an_array_that_no_memory_holds_is_an_error(monkeypatch):
+    describe(monkeypatch, Machine(2))
+    with pytest.raises(MemoryError):
+        tnp.evaluate(tnp.ones((1 << 24, 1 << 24)))
+
+
 @pytest.mark.parametrize("dtype", DTYPES, ids=name_of)
 def test_scans_and_sorts(route, dtype):
     def function(xp, x):

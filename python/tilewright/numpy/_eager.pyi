@@ -100,4 +100,7 @@ def own(array: _Array, /) -> Any:
 def map_arrays(function: _Callable[[Any], Any], tree: _T, /) -> _T:
     """Maps the arrays and lazy scalars in nested lists, tuples and dictionaries."""
 
+def empty(dtype: np.dtype[Any], shape: tuple[int, ...], /) -> _Array:
+    """As NumPy's, but it may use a block that one of our arrays has freed."""
+
 def address(array: _Array, /) -> int: ...

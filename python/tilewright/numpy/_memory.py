@@ -12,7 +12,7 @@ from .. import _dtypes
 from .._linalg import elements
 from .._places import CPU
 from .._runtime.host import ALIGNMENT
-from . import _blocks, _eager, _machine
+from . import _eager, _machine
 from ._gpu import DEFAULT_STREAM, DeviceArray
 from ._types import DType, NumPyArray, Shape
 
@@ -21,7 +21,7 @@ Memory: TypeAlias = NumPyArray | DeviceArray
 
 def allocator(place: str, dtype: DType) -> Callable[[Shape], Memory]:
     if place == CPU:
-        return functools.partial(_blocks.empty, dtype)
+        return functools.partial(_eager.empty, dtype)
     return functools.partial(DeviceArray.empty, place, dtype)
 
 
