@@ -133,7 +133,7 @@ struct StepDescriber {
     auto type = cast<tile::PtrType>(described.slots[step.slot].value.getType());
     return nb::make_tuple("allocate", step.slot, toText(step.place),
                           llvm::formatv("{0}", type.getElementType()).str(),
-                          step.over.has_value());
+                          step.over);
   }
   nb::tuple operator()(const runtime::Workspace &step) const {
     return nb::make_tuple("workspace", toText(step.place), step.holdsCounters);

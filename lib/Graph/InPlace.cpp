@@ -2,7 +2,8 @@
 //
 // Between the host's ops, each tensor is an allocation of the host's. So a
 // convolution, an activation and another convolution would need two of them at
-// once. But the activation can overwrite what it reads, as an update does.
+// once. But the activation can overwrite what it reads, as an update does. So
+// can a gradient, if what was saved for it has been donated.
 //
 //===----------------------------------------------------------------------===//
 
@@ -31,6 +32,12 @@ std::optional<int64_t> findLastUse(const Graph &graph, Value tensor) {
       last = std::max(last, segmentOf(reader));
     }
   return last;
+}
+
+bool isDonated(Value tensor) {
+  auto argument = dyn_cast<BlockArgument>(tensor);
+  return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
+                         .getArgAttr(argument.getArgNumber(), kDonatedAttrName);
 }
 
 /// Whether the host has allocated a tensor for this graph alone.
@@ -63,7 +70,7 @@ DenseMap<Value, Value> workInPlace(const Graph &graph, Segment &segment,
     auto isOwn = [&](const Store &each) { return each.buffer == own; };
     if (store.isUpdate || llvm::count_if(nest.stores, isOwn) > 1 ||
         graph.tensors().bytesOf(result) < kLeastBytes ||
-        !graph.isSeenByHost(result) || !findLastUse(graph, result))
+        !findLastUse(graph, result))
       continue;
     for (const Node &load : nest.nodes) {
       if (load.kind != Node::Load)
@@ -72,7 +79,12 @@ DenseMap<Value, Value> workInPlace(const Graph &graph, Segment &segment,
       Store update = store;
       update.buffer = load.buffer;
       update.isUpdate = true;
-      if (areAlike(old, nest.buffers[own]) && isOwned(graph, old.tensor) &&
+      // The workspace is packed, so it gains only from memory that is there
+      // anyway.
+      bool isFree =
+          old.tensor && (isDonated(old.tensor) || (graph.isSeenByHost(result) &&
+                                                   isOwned(graph, old.tensor)));
+      if (isFree && areAlike(old, nest.buffers[own]) &&
           findLastUse(graph, old.tensor) == number && !nest.mayUpdate(old) &&
           isSafe(update, nest, segment.schedule)) {
         overwritten[result] = old.tensor;

@@ -39,8 +39,8 @@ class Allocate(NamedTuple):
     place: str
     #: The IR's name for it, which has no sign.
     element: str
-    #: It is only a view, on the memory of a tensor that is no longer needed.
-    takes_over: bool
+    #: If it is only a view: the slot of the tensor, no longer needed, whose memory it takes.
+    over: int | None
 
 
 class Workspace(NamedTuple):

@@ -28,3 +28,19 @@ func.func @view(%x: !t) -> !t {
   %c = graph.opaque "second"(%b) : (!t) -> !t
   return %c : !t
 }
+
+// -----
+
+// Only the donated argument is overwritten.
+// CHECK-LABEL: tile.program
+// CHECK: %[[KEPT:.+]] = tile.buffer 0
+// CHECK: %[[DONATED:.+]] = tile.buffer 1
+// CHECK: %[[NEW:.+]] = tile.alloc {{.+}} over %[[DONATED]]
+// CHECK: tile.call "next"(%[[NEW]])
+!t = tensor<512x512xf32>
+func.func @donated(%x: !t, %y: !t {graph.donated}) -> !t {
+  %empty = tensor.empty() : !t
+  %a = linalg.mul ins(%x, %y : !t, !t) outs(%empty : !t) -> !t
+  %b = graph.opaque "next"(%a) : (!t) -> !t
+  return %b : !t
+}

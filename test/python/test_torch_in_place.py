@@ -4,7 +4,10 @@ import random
 
 import pytest
 from graphs import assert_close, make, run, torch
+from tilewright._compiler import Allocate
+from tilewright._runtime import dispatch
 from tilewright._torch.host import TorchHost
+from tilewright._torch.roles import RoleFinder
 
 #: Just large enough, in float32.
 SHAPE = 512, 512
@@ -118,3 +121,97 @@ def test_random_graphs_of_kernels_ops_and_views(seed, place):
         return values[-1], draw.choice(values)
 
     compare(function, place)
+
+
+def loss_of(x, w, labels):
+    """The logits are saved, and their gradient is as large."""
+    return torch.nn.functional.cross_entropy(x @ w.T, labels)
+
+
+class Head:
+    """A language model's last layer."""
+
+    def __init__(self, place, **options):
+        self.leaves = [make((n, 80), place=place).requires_grad_() for n in SHAPE]
+        self.labels = torch.arange(SHAPE[0], device=place)
+        self.want = torch.autograd.grad(loss_of(*self.leaves, self.labels), self.leaves)
+        self._compiled = torch.compile(loss_of, backend="tilewright", **options)
+
+    def forward(self):
+        return self._compiled(*self.leaves, self.labels)
+
+    def check(self, loss, **options):
+        assert_close(torch.autograd.grad(loss, self.leaves, **options), self.want)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_gradient_is_stored_over_what_was_saved_unless_that_is_retained(dynamic, place, taken):
+    head = Head(place, dynamic=dynamic)
+    head.check(head.forward())
+    assert taken == [SHAPE]
+    loss = head.forward()
+    for _ in range(2):
+        head.check(loss, retain_graph=True)
+    assert taken == [SHAPE]
+    head.check(loss)
+
+
+@pytest.mark.parametrize("mode", ["reduce-overhead", "max-autotune"])
+def test_replays_and_tuning_survive_donation(mode, place):
+    head = Head(place, mode=mode)
+    for step in range(12):
+        loss = head.forward()
+        if step % 4 == 3:
+            head.check(loss, retain_graph=True)
+        head.check(loss)
+
+
+def test_a_replay_is_pinned_to_a_saved_tensor_whose_successor_pytorch_reads(monkeypatch):
+    made, make_runner = [], dispatch.make_runner
+    monkeypatch.setattr(dispatch, "make_runner", lambda *x: made.append(x) or make_runner(*x))
+    torch._dynamo.reset_code_caches()
+    head = Head("cpu")
+    head.check(head.forward())
+    function, executable, _ = made[-1]
+    (over,) = (x.over for x in executable.steps if isinstance(x, Allocate) and x.over is not None)
+    assert over in RoleFinder(function, executable).find(len(executable.results)).pinned
+
+
+def bytes_of(x):
+    return torch.empty(0, dtype=torch.uint8, device=x.device).set_(x.untyped_storage())
+
+
+#: What a hook keeps of a saved tensor, and a way from that to its memory.
+HOLDS = {
+    "itself": (lambda x: x, bytes_of),
+    "a view": (lambda x: x.detach().view(-1), bytes_of),
+    "its storage": (
+        lambda x: x.untyped_storage(),
+        lambda x: torch.empty(0, dtype=torch.uint8, device=x.device).set_(x),
+    ),
+}
+
+
+@pytest.mark.parametrize("what", HOLDS)
+def test_a_saved_tensor_is_left_alone_if_a_user_holds(what, place):
+    head, (hold, read), held = Head(place), HOLDS[what], []
+    head.check(head.forward())
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: held.append(hold(x)) or x, lambda x: x):
+        loss = head.forward()
+    before = [read(each).clone() for each in held]
+    head.check(loss)
+    assert all(torch.equal(read(each), copy) for each, copy in zip(held, before, strict=True))
+
+
+def test_memory_that_a_hook_has_borrowed_is_left_alone():
+    head, held = Head("cpu"), []
+    head.check(head.forward())
+
+    def pack(x):
+        held.append((array := x.detach().numpy().copy("K"), array.copy()))
+        return array
+
+    with torch.autograd.graph.saved_tensors_hooks(pack, torch.from_numpy):
+        loss = head.forward()
+    head.check(loss)
+    assert all((array == copy).all() for array, copy in held)

@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 from graphs import torch
-from tilewright._torch import pools
+from tilewright._torch import donation, pools
 
 
 class Graph:
@@ -37,6 +37,17 @@ def test_a_lent_tensor_keeps_its_graph():
     assert graph() and tensors[0].tolist() == list(range(2, 12))
     del tensors
     assert not graph()
+
+
+def test_a_lent_tensor_is_spare_only_if_it_alone_is_out_on_its_memory():
+    tensors, _ = lend(pool := pools.Pool(None))
+    assert not donation.is_spare(tensors, 0)
+    del tensors[1]
+    assert donation.is_spare(tensors, 0)
+    view = tensors[0].detach()
+    assert not donation.is_spare(tensors, 0)
+    del pool
+    assert not donation.is_spare(tensors, 0) and pools.is_lent(view)
 
 
 def test_copies_keep_every_layout():

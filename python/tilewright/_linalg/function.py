@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -195,6 +195,8 @@ class Function:
         self.decisions: dict[str, Decision] = {}
         #: All that is written in place.
         self.updated: set[Value] = set()
+        #: The arguments that a caller may give up, so that kernels can store over them.
+        self.donatable: set[Value] = set()
         #: The values that kernels may touch, and where those run. `finish` finds both.
         self.touched: set[Value] = set()
         self.places: list[str] = []
@@ -304,12 +306,14 @@ class Function:
         self._operations = kept[::-1]
         self._open_layouts.clear()
 
-    def build(self, bounds: Mapping[int, int], offsets: Mapping[int, int]) -> _core.Builder:
+    def build(
+        self, bounds: Mapping[int, int], offsets: Mapping[int, int], donated: Container[int] = ()
+    ) -> _core.Builder:
         """By position: each size's bound, and the elements from a 16-byte boundary to a tensor."""
         emitter = Emitter(self.size_positions)
         emitter.misalignments = {self.arguments[n]: offset for n, offset in offsets.items()}
         attributes: list[dict[str, object]] = [
-            emitter.storage(each, offsets.get(position, 0))
+            emitter.storage(each, offsets.get(position, 0)) | {"graph.donated": position in donated}
             if isinstance(each, Tensor)
             else {"graph.bound": bounds.get(position)}
             for position, each in enumerate(self.arguments)

@@ -1,11 +1,12 @@
 """A function on tensors that can be called, and is compiled for the calls that it gets."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core, _settings
-from .._compiler import CPU_TARGET, Executable, Target, compile_program
+from .._compiler import CPU_TARGET, Allocate, Executable, Target, compile_program
 from .._linalg.function import Function, Tensor
 from .._places import CPU
 from . import report
@@ -28,17 +29,31 @@ def target_of(place: str) -> Target:
 class Variant(NamedTuple):
     executable: Executable
     runner: _core.Runner
+    #: The positions of the donated arguments that it stores over.
+    consumed: tuple[int, ...]
+
+
+#: Takes a call's arguments and a position, and tells whether nothing else needs that tensor.
+IsSpare = Callable[[list[Any], int], bool]
+
+
+def _consumed_by(executable: Executable, donated: set[int]) -> tuple[int, ...]:
+    taken = (step.over for step in executable.steps if isinstance(step, Allocate))
+    return tuple(donated.intersection(taken))
 
 
 class Dispatcher:
     """Calls a finished function.
 
     It has a variant for each combination of the sizes' bounds, which are powers of two, and of the
-    tensors' misalignments. The settings are those under which the dispatcher was made.
+    tensors' misalignments, and another if a call cannot spare what that one consumes. The settings
+    are those under which the dispatcher was made.
     """
 
-    def __init__(self, function: Function, host: Host) -> None:
-        self._function, self._host = function, host
+    def __init__(
+        self, function: Function, host: Host, is_spare: IsSpare = lambda *_: False
+    ) -> None:
+        self._function, self._host, self._is_spare = function, host, is_spare
         self._settings = {
             **_settings.chosen(),
             **{name: _settings.get(name) for name in ("fusion", "autotune")},
@@ -47,7 +62,7 @@ class Dispatcher:
         tensors = {n: x for n, x in enumerate(function.arguments) if isinstance(x, Tensor)}
         self._addressed = {n: x for n, x in tensors.items() if x in function.touched}
         self._written = [n for n, x in tensors.items() if x in function.updated]
-        self._variants: dict[tuple[int, ...], Variant] = {}
+        self._variants: defaultdict[tuple[int, ...], list[Variant]] = defaultdict(list)
         #: The tensors whose addresses matter. One that has no elements may be passed as None.
         self._located = [
             n
@@ -68,13 +83,15 @@ class Dispatcher:
             *[arguments[n] for n in self._sizes],
             *[address(arguments[n]) for n in self._located],
         )
-        if variant := self._recent.get(call):
+        variant = self._recent.get(call)
+        if variant and (not variant.consumed or self._can_spare(arguments, variant)):
             return variant
         numbers = [address(arguments[n]) % ALIGNMENT for n in self._addressed]
         if self._sizes:
             numbers[:0] = [(max(arguments[n], _LEAST_BOUND) - 1).bit_length() for n in self._sizes]
         key = tuple(numbers)
-        variant = self._variants.get(key) or self._compile(key, arguments)
+        suitable = (each for each in self._variants[key] if self._can_spare(arguments, each))
+        variant = next(suitable, None) or self._compile(key, arguments)
         if self._written and (shared := variant.runner.overlapped(arguments, self._written)):
             for n in shared:
                 arguments[n] = self._host.copy(arguments[n])
@@ -84,8 +101,13 @@ class Dispatcher:
         self._recent[call] = variant
         return variant
 
+    def _can_spare(self, arguments: list[Any], variant: Variant) -> bool:
+        return all(self._is_spare(arguments, n) for n in variant.consumed)
+
     def _compile(self, key: tuple[int, ...], arguments: list[Any]) -> Variant:
         function = self._function
+        offered = (n for n, x in self._addressed.items() if x in function.donatable)
+        donated = {n for n in offered if self._is_spare(arguments, n)}
         bounds = {n: 1 << bits for n, bits in zip(self._sizes, key, strict=False)}
         misalignments = key[len(self._sizes) :]
         offsets = {}
@@ -97,15 +119,16 @@ class Dispatcher:
         targets = {place: target_of(place) for place in function.places}
 
         def make(choices: Sequence[int]) -> Executable:
-            builder, fuse = function.build(bounds, offsets), self._settings["fusion"]
+            builder, fuse = function.build(bounds, offsets, donated), self._settings["fusion"]
             return compile_program(builder, targets, fuse=fuse, uses_pdl=True, choices=choices)
 
         with _settings.settings(**self._settings):
             is_tuned = self._can_tune() and not any(offsets.get(n) for n in self._written)
-            executable = self._tune(make, arguments) if is_tuned else make([])
+            executable = self._tune(make, arguments, donated) if is_tuned else make([])
         report.record(function, executable)
-        self._variants[key] = Variant(executable, make_runner(function, executable, self._host))
-        return self._variants[key]
+        runner = make_runner(function, executable, self._host)
+        self._variants[key].append(Variant(executable, runner, _consumed_by(executable, donated)))
+        return self._variants[key][-1]
 
     def _can_tune(self) -> bool:
         """It is run many times, so it must have no effect but on copies of its arguments."""
@@ -114,18 +137,21 @@ class Dispatcher:
         has_effects = any(opaque.ordered for opaque in opaques)
         return self._settings["autotune"] and is_on_a_gpu and not has_effects
 
-    def _tune(self, make: Callable[[Sequence[int]], Executable], given: list[Any]) -> Executable:
+    def _tune(
+        self, make: Callable[[Sequence[int]], Executable], given: list[Any], donated: set[int]
+    ) -> Executable:
         from .._autotune import stopwatch, tune
         from .._device import device_named
 
         device = device_named(self._function.places[0])
         arguments: list[Any] = []
 
-        def reset() -> None:
-            copy = self._host.copy
-            arguments[:] = (copy(x) if n in self._written else x for n, x in enumerate(given))
-
         def measure(executable: Executable) -> float:
+            copy, changed = self._host.copy, {*self._written, *_consumed_by(executable, donated)}
+
+            def reset() -> None:
+                arguments[:] = (copy(x) if n in changed else x for n, x in enumerate(given))
+
             reset()
             runner = make_runner(self._function, executable, self._host)
             return stopwatch(device, functools.partial(runner.run, arguments), reset)

@@ -43,7 +43,7 @@ def make_runner(function: Function, executable: Executable, host: Host) -> _core
 
     def action(step: Step) -> object:
         match step:
-            case Allocate(takes_over=True):
+            case Allocate(over=int()):
                 return host.view
             case Allocate(slot, place, element):
                 value = known.get(slot)

@@ -10,7 +10,7 @@ from torch._functorch.aot_autograd import aot_module_simplified
 from torch._guards import TracingContext
 
 from .. import _settings
-from . import boundary, traces
+from . import boundary, donation, traces
 from .decompositions import decompositions
 from .graphs import CompiledGraph
 from .partition import partition
@@ -34,10 +34,13 @@ def _partition(joint: Any, inputs: Sequence[Any], **options: Any) -> tuple[Any, 
 
 
 def _compile(settings: Mapping[str, Any], is_guarded: bool, module: Any, _: object) -> Any:
-    # We reuse no saved tensor's memory. Unless told so, AOTAutograd refuses `retain_graph`.
+    # We have our own rule for donation. Unless told so, AOTAutograd refuses `retain_graph`.
     if (context := TracingContext.try_get()) and context.fw_metadata:
         context.fw_metadata.bw_donated_idxs = []
     translation = Translation(module)
+    if not is_guarded:
+        saved = map(translation.arguments.tensor_for, donation.saved_by(module))
+        translation.function.donatable.update(filter(None, saved))
     binding = translation.arguments.binding(is_guarded=is_guarded)
     first_saved = module.meta.get(_FIRST_SAVED, len(translation.function.results))
     return CompiledGraph(translation.function, binding, settings, first_saved)

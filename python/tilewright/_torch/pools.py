@@ -27,6 +27,8 @@ from .._linalg.sizes import is_dense
 
 #: The attribute by which a lent storage keeps its graph, and so its pool, alive.
 _LENDER = "_tilewright_lender"
+#: The one that refers to its loan, weakly.
+_LOAN = "_tilewright_loan"
 
 
 def unowned(tensors: Sequence[Any]) -> list[Any]:
@@ -94,6 +96,7 @@ class Loan:
         self._storages = [x.untyped_storage() for x in tensors]
         for storage in self._storages:
             setattr(storage, _LENDER, graph)
+            setattr(storage, _LOAN, weakref.ref(self))
         self._handles = list({storage._cdata for storage in self._storages})
         self._idle_counts = self._count_users()
 
@@ -104,12 +107,24 @@ class Loan:
         """Whether a tensor that was lent is alive, or any view of one."""
         return self._count_users() != self._idle_counts
 
+    def count_borrowers(self, storage: Any) -> int:
+        """The tensors that are out on one of its storages."""
+        idle = self._idle_counts[self._handles.index(storage._cdata)]
+        return int(torch._C._storage_Use_Count(storage._cdata)) - idle
+
     def new_tensors(self) -> list[Any]:
         return list(map(torch.Tensor.detach, self._tensors))
 
 
 def is_lent(tensor: Any) -> bool:
     return hasattr(tensor.untyped_storage(), _LENDER)
+
+
+def is_sole_borrower(tensor: Any) -> bool:
+    """Of a tensor that is lent: whether it is known to be the only one out on its memory."""
+    storage = tensor.untyped_storage()
+    loan: Loan | None = getattr(storage, _LOAN)()
+    return loan is not None and loan.count_borrowers(storage) == 1
 
 
 class Pool:

@@ -50,7 +50,12 @@ class RoleFinder:
             for n, step in enumerate(self._steps)
             if isinstance(step, Grid) or (n in self._calls and not self._opaques[n].is_view)
         ]
-        self._bases: dict[int, int] = {}
+        #: A tensor that is stored over an argument is a view of it too.
+        self._bases = {
+            step.slot: step.over
+            for step in self._steps
+            if isinstance(step, Allocate) and step.over is not None and step.over in self._arguments
+        }
         self._tensors: set[int] = set()
         for n, call in self._calls.items():
             operands = zip(call.operands, self._opaques[n].operands, strict=True)

@@ -29,6 +29,8 @@ inline constexpr StringLiteral kLayoutsAttrName = "graph.layouts";
 inline constexpr StringLiteral kPlacesAttrName = "graph.places";
 /// On an op: each rank holds only its own term of the result.
 inline constexpr StringLiteral kPartialAttrName = "graph.partial";
+/// On an argument: the caller gives its memory up, and no other shares it.
+inline constexpr StringLiteral kDonatedAttrName = "graph.donated";
 
 // What the passes have decided.
 /// On a copy: it is an op in its own right, and no view.

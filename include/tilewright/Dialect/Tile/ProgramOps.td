@@ -108,8 +108,8 @@ def AllocOp : Tile_StepOp<"alloc",
                             "over", "$_self">]> {
   let summary = "A new tensor of the host's, for a result or for a call to take";
   let description = [{
-    With `over`, it gets the memory of a tensor that the host made earlier, and
-    which is as large. Launches go on taking that one's pointer.
+    With `over`, it gets the memory of an argument or of a tensor that the host
+    made earlier, which is as large. Launches go on taking that one's pointer.
 
     ```mlir
     tile.program attributes {ordered} {

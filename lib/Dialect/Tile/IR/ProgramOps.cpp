@@ -97,7 +97,12 @@ LogicalResult ScalarOp::verify() {
 }
 
 LogicalResult AllocOp::verify() {
-  if (getOver() && !isa_and_nonnull<AllocOp, CallOp>(getOver().getDefiningOp()))
+  auto isHosts = [](Operation *maker) {
+    auto buffer = dyn_cast_if_present<BufferOp>(maker);
+    return buffer ? !buffer.getTemporary()
+                  : isa_and_nonnull<AllocOp, CallOp>(maker);
+  };
+  if (getOver() && !isHosts(getOver().getDefiningOp()))
     return emitOpError("can only take over memory that the host has allocated");
   return verifyLayout(*this, getLayout());
 }

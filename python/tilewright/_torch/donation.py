@@ -1,0 +1,47 @@
+"""Which saved tensors a backward graph may write over.
+
+AOTAutograd's own rule looks only at `retain_graph`. But a hook or a user may have kept a saved
+tensor too, or have given another library's memory for it. So we count references at each call.
+"""
+
+import sys
+from typing import Any
+
+import torch
+
+from . import pools
+
+
+def saved_by(module: Any) -> list[Any]:
+    """The fake tensors of a backward graph's inputs, but for the incoming gradients."""
+    inputs = module.graph.find_nodes(op="placeholder")
+    return [node.meta.get("val") for node in inputs if "tangents" not in node.name]
+
+
+def _count_holders(arguments: list[Any], position: int) -> int:
+    return sys.getrefcount(arguments[position])
+
+
+def _count_storage_holders(tensor: Any) -> int:
+    return sys.getrefcount(tensor.untyped_storage())
+
+
+#: These depend on the versions of Python and PyTorch.
+_ONLY_THE_LIST = _count_holders([object()], 0)
+_ONLY_THE_TENSOR = _count_storage_holders(torch.empty(1, device="cpu"))
+
+
+def is_spare(arguments: list[Any], position: int) -> bool:
+    """Whether nothing but this list leads to the tensor's memory."""
+    if _count_holders(arguments, position) > _ONLY_THE_LIST:
+        return False
+    tensor = arguments[position]
+    if type(tensor) is not torch.Tensor or tensor._use_count() > 1:
+        return False
+    if pools.is_lent(tensor):
+        return pools.is_sole_borrower(tensor)
+    if _count_storage_holders(tensor) > _ONLY_THE_TENSOR:
+        return False
+    storage = tensor.untyped_storage()
+    # The other user is Python's object for the storage. What cannot be resized is borrowed.
+    return bool(torch._C._storage_Use_Count(storage._cdata) == 2 and storage.resizable())
