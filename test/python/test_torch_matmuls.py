@@ -2,7 +2,7 @@
 
 import pytest
 import tilewright as tw
-from graphs import check, enter_place, make, run, surrounded, torch
+from graphs import assert_close, check, enter_place, make, run, surrounded, torch
 from support import sampled
 from tilewright._runtime import dispatch
 from tilewright._torch.lowerings import matmuls
@@ -133,6 +133,42 @@ def test_both_gradients_share_one_padded_copy(gpu):
     logits, x, w = (make(shape, torch.float16, gpu) for shape in ((96, 257), (96, 80), (257, 80)))
     report = check(gradients, logits, x, w, scale=4)
     assert sorted(each.scheduler for each in report.segments) == ["matmul", "matmul", "pointwise"]
+
+
+#: What else is returned of the logits, and their pitch as they are saved.
+BESIDE_THE_LOSS = {
+    "nothing": (lambda y: (), 1088),
+    "a wider copy": (lambda y: (y.float(),), 1088),
+    "a view": (lambda y: (y[1:],), 1031),
+    "what PyTorch makes of them": (lambda y: (torch.special.i0e(y.view(-1)),), 1031),
+}
+
+
+@pytest.mark.parametrize("case", BESIDE_THE_LOSS)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_logits_of_an_odd_vocabulary_are_saved_with_padding(case, dynamic, gpu, monkeypatch):
+    (also, pitch), strides = BESIDE_THE_LOSS[case], set()
+    monkeypatch.setattr(matmuls, "is_hopper", lambda _: True)
+
+    def function(x, w, labels):
+        y = x @ w.t()
+        return torch.nn.functional.cross_entropy(y.float(), labels, reduction="sum"), *also(y)
+
+    def step(function):
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda x: strides.add(x.stride()) or x, lambda x: x
+        ):
+            results = function(x, w, labels)
+        return *results, *torch.autograd.grad(results[0], (x, w))
+
+    x, w = (integers((n, 72), torch.float16, gpu).div(8).requires_grad_() for n in (520, 1031))
+    labels = torch.arange(520, device=gpu)
+    if dynamic:
+        torch._dynamo.mark_dynamic(x, 0)
+        torch._dynamo.mark_dynamic(labels, 0)
+    got = step(torch.compile(function, backend="tilewright"))
+    assert (pitch, 1) in strides
+    assert_close(got, step(function))
 
 
 @pytest.mark.gpu

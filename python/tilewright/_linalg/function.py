@@ -253,9 +253,13 @@ class Function:
         self._open_layouts[result] = self._location
         return self.add(result, operands, build)
 
+    def is_new(self, tensor: Tensor) -> bool:
+        """Whether an op at the present location has computed it."""
+        return self._open_layouts.get(tensor) == self._location
+
     def try_to_lay_out(self, tensor: Tensor, strides: Shape) -> bool:
-        """Succeeds once, and only for what an op at the present location has computed."""
-        if self._open_layouts.get(tensor) != self._location or tensor.strides is not None:
+        """Succeeds once, and only for what is new."""
+        if not self.is_new(tensor) or tensor.strides is not None:
             return False
         tensor.strides = strides
         return True

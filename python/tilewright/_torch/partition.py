@@ -12,7 +12,7 @@ import torch
 from torch._functorch import partitioners
 from torch.utils.checkpoint import CheckpointPolicy
 
-from . import calls, fills, softmax
+from . import calls, fills, padding, softmax
 from .lowerings.registry import lowering_of
 
 #: Two kernels may add the same terms in different orders.
@@ -107,4 +107,5 @@ def partition(joint: Any, inputs: Sequence[Any], **options: Any) -> tuple[Any, A
             joint, inputs, **options
         )
     _save_before_updates(forward, options["num_fwd_outputs"])
+    padding.pad_saved(forward, backward, options["num_fwd_outputs"])
     return forward, backward

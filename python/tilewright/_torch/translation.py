@@ -161,9 +161,10 @@ class Translation:
     def _finish(self, made: Scalar | Tensor, like: Tensor, is_view: bool) -> Tensor:
         if isinstance(made, Scalar):
             made = Loops.beside(like).compute(scalars.cast(made, like.dtype))
-        if is_view:
-            return made
         strides = like.strides or ()
+        # A lowering may have padded it.
+        if is_view or (made.strides == strides and self.function.is_new(made)):
+            return made
         is_kept = is_dense(like.shape, strides)
         return views.stored(made, strides if is_kept else contiguous_strides(like.shape))
 

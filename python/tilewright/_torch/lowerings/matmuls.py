@@ -28,11 +28,12 @@ _LINE_BYTES = 128
 _HOPPER = (9, 0)
 #: In the `meta` of a matmul that gives the scores of our attention.
 FEEDS_ATTENTION = "tilewright_feeds_attention"
+_SOFTMAX = "tilewright.softmax_rows"
 _RESHAPES = ("aten.view", "aten._unsafe_view", "aten.squeeze", "aten.unsqueeze")
 
 
 def is_hopper(place: str) -> bool:
-    return bool(torch.cuda.get_device_capability(place) == _HOPPER)
+    return place.startswith("cuda") and bool(torch.cuda.get_device_capability(place) == _HOPPER)
 
 
 def _consumers(node: Any) -> list[Any]:
@@ -47,12 +48,17 @@ def _is_bias(node: Any) -> bool:
     return calls.family(node) == "aten.add" and any(getattr(x, "ndim", 0) == 1 for x in operands)
 
 
+def _is_pointwise(node: Any) -> bool:
+    lowering = lowering_of(node)
+    return lowering is not None and lowering.is_pointwise
+
+
 def _has_epilogue(node: Any) -> bool:
     """Whether only pointwise ops read the matmul, and they do more than add a bias."""
     consumers = _consumers(node)
     if len(consumers) == 1 and _is_bias(consumers[0]):
         return _has_epilogue(consumers[0])
-    return all((lowering := lowering_of(each)) and lowering.is_pointwise for each in consumers)
+    return all(map(_is_pointwise, consumers))
 
 
 def _is_on_gpu(x: Tensor) -> bool:
@@ -85,6 +91,46 @@ def _is_transposed(fake: Any) -> bool:
     return hint(fake.stride(-2)) < hint(fake.stride(-1))
 
 
+def pitch_for(length: int, width: int) -> int:
+    """From one padded line to the next, in elements of `width` bytes."""
+    unit = _LINE_BYTES // width
+    return -(-length // unit) * unit
+
+
+def _feeds_a_softmax(node: Any) -> bool:
+    reached = [node]
+    for each in reached:
+        if each is node or _is_pointwise(each):
+            reached += [x for x in _consumers(each) if x not in reached]
+    return _SOFTMAX in map(calls.family, reached)
+
+
+def gains_from_padding(node: Any) -> bool:
+    """Whether it is a wide matmul with no epilogue, which is ours for its rows' misalignment."""
+    if calls.family(node) not in ("aten.mm", "aten.addmm"):
+        return False
+    result, *operands = (each.meta["val"] for each in (node, *node.args[-2:]))
+    return (
+        result.dtype in (torch.float16, torch.bfloat16)
+        and min(map(hint, result.shape)) > THIN
+        and _is_aligned(result) is False
+        and None not in map(_is_aligned, operands)
+        and _feeds_a_softmax(node)
+        and is_hopper(str(result.device))
+    )
+
+
+def is_only_streamed(node: Any) -> bool:
+    """Whether our kernels read it where it lies, whatever its strides."""
+    readers = (each for each in _consumers(node) if each.op != "output")
+    return all(_is_pointwise(each) or calls.family(each) == _SOFTMAX for each in readers)
+
+
+@lowers("tilewright::pad_rows")
+def _pad_rows(op: Op, x: Tensor, pitch: int) -> Tensor:
+    return views.stored(views.segment_set(x), contiguous_strides((*x.shape[:-1], pitch)))
+
+
 def _padded(op: Op, position: int, x: Tensor) -> Tensor:
     """A copy whose lines are aligned. It joins the kernel that computes `x`, if that is ours."""
     node, is_flipped = op.node.args[position], _is_transposed(op.fake(position))
@@ -93,10 +139,9 @@ def _padded(op: Op, position: int, x: Tensor) -> Tensor:
     while calls.family(node) == "aten.t":
         node, is_flipped = node.args[0], not is_flipped
     if (node, is_flipped) not in op.shared:
-        copy = op.shared[node, is_flipped] = views.segment_set(views.permute_dims(x, order))
-        unit = _LINE_BYTES // x.dtype.itemsize
-        pitch = -(-cast(int, copy.shape[-1]) // unit) * unit
-        views.stored(copy, contiguous_strides((*copy.shape[:-1], pitch)))
+        lines = views.permute_dims(x, order)
+        pitch = pitch_for(cast(int, lines.shape[-1]), x.dtype.itemsize)
+        op.shared[node, is_flipped] = _pad_rows(op, lines, pitch)
     return views.permute_dims(op.shared[node, is_flipped], order)
 
 
