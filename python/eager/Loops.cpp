@@ -42,7 +42,11 @@ void *dataOf(PyUFuncObject *ufunc, int loop) {
   return ufunc->data ? ufunc->data[loop] : nullptr;
 }
 
-std::array<std::pair<PyObject *, cpu::Function>, 4> operators;
+struct Operator {
+  PyObject *ufunc;
+  cpu::Function function;
+};
+std::array<Operator, 4> operators;
 
 std::optional<cpu::Primitive> primitiveFor(PyUFuncObject *ufunc, int type) {
   for (auto [known, function] : operators)

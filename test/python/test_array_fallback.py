@@ -321,7 +321,7 @@ def test_a_report_lists_what_ran_in_numpy():
         y = tnp.linalg.norm(x * 2) + tnp.random.default_rng(0).random(3)
         return x * 1j, tnp.sum(x, where=x > 0), x.nonzero(), y
 
-    report = tw.explain(function, tnp.ones(1 << 16))
+    report = tw.explain(function, tnp.ones(1 << 17))
     assert [(each.op, each.where) for each in report.fallbacks] == [
         (name, "numpy")
         for name in (
