@@ -137,6 +137,11 @@ def judge(path: Path, arguments: dict[str, Any]) -> str:
         if not re.match(rf"\S*{path.name}:\d+", str(error)):
             raise
         return outcome
+    except TimeoutError:
+        # An edit may have made a loop endless. Compiling must still end.
+        if outcome != "failed as it ran" or "while " not in path.read_text():
+            raise
+        return "endless"
     return "ran"
 
 

@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import pickle
+import sys
 
 import ml_dtypes
 import numpy as np
@@ -367,3 +368,22 @@ def test_a_notebooks_cell(cpu):
     ).raise_error()
     shell.user_ns["fill"][1](y := np.zeros(3, F32))
     assert y.tolist() == [7, 7, 7]
+
+
+def test_ctrl_c_stops_an_endless_kernel(tmp_path):
+    (path := tmp_path / "endless.py").write_text("""
+import os, signal, threading, numpy as np, tilewright as tw
+@tw.kernel
+def halve(x):
+    tile = x[:64]
+    while abs(tile).max().item() > -1:
+        tile = tile / 2
+    x[:64] = tile
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    halve[2](np.ones(64, np.float32))
+except KeyboardInterrupt:
+    print("stopped")
+""")
+    assert run(sys.executable, path).stdout == "stopped\n"
