@@ -75,17 +75,18 @@ Views Expression::viewsFrom(Frame &frame, int64_t row, int64_t col) const {
   return views;
 }
 
-void Expression::writeTo(const View &out, Frame &frame, Shape extent,
-                         int64_t row, int64_t col) const {
+Shape Expression::writeTo(const View &out, Frame &frame, Shape extent,
+                          int64_t row, int64_t col) const {
   Shape corner = defined(frame);
   extent = extent.within({corner.rows - row, corner.cols - col});
   if (extent.rows <= 0 || extent.cols <= 0)
-    return;
+    return corner;
   Views in = viewsFrom(frame, row, col);
   if (primitive)
     primitive->apply(out, in, extent);
   else
     copy(out, in[0], extent, inputs[0].width());
+  return corner;
 }
 
 int64_t Expression::writeRunsTo(const View &out, Frame &frame,
@@ -189,8 +190,8 @@ Operand Builder::evaluate(const Expression &expression) {
   }
   used.push_back(result);
   emit(used, [=](Frame &frame) {
-    frame.defined(result) = expression.defined(frame);
-    expression.writeTo(frame.view(result), frame, result.shape);
+    frame.defined(result) =
+        expression.writeTo(frame.view(result), frame, result.shape);
     return true;
   });
   return result;

@@ -39,9 +39,10 @@ public:
 
   bool isProduct() const { return primitive && primitive->summingLoop; }
 
-  /// Writes the elements from (`row`, `col`) on. It may skip undefined ones.
-  void writeTo(const View &out, Frame &frame, Shape extent, int64_t row = 0,
-               int64_t col = 0) const;
+  /// Writes the elements from (`row`, `col`) on. It may skip undefined ones,
+  /// and returns the corner past which those lie, as `Frame::defined` has it.
+  Shape writeTo(const View &out, Frame &frame, Shape extent, int64_t row = 0,
+                int64_t col = 0) const;
   /// Of a product: writes shorter rows with the same sums as the first `extent`
   /// of it, and returns their length.
   int64_t writeRunsTo(const View &out, Frame &frame, Shape extent) const;
