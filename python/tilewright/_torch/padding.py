@@ -41,11 +41,11 @@ def _pad(node: Any, taken: Any) -> None:
     graph, fake = node.graph, node.meta["val"]
     pitch = matmuls.pitch_for(fake.shape[1], fake.element_size())
     output, readers = graph.output_node(), _readers(node)
+    op = torch.ops.tilewright.pad_rows.default
     with graph.inserting_after(node):
-        op = torch.ops.tilewright.pad_rows.default
         padded = graph.create_node("call_function", op, (node, pitch), name="pad_rows")
     with fake.fake_mode:
-        padded.meta = taken.meta = {"val": fake.new_empty_strided(fake.shape, (pitch, 1))}
+        padded.meta = taken.meta = {"val": op(fake, pitch)}
     output.replace_input_with(node, padded)
     _read_through_a_copy(node, readers, padded, fake)
     _read_through_a_copy(taken, _readers(taken), taken, fake)
@@ -66,5 +66,5 @@ def pad_saved(forward: Any, backward: Any, results: int) -> None:
         taken = inputs.get(node.name)
         if taken and all(_readers(x) and matmuls.is_only_streamed(x) for x in (node, taken)):
             _pad(node, taken)
-    forward.recompile()
-    backward.recompile()
+            forward.recompile()
+            backward.recompile()
