@@ -178,29 +178,27 @@ def test_a_replay_is_pinned_to_a_saved_tensor_whose_successor_pytorch_reads(monk
 
 
 def bytes_of(x):
-    return torch.empty(0, dtype=torch.uint8, device=x.device).set_(x.untyped_storage())
+    storage = x.untyped_storage() if isinstance(x, torch.Tensor) else x
+    return torch.empty(0, dtype=torch.uint8, device=x.device).set_(storage)
 
 
-#: What a hook keeps of a saved tensor, and a way from that to its memory.
+#: What a hook keeps of a saved tensor.
 HOLDS = {
-    "itself": (lambda x: x, bytes_of),
-    "a view": (lambda x: x.detach().view(-1), bytes_of),
-    "its storage": (
-        lambda x: x.untyped_storage(),
-        lambda x: torch.empty(0, dtype=torch.uint8, device=x.device).set_(x),
-    ),
+    "itself": lambda x: x,
+    "a view": lambda x: x.detach().view(-1),
+    "its storage": lambda x: x.untyped_storage(),
 }
 
 
 @pytest.mark.parametrize("what", HOLDS)
 def test_a_saved_tensor_is_left_alone_if_a_user_holds(what, place):
-    head, (hold, read), held = Head(place), HOLDS[what], []
+    head, hold, held = Head(place), HOLDS[what], []
     head.check(head.forward())
     with torch.autograd.graph.saved_tensors_hooks(lambda x: held.append(hold(x)) or x, lambda x: x):
         loss = head.forward()
-    before = [read(each).clone() for each in held]
+    before = [bytes_of(each).clone() for each in held]
     head.check(loss)
-    assert all(torch.equal(read(each), copy) for each, copy in zip(held, before, strict=True))
+    assert all(torch.equal(bytes_of(each), copy) for each, copy in zip(held, before, strict=True))
 
 
 def test_memory_that_a_hook_has_borrowed_is_left_alone():
