@@ -22,7 +22,7 @@ def lend(pool):
 
 @pytest.mark.parametrize("derive", [lambda x: x, torch.detach, lambda x: x[1:], lambda x: x.data])
 def test_a_pool_is_lent_while_anything_refers_to_its_memory(derive):
-    pool = pools.Pool(None)
+    pool = pools.Pool(0)
     tensors, _ = lend(pool)
     assert tensors[1].stride() == (1, 4) and tensors[0][0] == 2
     kept = derive(tensors[1])
@@ -33,14 +33,14 @@ def test_a_pool_is_lent_while_anything_refers_to_its_memory(derive):
 
 
 def test_a_lent_tensor_keeps_its_graph():
-    tensors, graph = lend(pools.Pool(None))
+    tensors, graph = lend(pools.Pool(0))
     assert graph() and tensors[0].tolist() == list(range(2, 12))
     del tensors
     assert not graph()
 
 
 def test_a_lent_tensor_is_spare_only_if_it_alone_is_out_on_its_memory():
-    tensors, _ = lend(pool := pools.Pool(None))
+    tensors, _ = lend(pool := pools.Pool(0))
     assert not donation.is_spare(tensors, 0)
     del tensors[1]
     assert donation.is_spare(tensors, 0)

@@ -128,9 +128,10 @@ def is_sole_borrower(tensor: Any) -> bool:
 
 
 class Pool:
-    def __init__(self, side: Any) -> None:
+    def __init__(self, gpu: int) -> None:
+        self._gpu = gpu
         #: The stream in which its graphs are captured.
-        self._side = side
+        self._side: Any = None
         self._graphs: weakref.WeakSet[Any] = weakref.WeakSet()
         self._loan: Loan | None = None
 
@@ -144,7 +145,11 @@ class Pool:
     def capture(self, run: Callable[[], None]) -> Any:
         graph = torch.cuda.CUDAGraph(keep_graph=True)
         sibling = next(iter(self._graphs), None)
-        outer = torch.cuda.current_stream(self._side.device)
+        # cuBLAS keeps a workspace for each stream, which it takes from the first graph's pool.
+        # No other pool may use that, since PyTorch can give it back at any time.
+        if not sibling:
+            self._side = torch.cuda.Stream(self._gpu)
+        outer = torch.cuda.current_stream(self._gpu)
         self._side.wait_stream(outer)
         # A collection could destroy another graph, which would end the capture.
         was_collecting = gc.isenabled()
@@ -170,9 +175,9 @@ class Pools:
 
     def __init__(self, gpu: int) -> None:
         self.lock = threading.RLock()
-        self._side = torch.cuda.Stream(gpu)
+        self._gpu = gpu
         #: For all the graphs that lend nothing.
-        self.shared = Pool(self._side)
+        self.shared = Pool(gpu)
         #: Each lives as long as one of its graphs does.
         self._lending: list[weakref.ref[Pool]] = []
 
@@ -182,7 +187,7 @@ class Pools:
         for each in self._lending:
             if (pool := each()) and pool.is_free():
                 return pool
-        pool = Pool(self._side)
+        pool = Pool(self._gpu)
         self._lending.append(weakref.ref(pool))
         return pool
 
