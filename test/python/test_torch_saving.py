@@ -114,3 +114,18 @@ def test_the_gradients_of_a_group_norm(shape, groups, dtype, has_weight, place):
     compiled = torch.compile(function, backend="tilewright", dynamic=groups == 4)
     want = train(function, *(each.detach().float().requires_grad_() for each in inputs))[0]
     assert_close(train(compiled, *inputs)[0], [each.to(dtype) for each in want], scale=3)
+
+
+MLPS = {
+    "gelu": lambda x, up, down: F.linear(F.gelu(F.linear(x, up), approximate="tanh"), down),
+    "gated": lambda x, up, down: F.linear(F.silu(x @ up.T) * (x @ down), down),
+}
+
+
+@pytest.mark.parametrize(("name", "kept", "dynamic"), [("gelu", 1, True), ("gated", 2, False)])
+def test_an_activation_is_computed_again_for_a_weights_gradient(name, kept, dynamic, place):
+    shapes = (2, 160, 768), (832, 768), (768, 832)
+    inputs = [(make(shape, place=place) / 8).requires_grad_() for shape in shapes]
+    got, saved = train(torch.compile(MLPS[name], backend="tilewright", dynamic=dynamic), *inputs)
+    assert_close(got, train(MLPS[name], *inputs)[0], scale=100)
+    assert saved == kept * 320 * 832 * 4

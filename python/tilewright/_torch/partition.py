@@ -12,7 +12,7 @@ import torch
 from torch._functorch import partitioners
 from torch.utils.checkpoint import CheckpointPolicy
 
-from . import calls, fills, padding, softmax
+from . import calls, fills, padding, recomputation, softmax
 from .lowerings.registry import lowering_of
 
 #: Two kernels may add the same terms in different orders.
@@ -106,6 +106,7 @@ def partition(joint: Any, inputs: Sequence[Any], **options: Any) -> tuple[Any, A
         forward, backward = partitioners.min_cut_rematerialization_partition(
             joint, inputs, **options
         )
+    recomputation.drop_activations(forward, backward, options["num_fwd_outputs"])
     _save_before_updates(forward, options["num_fwd_outputs"])
     padding.pad_saved(forward, backward, options["num_fwd_outputs"])
     return forward, backward

@@ -48,7 +48,7 @@ def _is_bias(node: Any) -> bool:
     return calls.family(node) == "aten.add" and any(getattr(x, "ndim", 0) == 1 for x in operands)
 
 
-def _is_pointwise(node: Any) -> bool:
+def is_pointwise(node: Any) -> bool:
     lowering = lowering_of(node)
     return lowering is not None and lowering.is_pointwise
 
@@ -58,7 +58,7 @@ def _has_epilogue(node: Any) -> bool:
     consumers = _consumers(node)
     if len(consumers) == 1 and _is_bias(consumers[0]):
         return _has_epilogue(consumers[0])
-    return all(map(_is_pointwise, consumers))
+    return all(map(is_pointwise, consumers))
 
 
 def _is_on_gpu(x: Tensor) -> bool:
@@ -100,7 +100,7 @@ def pitch_for(length: int, width: int) -> int:
 def _feeds_a_softmax(node: Any) -> bool:
     reached = [node]
     for each in reached:
-        if each is node or _is_pointwise(each):
+        if each is node or is_pointwise(each):
             reached += [x for x in _consumers(each) if x not in reached]
     return _SOFTMAX in map(calls.family, reached)
 
@@ -123,7 +123,7 @@ def gains_from_padding(node: Any) -> bool:
 def is_only_streamed(node: Any) -> bool:
     """Whether our kernels read it where it lies, whatever its strides."""
     readers = (each for each in _consumers(node) if each.op != "output")
-    return all(_is_pointwise(each) or calls.family(each) == _SOFTMAX for each in readers)
+    return all(is_pointwise(each) or calls.family(each) == _SOFTMAX for each in readers)
 
 
 @lowers("tilewright::pad_rows")
