@@ -186,4 +186,4 @@ def tanh(x: Tile) -> Tile:
     square = wide * wide
     # Near zero the quotient would cancel, so its series takes over.
     series = wide + wide * square * (square * (2 / 15) - 1 / 3)
-    return _like(where(square < 0.01, series, 1 - 2 / (exp(wide * 2) + 1)), x)
+    return _like(where(square < 0.01, series, 1 - 2 * (1 / (exp(wide * 2) + 1))), x)

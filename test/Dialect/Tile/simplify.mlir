@@ -108,6 +108,19 @@ func.func @scaled_exponent(%x: !sums) -> (!sums, !sums) {
   return %fast, %exact : !sums, !sums
 }
 
+// CHECK-LABEL: func.func @logistic(
+// CHECK: arith.divf {{.*}} fastmath<arcp,afn>
+// CHECK: arith.divf %x, {{.*}} fastmath<afn>
+func.func @logistic(%x: !sums) -> (!sums, !sums) {
+  %one = arith.constant 1.0 : f32
+  %ones = tile.splat %one : (f32) -> !sums
+  %power = math.exp %x fastmath<afn> : !sums
+  %sum = arith.addf %power, %ones : !sums
+  %logistic = arith.divf %ones, %sum fastmath<afn> : !sums
+  %large = arith.divf %x, %sum fastmath<afn> : !sums
+  return %logistic, %large : !sums, !sums
+}
+
 // CHECK-LABEL: func.func @mask_before_narrowing(
 // CHECK: %[[WIDE:.+]] = tile.mask {{.*}} : tensor<16x16xf32>
 // CHECK-NEXT: %[[NARROW:.+]] = tile.convert nearesteven %[[WIDE]]

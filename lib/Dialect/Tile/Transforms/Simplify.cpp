@@ -102,6 +102,26 @@ LogicalResult scaleExponent(math::ExpOp exp, PatternRewriter &rewriter) {
   return success();
 }
 
+/// The divisor of `1 / (exp(x) + 1)` is at least one, so the hardware's
+/// reciprocal needs no scaling around it. Only a subnormal result is lost.
+LogicalResult reciprocateLogistic(arith::DivFOp quotient,
+                                  PatternRewriter &rewriter) {
+  using arith::FastMathFlags;
+  auto isOne = [](Value tile) {
+    auto splat = tile.getDefiningOp<SplatOp>();
+    return splat && matchPattern(splat.getScalar(), m_OneFloat());
+  };
+  auto sum = quotient.getRhs().getDefiningOp<arith::AddFOp>();
+  if (quotient.getFastmath() != FastMathFlags::afn || !sum ||
+      !isOne(quotient.getLhs()) || !isOne(sum.getRhs()) ||
+      !isa_and_present<math::ExpOp, math::Exp2Op>(sum.getLhs().getDefiningOp()))
+    return failure();
+  rewriter.modifyOpInPlace(quotient, [&] {
+    quotient.setFastmath(FastMathFlags::afn | FastMathFlags::arcp);
+  });
+  return success();
+}
+
 /// Masking before narrowing leaves pairs of halves packed in their registers.
 LogicalResult maskBeforeNarrowing(MaskOp mask, PatternRewriter &rewriter) {
   auto convert = mask.getSource().getDefiningOp<ConvertOp>();
@@ -229,7 +249,7 @@ Simplifier::Simplifier(MLIRContext *context) {
   for (RegisteredOperationName name : context->getRegisteredOperations())
     name.getCanonicalizationPatterns(all, context);
   all.add(transposeFreeTile).add(startSumAtZero).add(addIntoMatmul);
-  all.add(scaleExponent).add(maskBeforeNarrowing);
+  all.add(scaleExponent).add(reciprocateLogistic).add(maskBeforeNarrowing);
   patterns = FrozenRewritePatternSet(std::move(all));
 }
 
