@@ -209,15 +209,29 @@ TW_FN void storeAsync(R &ring, const T &tile, Window<E> to, const E *base,
   to.first += top * to.rowStride;
   to.rows -= top;
   TmaWindow<M, E> window(to, base);
+  if (!window.isPossible) {
+    u8 *slot = ring.next();
+    // Only the choice of registers is unrolled, which keeps the code short.
+    _Pragma("unroll 1") for (int x = 0; x < window.cols; x += width) {
+      TW_UNROLL for (int each = 0; each < T::Cols::extent; each += width) {
+        if (each == x)
+          writePanel<V>(slot, tile, each);
+      }
+      __syncwarp();
+      copyPanel<V>(slot, to.first + x, to.rowStride, clamped(to.rows, 0, 16),
+                   min(window.cols - x, width));
+      __syncwarp();
+    }
+    // The ring counts on one group for each slot that it gives.
+    asm volatile("cp.async.bulk.commit_group;" ::: "memory");
+    return;
+  }
   TW_UNROLL for (int x = 0; x < T::Cols::extent; x += width) {
     u8 *slot = ring.next();
     writePanel<V>(slot, tile, x);
     fenceForTensorCores();
     __syncwarp();
-    if (!window.isPossible)
-      copyPanel<V>(slot, to.first + x, to.rowStride, clamped(to.rows, 0, 16),
-                   min(window.cols - x, width));
-    else if (x < window.cols && isElected())
+    if (x < window.cols && isElected())
       window.store(map, x, slot);
     asm volatile("cp.async.bulk.commit_group;" ::: "memory");
   }
