@@ -72,9 +72,8 @@ private:
 };
 
 bool Lister::fits() const {
-  // What a thread needs besides its tiles, and what each ring is aligned to.
-  constexpr int64_t kSpareRegisters = 40,
-                    kSpareBytes = int64_t(6) * hw::kSwizzleAlignment;
+  // What each ring is aligned to.
+  constexpr int64_t kSpareBytes = int64_t(6) * hw::kSwizzleAlignment;
   int64_t threads = t.grid.threads();
   tile::RegisterShares shares = tile::shareRegisters(threads, t.residents);
   int64_t registers = isWide() ? shares.consumer : shares.each;
@@ -82,7 +81,7 @@ bool Lister::fits() const {
   // The queries, two steps' keys and values, and weights that change threads.
   int64_t elements = t.rows * depth + 2 * t.k * (depth + t.cols) +
                      (isWide() ? 0 : t.rows * t.k);
-  return held + kSpareRegisters <=
+  return held + tile::kSpareRegisters <=
              std::min<int64_t>(registers, hw::kThreadRegisters) &&
          elements * p.elementBits / 8 + kSpareBytes <=
              hw::getTarget(*machine.gpu).memory(hw::Space::Shared).capacity /

@@ -24,13 +24,13 @@ constexpr double kHalfRateWarps = 0.7;
 
 bool fits(const DequantisingProblem &p, const Tiling &t,
           const Machine &machine) {
-  constexpr int64_t kSpareRegisters = 40;
   constexpr double kLeastSlots = 3, kSpareBytes = 6.0 * hw::kSwizzleAlignment;
   int64_t registers =
       tile::shareRegisters(t.grid.threads(), t.residents).consumer;
   double slot =
       times(t.k) * (times(p.matmuls, t.rows, p.bytes) + times(t.cols, 2));
-  return t.k / 4 + p.matmuls * t.cols / 2 + kSpareRegisters <= registers &&
+  return t.k / 4 + p.matmuls * t.cols / 2 + tile::kSpareRegisters <=
+             registers &&
          times(kLeastSlots * slot + kSpareBytes, t.residents) <=
              times(hw::getTarget(*machine.gpu)
                        .memory(hw::Space::Shared)

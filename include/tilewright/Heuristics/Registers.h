@@ -7,6 +7,9 @@
 
 namespace tilewright::tile {
 
+/// What a consumer's thread needs besides its tiles.
+inline constexpr int64_t kSpareRegisters = 40;
+
 /// For each thread of a block that has a warp group of producers.
 struct RegisterShares {
   /// As it is launched, and once the producers have given theirs up.

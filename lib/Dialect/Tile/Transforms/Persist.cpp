@@ -5,6 +5,12 @@
 // persistent kernel each multiprocessor gets one block for the whole launch.
 // Its producer warps then load the next tile's operands during the epilogue.
 //
+// Where a tile's number decides how long it takes, as under a causal mask, the
+// rounds go in from both ends. Each long tile is so followed by a short one.
+// With 3 multiprocessors and 10 tiles:
+//
+//   round 0:  0 1 2      round 1:  9 8 7      round 2:  3 4 5      round 3:  6
+//
 //===----------------------------------------------------------------------===//
 
 #include "Persist.h"
@@ -12,19 +18,44 @@
 
 namespace tilewright::tile {
 
-bool suitsPersistence(func::FuncOp function) {
+/// Whether one of these ops decides how long a block takes.
+template <typename... Sources>
+static bool isSteeredBy(func::FuncOp function) {
   auto varies = [](Value value) {
-    return dependsOn(value, llvm::IsaPred<BlockIdOp, LoadScalarOp, ItemOp>);
+    return dependsOn(value, llvm::IsaPred<Sources...>);
   };
   auto visit = [&](Operation *op) {
     auto loop = dyn_cast<scf::ForOp>(op);
     auto branch = dyn_cast<scf::IfOp>(op);
-    return WalkResult(failure(isa<ArriveOp, scf::WhileOp>(op) ||
-                              (loop && varies(loop.getUpperBound())) ||
+    return WalkResult(failure((loop && varies(loop.getUpperBound())) ||
                               (branch && varies(branch.getCondition()))));
   };
+  return function.walk(visit).wasInterrupted();
+}
+
+bool suitsPersistence(func::FuncOp function) {
+  auto visit = [](Operation *op) {
+    return WalkResult(failure(isa<ArriveOp, scf::WhileOp>(op)));
+  };
+  // The blocks of a cluster must keep neighbouring numbers.
   return !Guarantees::of(function).aliased &&
-         !function.walk(visit).wasInterrupted();
+         !function.walk(visit).wasInterrupted() &&
+         !isSteeredBy<LoadScalarOp, ItemOp>(function) &&
+         (Config::of(function).cluster == 1 ||
+          !isSteeredBy<BlockIdOp>(function));
+}
+
+/// The tile of a `turn`, if the rounds of `blocks` turns go in from both ends.
+static Value fromBothEnds(IndexBuilder index, Value turn, Value count,
+                          int64_t blocks) {
+  Value width = index.constant(blocks), both = index.constant(2 * blocks);
+  Value within = index.fold<arith::RemUIOp>(turn, both);
+  Value inward =
+      index.add(index.mul(index.fold<arith::DivUIOp>(turn, both), width),
+                index.fold<arith::RemUIOp>(within, width));
+  Value last = index.sub(count, index.constant(1));
+  Value outer = index.sub(last, inward);
+  return index.select(index.less(within, width), inward, outer);
 }
 
 void makePersistent(func::FuncOp function, int64_t blocks) {
@@ -40,18 +71,24 @@ void makePersistent(func::FuncOp function, int64_t blocks) {
   config.persistent = blocks;
   config.attachTo(function);
 
+  bool isUneven = isSteeredBy<BlockIdOp>(function);
   Block &body = function.front();
   auto builder = OpBuilder::atBlockBegin(&body);
   Location loc = function.getLoc();
   Value first = BlockIdOp::create(builder, loc);
   Value count = NumBlocksOp::create(builder, loc);
-  auto loop = scf::ForOp::create(builder, loc, first, count,
-                                 IndexBuilder{builder, loc}.constant(blocks));
+  IndexBuilder index{builder, loc};
+  auto loop =
+      scf::ForOp::create(builder, loc, first, count, index.constant(blocks));
   loop.getBody()->getOperations().splice(
       loop.getBody()->begin(), body.getOperations(),
       std::next(loop->getIterator()), std::prev(body.end()));
+  builder.setInsertionPointToStart(loop.getBody());
+  Value tile = loop.getInductionVar();
+  if (isUneven)
+    tile = fromBothEnds(index, tile, count, blocks);
   loop.walk([&](BlockIdOp id) {
-    id.replaceAllUsesWith(loop.getInductionVar());
+    id.replaceAllUsesWith(tile);
     id.erase();
   });
 }

@@ -8,12 +8,13 @@
 
 namespace tilewright::tile {
 
-/// Whether its blocks are independent, and all take about as long. Otherwise
-/// the hardware deals them out better, as multiprocessors come free.
+/// Whether its blocks are independent, and can be dealt out evenly beforehand.
+/// If data decides how long each takes, the hardware deals them out better, as
+/// multiprocessors come free.
 bool suitsPersistence(mlir::func::FuncOp function);
 
-/// Puts the body in a loop over every `blocks`-th block from this one on, and
-/// says in its `tile.config` that no more are to be launched.
+/// Puts the body in a loop over one in every `blocks` blocks, and says in its
+/// `tile.config` that no more are to be launched.
 void makePersistent(mlir::func::FuncOp function, int64_t blocks);
 
 /// Whether `loop` is that one.

@@ -25,6 +25,7 @@
 #include "Tma.h"
 #include "tilewright/Dialect/Tile/RingOps.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Heuristics/Registers.h"
 #include "tilewright/Heuristics/Split.h"
 #include "tilewright/Support/Values.h"
 
@@ -81,6 +82,7 @@ public:
 
 private:
   void findCopies();
+  void shareMultiprocessor(ArrayRef<CopyAsyncOp> ops, int64_t capacity);
   /// Those that get deep rings. The rest are made once for each tile.
   bool isStreamed(CopyAsyncOp copy) const {
     return isInLoop(copy) || (persistent && !hasLoops);
@@ -107,17 +109,9 @@ Plan::Plan(func::FuncOp function, int64_t capacity, int64_t multiprocessors)
   findCopies();
   auto ops = llvm::map_to_vector(copies, std::mem_fn(&Copy::op));
   hasLoops = llvm::any_of(ops, isInLoop);
-  // One warp group leaves the tensor cores idle whenever it does anything else.
-  // So two blocks share a multiprocessor, if each has room for two slots.
-  int64_t bytes = SharedUsage(function).peakIn(nullptr, ops);
-  for (CopyAsyncOp copy : ops)
-    bytes += (1 + isInLoop(copy)) * copy.getBuffer().getType().getBytes() +
-             hw::kSwizzleAlignment;
   if (config.wgmma && config.threads == hw::kWarpGroupSize && hasLoops &&
-      hasManyBlocks(function) && 2 * bytes + kSystemBytes <= capacity) {
-    config.residents = 2;
-    config.attachTo(function);
-  }
+      hasManyBlocks(function))
+    shareMultiprocessor(ops, capacity);
   int64_t residents = std::max<int64_t>(config.residents, 1);
   int64_t resident =
       multiprocessors * residents / config.cluster * config.cluster;
@@ -144,6 +138,31 @@ Plan::Plan(func::FuncOp function, int64_t capacity, int64_t multiprocessors)
     copy.slots = static_cast<int64_t>(
         persistent ? most
                    : std::clamp(std::ceil(expectedRuns(copy.op)), 1.0, most));
+  }
+}
+
+// One warp group leaves the tensor cores idle whenever it does anything else.
+// So two blocks share a multiprocessor, if each has room for two slots, or
+// three if they compute an operand, as attention's softmax does.
+void Plan::shareMultiprocessor(ArrayRef<CopyAsyncOp> ops, int64_t capacity) {
+  int64_t bytes = SharedUsage(function).peakIn(nullptr, ops) + kSystemBytes;
+  for (CopyAsyncOp copy : ops)
+    bytes += (1 + isInLoop(copy)) * copy.getBuffer().getType().getBytes() +
+             hw::kSwizzleAlignment;
+  int64_t sums = 0, computed = 0;
+  function.walk([&](MmaOp mma) {
+    sums += mma.getType().getNumElements();
+    if (isTile(mma.getLhs()))
+      computed += typeOf(mma.getLhs()).getNumElements();
+  });
+  int64_t registers = (sums + computed / 2) / config.threads + kSpareRegisters;
+  bool takesThree =
+      computed && registers <= shareRegisters(config.threads, 3).consumer;
+  int64_t residents =
+      std::min<int64_t>((capacity + kSystemBytes) / bytes, takesThree ? 3 : 2);
+  if (residents > 1) {
+    config.residents = residents;
+    config.attachTo(function);
   }
 }
 
