@@ -42,6 +42,7 @@ public:
   nb::list run(nb::list arguments) const;
   std::vector<Slot> overlapped(const nb::list &arguments,
                                const std::vector<Slot> &written) const;
+  int64_t largest(const nb::list &arguments, std::vector<Slot> slots) const;
 
   /// Sets the cells of the arguments, and works out the sizes.
   void bind(const nb::list &arguments, Frame &frame) const;
@@ -239,6 +240,19 @@ std::vector<Slot> Runner::overlapped(const nb::list &arguments,
   return {found.begin(), found.end()};
 }
 
+int64_t Runner::largest(const nb::list &arguments,
+                        std::vector<Slot> slots) const {
+  Frame frame;
+  bind(arguments, frame);
+  for (const Step &step : described.steps)
+    if (const auto *workspace = std::get_if<Workspace>(&step.action))
+      slots.push_back(workspace->slot);
+  int64_t most = 0;
+  for (Slot slot : slots)
+    most = std::max(most, frame.sizes[described.slots.at(slot).bytes]);
+  return most;
+}
+
 /// A run that its caller captures in a CUDA graph. `_core.pyi` describes it.
 class CapturedRun {
 public:
@@ -291,7 +305,11 @@ public:
     // These calls must not change the addresses that the graph is bound to.
     Frame own = redone.empty() ? Frame() : frame;
     for (size_t step : redone)
-      host.call(step, own);
+      if (const auto *view =
+              std::get_if<Allocate>(&runner.described.steps[step].action))
+        host.allocate(step, view->slot, own);
+      else
+        host.call(step, own);
     // A view that was given is returned, even if a call took it again.
     fill();
     return host.valuesOf(runner.described.results);
@@ -341,7 +359,8 @@ void bindRunner(nb::module_ &module) {
            nb::arg("executable"), nb::arg("actions"), nb::arg("address").none(),
            nb::arg("stream"), nb::arg("threads"), nb::keep_alive<1, 2>())
       .def("run", &Runner::run)
-      .def("overlapped", &Runner::overlapped);
+      .def("overlapped", &Runner::overlapped)
+      .def("largest", &Runner::largest);
   nb::class_<CapturedRun>(module, "CapturedRun")
       .def(nb::init<const Runner &, std::vector<size_t>, std::vector<size_t>,
                     std::vector<size_t>>(),

@@ -16,14 +16,18 @@ namespace {
 constexpr int64_t kLeastBytes = 1 << 20;
 
 /// The last segment that reads a tensor or a view of it. None if the memory may
-/// be seen after that, or is written in place.
-std::optional<int64_t> findLastUse(const Graph &graph, Value tensor) {
+/// be seen after that, other than by a caller that `mayKeep` it, or is written
+/// in place.
+std::optional<int64_t> findLastUse(const Graph &graph, Value tensor,
+                                   bool mayKeep = false) {
   int64_t last = 0;
   llvm::SmallSetVector<Value, 4> views;
   views.insert(tensor);
   for (size_t i = 0; i < views.size(); ++i)
     for (Operation *reader : graph.readers(views[i])) {
       auto opaque = dyn_cast<OpaqueOp>(reader);
+      if (isa<func::ReturnOp>(reader) && mayKeep)
+        continue;
       if (isa<func::ReturnOp>(reader) || !overwrittenBy(reader).empty() ||
           (opaque && opaque.getOrdered()))
         return std::nullopt;
@@ -34,10 +38,10 @@ std::optional<int64_t> findLastUse(const Graph &graph, Value tensor) {
   return last;
 }
 
-bool isDonated(Value tensor) {
+bool isArgumentWith(Value tensor, StringRef attribute) {
   auto argument = dyn_cast<BlockArgument>(tensor);
   return argument && cast<func::FuncOp>(argument.getOwner()->getParentOp())
-                         .getArgAttr(argument.getArgNumber(), kDonatedAttrName);
+                         .getArgAttr(argument.getArgNumber(), attribute);
 }
 
 /// Whether the host has allocated a tensor for this graph alone.
@@ -69,8 +73,7 @@ DenseMap<Value, Value> workInPlace(const Graph &graph, Segment &segment,
     Value result = nest.buffers[own].tensor;
     auto isOwn = [&](const Store &each) { return each.buffer == own; };
     if (store.isUpdate || llvm::count_if(nest.stores, isOwn) > 1 ||
-        graph.tensors().bytesOf(result) < kLeastBytes ||
-        !findLastUse(graph, result))
+        graph.tensors().bytesOf(result) < kLeastBytes)
       continue;
     for (const Node &load : nest.nodes) {
       if (load.kind != Node::Load)
@@ -82,9 +85,12 @@ DenseMap<Value, Value> workInPlace(const Graph &graph, Segment &segment,
       // The workspace is packed, so it gains only from memory that is there
       // anyway.
       bool isFree =
-          old.tensor && (isDonated(old.tensor) || (graph.isSeenByHost(result) &&
-                                                   isOwned(graph, old.tensor)));
+          old.tensor &&
+          (isArgumentWith(old.tensor, kDonatedAttrName) ||
+           (graph.isSeenByHost(result) && isOwned(graph, old.tensor)));
       if (isFree && areAlike(old, nest.buffers[own]) &&
+          findLastUse(graph, result,
+                      isArgumentWith(old.tensor, kReturnableAttrName)) &&
           findLastUse(graph, old.tensor) == number && !nest.mayUpdate(old) &&
           isSafe(update, nest, segment.schedule)) {
         overwritten[result] = old.tensor;

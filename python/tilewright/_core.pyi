@@ -156,6 +156,8 @@ class Runner:
         """It empties the list."""
     def overlapped(self, arguments: list[Any], written: Sequence[int], /) -> list[int]:
         """The unwritten arguments that share bytes with a written one. `written` is sorted."""
+    def largest(self, arguments: list[Any], slots: Sequence[int], /) -> int:
+        """The bytes of the largest among these tensors and the workspaces."""
 
 class CapturedRun:
     """A run that the caller captures, whose arguments and `renewed` allocations can change.

@@ -44,3 +44,17 @@ func.func @donated(%x: !t, %y: !t {graph.donated}) -> !t {
   %b = graph.opaque "next"(%a) : (!t) -> !t
   return %b : !t
 }
+
+// -----
+
+// A result that is returned takes only memory that may be.
+// CHECK-LABEL: tile.program
+// CHECK: %[[RETURNABLE:.+]] = tile.buffer 1
+// CHECK: %[[NEW:.+]] = tile.alloc {{.+}} over %[[RETURNABLE]]
+// CHECK: tile.output %[[NEW]]
+!t = tensor<512x512xf32>
+func.func @returned(%x: !t {graph.donated}, %y: !t {graph.donated, graph.returnable}) -> !t {
+  %empty = tensor.empty() : !t
+  %a = linalg.mul ins(%x, %y : !t, !t) outs(%empty : !t) -> !t
+  return %a : !t
+}

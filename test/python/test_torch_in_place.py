@@ -213,3 +213,29 @@ def test_memory_that_a_hook_has_borrowed_is_left_alone():
         loss = head.forward()
     head.check(loss)
     assert all((array == copy).all() for array, copy in held)
+
+
+RETURNED = {
+    "only our kernels touch it": lambda y, labels: torch.nn.functional.cross_entropy(y, labels),
+    "PyTorch reads it too": lambda y, _: (y.sin() + y[0].sum().detach()).lgamma().sum(),
+}
+
+
+@pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
+@pytest.mark.parametrize("name", RETURNED)
+def test_a_gradient_is_returned_in_an_input_that_nothing_else_holds(name, mode, place):
+    """So it is where a graph break comes between a model and its loss."""
+    function = RETURNED[name]
+    compiled = torch.compile(function, backend="tilewright", mode=mode)
+    labels, got, want = torch.arange(SHAPE[0], device=place), [], []
+    for step in range(12):
+        x = (make(SHAPE, place=place) / 8 + 1).requires_grad_()
+        y = x + 0
+        address, held = y.data_ptr(), [y.detach()] * (step == 7)
+        loss = compiled(y, labels)
+        del y
+        got += torch.autograd.grad(loss, x)
+        want += torch.autograd.grad(function(x, labels), x)
+        assert (got[-1].data_ptr() == address) == (not held)
+        assert not got[-1].requires_grad and all(torch.equal(each, x) for each in held)
+    assert_close(got, want, scale=10)

@@ -4,6 +4,7 @@ import weakref
 
 import pytest
 from graphs import torch
+from tilewright._runtime.dispatch import Spare
 from tilewright._torch import donation, pools
 
 
@@ -39,15 +40,15 @@ def test_a_lent_tensor_keeps_its_graph():
     assert not graph()
 
 
-def test_a_lent_tensor_is_spare_only_if_it_alone_is_out_on_its_memory():
+def test_a_lent_tensor_how_spare_only_if_it_alone_is_out_on_its_memory():
     tensors, _ = lend(pool := pools.Pool(0))
-    assert not donation.is_spare(tensors, 0)
+    assert not donation.how_spare(tensors, 0)
     del tensors[1]
-    assert donation.is_spare(tensors, 0)
+    assert donation.how_spare(tensors, 0) is Spare.FOR_THE_CALL
     view = tensors[0].detach()
-    assert not donation.is_spare(tensors, 0)
+    assert not donation.how_spare(tensors, 0)
     del pool
-    assert not donation.is_spare(tensors, 0) and pools.is_lent(view)
+    assert not donation.how_spare(tensors, 0) and pools.is_lent(view)
 
 
 def test_copies_keep_every_layout():

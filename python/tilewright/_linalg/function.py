@@ -311,13 +311,18 @@ class Function:
         self._open_layouts.clear()
 
     def build(
-        self, bounds: Mapping[int, int], offsets: Mapping[int, int], donated: Container[int] = ()
+        self,
+        bounds: Mapping[int, int],
+        offsets: Mapping[int, int],
+        donated: Container[int] = (),
+        returnable: Container[int] = (),
     ) -> _core.Builder:
         """By position: each size's bound, and the elements from a 16-byte boundary to a tensor."""
         emitter = Emitter(self.size_positions)
         emitter.misalignments = {self.arguments[n]: offset for n, offset in offsets.items()}
         attributes: list[dict[str, object]] = [
-            emitter.storage(each, offsets.get(position, 0)) | {"graph.donated": position in donated}
+            emitter.storage(each, offsets.get(position, 0))
+            | {"graph.donated": position in donated, "graph.returnable": position in returnable}
             if isinstance(each, Tensor)
             else {"graph.bound": bounds.get(position)}
             for position, each in enumerate(self.arguments)

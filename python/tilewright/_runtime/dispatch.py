@@ -1,12 +1,13 @@
 """A function on tensors that can be called, and is compiled for the calls that it gets."""
 
+import enum
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core, _settings
-from .._compiler import CPU_TARGET, Allocate, Executable, Target, compile_program
+from .._compiler import CPU_TARGET, Allocate, Call, Executable, Target, compile_program
 from .._linalg.function import Function, Tensor
 from .._places import CPU
 from . import report
@@ -26,20 +27,37 @@ def target_of(place: str) -> Target:
     return device_named(place).target
 
 
+class Spare(enum.IntEnum):
+    """For how long a caller can do without an argument's memory."""
+
+    NOT = 0
+    FOR_THE_CALL = 1
+    #: It may come back as a result.
+    FOR_GOOD = 2
+
+
 class Variant(NamedTuple):
     executable: Executable
     runner: _core.Runner
-    #: The positions of the donated arguments that it stores over.
-    consumed: tuple[int, ...]
+    #: The position of each donated argument that it stores over, and for how long.
+    consumed: tuple[tuple[int, Spare], ...]
 
 
-#: Takes a call's arguments and a position, and tells whether nothing else needs that tensor.
-IsSpare = Callable[[list[Any], int], bool]
+#: Takes a call's arguments and a position.
+HowSpare = Callable[[list[Any], int], Spare]
 
 
-def _consumed_by(executable: Executable, donated: set[int]) -> tuple[int, ...]:
-    taken = (step.over for step in executable.steps if isinstance(step, Allocate))
-    return tuple(donated.intersection(taken))
+def _consumed_by(function: Function, executable: Executable) -> dict[int, Spare]:
+    consumed, returned = dict[int, Spare](), set(executable.results)
+    arguments = len(function.arguments)
+    for step in reversed(executable.steps):
+        if isinstance(step, Call) and function.opaques[step.name].is_view:
+            if not returned.isdisjoint(step.results):
+                returned.add(step.operands[0])
+        elif isinstance(step, Allocate) and step.over is not None and step.over < arguments:
+            need = Spare.FOR_GOOD if step.slot in returned else Spare.FOR_THE_CALL
+            consumed[step.over] = max(need, consumed.get(step.over, need))
+    return consumed
 
 
 class Dispatcher:
@@ -51,9 +69,9 @@ class Dispatcher:
     """
 
     def __init__(
-        self, function: Function, host: Host, is_spare: IsSpare = lambda *_: False
+        self, function: Function, host: Host, how_spare: HowSpare = lambda *_: Spare.NOT
     ) -> None:
-        self._function, self._host, self._is_spare = function, host, is_spare
+        self._function, self._host, self._how_spare = function, host, how_spare
         self._settings = {
             **_settings.chosen(),
             **{name: _settings.get(name) for name in ("fusion", "autotune")},
@@ -102,12 +120,13 @@ class Dispatcher:
         return variant
 
     def _can_spare(self, arguments: list[Any], variant: Variant) -> bool:
-        return all(self._is_spare(arguments, n) for n in variant.consumed)
+        return all(self._how_spare(arguments, n) >= need for n, need in variant.consumed)
 
     def _compile(self, key: tuple[int, ...], arguments: list[Any]) -> Variant:
         function = self._function
         offered = (n for n, x in self._addressed.items() if x in function.donatable)
-        donated = {n for n in offered if self._is_spare(arguments, n)}
+        donated = {n: how for n in offered if (how := self._how_spare(arguments, n))}
+        returnable = {n for n, how in donated.items() if how is Spare.FOR_GOOD}
         bounds = {n: 1 << bits for n, bits in zip(self._sizes, key, strict=False)}
         misalignments = key[len(self._sizes) :]
         offsets = {}
@@ -119,15 +138,17 @@ class Dispatcher:
         targets = {place: target_of(place) for place in function.places}
 
         def make(choices: Sequence[int]) -> Executable:
-            builder, fuse = function.build(bounds, offsets, donated), self._settings["fusion"]
+            builder = function.build(bounds, offsets, donated, returnable)
+            fuse = self._settings["fusion"]
             return compile_program(builder, targets, fuse=fuse, uses_pdl=True, choices=choices)
 
         with _settings.settings(**self._settings):
             is_tuned = self._can_tune() and not any(offsets.get(n) for n in self._written)
-            executable = self._tune(make, arguments, donated) if is_tuned else make([])
+            executable = self._tune(make, arguments) if is_tuned else make([])
         report.record(function, executable)
         runner = make_runner(function, executable, self._host)
-        self._variants[key].append(Variant(executable, runner, _consumed_by(executable, donated)))
+        consumed = tuple(_consumed_by(function, executable).items())
+        self._variants[key].append(Variant(executable, runner, consumed))
         return self._variants[key][-1]
 
     def _can_tune(self) -> bool:
@@ -137,9 +158,7 @@ class Dispatcher:
         has_effects = any(opaque.ordered for opaque in opaques)
         return self._settings["autotune"] and is_on_a_gpu and not has_effects
 
-    def _tune(
-        self, make: Callable[[Sequence[int]], Executable], given: list[Any], donated: set[int]
-    ) -> Executable:
+    def _tune(self, make: Callable[[Sequence[int]], Executable], given: list[Any]) -> Executable:
         from .._autotune import stopwatch, tune
         from .._device import device_named
 
@@ -147,7 +166,8 @@ class Dispatcher:
         arguments: list[Any] = []
 
         def measure(executable: Executable) -> float:
-            copy, changed = self._host.copy, {*self._written, *_consumed_by(executable, donated)}
+            copy = self._host.copy
+            changed = {*self._written, *_consumed_by(self._function, executable)}
 
             def reset() -> None:
                 arguments[:] = (copy(x) if n in changed else x for n, x in enumerate(given))

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from .._runtime.dispatch import Spare
 from . import pools
 
 
@@ -31,17 +32,20 @@ _ONLY_THE_LIST = _count_holders([object()], 0)
 _ONLY_THE_TENSOR = _count_storage_holders(torch.empty(1, device="cpu"))
 
 
-def is_spare(arguments: list[Any], position: int) -> bool:
-    """Whether nothing but this list leads to the tensor's memory."""
+def how_spare(arguments: list[Any], position: int) -> Spare:
+    """A tensor is spare if nothing but this list leads to its memory."""
     if _count_holders(arguments, position) > _ONLY_THE_LIST:
-        return False
+        return Spare.NOT
     tensor = arguments[position]
     if type(tensor) is not torch.Tensor or tensor._use_count() > 1:
-        return False
+        return Spare.NOT
     if pools.is_lent(tensor):
-        return pools.is_sole_borrower(tensor)
+        # A result there would keep the whole pool from its next replay.
+        return Spare.FOR_THE_CALL if pools.is_sole_borrower(tensor) else Spare.NOT
     if _count_storage_holders(tensor) > _ONLY_THE_TENSOR:
-        return False
+        return Spare.NOT
     storage = tensor.untyped_storage()
     # The other user is Python's object for the storage. What cannot be resized is borrowed.
-    return bool(torch._C._storage_Use_Count(storage._cdata) == 2 and storage.resizable())
+    if torch._C._storage_Use_Count(storage._cdata) != 2 or not storage.resizable():
+        return Spare.NOT
+    return Spare.FOR_GOOD if storage.nbytes() == tensor.nbytes else Spare.FOR_THE_CALL

@@ -9,7 +9,7 @@ from .. import _settings
 from .._linalg.function import Function
 from .._runtime.dispatch import Dispatcher
 from .binding import Binding
-from .donation import is_spare
+from .donation import how_spare
 from .host import TorchHost
 from .replay import replaying
 
@@ -26,7 +26,7 @@ class CompiledGraph:
         self._parts = function, binding, settings, first_saved
         self._bind, self._has_calls = binding, bool(function.opaques)
         with _settings.settings(**settings):
-            dispatcher = Dispatcher(function, TorchHost(), is_spare)
+            dispatcher = Dispatcher(function, TorchHost(), how_spare)
         self._run = (
             replaying(function, dispatcher, first_saved) if settings["replay"] else dispatcher.run
         )

@@ -31,7 +31,8 @@ class TorchHost:
     """A `Host`."""
 
     address = staticmethod(torch._C.TensorBase.data_ptr)
-    view = staticmethod(torch._C.TensorBase.as_strided)
+    #: Inductor's own. Autograd does not take its result for a view.
+    view = staticmethod(torch._C._dynamo.guards._reinterpret_tensor)
     stream = staticmethod(current_stream)
     threads = staticmethod(torch.get_num_threads)
 

@@ -142,6 +142,10 @@ class Pool:
         self._loan = loan
         return loan.new_tensors()
 
+    def make_room(self, size: int) -> None:
+        """During a capture: leaves it a free block of so many bytes."""
+        torch.empty(size, dtype=torch.uint8, device=self._gpu)
+
     def capture(self, run: Callable[[], None]) -> Any:
         graph = torch.cuda.CUDAGraph(keep_graph=True)
         sibling = next(iter(self._graphs), None)

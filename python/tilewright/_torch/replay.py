@@ -7,9 +7,10 @@ Each address of a pinned argument needs its own graph. So one that keeps moving 
 which is to say copied to where the graph expects it.
 """
 
+import functools
 import logging
 import warnings
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ import torch
 from .. import _core
 from .._linalg.function import Function, Number, Tensor
 from .._places import CPU, ordinal_of
-from .._runtime.dispatch import Dispatcher, Variant
+from .._runtime.dispatch import Dispatcher, Spare, Variant
 from .._runtime.host import ALIGNMENT
 from . import pools, promises
 from .roles import RoleFinder, Roles
@@ -31,6 +32,8 @@ _MOST_LENDERS = 8
 #: An argument of up to so many bytes is staged when it first moves, and a larger one after so many
 #: moves that each called for another graph. An allocator takes a few steps to settle into a cycle.
 _SMALL_BYTES, _MOST_MOVES = 1 << 20, 8
+#: A graph makes room for the shapes that have been seen, up to so many times its own.
+_MOST_GROWTH = 4
 
 
 def _stays(tensor: Any) -> bool:
@@ -47,13 +50,9 @@ def _storage_of(value: Any) -> int | None:
 
 class _Graph:
     def __init__(
-        self,
-        variant: Variant,
-        roles: Roles,
-        pool: pools.Pool,
-        given: list[Any],
-        staged: Sequence[int],
+        self, variant: Variant, roles: Roles, pool: pools.Pool, given: list[Any], shape: "_Shape"
     ) -> None:
+        staged = shape.staged
         self.pool, self._staged = pool, staged
         self._run = _core.CapturedRun(variant.runner, roles.renewed, roles.deferred, roles.redone)
         tensors, kept = self._run.bind(given), [*roles.copied, *roles.lent, *roles.read]
@@ -64,6 +63,7 @@ class _Graph:
             for n in staged:
                 arguments[n] = pools.empty_as(given[n])
             values.update(zip(kept, self._run.record(arguments, tensors, kept), strict=True))
+            pool.make_room(shape.room())
 
         self._graph = pool.capture(record)
         self._handle = self._graph.raw_cuda_graph_exec()
@@ -113,12 +113,12 @@ class _Graphs:
                     return graph
             if len(self._lenders) < _MOST_LENDERS:
                 pool = shape.pools.to_lend_from()
-                graph = _Graph(self._variant, shape.lending, pool, arguments, shape.staged)
+                graph = _Graph(self._variant, shape.lending, pool, arguments, shape)
                 self._lenders.append(graph)
                 return graph
         if not self._copier:
             pool = shape.pools.shared
-            self._copier = _Graph(self._variant, shape.copying, pool, arguments, shape.staged)
+            self._copier = _Graph(self._variant, shape.copying, pool, arguments, shape)
         return self._copier
 
 
@@ -126,8 +126,15 @@ class _Shape:
     """The calls that differ only in their tensors' addresses, and in the kernels' scalars."""
 
     def __init__(
-        self, copying: Roles, lending: Roles, memory: pools.Pools, arguments: Sequence[Any]
+        self,
+        copying: Roles,
+        lending: Roles,
+        memory: pools.Pools,
+        arguments: Sequence[Any],
+        room: Callable[[], int],
     ) -> None:
+        #: Gives the bytes of a block that larger shapes are likely to need, or 0.
+        self.room = room
         self.copying, self.lending, self.pools = copying, lending, memory
         self.pinned = [n for n in copying.pinned if isinstance(arguments[n], torch.Tensor)]
         self.staged: tuple[int, ...] = ()
@@ -195,6 +202,11 @@ def _keep(table: OrderedDict[Any, Any], key: Hashable, value: Any) -> None:
         table.popitem(last=False)
 
 
+def _room_for(seen: Sequence[int], own: int) -> int:
+    """Otherwise each larger shape would add a block to the pool, which cannot join the others."""
+    return max((n for n in tuple(seen) if own < n <= _MOST_GROWTH * own), default=0)
+
+
 class Replayer:
     """Runs as its dispatcher does, until a call comes a second time. That one is captured."""
 
@@ -213,6 +225,8 @@ class Replayer:
         #: None for those that cannot be captured.
         self._shapes: OrderedDict[Hashable, _Shape | None] = OrderedDict()
         self._calls: OrderedDict[Hashable, _Graphs] = OrderedDict()
+        #: Of each shape, the bytes of the largest tensor in its pool.
+        self._largest: deque[int] = deque(maxlen=_MOST_KEPT)
 
     def run(self, arguments: list[Any]) -> Sequence[Any]:
         variant = self._dispatcher.choose(arguments)
@@ -226,20 +240,21 @@ class Replayer:
         if not (shape := self._shapes[key]):
             return variant.runner.run(arguments)
         with shape.pools.lock:
-            call = self._identify_call(shape, arguments)
+            call = self._identify_call(variant, shape, arguments)
             if not (graphs := self._calls.get(call)):
                 _keep(self._calls, call, _Graphs(variant, shape))
                 return variant.runner.run(arguments)
             self._calls.move_to_end(call)
             return graphs.choose(arguments).replay(arguments)
 
-    def _identify_call(self, shape: _Shape, arguments: list[Any]) -> Hashable:
-        addresses = shape.addresses(arguments, self._may_stage)
-        return shape, shape.staged, addresses
+    def _identify_call(self, variant: Variant, shape: _Shape, arguments: list[Any]) -> Hashable:
+        def may_stage(position: int) -> bool:
+            """A write that must last would go to the copy."""
+            is_updated = self._function.arguments[position] in self._function.updated
+            return not is_updated and (position, Spare.FOR_GOOD) not in variant.consumed
 
-    def _may_stage(self, position: int) -> bool:
-        """A write would go to the copy."""
-        return self._function.arguments[position] not in self._function.updated
+        addresses = shape.addresses(arguments, may_stage)
+        return shape, shape.staged, addresses
 
     def _try_out(
         self, key: Hashable, variant: Variant, memory: pools.Pools, arguments: list[Any]
@@ -252,8 +267,10 @@ class Replayer:
             return variant.runner.run(arguments)
         copying, lending = finder.find(len(executable.results)), finder.find(self._first_saved)
         suits = all(_suits_graphs(arguments[n], self._gpu) for n in copying.pinned)
-        shape = _Shape(copying, lending, memory, arguments) if suits else None
-        call = shape and self._identify_call(shape, arguments)
+        self._largest.append(variant.runner.largest(arguments, copying.pooled))
+        room = functools.partial(_room_for, self._largest, self._largest[-1])
+        shape = _Shape(copying, lending, memory, arguments, room) if suits else None
+        call = shape and self._identify_call(variant, shape, arguments)
         mode = torch._C._cuda_get_sync_debug_mode()
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")

@@ -9,6 +9,7 @@ mode. Our kernels' nodes can be given other addresses. Those of PyTorch's ops ca
 | An argument that PyTorch's ops touch | *Pinned*: each address of it has its own graph. |
 | A result that only our kernels touch | *Renewed*: allocated for each call, and bound again. |
 | A result that PyTorch's ops touch | *Copied* out of the graph's pool. |
+| A result that is stored over an argument | None. It is a view of that argument. |
 | A result that is only saved for the backward graph | *Lent*: it stays in the pool. |
 
 If the last op is PyTorch's, such as a language model's last matmul, it is *deferred*: it runs after
@@ -36,6 +37,8 @@ class Roles(NamedTuple):
     redone: Sequence[int]
     #: What those read where the graph left it.
     read: Sequence[int]
+    #: The tensors that may be made in the graph's pool, other than its workspace.
+    pooled: Sequence[int]
 
 
 class RoleFinder:
@@ -104,18 +107,19 @@ class RoleFinder:
                 continue
             redone.append(n)
         given = self._arguments.union(*(self._calls[n].results for n in redone))
+        made = {n: x.slot for n, x in enumerate(self._steps) if isinstance(x, Allocate)}
+        over = {n: slot for n, slot in made.items() if slot in returned and slot in self._bases}
+        given.update(over.values())
         returned -= given
-        renewed = {
-            n: step.slot
-            for n, step in enumerate(self._steps)
-            if isinstance(step, Allocate) and step.slot in returned and step.slot not in self._fixed
-        }
+        renewed = {n: x for n, x in made.items() if x in returned and x not in self._fixed}
+        called = (x for n in self.working if n in self._calls for x in self._calls[n].results)
         return Roles(
             pinned=sorted(self._fixed & self._arguments),
             renewed=list(renewed),
             copied=sorted(returned.difference(renewed.values())),
             lent=sorted(lent),
             deferred=deferred,
-            redone=redone[::-1],
+            redone=sorted([*redone, *over]),
             read=sorted(read - given - returned - lent),
+            pooled=sorted({*made.values(), *called} - given - set(renewed.values())),
         )

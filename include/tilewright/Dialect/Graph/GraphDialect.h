@@ -31,6 +31,8 @@ inline constexpr StringLiteral kPlacesAttrName = "graph.places";
 inline constexpr StringLiteral kPartialAttrName = "graph.partial";
 /// On an argument: the caller gives its memory up, and no other shares it.
 inline constexpr StringLiteral kDonatedAttrName = "graph.donated";
+/// On such an argument: its memory may also be returned.
+inline constexpr StringLiteral kReturnableAttrName = "graph.returnable";
 
 // What the passes have decided.
 /// On a copy: it is an op in its own right, and no view.
