@@ -14,9 +14,10 @@ constexpr int64_t kRegisterBytes = 4;
 constexpr int64_t kRegisterUnit = 8;
 /// By how much the estimate of a thread's registers is usually wrong.
 constexpr double kRegisterError = 0.2;
-/// The microseconds that memory idles between two kernels. It is not fitted,
-/// since tilings are timed on their own.
-constexpr double kGapBetweenKernels = 2;
+/// The microseconds that memory idles between two kernels, unless the second
+/// loads its weights meanwhile. It is not fitted, since tilings are timed on
+/// their own, but taken from the steps of whole decoders.
+constexpr double kGapBetweenKernels = 3;
 
 double real(int64_t n) { return static_cast<double>(n); }
 double steps(int64_t power) {
@@ -335,10 +336,11 @@ double Model::microseconds() const {
   };
   // How many registers the CUDA compiler will take is only roughly known.
   double registers = registersOf(p, t, c);
-  bool startsLate = p.streamsWeights && loops(p, t) && !t.prefetches;
+  double lateShare = p.streamsWeights && loops(p, t)
+                         ? 1 - (t.prefetches ? 1 / iterations : 0)
+                         : 0;
   return c.launch + (t.span > 1 ? c.clusterLaunch : 0) +
-         (startsLate ? kGapBetweenKernels : 0) +
-         c.fillShare * chain / iterations +
+         lateShare * kGapBetweenKernels + c.fillShare * chain / iterations +
          (waves(registers * (1 - kRegisterError)) + waves(registers) +
           waves(registers * (1 + kRegisterError))) /
              3 +

@@ -59,7 +59,7 @@ def test_persistent_blocks_take_each_causal_tile_once_and_without_a_race(side, l
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("bm", "bn", "heads"), [(128, 128, 69), (64, 128, 41), (64, 64, 77)])
+@pytest.mark.parametrize(("bm", "bn", "heads"), [(128, 128, 69), (256, 64, 141), (64, 64, 77)])
 def test_causal_attention_on_more_blocks_than_run_at_once(bm, bn, heads):
     with torch.device("cuda"):
         *inputs, want = causal_inputs(heads, 1000, 64)

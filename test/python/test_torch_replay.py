@@ -262,7 +262,7 @@ def test_generate_needs_only_the_back_ends_name(place, replays):
 
 
 def test_a_pool_does_not_grow_with_each_larger_shape_that_was_seen(place):
-    compiled = replayed(lambda x: (x.sin() + 2).lgamma().sum(0).sin(), dynamic=True)
+    compiled = replayed(lambda x: x.sin().kthvalue(2, 1).values.sin(), dynamic=True)
     inputs = [make((rows, 4096), place=place) for rows in (1100, 1400, 1700, 2000)]
 
     def reserved_after_all():
@@ -273,4 +273,4 @@ def test_a_pool_does_not_grow_with_each_larger_shape_that_was_seen(place):
         return torch.cuda.memory_reserved()
 
     before = reserved_after_all()
-    assert reserved_after_all() - before < 4.5 * inputs[-1].nbytes
+    assert reserved_after_all() - before < 2.2 * inputs[-1].nbytes

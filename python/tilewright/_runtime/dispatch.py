@@ -88,7 +88,7 @@ class Dispatcher:
             if n in self._addressed or (self._written and 0 not in x.shape)
         ]
         #: By sizes and addresses, which an allocator soon repeats.
-        self._recent: dict[tuple[int, ...], Variant] = {}
+        self._recent: dict[tuple[int, ...], list[Variant]] = {}
 
     def run(self, arguments: list[Any]) -> Sequence[Any]:
         """Empties the list, so that each tensor can be freed after its last use."""
@@ -101,9 +101,9 @@ class Dispatcher:
             *[arguments[n] for n in self._sizes],
             *[address(arguments[n]) for n in self._located],
         )
-        variant = self._recent.get(call)
-        if variant and (not variant.consumed or self._can_spare(arguments, variant)):
-            return variant
+        for variant in self._recent.get(call, ()):
+            if not variant.consumed or self._can_spare(arguments, variant):
+                return variant
         numbers = [address(arguments[n]) % ALIGNMENT for n in self._addressed]
         if self._sizes:
             numbers[:0] = [(max(arguments[n], _LEAST_BOUND) - 1).bit_length() for n in self._sizes]
@@ -116,7 +116,7 @@ class Dispatcher:
             return self.choose(arguments)
         if len(self._recent) >= _MOST_RECENT:
             self._recent.clear()
-        self._recent[call] = variant
+        self._recent[call] = self._variants[key]
         return variant
 
     def _can_spare(self, arguments: list[Any], variant: Variant) -> bool:
