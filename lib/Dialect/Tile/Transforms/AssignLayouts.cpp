@@ -335,8 +335,13 @@ void LayoutAssigner::chooseLayouts() {
   };
   llvm::stable_sort(order,
                     [&](Group *a, Group *b) { return rank(a) > rank(b); });
+  // Misaligned rows are read element by element. If a thread had neighbouring
+  // ones, each of a warp's reads would touch several lines.
+  bool isNarrow = Guarantees::of(function).unaligned &&
+                  llvm::none_of(groups, [](Group &g) { return g.mma; });
   for (Group *group : order) {
-    int64_t bits = group->accessedBits.value_or(32);
+    int64_t bits =
+        isNarrow ? hw::kVectorBits : group->accessedBits.value_or(32);
     if (group->mma)
       assign(*group, group->layout);
     else if (!group->layout)

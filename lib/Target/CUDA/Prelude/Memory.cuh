@@ -29,6 +29,13 @@ TW_FN bool isWide(const Window<E> &window) {
          minimum<i64>(window.cols, T::Cols::extent) % widthOf<T> == 0;
 }
 
+// In this form, the elements of a thread's row share one register of address.
+template <class T, class E>
+TW_FN E *elementOf(const Window<E> &window, int i, int j) {
+  return window.at(T::Rows::at(i), T::Cols::at(0)) +
+         T::Cols::pastFirst(j) * window.colStride;
+}
+
 // Four lanes hold two columns in each of four groups of eight. They transpose
 // those, so that each has one whole group, or the other way round.
 TW_FN void tradePairs(u32 (&pairs)[4]) {
@@ -93,14 +100,14 @@ TW_FN void load(T &tile, Window<E> from) {
   if constexpr (T::tradesPairs && T::Rows::extent > 1)
     if (TradedGroup<T, E>::suits(from))
       return loadTraded(tile, from);
-  if (isWide<T>(from)) {
+  if (T::Cols::run > 1 && isWide<T>(from)) {
     from.colStride = 1;
     TW_EVERY(T, widthOf<T>)
     readWide<widthOf<T>>(&tile(i, j), from.at(T::Rows::at(i), T::Cols::at(j)),
                          T::isInside(i, j, from.rows, from.cols));
   } else {
     TW_EACH(T)
-    readWide<1>(&tile(i, j), from.at(T::Rows::at(i), T::Cols::at(j)),
+    readWide<1>(&tile(i, j), elementOf<T>(from, i, j),
                 T::isInside(i, j, from.rows, from.cols));
   }
 }
@@ -112,7 +119,7 @@ TW_FN void store(const T &tile, Window<E> to) {
       return storeTraded(tile, to);
   if (!T::isOwner())
     return;
-  if (isWide<T>(to)) {
+  if (T::Cols::run > 1 && isWide<T>(to)) {
     to.colStride = 1;
     TW_EVERY(T, widthOf<T>)
     if (T::isInside(i, j, to.rows, to.cols))
@@ -120,7 +127,7 @@ TW_FN void store(const T &tile, Window<E> to) {
   } else {
     TW_EACH(T)
     if (T::isInside(i, j, to.rows, to.cols))
-      writeWide<1>(to.at(T::Rows::at(i), T::Cols::at(j)), &tile(i, j));
+      writeWide<1>(elementOf<T>(to, i, j), &tile(i, j));
   }
 }
 

@@ -28,6 +28,7 @@ struct Spread {
   static TW_FN int warpStart() {
     return ((thread() & warps) >> WarpShift) * WarpStride;
   }
+  static TW_FN int pastFirst(int reg) { return reg / Run * Step + reg % Run; }
   static TW_FN int at(int reg) {
     return ((threadIdx.x & lanes) >> LaneShift) * LaneStride + warpStart() +
            reg / Run * Step + reg % Run;
