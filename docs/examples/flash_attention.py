@@ -7,7 +7,7 @@ import tilewright.language as tl
 import torch
 
 
-@tw.kernel(configs=[{"bm": 128, "bn": 128}, {"bm": 256, "bn": 64}, {"bm": 64, "bn": 64}])
+@tw.kernel(configs=[{"bm": 128, "bn": 128}, {"bm": 64, "bn": 128}, {"bm": 64, "bn": 64}])
 def flash_attention(
     q: tl.Tensor, k: tl.Tensor, v: tl.Tensor, o: tl.Tensor, *, causal: bool, bm: int, bn: int
 ) -> None:

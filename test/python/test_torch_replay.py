@@ -274,3 +274,25 @@ def test_a_pool_does_not_grow_with_each_larger_shape_that_was_seen(place):
 
     before = reserved_after_all()
     assert reserved_after_all() - before < 2.2 * inputs[-1].nbytes
+
+
+def test_no_graph_uses_a_workspace_of_cublas_in_another_pool(place):
+    """Inductor makes PyTorch give those up, and so does a graph's end in later versions."""
+
+    def function(x, w):
+        return (x.sin() @ w).sin()
+
+    x, w = make((128, 1 << 15), place=place), make((1 << 15, 128), place=place) / 256
+    first, second = replayed(function), replayed(lambda x, w: function(x, w).sum())
+    for _ in range(3):
+        first(x, w)
+    w.requires_grad_()
+    want = [second(x, w).detach() for _ in range(3)][-1]
+    torch._C._cuda_clearCublasWorkspaces()
+    del first
+    torch._dynamo.eval_frame.remove_from_cache(function)
+    gc.collect()
+    torch.cuda.empty_cache()
+    bystanders = [torch.zeros(1 << 23, device=place) for _ in range(4)]
+    assert_same_bits(second(x, w).detach(), want)
+    assert not any(each.any() for each in bystanders)

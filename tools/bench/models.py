@@ -95,6 +95,7 @@ DECODERS: dict[str, tuple[int, int, int, int, int, int, dict[str, Any]]] = {
     "llama": (128256, 2048, 8192, 16, 32, 8, {}),  # Llama-3.2-1B
     "qwen2": (151936, 1536, 8960, 28, 12, 2, {}),  # Qwen2.5-1.5B
     "gemma3_text": (262144, 1152, 6912, 26, 4, 1, {"head_dim": 256, "sliding_window": 512}),  # 1B
+    "qwen3": (151936, 1024, 3072, 28, 16, 8, {"head_dim": 128}),  # Qwen3-0.6B
     "phi3": (32064, 3072, 8192, 12, 32, 32, {"pad_token_id": 0}),  # 12 layers of Phi-3-mini
 }
 
@@ -314,6 +315,7 @@ CASES: dict[str, Callable[[Options, torch.dtype], Step]] = {
     "decode-32": partial(decode, "llama", 32),
     "qwen2-1": partial(decode, "qwen2", 1),
     "gemma3-1": partial(decode, "gemma3_text", 1),
+    "qwen3-1": partial(decode, "qwen3", 1),
     "phi3-1": partial(decode, "phi3", 1),
     "prefill": prefill,
     "generate": generate,
