@@ -1,6 +1,7 @@
 //===- Indices.cpp - Reads and bounds the index arithmetic of IR ----------===//
 
 #include "tilewright/Analysis/Indices.h"
+#include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -202,7 +203,7 @@ IndexRange Indices::rangeOfIterations(Operation *op, int depth) {
 IndexRange Indices::rangeOfValue(Value value, int depth) {
   if (std::optional<IndexRange> known = given ? given(value) : std::nullopt)
     return *known;
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+  if (scf::ForOp loop = loopCountedBy(value)) {
     IndexRange first = range(loop.getLowerBound(), depth);
     if (first.constant() && constantOf(loop.getStep()) > 0)
       return first +
@@ -241,7 +242,7 @@ Growth Indices::growth(const Polynomial &earlier, const Polynomial &later,
   std::optional<Unknown> counter;
   for (const Polynomial::Term &term : earlier.terms())
     for (Unknown unknown : term.atoms)
-      if (!counter && scf::getForInductionVarOwner(unknown.value) == loop &&
+      if (!counter && loopCountedBy(unknown.value) == loop &&
           later.slope(unknown) != 0) {
         counter = unknown;
         result.perIteration = term.coefficient;

@@ -11,7 +11,7 @@ namespace {
 
 /// The loop whose first iteration is the only one in which `value == target`.
 scf::ForOp solveForLoop(Value value, OpFoldResult target) {
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+  if (scf::ForOp loop = loopCountedBy(value))
     return areEquivalent(loop.getLowerBound(), target) ? loop : nullptr;
   Operation *op = value.getDefiningOp();
   std::optional<int64_t> wanted = constantOf(target);
@@ -32,6 +32,11 @@ scf::ForOp solveForLoop(Value value, OpFoldResult target) {
 }
 
 } // namespace
+
+scf::ForOp loopCountedBy(Value value) {
+  scf::ForOp loop = scf::getForInductionVarOwner(value);
+  return loop && loop.getInductionVar() == value ? loop : nullptr;
+}
 
 std::optional<int64_t> constantTripCount(scf::ForOp loop) {
   std::optional<int64_t> low = constantOf(loop.getLowerBound());

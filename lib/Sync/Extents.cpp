@@ -4,6 +4,7 @@
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Dialect/PTO/SyncOps.h"
+#include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -38,7 +39,7 @@ Extents::Knowledge Extents::deduce(Value value, int depth) {
     return Unknown;
   if (std::optional<Identity> identity = getIdentity(value))
     return runner == OneCore || identity == Identity::Blocks ? Fixed : Bounded;
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+  if (scf::ForOp loop = loopCountedBy(value))
     return std::min({knowledgeOf(loop.getLowerBound(), depth),
                      knowledgeOf(loop.getUpperBound(), depth), Bounded});
   Operation *op = value.getDefiningOp();

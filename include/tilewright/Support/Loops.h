@@ -9,6 +9,10 @@
 
 namespace tilewright {
 
+/// The loop whose induction variable this is, or null. Upstream's
+/// `getForInductionVarOwner` also gives the loop for a value that it carries.
+scf::ForOp loopCountedBy(Value value);
+
 /// The number of iterations, if it is the same on every run.
 std::optional<int64_t> constantTripCount(scf::ForOp loop);
 

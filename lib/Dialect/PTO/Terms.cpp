@@ -3,6 +3,7 @@
 #include "tilewright/Dialect/PTO/Terms.h"
 #include "tilewright/Dialect/PTO/BufferOps.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
+#include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -36,7 +37,7 @@ Facts factsOf(Value value, int depth) {
       return {*number, *number, std::abs(*number)};
   if (depth == 0 || !value.getType().isIndex())
     return {};
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+  if (scf::ForOp loop = loopCountedBy(value)) {
     Facts first = inner(loop.getLowerBound());
     return {first.least, kHighest,
             std::gcd(first.factor, inner(loop.getStep()).factor)};

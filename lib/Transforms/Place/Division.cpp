@@ -3,6 +3,7 @@
 #include "Division.h"
 #include "tilewright/Dialect/PTO/Kernel.h"
 #include "tilewright/Dialect/Tile/Transforms/Accesses.h"
+#include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Values.h"
 
 namespace tilewright::placing {
@@ -56,7 +57,7 @@ bool isPositive(Value count) {
     return llvm::any_of(op->getOperands(), isPositive);
   if (!isa_and_nonnull<arith::SubIOp>(op))
     return constantOf(count) > 0;
-  scf::ForOp loop = scf::getForInductionVarOwner(op->getOperand(1));
+  scf::ForOp loop = loopCountedBy(op->getOperand(1));
   return loop &&
          isAtMost(loop.getUpperBound(), Polynomial::of(op->getOperand(0)));
 }

@@ -3,6 +3,7 @@
 #include "tilewright/Transforms/OverlapTest.h"
 #include "tilewright/Dialect/PTO/GlobalOps.h"
 #include "tilewright/Dialect/PTO/Kernel.h"
+#include "tilewright/Support/Loops.h"
 #include "tilewright/Support/Names.h"
 #include "tilewright/Support/Values.h"
 #include "tilewright/Sync/PipeProgram.h"
@@ -31,7 +32,7 @@ void name(Value value, const Twine &text) {
 /// less, as the counter of a copy in an unrolled loop is.
 Value findLimit(Value value) {
   auto sum = value.getDefiningOp<AddIOp>();
-  scf::ForOp loop = sum ? scf::getForInductionVarOwner(sum.getLhs()) : nullptr;
+  scf::ForOp loop = sum ? loopCountedBy(sum.getLhs()) : nullptr;
   if (!loop)
     return {};
   for (Operation *user : value.getUsers()) {
@@ -128,7 +129,7 @@ OverlapTest::Bounds OverlapTest::deduceBounds(Value value) {
                ? Bounds{one, count}
                : Bounds{zero, compute<SubIOp>(count, one)};
   }
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+  if (scf::ForOp loop = loopCountedBy(value))
     return {boundsOf(loop.getLowerBound()).low,
             compute<SubIOp>(boundsOf(loop.getUpperBound()).high, one)};
   Operation *op = value.getDefiningOp();

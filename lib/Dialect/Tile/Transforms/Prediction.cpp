@@ -1,6 +1,7 @@
 //===- Prediction.cpp - Scalars that are known ahead of time --------------===//
 
 #include "Prediction.h"
+#include "tilewright/Support/Loops.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -9,7 +10,7 @@ namespace tilewright::tile {
 
 bool Prediction::isGiven(Value value) const {
   Operation *home = value.getParentBlock()->getParentOp();
-  return !scope->isAncestor(home) || scf::getForInductionVarOwner(value) ||
+  return !scope->isAncestor(home) || loopCountedBy(value) ||
          (isa<BlockArgument>(value) && isa<func::FuncOp>(home));
 }
 
