@@ -108,6 +108,23 @@ func.func @scaled_exponent(%x: !sums) -> (!sums, !sums) {
   return %fast, %exact : !sums, !sums
 }
 
+// CHECK-LABEL: func.func @advancing_index(
+// CHECK: scf.for %[[I:[a-z0-9]+]] =
+// CHECK-NOT: iter_args
+// CHECK: %[[AT:.+]] = arith.muli %[[I]], %stride
+// CHECK: tile.store %x, %y[%[[AT]]]
+func.func @advancing_index(%x: !row, %y: !tile.ptr<f32>, %n: index, %stride: index) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c8 = arith.constant 8 : index
+  %end = scf.for %i = %c0 to %n step %c1 iter_args(%at = %c0) -> index {
+    tile.store %x, %y[%at] strides(%c8, %c1) valid(%c1, %c8) : !tile.ptr<f32>, !row
+    %next = arith.addi %at, %stride : index
+    scf.yield %next : index
+  }
+  return
+}
+
 // CHECK-LABEL: func.func @logistic(
 // CHECK: arith.divf {{.*}} fastmath<arcp,afn>
 // CHECK: arith.divf %x, {{.*}} fastmath<afn>

@@ -67,6 +67,47 @@ LogicalResult startSumAtZero(scf::IfOp branch, PatternRewriter &rewriter) {
   return success();
 }
 
+/// An index that each iteration advances by the same amount is worked out from
+/// the loop's own instead, so that loads at it can run ahead.
+LogicalResult deriveIndex(scf::ForOp loop, PatternRewriter &rewriter) {
+  auto isWide = [](Value v) {
+    return v.getType().isIndex() || v.getType().isInteger(64);
+  };
+  auto uncast = [&](Value value) {
+    auto cast = value.getDefiningOp<arith::IndexCastOp>();
+    return cast && isWide(value) && isWide(cast.getIn()) ? cast.getIn() : value;
+  };
+  if (!loop.getInductionVar().getType().isIndex())
+    return failure();
+  for (auto [carried, start, next] :
+       llvm::zip(loop.getRegionIterArgs(), loop.getInitArgs(),
+                 loop.getYieldedValues())) {
+    auto sum = uncast(next).getDefiningOp<arith::AddIOp>();
+    if (!sum || !isWide(carried))
+      continue;
+    bool isLeft = uncast(sum.getLhs()) == carried;
+    Value advance = sum->getOperand(isLeft);
+    if ((!isLeft && uncast(sum.getRhs()) != carried) ||
+        !loop.isDefinedOutsideOfLoop(advance))
+      continue;
+    rewriter.setInsertionPointToStart(loop.getBody());
+    IndexBuilder index{rewriter, loop.getLoc()};
+    auto as = [&](Type type, Value value) {
+      return value.getType() == type
+                 ? value
+                 : index.fold<arith::IndexCastOp>(type, value);
+    };
+    Value done = index.fold<arith::DivUIOp>(
+        index.sub(loop.getInductionVar(), loop.getLowerBound()),
+        loop.getStep());
+    Value derived = index.add(as(done.getType(), start),
+                              index.mul(done, as(done.getType(), advance)));
+    rewriter.replaceAllUsesWith(carried, as(carried.getType(), derived));
+    return success();
+  }
+  return failure();
+}
+
 /// `dot(a, b, 0) + c` becomes `dot(a, b, c)`, since tensor cores add for free.
 LogicalResult addIntoMatmul(arith::AddFOp add, PatternRewriter &rewriter) {
   for (unsigned side : {0, 1}) {
@@ -248,7 +289,10 @@ Simplifier::Simplifier(MLIRContext *context) {
   RewritePatternSet all(context);
   for (RegisteredOperationName name : context->getRegisteredOperations())
     name.getCanonicalizationPatterns(all, context);
-  all.add(transposeFreeTile).add(startSumAtZero).add(addIntoMatmul);
+  all.add(transposeFreeTile)
+      .add(startSumAtZero)
+      .add(addIntoMatmul)
+      .add(deriveIndex);
   all.add(scaleExponent).add(reciprocateLogistic).add(maskBeforeNarrowing);
   patterns = FrozenRewritePatternSet(std::move(all));
 }
