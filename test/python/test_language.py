@@ -218,6 +218,42 @@ def test_each_arm_keeps_its_own_edge(target):
     assert y.tolist() == [7, 19]
 
 
+def test_a_slice_may_end_at_a_limit(target):
+    @tw.kernel
+    def centre(x, starts, y):
+        group = tl.block()
+        end = starts[group + 1]
+        for at in range(starts[group], end, 8):
+            part = x[at : min(at + 8, end), :16]
+            y[at : min(end, at + 8), :16] = part - part.max(axis=0, keepdims=True)
+
+    x, starts = normal(30, 16), np.int32([0, 11, 11, 14, 27])
+    y = np.ones_like(x)
+    want = y.copy()
+    for first, end in (0, 8), (8, 11), (11, 14), (14, 22), (22, 27):
+        want[first:end] = x[first:end] - x[first:end].max(axis=0)
+    centre[4](x, starts, y)
+    np.testing.assert_array_equal(y, want)
+
+
+@pytest.mark.parametrize("advance", [lambda k: k + 64, lambda k: (k * 3 + 64) % 320])
+def test_a_loop_may_carry_the_offset_of_its_loads(target, advance):
+    @tw.kernel
+    def multiply(a, b, c, *, advance):
+        k, sums = 0, tl.zeros((64, 64))
+        for _ in range(a.shape[0] // 16):
+            sums += a[:64, k : k + 64] @ b[k : k + 64, :64]
+            k = advance(k)
+        c[:64, :64] = sums * k
+
+    a, b, c = integers(64, 320, dtype=F16), integers(320, 64, dtype=F16), np.zeros((64, 64), F32)
+    k, want = 0, 0
+    for _ in range(4):
+        want, k = want + a[:, k : k + 64].astype(F32) @ b[k : k + 64].astype(F32), advance(k)
+    multiply[1](a, b, c, advance=advance)
+    np.testing.assert_allclose(c, want * k, rtol=1e-6)
+
+
 def test_gathers(target):
     @tw.kernel
     def gather(table, indices, rows, cols, elements):

@@ -24,6 +24,8 @@ MISTAKES = {
     "i = tl.block()\ntl.zeros(i) #": "a constant is needed here, but i is known only in a block",
     "tl.block(1) #": "there is no axis 1",
     "a = x[0]\na[0] #": "a of .* takes only `:`, `:count` and `None`",
+    "a = x[:4]\na[:, None, :] #": "a tile has up to two axes; loop over a third",
+    "s = 0.0\nfor i in range(n): #\n    s += x[i].sum()": r"as in `tl.zeros\(\(\)\)`",
     "a = x[0]\na[:] = 1 #": "a of .* cannot be changed",
     "a = x[0]\nif a > 0: #\n    pass": "is no truth value; use tl.where",
     "a = x[0]\na.sum(axis=1) #": "a of .* has no axis 1",

@@ -153,10 +153,11 @@ class Loop:
 
     def _pass_on(self, name: str, carried: _Carried, end: Any) -> None:
         if not carried.takes(end):
+            is_total = is_number(carried.start) and isinstance(end, Tile) and not end.shape
             self._give_up(
                 name,
                 f"is {describe(carried.start)} before the loop, but {describe(end)} at its end; "
-                "start it as what it becomes",
+                "start it as what it becomes" + ", as in `tl.zeros(())`" * is_total,
             )
         elif carried.cell:
             carried.end = end

@@ -79,7 +79,7 @@ def length_of(start: Number, stop: Number, what: str) -> int:
     if (length := _scalars.constant_difference(stop, start)) is None:
         raise MistakeError(
             f"{what} must have the same length in every block and iteration, as `i : i + 64` has; "
-            "the end of a tensor cuts a slice short by itself"
+            "the end of a tensor cuts a slice short by itself, and so may `i : min(i + 64, end)`"
         )
     if length < 1:
         raise MistakeError(f"{what} must have a length of at least 1, but has {length}")

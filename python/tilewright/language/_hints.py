@@ -21,6 +21,7 @@ _HINTS = {
     r"adjacent along one axis": "loop over the rows, since a single row may have a step",
     r"at least two rows and two columns": "take a longer slice; the tensor's end cuts it short",
     r"but has 'i64'": "narrow the tile first, with `.astype(tl.int32)`",
+    r"only a vector core has": "work it out from scalars, as in `x[i]`, or in an earlier kernel",
     r"left overflow": "`left` holds the tile before a `@`",
     r"right overflow": "`right` holds the tile after a `@`",
     r"hole for reserve_buffer": "the tiles that pass between matmuls and other ops are too large",

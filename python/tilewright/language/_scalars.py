@@ -78,6 +78,8 @@ class Scalar(Symbolic):
         self._form: Polynomial | int = Polynomial.symbol(self._serial)
         #: It is never negative.
         self._is_natural = False
+        #: Of a `min`: its two operands.
+        self._least_of: tuple[Number, ...] = ()
         #: Of an extent that a branch chose: all that it may be the least of.
         self._choices: tuple[Scalar, ...] | None = None
 
@@ -255,6 +257,8 @@ def apply(function: Callable[..., Any], a: Number, b: Number) -> Any:
     result = _once(op, operands, bool if compares else kind, function, make)
     if kind is int and function in (operator.add, operator.sub, operator.mul):
         result._form = function(*map(form_of, operands))
+    if kind is int and function is min:
+        result._least_of = a, b
     if kind is int and function in (operator.add, operator.mul, operator.floordiv, min, max):
         result._is_natural = (any if function is max else all)(map(is_natural, (a, b)))
     return result
@@ -311,6 +315,15 @@ def constant_difference(stop: Number, start: Number) -> int | None:
     if not all(each._formula for factors, _ in terms for each in factors):
         return None
     return sum(factor * math.prod(map(operator.index, each)) for each, factor in terms)
+
+
+def split_limit(start: Number, stop: Number) -> tuple[Number, Number | None]:
+    """Of a `stop` such as `min(start + 64, limit)`: both operands. Any other has no limit."""
+    if isinstance(stop, Scalar) and constant_difference(stop, start) is None:
+        for whole, limit in zip(stop._least_of, stop._least_of[::-1], strict=True):
+            if constant_difference(whole, start) is not None:
+                return whole, limit
+    return stop, None
 
 
 def when(condition: Any, action: Callable[[], object]) -> None:

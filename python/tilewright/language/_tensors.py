@@ -120,7 +120,10 @@ class Tensor:
         stop = size if key.stop is None else self._from_end(axis, key.stop)
         if (step := 1 if key.step is None else operator.index(key.step)) < 1:
             raise MistakeError(f"{what} must have a positive step")
+        stop, limit = _scalars.split_limit(start, stop)
         span, size = length_of(start, stop, what), self._size_for(axis, start)
+        if limit is not None:
+            size = apply(min, size, limit)
         require(is_after := start >= 0, f"{what} starts before it{_FROM_END}")
         # If the launch's sizes tell that it is whole, it needs no extent.
         is_whole = _scalars.scalar(both(is_after, stop <= size))._formula

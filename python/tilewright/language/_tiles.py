@@ -71,11 +71,13 @@ class Tile(Symbolic):
         given = [each for each in keys if each is not None]
         keys += [slice(None)] * (self.ndim - len(given))
         is_head = [isinstance(x, slice) and x.start is None and x.step is None for x in given]
-        if not all(is_head) or len(given) > self.ndim or len(keys) > 2:
+        if not all(is_head) or len(given) > self.ndim:
             raise MistakeError(
-                f"{self!r} takes only `:`, `:count` and `None` as indices, for up to two axes; "
+                f"{self!r} takes only `:`, `:count` and `None` as indices; "
                 "to get another part, slice the tensor"
             )
+        if len(keys) > 2:
+            raise MistakeError("a tile has up to two axes; loop over a third, or give it to blocks")
         axes = zip(self.shape, self._extents, strict=True)
         cut = ((1, ()) if x is None else _cut(*next(axes), x.stop) for x in keys)
         shape, extents = zip(*cut, strict=True)
