@@ -497,3 +497,15 @@ def test_a_graph_with_no_tensors():
     x = make((3,))
     assert_close(torch.compile(function, backend="tilewright")(x), x + 1)
     assert run(lambda: ())[0] == []
+
+
+def test_compiled_autograd(place):
+    def step(x, w):
+        (x @ w).sin().sum().backward()
+
+    x, w = make((6, 8), place=place), make((8, 4), place=place).requires_grad_()
+    step(x, w)
+    want, w.grad = w.grad, None
+    with torch._dynamo.config.patch(compiled_autograd=True):
+        torch.compile(step, backend="tilewright")(x, w)
+    assert_close(w.grad, want)

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch._dynamo import disable
+from torch._dynamo.utils import flatten_graph_inputs
 from torch._functorch import config
 from torch._functorch.aot_autograd import aot_module_simplified
 from torch._guards import TracingContext
@@ -65,6 +66,10 @@ def backend(
     name: str | None = None,
 ) -> Any:
     """The keywords are `torch.compile`'s. `name` is only for PyTorch's own logs."""
+    # Compiled autograd passes its tensors in a list.
+    if any(isinstance(each, list | tuple | dict) for each in example_inputs):
+        again = functools.partial(backend, mode=mode, options=options)
+        return flatten_graph_inputs(module, example_inputs, again)
     # A backward graph is compiled when it first runs, perhaps on another thread.
     settings = _settings_for(mode, options or {})
     boundary.drop_where_updated(module)
