@@ -24,11 +24,6 @@ bool isSmall(const Polynomial &form) {
          });
 }
 
-/// Narrower integers do wrap in real programs.
-bool isWide(Type type) {
-  return type.isIndex() || type.isInteger(32) || type.isInteger(64);
-}
-
 /// What each iteration adds to a carried counter.
 std::optional<int64_t> incrementOf(scf::ForOp loop, BlockArgument counter) {
   auto sum =
@@ -37,32 +32,47 @@ std::optional<int64_t> incrementOf(scf::ForOp loop, BlockArgument counter) {
                                         : std::nullopt;
 }
 
-std::optional<int64_t> apply(Operation *op, int64_t a, int64_t b) {
-  // Unsigned, so that it wraps.
-  auto x = static_cast<uint64_t>(a), y = static_cast<uint64_t>(b);
-  using Result = std::optional<int64_t>;
-  auto dividing = [&](auto divide) { return b > 0 ? divide() : Result(); };
-  return llvm::TypeSwitch<Operation *, Result>(op)
-      .Case([&](AddIOp) { return x + y; })
-      .Case([&](SubIOp) { return x - y; })
-      .Case([&](MulIOp) { return x * y; })
-      .Case([&](AndIOp) { return x & y; })
-      .Case([&](OrIOp) { return x | y; })
-      .Case([&](XOrIOp) { return x ^ y; })
-      .Case([&](ShLIOp) { return x << (y & 63); })
-      .Case<ShRSIOp, ShRUIOp>([&](auto) { return a >> (y & 63); })
-      .Case<MaxSIOp, MaxUIOp>([&](auto) { return std::max(a, b); })
-      .Case<MinSIOp, MinUIOp>([&](auto) { return std::min(a, b); })
-      .Case<DivSIOp, DivUIOp>(
-          [&](auto) { return dividing([&] { return a / b; }); })
-      .Case<RemSIOp, RemUIOp>(
-          [&](auto) { return dividing([&] { return a % b; }); })
-      .Case([&](CeilDivSIOp) {
-        return dividing([&] { return llvm::divideCeilSigned(a, b); });
-      })
+unsigned widthOf(Value value) {
+  return value.getType().isIndex() ? 64
+                                   : value.getType().getIntOrFloatBitWidth();
+}
+
+APInt bitsOf(Value value, int64_t number) {
+  return APInt(64, number).trunc(widthOf(value));
+}
+
+/// True is 1, and all wider integers have a sign.
+int64_t numberOf(const APInt &bits) {
+  return bits.getBitWidth() == 1 ? bits.getBoolValue() : bits.getSExtValue();
+}
+
+std::optional<APInt> apply(Operation *op, const APInt &a, const APInt &b) {
+  using namespace llvm::APIntOps;
+  if (isa<DivSIOp, DivUIOp, RemSIOp, RemUIOp, CeilDivSIOp>(op) &&
+      !b.isStrictlyPositive())
+    return std::nullopt;
+  return llvm::TypeSwitch<Operation *, std::optional<APInt>>(op)
+      .Case([&](AddIOp) { return a + b; })
+      .Case([&](SubIOp) { return a - b; })
+      .Case([&](MulIOp) { return a * b; })
+      .Case([&](AndIOp) { return a & b; })
+      .Case([&](OrIOp) { return a | b; })
+      .Case([&](XOrIOp) { return a ^ b; })
+      .Case([&](ShLIOp) { return a.shl(b); })
+      .Case([&](ShRSIOp) { return a.ashr(b); })
+      .Case([&](ShRUIOp) { return a.lshr(b); })
+      .Case([&](MaxSIOp) { return smax(a, b); })
+      .Case([&](MaxUIOp) { return umax(a, b); })
+      .Case([&](MinSIOp) { return smin(a, b); })
+      .Case([&](MinUIOp) { return umin(a, b); })
+      .Case([&](DivSIOp) { return a.sdiv(b); })
+      .Case([&](DivUIOp) { return a.udiv(b); })
+      .Case([&](RemSIOp) { return a.srem(b); })
+      .Case([&](RemUIOp) { return a.urem(b); })
+      .Case(
+          [&](CeilDivSIOp) { return RoundingSDiv(a, b, APInt::Rounding::UP); })
       .Case([&](CmpIOp compare) {
-        return applyCmpPredicate(compare.getPredicate(), APInt(64, x),
-                                 APInt(64, y));
+        return APInt(1, applyCmpPredicate(compare.getPredicate(), a, b));
       })
       .Default(std::nullopt);
 }
@@ -79,15 +89,26 @@ evaluate(Value value, function_ref<std::optional<int64_t>(Value)> known,
     return given;
   if (!op || !isa_and_nonnull<ArithDialect>(op->getDialect()) || --opsLeft < 0)
     return std::nullopt;
-  std::optional<int64_t> first = evaluate(op->getOperand(0), known, opsLeft);
-  if (!first || isa<IndexCastOp, IndexCastUIOp, ExtSIOp, ExtUIOp, TruncIOp>(op))
-    return first;
+  Value operand = op->getOperand(0);
+  auto isExact = [](Value each) {
+    return each.getType().isIntOrIndex() && widthOf(each) <= 64;
+  };
+  std::optional<int64_t> first = evaluate(operand, known, opsLeft);
+  if (!first || !isExact(operand) || !isExact(value))
+    return std::nullopt;
+  APInt a = bitsOf(operand, *first);
+  if (isa<IndexCastOp, ExtSIOp, TruncIOp>(op))
+    return numberOf(a.sextOrTrunc(widthOf(value)));
+  if (isa<IndexCastUIOp, ExtUIOp>(op))
+    return numberOf(a.zextOrTrunc(widthOf(value)));
   if (isa<SelectOp>(op))
     return evaluate(op->getOperand(*first ? 1 : 2), known, opsLeft);
   if (op->getNumOperands() != 2)
     return std::nullopt;
   std::optional<int64_t> second = evaluate(op->getOperand(1), known, opsLeft);
-  return second ? apply(op, *first, *second) : std::nullopt;
+  std::optional<APInt> result =
+      second ? apply(op, a, bitsOf(operand, *second)) : std::nullopt;
+  return result ? std::optional(numberOf(*result)) : std::nullopt;
 }
 
 } // namespace
@@ -135,7 +156,7 @@ std::optional<Polynomial> Indices::expandCounter(BlockArgument counter,
   bool isIndex = counter == loop.getInductionVar();
   std::optional<int64_t> step =
       isIndex ? constantOf(loop.getStep()) : incrementOf(loop, counter);
-  if (!step)
+  if (!step || (!isIndex && !isWide(counter.getType())))
     return std::nullopt;
   Value start =
       isIndex ? loop.getLowerBound() : loop.getTiedLoopInit(counter)->get();
@@ -171,6 +192,10 @@ std::optional<Polynomial> Indices::expandNonlinear(Operation *op,
   int64_t period = isa<RemSIOp, RemUIOp>(op)                      ? constant
                    : isa<AndIOp>(op) && llvm::isMask_64(constant) ? constant + 1
                                                                   : 0;
+  // Without its sign, -1 is no longer next to 0, but for a power of two.
+  if (isa<RemUIOp>(op) && !llvm::isPowerOf2_64(period) &&
+      range(a, depth).low < 0)
+    return std::nullopt;
   if (modulus && period && period % modulus == 0)
     return read(op->getOperand(0), modulus, depth);
   return std::nullopt;

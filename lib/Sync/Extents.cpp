@@ -59,7 +59,8 @@ Extents::Knowledge Extents::deduce(Value value, int depth) {
   Knowledge least = Fixed;
   for (Value operand : op->getOperands())
     least = std::min(least, knowledgeOf(operand, depth));
-  return least == Bounded && isa<CmpIOp, arith::SelectOp>(op) ? Unknown : least;
+  bool keepsOrder = isWide(value.getType()) && !isa<arith::SelectOp>(op);
+  return least == Bounded && !keepsOrder ? Unknown : least;
 }
 
 std::optional<SmallVector<Span, 1>> Extents::spansOf(BlockArgument parameter) {

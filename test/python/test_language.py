@@ -236,6 +236,16 @@ def test_a_slice_may_end_at_a_limit(target):
     np.testing.assert_array_equal(y, want)
 
 
+@pytest.mark.parametrize("end", [20, 7, 4, -1])
+def test_a_limit_that_the_launch_gives_keeps_the_tiles_shape(target, end):
+    @tw.kernel
+    def clear(x, first, end):
+        x[first : min(first + 8, end), :64] = tl.zeros((8, 64))
+
+    clear[1](x := np.ones((32, 64), F32), 4, end)
+    assert [*np.flatnonzero(x[:, 0] == 0)] == [*range(4, min(12, end))]
+
+
 @pytest.mark.parametrize("advance", [lambda k: k + 64, lambda k: (k * 3 + 64) % 320])
 def test_a_loop_may_carry_the_offset_of_its_loads(target, advance):
     @tw.kernel

@@ -319,10 +319,10 @@ def constant_difference(stop: Number, start: Number) -> int | None:
 
 def split_limit(start: Number, stop: Number) -> tuple[Number, Number | None]:
     """Of a `stop` such as `min(start + 64, limit)`: both operands. Any other has no limit."""
-    if isinstance(stop, Scalar) and constant_difference(stop, start) is None:
-        for whole, limit in zip(stop._least_of, stop._least_of[::-1], strict=True):
-            if constant_difference(whole, start) is not None:
-                return whole, limit
+    operands = stop._least_of if isinstance(stop, Scalar) else ()
+    for whole, limit in zip(operands, operands[::-1], strict=True):
+        if isinstance(form_of(whole) - form_of(start), int):
+            return whole, limit
     return stop, None
 
 

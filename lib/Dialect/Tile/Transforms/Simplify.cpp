@@ -67,15 +67,27 @@ LogicalResult startSumAtZero(scf::IfOp branch, PatternRewriter &rewriter) {
   return success();
 }
 
+/// Upstream's pattern also drops two casts if the first one cuts bits off.
+template <typename Cast>
+LogicalResult dropRoundTrip(Cast back, PatternRewriter &rewriter) {
+  auto forth = back.getIn().template getDefiningOp<Cast>();
+  if (!forth || forth.getIn().getType() != back.getType() ||
+      !(forth.getType().isIndex() || forth.getType().isInteger(64)))
+    return failure();
+  rewriter.replaceOp(back, forth.getIn());
+  return success();
+}
+
 /// An index that each iteration advances by the same amount is worked out from
 /// the loop's own instead, so that loads at it can run ahead.
 LogicalResult deriveIndex(scf::ForOp loop, PatternRewriter &rewriter) {
-  auto isWide = [](Value v) {
+  auto isWhole = [](Value v) {
     return v.getType().isIndex() || v.getType().isInteger(64);
   };
   auto uncast = [&](Value value) {
     auto cast = value.getDefiningOp<arith::IndexCastOp>();
-    return cast && isWide(value) && isWide(cast.getIn()) ? cast.getIn() : value;
+    return cast && isWhole(value) && isWhole(cast.getIn()) ? cast.getIn()
+                                                           : value;
   };
   if (!loop.getInductionVar().getType().isIndex())
     return failure();
@@ -83,7 +95,7 @@ LogicalResult deriveIndex(scf::ForOp loop, PatternRewriter &rewriter) {
        llvm::zip(loop.getRegionIterArgs(), loop.getInitArgs(),
                  loop.getYieldedValues())) {
     auto sum = uncast(next).getDefiningOp<arith::AddIOp>();
-    if (!sum || !isWide(carried))
+    if (!sum || !isWhole(carried))
       continue;
     bool isLeft = uncast(sum.getLhs()) == carried;
     Value advance = sum->getOperand(isLeft);
@@ -288,7 +300,11 @@ struct SimplifyPass : impl::SimplifyBase<SimplifyPass> {
 Simplifier::Simplifier(MLIRContext *context) {
   RewritePatternSet all(context);
   for (RegisteredOperationName name : context->getRegisteredOperations())
-    name.getCanonicalizationPatterns(all, context);
+    if (name.getTypeID() != TypeID::get<arith::IndexCastOp>() &&
+        name.getTypeID() != TypeID::get<arith::IndexCastUIOp>())
+      name.getCanonicalizationPatterns(all, context);
+  all.add(dropRoundTrip<arith::IndexCastOp>)
+      .add(dropRoundTrip<arith::IndexCastUIOp>);
   all.add(transposeFreeTile)
       .add(startSumAtZero)
       .add(addIntoMatmul)
