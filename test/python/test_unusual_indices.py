@@ -109,9 +109,10 @@ def test_a_cast_there_and_back_cuts_bits_off(cast, bits, results):
 SOME_ROWS = {
     (0, 1): """%odd = arith.index_cast %i : index to i1
                %row = arith.index_castui %odd : i1 to index""",
-    (0, 1, 2): """%less = arith.subi %i, %c1 : index
-                  %two = arith.subi %c3, %c1 : index
-                  %row = arith.minui %less, %two : index""",
+    (2, 3): """%two = arith.constant 2 : index
+               %less = arith.subi %i, %two : index
+               %least = arith.minui %less, %c1 : index
+               %row = arith.addi %least, %two : index""",
 }
 
 

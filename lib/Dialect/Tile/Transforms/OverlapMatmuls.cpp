@@ -89,6 +89,7 @@ private:
       return false;
     return llvm::all_of(loop.getRegionIterArg(positionOf(mma)).getUsers(),
                         [&](Operation *user) {
+                          user = loop.getBody()->findAncestorOpInBlock(*user);
                           return user == mma || (anchor->isBeforeInBlock(mma) &&
                                                  anchor->isBeforeInBlock(user));
                         });
