@@ -266,9 +266,9 @@ def test_a_loop_may_carry_the_offset_of_its_loads(target, advance):
 
 def test_a_branch_reads_the_sums_that_the_last_iteration_left(target):
     @tw.kernel
-    def chain(a, b, y):
+    def chain(a, b, y, n):
         q, sums = a[:64, :64], tl.zeros((64, 64))
-        for k in range(0, b.shape[0], 64):
+        for k in range(0, n, 64):
             if k == 64:
                 sums += a[:64, 64:128].astype(tl.float32)
             w = b[k : k + 64, :64]
@@ -276,7 +276,7 @@ def test_a_branch_reads_the_sums_that_the_last_iteration_left(target):
         y[:64, :64] = sums
 
     a, b = (integers(*shape, low=-2, high=3, dtype=F16) for shape in [(64, 128), (192, 64)])
-    chain[1](a, b, y := np.zeros((64, 64), F32))
+    chain[1](a, b, y := np.zeros((64, 64), F32), 192)
     parts = b.astype(F32).reshape(3, 64, 64)
     np.testing.assert_array_equal(y, a[:, 64:] + sum(a[:, :64] @ w @ w for w in parts))
 
