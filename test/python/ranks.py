@@ -53,6 +53,8 @@ def _main(folder, backend):
     result = pickle.dumps(function(*args))
     (folder / str(dist.get_rank())).write_bytes(result)
     dist.destroy_process_group()
+    # After DTensor's own collectives, gloo's thread may abort a Python that is shutting down.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import itertools
 import sys
 import traceback
 import warnings
+import weakref
 
 import numpy as np
 import pytest
@@ -317,6 +318,19 @@ def dtensors_both_ways():
     assert torch.equal(tensor.to_local(), theirs.to_local())
 
 
+def a_collective_has_let_go_of_its_operand_when_it_returns():
+    """If the back end's own thread frees it while Python shuts down, the process aborts."""
+    from tilewright.numpy import _group
+
+    counts = (1,) * dist.get_world_size()
+    for _ in range(200):
+        operand = np.zeros(len(counts))
+        lent = weakref.ref(operand)
+        _group.AllToAll(counts, counts)(operand)
+        del operand
+        assert lent() is None
+
+
 def bad_placements_are_refused():
     with pytest.raises(ValueError, match="add up to 4"):
         tnp.distribute(make(4), ROWS, sizes=[1] * dist.get_world_size())
@@ -341,6 +355,7 @@ CASES = [
     data_that_differs_between_ranks_is_not_taken_as_equal,
     numpys_functions_read_and_write_split_arrays,
     many_waiting_collectives_do_not_overflow_the_stack,
+    a_collective_has_let_go_of_its_operand_when_it_returns,
     bad_placements_are_refused,
     dtensors_both_ways,
 ]

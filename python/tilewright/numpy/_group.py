@@ -3,6 +3,8 @@
 import atexit
 import contextlib
 import hashlib
+import sys
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +19,9 @@ from ._memory import Memory
 
 torch = _extras.import_torch("running arrays on a job's ranks")
 dist = torch.distributed
+
+#: The longest that a finished collective is given to let go of its tensors.
+_RETURN_SECONDS = 1.0
 
 
 def _own_gpu() -> int:
@@ -72,6 +77,27 @@ def _communicating(name: str, wire: str) -> Iterator[None]:
             ) from failure
 
 
+@contextlib.contextmanager
+def _lending(*tensors: Any) -> Iterator[None]:
+    """Ends when the back end has let go of those that are on the CPU.
+
+    Gloo's thread reports a collective done, and only then drops its tensors, for which it takes the
+    GIL. If Python is shutting down by then, the process aborts. `destroy_process_group` does not
+    join that thread while anything refers to the group, as every device mesh does.
+    """
+
+    def holders() -> int:
+        return sum(each._use_count() + sys.getrefcount(each) for each in tensors if each.is_cpu)
+
+    before = holders()
+    try:
+        yield
+    finally:
+        deadline = time.monotonic() + _RETURN_SECONDS
+        while holders() > before and time.monotonic() < deadline:
+            time.sleep(0)
+
+
 def _as_tensor(memory: Memory, wire: str) -> Any:
     """Flat. It shares the memory if that is contiguous and on the wire's device."""
     if 0 in memory.shape:
@@ -89,7 +115,8 @@ def all_reduce(x: Memory, *_: Memory) -> Memory:
     total = _memory.allocator(wire, x.dtype)(x.shape)
     with _communicating("all-reduce", wire):
         tensor = _as_tensor(total, wire).copy_(_as_tensor(x, wire))
-        dist.all_reduce(tensor)
+        with _lending(tensor):
+            dist.all_reduce(tensor)
     return _memory.move(total, place)
 
 
@@ -107,10 +134,10 @@ class AllToAll:
         result = _memory.allocator(wire, x.dtype)((sum(self.received),))
         with _communicating("all-to-all", wire):
             # As bytes, since no back end knows every type.
-            dist.all_to_all_single(
-                *(_as_tensor(each, wire).view(torch.uint8) for each in (result, x)),
-                *([n * x.dtype.itemsize for n in counts] for counts in (self.received, self.sent)),
-            )
+            tensors = [_as_tensor(each, wire).view(torch.uint8) for each in (result, x)]
+            sizes = [[n * x.dtype.itemsize for n in each] for each in (self.received, self.sent)]
+            with _lending(*tensors):
+                dist.all_to_all_single(*tensors, *sizes)
         return _memory.move(result, place)
 
 
