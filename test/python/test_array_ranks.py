@@ -401,12 +401,13 @@ def test_on_real_processes(count, route, backend, case):
     assert all(case in passed for passed, _ in ranks), "\n".join(why for _, why in ranks)
 
 
-def test_a_plain_program_spreads_under_torchrun(tmp_path, monkeypatch):
+def test_a_plain_program_spreads_under_torchrun_and_ends_cleanly(tmp_path, monkeypatch):
     for name, value in {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}.items():
         monkeypatch.setenv(name, value)
     (program := tmp_path / "program.py").write_text(
         "import tilewright.numpy as tnp\n"
         "x = tnp.arange(1 << 20)\n"
+        "tensor = tnp.to_dtensor(x)  # Its mesh keeps gloo's threads alive to the end.\n"
         "print(f'<{tnp.to_local(x).size} {int(x.max())}>')\n"
     )
     torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
