@@ -1,6 +1,7 @@
 //===- PlanWorkspace.cpp - Places a program's temporaries -----------------===//
 
 #include "Ancestors.h"
+#include "LargeCalls.h"
 #include "Regions.h"
 #include "tilewright/Packing/Checker.h"
 #include "tilewright/Packing/Solver.h"
@@ -18,6 +19,8 @@ using namespace tile;
 
 constexpr int64_t kAlignment = ProgramOp::kAlignment;
 constexpr int64_t kBudget = 100'000;
+/// PyTorch's allocator takes memory in blocks of 20 MB, for smaller tensors.
+constexpr int64_t kLeastSplitBytes = 16 << 20;
 
 /// A grid that has not been ordered waits for all earlier ones.
 Ancestors findAncestors(ArrayRef<Operation *> grids) {
@@ -139,13 +142,22 @@ void stack(ArrayRef<Temporary> temporaries, const packing::Problem &problem,
   }
 }
 
-/// Packs the temporaries of one workspace, and returns its bytes.
-FailureOr<int64_t> pack(ProgramOp program, ArrayRef<Temporary> temporaries,
-                        const Ancestors &ancestors) {
+/// The temporaries that share one allocation, and where they would lie in it.
+struct Workspace {
+  SmallVector<Temporary, 0> temporaries;
+  packing::Problem problem = {{}, packing::kMaxBytes};
+  packing::Solution solution = {};
+
+  LogicalResult pack(const Ancestors &ancestors);
+  /// Writes the places into the buffers. `number` tells it from the others.
+  void place(int64_t number) const;
+  int64_t bytes() const { return solution.peak; }
+};
+
+LogicalResult Workspace::pack(const Ancestors &ancestors) {
   bool isVarying = llvm::any_of(temporaries, varies);
   // Bounds may be far above any size that could run.
   int64_t most = packing::kMaxBytes / (isVarying ? std::ssize(temporaries) : 1);
-  packing::Problem problem = {{}, packing::kMaxBytes};
   for (const Temporary &temporary : temporaries) {
     BufferOp buffer = temporary.buffers[0];
     if (isVarying && (temporary.buffers.size() > 1 || buffer.getOffset()))
@@ -165,37 +177,82 @@ FailureOr<int64_t> pack(ProgramOp program, ArrayRef<Temporary> temporaries,
          kAlignment,
          std::nullopt});
   }
-  packing::Solution solution = packing::minimize(problem, kBudget);
+  solution = packing::minimize(problem, kBudget);
   if (solution.outcome != packing::Outcome::Placed ||
       packing::check(problem, solution.offsets))
-    return program.emitError("the temporaries cannot be placed");
-  if (isVarying)
+    return temporaries[0].buffers[0]->getParentOp()->emitError(
+        "the temporaries cannot be placed");
+  return success();
+}
+
+void Workspace::place(int64_t number) const {
+  if (llvm::any_of(temporaries, varies))
     stack(temporaries, problem, solution.offsets);
   for (auto [temporary, offset] : llvm::zip(temporaries, solution.offsets))
-    for (BufferOp buffer : temporary.buffers)
+    for (BufferOp buffer : temporary.buffers) {
       buffer.setOffset(buffer.getOffset() + offset);
-  return solution.peak;
+      if (number)
+        buffer.setWorkspace(number);
+    }
+}
+
+/// A call with large tensors of its own is where a program needs the most
+/// memory. So the temporaries between two such calls get a workspace apart,
+/// which the host has back by then. Those that live through one are in the
+/// first. If they are most of the bytes, nothing is gained, and it stays whole.
+FailureOr<std::vector<Workspace>> split(Workspace whole, ProgramOp program,
+                                        const Ancestors &ancestors) {
+  if (whole.bytes() < kLeastSplitBytes)
+    return std::vector{std::move(whole)};
+  SmallVector<int64_t> counts = countLargeCalls(program, whole.bytes());
+  if (counts.front() == counts.back())
+    return std::vector{std::move(whole)};
+  std::vector<Workspace> parts(counts.back() + 2);
+  for (const Temporary &temporary : whole.temporaries) {
+    int64_t first = counts[temporary.users.find_first()];
+    bool lasts = first != counts[temporary.users.find_last()];
+    parts[lasts ? 0 : first + 1].temporaries.push_back(temporary);
+  }
+  for (Workspace &part : parts) {
+    if (!part.temporaries.empty() && failed(part.pack(ancestors)))
+      return failure();
+    if (parts[0].bytes() > whole.bytes() / 2)
+      return std::vector{std::move(whole)};
+  }
+  return parts;
 }
 
 LogicalResult plan(ProgramOp program, const Regions &regions) {
   supplyScratch(program, regions);
   Ancestors ancestors = findAncestors(gridsOf(program));
-  llvm::MapVector<std::pair<StringRef, unsigned>, SmallVector<Temporary, 0>>
-      workspaces;
+  llvm::MapVector<std::pair<StringRef, unsigned>, Workspace> wholes;
   for (Temporary &temporary : findTemporaries(program, regions)) {
     BufferOp first = temporary.buffers[0];
-    workspaces[{first.getPlace(), first.getCounter()}].push_back(
+    wholes[{first.getPlace(), first.getCounter()}].temporaries.push_back(
         std::move(temporary));
   }
-  std::array<int64_t, 2> totals = {};
-  for (const auto &[key, temporaries] : workspaces) {
-    FailureOr<int64_t> bytes = pack(program, temporaries, ancestors);
-    if (failed(bytes))
+  int64_t bytes = 0, counters = 0;
+  for (auto &[key, whole] : wholes) {
+    if (failed(whole.pack(ancestors)))
       return failure();
-    totals[key.second] += *bytes;
+    if (key.second) {
+      whole.place(0);
+      counters += whole.bytes();
+      continue;
+    }
+    FailureOr<std::vector<Workspace>> parts =
+        split(std::move(whole), program, ancestors);
+    if (failed(parts))
+      return failure();
+    int64_t most = 0;
+    for (auto [number, part] : llvm::enumerate(*parts)) {
+      part.place(static_cast<int64_t>(number));
+      most = std::max(most, number ? part.bytes() : 0);
+    }
+    bytes += parts->front().bytes() + most;
   }
-  program.setWorkspace(totals[0]);
-  program.setCounters(totals[1]);
+  program.setWorkspace(bytes);
+  program.setCounters(counters);
   return success();
 }
 

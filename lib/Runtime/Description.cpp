@@ -50,7 +50,8 @@ private:
   SmallVector<Size> sizes;
   DenseMap<Value, Slot> slots;
   /// Those that no step has needed yet.
-  llvm::MapVector<std::pair<StringRef, unsigned>, Workspace> workspaces;
+  llvm::MapVector<std::tuple<StringRef, unsigned, uint64_t>, Workspace>
+      workspaces;
   /// Of each temporary: its workspace, and where its allocation ends.
   DenseMap<Slot, Slot> homes;
   DenseMap<int64_t, Size> ends;
@@ -135,8 +136,8 @@ void Reader::readArguments() {
 
 void Reader::readTemporary(BufferOp buffer) {
   Slot slot = slotOf(buffer);
-  auto [entry, isNew] =
-      workspaces.try_emplace({buffer.getPlace(), buffer.getCounter()});
+  auto [entry, isNew] = workspaces.try_emplace(
+      {buffer.getPlace(), buffer.getCounter(), buffer.getWorkspace()});
   Workspace &workspace = entry->second;
   if (isNew) {
     workspace = {static_cast<Slot>(out.slots.size()), buffer.getPlace(),

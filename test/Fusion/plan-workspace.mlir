@@ -2,6 +2,7 @@
 
 !ptr = !tile.ptr<f32>
 !piece = tensor<8x64xf32>
+#huge = affine_map<() -> (33554432, 1, 0)>
 
 func.func @abs(%x: !ptr, %y: !ptr) {
   %c1 = arith.constant 1 : index
@@ -95,4 +96,36 @@ tile.program {
   %a = tile.buffer 0 in 0[0, 8192] : !ptr
   %b = tile.buffer 1 in 1[0, 8192] : !ptr
   tile.launch @split[2](%a, %b) {after = array<i64>} : !ptr, !ptr
+}
+
+// The call makes 128 MB, which is more than the workspace. So the temporaries before it
+// have a workspace apart, and so have those after it. Only %kept lives through it.
+// CHECK-LABEL: tile.program
+// CHECK-SAME: workspace = 33562624
+// CHECK: tile.buffer 1 in 1[0, 33554432] temporary {workspace = 1 : i64}
+// CHECK: tile.buffer 2 in 2[0, 8192] temporary :
+// CHECK: tile.buffer 3 in 3[0, 16777216] temporary {workspace = 2 : i64}
+tile.program attributes {ordered} {
+  %a = tile.buffer 0 in 0[0, 8192] : !ptr
+  %before = tile.buffer 1 in 1[0, 33554432] temporary : !ptr
+  %kept = tile.buffer 2 in 2[0, 8192] temporary : !ptr
+  %after = tile.buffer 3 in 3[0, 16777216] temporary : !ptr
+  tile.launch @abs[2](%a, %before) : !ptr, !ptr
+  tile.launch @abs[2](%before, %kept) : !ptr, !ptr
+  %made = tile.call "large"(%a) [#huge] : (!ptr) -> !ptr
+  tile.launch @abs[2](%kept, %after) : !ptr, !ptr
+  tile.launch @abs[2](%after, %made) : !ptr, !ptr
+}
+
+// Here most of it lives through the call, and it stays whole.
+// CHECK-LABEL: tile.program
+// CHECK-NOT: temporary {
+tile.program attributes {ordered} {
+  %a = tile.buffer 0 in 0[0, 8192] : !ptr
+  %before = tile.buffer 1 in 1[0, 8192] temporary : !ptr
+  %kept = tile.buffer 2 in 2[0, 33554432] temporary : !ptr
+  tile.launch @abs[2](%a, %before) : !ptr, !ptr
+  tile.launch @abs[2](%before, %kept) : !ptr, !ptr
+  %made = tile.call "large"(%a) [#huge] : (!ptr) -> !ptr
+  tile.launch @abs[2](%kept, %made) : !ptr, !ptr
 }

@@ -59,12 +59,12 @@ def FindConstants : Fusion_Pass<"tile-find-constants"> {
 }
 
 def PlanWorkspace : Fusion_Pass<"tile-plan-workspace"> {
-  let summary = "Pack a program's temporaries into one allocation";
+  let summary = "Pack a program's temporaries into workspaces";
   let description = [{
     Gives split kernels their blocks and scratch. A temporary's offset becomes
     its place in the workspace. Two share bytes only if `after` orders
     their users anyway. Counters have a workspace of their own, and so does each
-    place.
+    place. A large workspace is split at the calls whose tensors are larger.
   }];
 }
 

@@ -52,7 +52,7 @@ struct Allocate {
   std::optional<Slot> over;
 };
 
-/// The host provides one device's temporaries with a single allocation.
+/// The host provides some temporaries of one device with a single allocation.
 struct Workspace {
   Slot slot;
   StringRef place;

@@ -24,7 +24,7 @@ def ProgramOp : Tile_Op<"program",
     The symbols of its affine maps are its scalars that are marked `size`, in
     order. A layout is such a map to a tensor's sizes, its strides and its
     offset, all in elements. Once the temporaries are planned, `workspace` and
-    `counters` are their bytes, at the sizes' bounds.
+    `counters` are the most bytes that they take at once, at the sizes' bounds.
 
     ```mlir
     tile.program attributes {label = "identity", ordered} {
@@ -55,7 +55,8 @@ def BufferOp : Tile_StepOp<"buffer"> {
     Nobody outside sees a temporary. A counter is a temporary that is zero
     before and after each launch. Planning turns a temporary's offset into its
     place in the workspace. If sizes vary, it starts instead at the end of the
-    highest of the allocations that it lies `above`.
+    highest of the allocations that it lies `above`. If its place has several
+    workspaces, `workspace` tells them apart.
 
     ```mlir
     tile.program {
@@ -67,7 +68,9 @@ def BufferOp : Tile_StepOp<"buffer"> {
   let arguments = (ins I64Attr:$id, I64Attr:$allocation, I64Attr:$offset, I64Attr:$bytes,
                        UnitAttr:$temporary, UnitAttr:$counter,
                        OptionalAttr<AffineMapAttr>:$layout,
-                       OptionalAttr<DenseI64ArrayAttr>:$above, Tile_Place:$place);
+                       OptionalAttr<DenseI64ArrayAttr>:$above,
+                       DefaultValuedOptionalAttr<I64Attr, "0">:$workspace,
+                       Tile_Place:$place);
   let results = (outs Tile_Ptr:$result);
   let builders = [
     OpBuilder<(ins "::mlir::Type":$type, "int64_t":$id, "int64_t":$allocation,

@@ -79,7 +79,7 @@ LogicalResult ProgramOp::verifyRegions() {
 }
 
 LogicalResult BufferOp::verify() {
-  if ((getCounter() || getAbove()) && !getTemporary())
+  if ((getCounter() || getAbove() || getWorkspace()) && !getTemporary())
     return emitOpError("must be a temporary, to be in a workspace");
   return getLayout() ? verifyLayout(*this, *getLayout()) : success();
 }
