@@ -179,6 +179,7 @@ def test_logits_of_an_odd_vocabulary_are_saved_with_padding(case, dynamic, gpu, 
         (torch.mm, torch.float16, 513, True),
         (lambda a, b: (a @ b).relu(), torch.float16, 512, True),
         (lambda a, b: (a @ b).relu(), torch.float32, 512, False),
+        (lambda a, b: ((a @ b).relu(), a @ b.flip(0)), torch.float16, 512, True),
     ],
 )
 def test_the_library_gets_what_it_does_best(function, dtype, n, is_ours, monkeypatch):

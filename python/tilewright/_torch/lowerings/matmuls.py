@@ -61,6 +61,21 @@ def _has_epilogue(node: Any) -> bool:
     return all(map(is_pointwise, consumers))
 
 
+def _twins(node: Any) -> list[Any]:
+    """Itself, and the matmuls of its shape and left operand. Two of them can be one kernel."""
+    left = node.args[-2]
+    while calls.family(left) in _RESHAPES:
+        left = left.args[0]
+    shape = [hint(size) for size in node.meta["val"].shape]
+    return [
+        each
+        for each in _consumers(left)
+        if each.target == node.target
+        and calls.base_of(each.args[-2]) == calls.base_of(left)
+        and [hint(size) for size in each.meta["val"].shape] == shape
+    ]
+
+
 def _is_on_gpu(x: Tensor) -> bool:
     return x.place != CPU
 
@@ -161,7 +176,8 @@ def _why_the_library_wins(op: Op, a: Tensor, first: int) -> str:
         # For those, the library has only kernels that are several times slower.
         if False in alignments:
             return ""
-    return "" if _has_epilogue(op.node) else "it is a wide matmul with nothing to fuse"
+    fuses = any(map(_has_epilogue, _twins(op.node)))
+    return "" if fuses else "it is a wide matmul with nothing to fuse"
 
 
 def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
