@@ -156,6 +156,8 @@ double Model::wave(double active) const {
     residents += c.crowding * share * share;
   double moved = times(p.batches, p.k, p.otherK, bytes) *
                  (times(p.m) + times(p.matmuls, p.n));
+  if (p.right.isKMajor && times(t.k, bytes) <= hw::kLineBytes && p.k > t.k)
+    moved *= c.singleLineCost;
   if (t.parts == 1)
     moved += results * times(p.epilogue.loadedBytes + p.epilogue.storedBytes);
   double loop = steps * step(residents, active);
