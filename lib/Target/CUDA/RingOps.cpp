@@ -24,6 +24,12 @@ int64_t blocksOf(Value ring) {
              : 1;
 }
 
+bool hasReadSlots(RingOp ring) {
+  return llvm::any_of(ring->getUsers(), [](Operation *take) {
+    return isa<TakeOp>(take) && isReadByThreads(take->getResult(0));
+  });
+}
+
 /// The map of a `tile.fill` or a `tile.store_async`.
 TensorMap mapOf(Operation *op) {
   Polynomial::Term stride = Polynomial::of(op->getOperand(2)).terms().front();
@@ -91,7 +97,7 @@ LogicalResult KernelWriter::writeWarpSpecialize(WarpSpecializeOp op) {
   });
   for (size_t number = 0; number < info.maps.size(); ++number)
     line("if (threadIdx.x == {0}) tw::prefetchMap(map{1});", threads, number);
-  line("tw::fenceForTensorCores();");
+  line("tw::fenceProxies();");
   line("tw::barrier<{0}, 2>();", info.threads);
   if (llvm::any_of(function.getOps<RingOp>(),
                    [](RingOp ring) { return blocksOf(ring) > 1; }))
@@ -141,9 +147,9 @@ bool KernelWriter::writeRingOp(Operation *op) {
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
       .Case([&](RingOp ring) {
-        line("tw::Ring<{0}, {1}, {2}> {3}({4}, {5});", ring.getSlots(),
-             ring.getSlotBytes(), blocksOf(ring), name(ring),
-             placeInShared(ring), threads);
+        line("tw::Ring<{0}, {1}, {2}, {3}> {4}({5}, {6});", ring.getSlots(),
+             ring.getSlotBytes(), blocksOf(ring), hasReadSlots(ring),
+             name(ring), placeInShared(ring), threads);
       })
       .Case([&](FillOp fill) { writeFill(fill); })
       .Case(

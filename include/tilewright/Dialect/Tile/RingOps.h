@@ -13,6 +13,10 @@ namespace tilewright::tile {
 /// Whether a `tile.store_async` can take this tile, which has a layout.
 bool suitsStoreRing(Value tile);
 
+/// Whether threads read a buffer of shared memory themselves, and not only
+/// through `wgmma`.
+bool isReadByThreads(Value buffer);
+
 } // namespace tilewright::tile
 
 #endif // TILEWRIGHT_DIALECT_TILE_RINGOPS_H

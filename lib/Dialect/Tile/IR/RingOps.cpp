@@ -108,4 +108,12 @@ LogicalResult TakeOp::verify() {
   return success();
 }
 
+bool isReadByThreads(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *user) {
+    if (isa<MmaOp>(user))
+      return !Config::of(user->getParentOfType<FunctionOpInterface>()).wgmma;
+    return !isa<CopyAsyncOp, WaitOp>(user);
+  });
+}
+
 } // namespace tilewright::tile

@@ -64,8 +64,10 @@ bool suitsMulticast(CopyAsyncOp copy) {
   int64_t rows = copy.getView().getGeometry().rows.extent;
   // Each share starts where the swizzling's pattern does.
   constexpr int64_t kLines = hw::kSwizzleAlignment / hw::kLineBytes;
+  // A producer's fence would not cover the reads of other blocks' threads.
   return config.cluster > 1 && !config.spansCluster && suitsTMA(copy) &&
-         rows <= hw::kBoxRows && rows % (config.cluster * kLines) == 0 &&
+         !isReadByThreads(copy.getBuffer()) && rows <= hw::kBoxRows &&
+         rows % (config.cluster * kLines) == 0 &&
          isUniform(copy,
                    copy->getOperands().take_front(WindowAccess::kOperands),
                    config.cluster);

@@ -37,10 +37,12 @@ TW_FN void startCluster() {
 }
 
 // Each thread keeps its own place in the ring. `Blocks` is the size of the
-// cluster if the ring is multicast, and otherwise 1.
-template <int Slots, int SlotBytes, int Blocks>
+// cluster if the ring is multicast, and otherwise 1. `IsRead` says that threads
+// read its slots themselves, and not only through `wgmma`.
+template <int Slots, int SlotBytes, int Blocks, bool IsRead>
 struct Ring {
   static constexpr int blocks = Blocks;
+  static constexpr bool isRead = IsRead;
   u8 *first;
   // The slot to fill or take next, and the one to release next.
   u32 index = 0, parity = 0, oldest = 0;
@@ -110,7 +112,7 @@ TW_FN void fill(R &ring, Window<E> from) {
   copyAsync<V, 32>(ring.slot(), from);
   if constexpr (Fenced) {
     asm volatile("cp.async.wait_all;" ::: "memory");
-    fenceForTensorCores();
+    fenceProxies();
   } else {
     asm volatile(
         "cp.async.mbarrier.arrive.shared::cta.b64 [%0];" ::"r"(ring.full())
@@ -140,6 +142,10 @@ TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map,
   int rows = M::rows - window.row / M::edgeRows * M::edgeRows;
   bool isCleared = ring.repeats(rows * (all + 1) + panels);
   ring.awaitEmpty();
+  // A consumer's arrival can overtake its own reads, and TMA is not ordered
+  // behind those. The producer has time to spare for the fence.
+  if constexpr (R::isRead)
+    fenceProxies();
   if ((panels < all || rows < M::rows) && !isCleared) {
     _Pragma("unroll 1") for (int panel = 0; panel < all; ++panel) {
       auto *units =
@@ -148,7 +154,7 @@ TW_FN void fill(R &ring, Window<E> from, const E *base, const TensorMap &map,
                                        threadIdx.x % 32;
                                n < 8 * M::rows; n += 32) units[n] = {};
     }
-    fenceForTensorCores();
+    fenceProxies();
     __syncwarp();
   }
   if (isElected()) {

@@ -32,8 +32,9 @@ struct MapShape {
   static constexpr int edgeRows = EdgeRows;
 };
 
-// Lets `wgmma` and TMA see what this thread has written to shared memory.
-TW_FN void fenceForTensorCores() {
+// Orders what threads have done in shared memory before what `wgmma` and TMA
+// do there, which is through another proxy.
+TW_FN void fenceProxies() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
@@ -229,7 +230,7 @@ TW_FN void storeAsync(R &ring, const T &tile, Window<E> to, const E *base,
   TW_UNROLL for (int x = 0; x < T::Cols::extent; x += width) {
     u8 *slot = ring.next();
     writePanel<V>(slot, tile, x);
-    fenceForTensorCores();
+    fenceProxies();
     __syncwarp();
     if (x < window.cols && isElected())
       window.store(map, x, slot);
