@@ -233,6 +233,7 @@ void MatmulBuilder::run(std::optional<unsigned> part) {
     Config{.scheduled = true,
            .threads = tiling.grid.threads(),
            .residents = std::max<int64_t>(tiling.residents, 1),
+           .slots = tiling.slots,
            .prefetch = tiling.prefetches,
            .tf32 = allowsTf32(nest),
            .cluster = tiling.clusterRows * tiling.clusterCols}

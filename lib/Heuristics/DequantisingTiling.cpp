@@ -3,6 +3,7 @@
 #include "tilewright/Heuristics/DequantisingTiling.h"
 
 #include "Extents.h"
+#include "tilewright/Heuristics/Layout.h"
 #include "tilewright/Heuristics/MatmulModel.h"
 #include "tilewright/Heuristics/Registers.h"
 #include "tilewright/Heuristics/RowModel.h"
@@ -12,48 +13,71 @@
 namespace tilewright::graph {
 namespace {
 
-constexpr int64_t kLeastCols = 16, kMostParts = 16;
-/// Most instructions work on two 16-bit floats, or fold into their neighbours.
-constexpr double kIssuedShare = 0.25;
-/// For each weight, those that read it from shared memory.
-constexpr double kReadInstructions = 0.8;
+constexpr int64_t kMostParts = 16;
+/// With more in a multiprocessor, their threads spill registers.
+constexpr int64_t kMostWarpGroups = 2;
+/// What a weight takes with `wgmma`, and with `mma.sync`, which takes more for
+/// each token.
+constexpr double kWideInstructions = 2.9, kWarpInstructions = 2,
+                 kTokenInstructions = 0.037;
+/// Of the ops that widen it, most work on pairs or fold into their neighbours.
+constexpr double kIssuedShare = 0.06;
 /// A row of a tile costs as much in memory as if it had these bytes more.
 constexpr double kRowOverheadBytes = 16;
 /// A scheduler with so many warps issues at half its rate.
-constexpr double kHalfRateWarps = 0.7;
+constexpr double kHalfRateWarps = 1.2;
+/// Memory sets the pace if computing takes at most this share of its time.
+constexpr double kBusyShare = 0.75;
+
+bool usesWgmma(int64_t tokens, const Machine &machine) {
+  return hw::featuresOf(*machine.gpu).hasWgmma && tokens > tile::kFewWarpCols;
+}
 
 bool fits(const DequantisingProblem &p, const Tiling &t,
           const Machine &machine) {
-  constexpr double kLeastSlots = 3, kSpareBytes = 6.0 * hw::kSwizzleAlignment;
-  int64_t registers =
-      tile::shareRegisters(t.grid.threads(), t.residents).consumer;
+  constexpr double kSpareBytes = 6.0 * hw::kSwizzleAlignment;
+  tile::RegisterShares shares =
+      tile::shareRegisters(t.grid.threads(), t.residents);
+  // `wgmma` needs a whole step's weights at once, and `mma.sync` their bytes.
+  bool isWide = usesWgmma(t.cols, machine);
+  double held =
+      times(t.k, isWide ? 2 : p.bytes) / 8 + times(p.matmuls, t.cols) / 2;
   double slot =
       times(t.k) * (times(p.matmuls, t.rows, p.bytes) + times(t.cols, 2));
-  return t.k / 4 + p.matmuls * t.cols / 2 + tile::kSpareRegisters <=
-             registers &&
-         times(kLeastSlots * slot + kSpareBytes, t.residents) <=
+  // A slot that is read at once is soon free again.
+  double slots = isWide ? 3 : 2;
+  return held + tile::kSpareRegisters <=
+             times(isWide ? shares.consumer : shares.each) &&
+         times(slots * slot + kSpareBytes, t.residents) <=
              times(hw::getTarget(*machine.gpu)
                        .memory(hw::Space::Shared)
                        .capacity);
 }
 
-double microsecondsOf(const DequantisingProblem &p, const Tiling &t,
-                      const Machine &machine) {
+/// Sets its slots and its time.
+void complete(const DequantisingProblem &p, Tiling &t, const Machine &machine) {
   MatmulCosts c;
   double blocks =
       times(p.batches, divideCeilSigned(p.weightRows, t.rows), t.parts);
   double steps = times(divideCeilSigned(divideCeilSigned(p.k, t.k), t.parts));
-  double busiest = std::ceil(blocks / times(machine.multiprocessors));
-  double residents = std::min(busiest, times(t.residents));
+  // Blocks that start early crowd onto the multiprocessors that have room.
+  double residents = std::min(blocks, times(t.residents));
+  double busiest =
+      std::max(std::ceil(blocks / times(machine.multiprocessors)), residents);
   double weights = busiest * steps * times(p.matmuls, t.rows, t.k);
   // A block's warp groups wait at the same times, and so hide less for each
   // other than those of different blocks.
   double warps = residents * std::sqrt(times(t.rows / hw::kWarpGroupRows));
-  double computing = weights *
-                     ((kIssuedShare * p.instructions + kReadInstructions) /
-                          RowCosts().issueRate +
-                      times(2, t.cols) / c.warpGroupRate / warps) *
-                     (1 + kHalfRateWarps / warps);
+  auto issuing = [&](double instructions) {
+    return (instructions + kIssuedShare * p.instructions) /
+           RowCosts().issueRate;
+  };
+  double each =
+      usesWgmma(t.cols, machine)
+          ? issuing(kWideInstructions) +
+                times(2, t.cols) / c.warpGroupRate / warps
+          : issuing(kWarpInstructions + times(kTokenInstructions, t.cols));
+  double computing = weights * each * (1 + kHalfRateWarps / warps);
   double reading =
       std::max(times(p.batches, p.matmuls, p.weightRows, p.k, p.bytes) /
                    c.memoryRate,
@@ -64,9 +88,14 @@ double microsecondsOf(const DequantisingProblem &p, const Tiling &t,
       2 * c.secondKernel +
       times(p.batches, p.matmuls, p.weightRows, p.tokens, t.parts, 4) /
           c.foldRate;
-  return c.launch * std::ceil(busiest / residents) / 2 +
-         std::pow(std::pow(computing, 4) + std::pow(reading, 4), 0.25) +
-         (t.parts > 1 ? folding : 0);
+  // Deep rings fill memory's queues, and every other load then waits in those:
+  // the scales', and the small kernels' before this one. They pay only where
+  // memory sets the pace.
+  t.slots = computing > kBusyShare * reading ? 2 : 0;
+  t.microseconds =
+      c.launch * std::ceil(busiest / residents) / 2 +
+      std::pow(std::pow(computing, 4) + std::pow(reading, 4), 0.25) +
+      (t.parts > 1 ? folding : 0);
 }
 
 } // namespace
@@ -74,16 +103,19 @@ double microsecondsOf(const DequantisingProblem &p, const Tiling &t,
 std::vector<Tiling> rankTilings(const DequantisingProblem &p,
                                 const Machine &machine) {
   std::vector<Tiling> all;
-  if (!machine.gpu || !hw::featuresOf(*machine.gpu).hasWgmma)
+  if (!machine.gpu)
     return all;
-  Tiling t = {.cols = divideCeilSigned(p.tokens, kLeastCols) * kLeastCols,
+  int64_t unit = hw::findMma(hw::MmaInstruction::Warp, 16)->n;
+  if (usesWgmma(p.tokens, machine))
+    unit *= 2;
+  Tiling t = {.cols = divideCeilSigned(p.tokens, unit) * unit,
               .prefetches = true};
   t.grid.run = hw::kVectorBytes;
   // A step takes at least a line of each row's weights.
   for (t.k = powerUpTo(1.5 * hw::kLineBytes / p.bytes, 64, 256); t.k <= 256;
        t.k *= 2)
-    for (int64_t groups : {1, 2, 4})
-      for (t.residents = 1; t.residents * groups <= 4 && t.residents < 4;
+    for (int64_t groups = 1; groups <= kMostWarpGroups; ++groups)
+      for (t.residents = 1; t.residents * groups <= kMostWarpGroups;
            ++t.residents) {
         t.rows = groups * hw::kWarpGroupRows;
         t.grid.across = groups * hw::kWarpGroupSize;
@@ -94,7 +126,7 @@ std::vector<Tiling> rankTilings(const DequantisingProblem &p,
           // Fewer parts would do, if the longest took no more steps.
           if (t.parts == 1 || divideCeilSigned(steps, t.parts) <
                                   divideCeilSigned(steps, t.parts - 1)) {
-            t.microseconds = microsecondsOf(p, t, machine);
+            complete(p, t, machine);
             all.push_back(t);
           }
       }

@@ -114,6 +114,13 @@ Spreads warpGroupLayout(int64_t rows, int64_t cols) {
   return {down, across};
 }
 
+Spreads warpOperandLayout(int64_t rows, int64_t cols) {
+  auto [down, across] = warpGroupLayout(rows, cols);
+  across.run = across.lanes.stride = kWarpK / across.lanes.size();
+  across.step = kWarpK;
+  return {down, across};
+}
+
 bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits,
                      bool isLeftKMajor, bool isRightKMajor) {
   const hw::MmaInstruction *mma =

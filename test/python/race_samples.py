@@ -49,9 +49,9 @@ def lowered_values(text, arch, *first, multiprocessors=132):
     return run("pto-opt", *flags, text=text).stdout
 
 
-def run_graph(source, inputs, shape, dtype):
+def run_graph(source, inputs, shape, dtype, arch="sm_90"):
     """Checks each launch of a graph of %x0, %x1... Gives its result, and how many those are."""
-    text = lowered(source, "sm_90")
+    text = lowered(source, arch)
     size = int(np.prod(shape))
     buffers = {f"%x{n}": each for n, each in enumerate(inputs)}
     launches = re.findall(r"tile\.launch @(\w+)\[(\d+)\] ?\((.*?)\)", text)

@@ -37,8 +37,9 @@ def test_masked_attention(m, n, launches):
     assert count == launches
 
 
-def test_bytes_with_a_scale_for_each_group():
-    m, n, k = 5, 130, 768
+@pytest.mark.parametrize(("m", "arch"), [(5, "sm_90"), (20, "sm_90"), (20, "sm_80")])
+def test_bytes_with_a_scale_for_each_group(m, arch):
+    n, k = 130, 768
     x, scales = normal((m, k), F16), normal((n, k // 128), F16) / 64
     codes = (normal((n, k)) * 30).astype(np.int8)
     grouped, whole = f"tensor<{n}x{k // 128}x128xf16>", f"tensor<{n}x{k}xf16>"
@@ -59,6 +60,6 @@ def test_bytes_with_a_scale_for_each_group():
         {product("%x0", "%w", m, n, k)}
         return %sums : tensor<{m}x{n}xf32>
     }}"""
-    got, _ = run_graph(source, [x, codes, scales], (m, n), F32)
+    got, _ = run_graph(source, [x, codes, scales], (m, n), F32, arch)
     weights = codes.astype(F16) * scales.repeat(128, 1)
     np.testing.assert_allclose(got, x.astype(F32) @ weights.T.astype(F32), atol=1e-3)

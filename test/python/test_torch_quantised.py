@@ -1,7 +1,10 @@
 """Quantised weights and 8-bit floats, written in plain PyTorch."""
 
+from dataclasses import replace
+
 import pytest
-from graphs import assert_close, assert_same_bits, make, run, surrounded, torch
+from graphs import assert_close, assert_same_bits, enter_place, make, run, surrounded, torch
+from tilewright._runtime import dispatch
 from tilewright._torch.lowerings import matmuls
 
 F = torch.nn.functional
@@ -94,7 +97,8 @@ FORMATS = {
 
 
 @pytest.mark.parametrize(
-    ("rows", "n", "k", "dtype"), [(1, 512, 1024, BF16), (5, 200, 832, F16), (40, 384, 512, BF16)]
+    ("rows", "n", "k", "dtype"),
+    [(1, 512, 1024, BF16), (5, 200, 832, F16), (13, 136, 576, BF16), (40, 384, 512, BF16)],
 )
 @pytest.mark.parametrize("kind", FORMATS)
 def test_weights_are_widened_on_their_way(place, device, monkeypatch, kind, rows, n, k, dtype):
@@ -112,3 +116,32 @@ def test_weights_are_widened_on_their_way(place, device, monkeypatch, kind, rows
     assert collected.fallbacks == []
     if device != "cpu":
         assert sum(each.bytes for each in collected.segments) < 1.5 * sum(x.nbytes for x in args)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", [BF16, F16])
+@pytest.mark.parametrize(("rows", "arch"), [(8, None), (32, None), (24, "sm_80")])
+@pytest.mark.parametrize("kind", FORMATS)
+def test_each_weight_meets_its_own_token(monkeypatch, kind, rows, arch, dtype):
+    """Rows of the identity pick the weights out, so their bits show, and any slip along K."""
+    place, (weights, linear) = enter_place("cuda", monkeypatch), FORMATS[kind]
+    if arch:
+        older = replace(dispatch.target_of(place), arch=arch, shared_bytes=99 * 1024)
+        monkeypatch.setattr(dispatch, "target_of", lambda _: older)
+    identity = torch.eye(768, dtype=dtype, device=place)
+    stored = weights(200, 768, identity)
+    compiled = torch.compile(linear, backend="tilewright")
+    got = torch.cat([compiled(x, *stored) for x in identity.split(rows)])
+    assert torch.equal(got, linear(identity, *stored))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("rows", [1, 16, 32])
+def test_a_busy_gpu_repeats_its_bits(monkeypatch, rows):
+    """Slots are refilled while reads of shared memory still queue up."""
+    place, (weights, linear) = enter_place("cuda", monkeypatch), FORMATS["int4"]
+    x = make((rows, 8192), BF16, place)
+    stored = weights(8192, 8192, x)
+    compiled = torch.compile(linear, backend="tilewright")
+    results = torch.stack([compiled(x, *stored) for _ in range(200)])
+    assert (results == results[0]).all()

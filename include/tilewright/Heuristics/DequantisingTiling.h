@@ -1,7 +1,7 @@
 //===- DequantisingTiling.h - Tiles for quantised weights -----------------===//
 //
-// `wgmma` takes its left operand from registers, so the weights are on the
-// left, and a tile's rows are theirs. TMA brings their bytes to shared memory,
+// Tensor cores take their left operand from registers, so the weights are on
+// the left, and a tile's rows are theirs. Their bytes come to shared memory,
 // and each thread widens those of its own fragments. Memory sets the pace only
 // if enough warps share that work.
 //
@@ -24,7 +24,7 @@ struct DequantisingProblem {
 /// The most tokens. With more, each weight is better widened once, in memory.
 inline constexpr int64_t kMostTokens = 64;
 
-/// With the fastest by a model first. There are none without `wgmma`.
+/// With the fastest by a model first. There are none for the CPU.
 std::vector<Tiling> rankTilings(const DequantisingProblem &problem,
                                 const Machine &machine);
 

@@ -86,6 +86,14 @@ Spreads accumulatorLayout(const hw::MmaInstruction &mma, int64_t rows,
 /// The layout of `wgmma`'s accumulator, and of a left operand in registers.
 /// Each warp has 16 whole rows.
 Spreads warpGroupLayout(int64_t rows, int64_t cols);
+/// The layout of a left operand that `mma.sync` takes from registers, whose
+/// sums lie as those of `wgmma` do. Each thread has long runs along K, so that
+/// it reads narrow elements in whole words. `cols` is a multiple of `kWarpK`.
+Spreads warpOperandLayout(int64_t rows, int64_t cols);
+inline constexpr int64_t kWarpK = 64;
+/// The most columns of such a matmul, and those up to which it beats `wgmma`,
+/// whose threads must read their elements in pairs.
+inline constexpr int64_t kMostWarpCols = 64, kFewWarpCols = 16;
 /// Whether `wgmma` can do a matmul of this shape, with operands of this width.
 /// An operand is K-major if its neighbours in memory differ in K.
 bool suitsWarpGroups(int64_t m, int64_t n, int64_t k, int64_t operandBits,

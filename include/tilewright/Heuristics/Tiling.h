@@ -56,6 +56,8 @@ struct Tiling {
   bool loadsEarly = false;
   /// The blocks that must fit in a multiprocessor, or zero to leave that open.
   int64_t residents = 0;
+  /// As in `tile::Config`.
+  int64_t slots = 0;
   /// The tiles of a matmul, down and across, whose blocks form a cluster.
   int64_t clusterRows = 1, clusterCols = 1;
   /// The blocks of a cluster that share one tile. `grid` has all their threads.

@@ -2,6 +2,7 @@
 
 #include "Expressions.h"
 #include "KernelWriter.h"
+#include "SharedRuns.h"
 #include "tilewright/Support/Values.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -11,26 +12,6 @@ namespace {
 
 using namespace tile;
 using llvm::formatv;
-
-/// How many elements one access to shared memory can move, from column `first`.
-int64_t sharedWidth(Value tile, ViewAttr view, std::optional<int64_t> first) {
-  Geometry geometry = view.getGeometry();
-  int64_t bytes = geometry.elementBytes;
-  bool isContiguous =
-      view.getSwizzled()
-          ? geometry.cols.box > 1
-          : geometry.cols.box == 1 && geometry.cols.outerStride == bytes;
-  if (!first || !isContiguous || (view.getSwizzled() && geometry.rows.box != 1))
-    return 1;
-  int64_t width =
-      std::min(layoutOf(tile).getCols().run, hw::kVectorBytes / bytes);
-  int64_t strides = geometry.rows.outerStride |
-                    (geometry.rows.box > 1 ? geometry.rows.innerStride : 0);
-  while ((view.getOffset() | strides) % (width * bytes) ||
-         (*first | geometry.cols.extent | typeOf(tile).getDimSize(1)) % width)
-    width /= 2;
-  return width;
-}
 
 /// Of a clipped load or store. Zero means that columns are not neighbours.
 template <typename Op>
@@ -101,7 +82,7 @@ bool KernelWriter::writeGlobalOp(Operation *op) {
 bool KernelWriter::writeSharedOp(Operation *op) {
   auto publish = [&] {
     if (usesWarpGroups)
-      line("tw::fenceForTensorCores();");
+      line("tw::fenceProxies();");
   };
   bool known = true;
   llvm::TypeSwitch<Operation *>(op)
@@ -125,12 +106,11 @@ bool KernelWriter::writeSharedOp(Operation *op) {
         publish();
       })
       .Case([&](ReadSharedOp read) {
-        ValueRange origin = read.getOrigin();
+        auto [width, repeats] = runOf(read);
         line("{0} {1};", type(read), name(read));
-        line("tw::readShared<{0}, {1}>({2}, {3}{4});", view(read.getView()),
-             sharedWidth(read, read.getView(),
-                         origin.empty() ? 0 : constantOf(origin[1])),
-             name(read), name(read.getBuffer()), list(origin));
+        line("tw::readShared<{0}, {1}{2}>({3}, {4}{5});", view(read.getView()),
+             width, repeats > 1 ? formatv(", {0}", repeats).str() : "",
+             name(read), name(read.getBuffer()), list(read.getOrigin()));
       })
       .Case([&](CopyAsyncOp copy) {
         line("if ({0}) tw::copyAsync<{1}, {2}>({3}, {4});",

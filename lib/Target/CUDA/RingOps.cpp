@@ -91,6 +91,11 @@ std::pair<std::string, std::string> KernelWriter::mapFor(Operation *op) {
 
 LogicalResult KernelWriter::writeWarpSpecialize(WarpSpecializeOp op) {
   info.threads = threads + hw::kWarpGroupSize;
+  if (Config config = Config::of(function); config.slots > 0)
+    info.sharedBytes =
+        std::max(info.sharedBytes,
+                 getTarget(function).memory(hw::Space::Shared).capacity /
+                     (std::max<int64_t>(config.residents, 1) + 1));
   function.walk([&](Operation *each) {
     if (usesMap(each))
       mapFor(each);

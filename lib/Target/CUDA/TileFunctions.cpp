@@ -7,6 +7,7 @@
 
 #include "Expressions.h"
 #include "KernelWriter.h"
+#include "SharedRuns.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/Matchers.h"
@@ -66,6 +67,12 @@ static Value bytesBehind(Value wide) {
              : Value();
 }
 
+/// Whether the two columns of each pair are known to hold the same byte.
+static bool isDoubled(Value bytes) {
+  auto read = bytes.getDefiningOp<ReadSharedOp>();
+  return read && runOf(read).repeats > 1;
+}
+
 /// `x`, if `tile` is `x op number`.
 template <typename Op>
 static Value operandBeside(Value tile, uint64_t number) {
@@ -108,7 +115,8 @@ bool KernelWriter::writeFromBytes(Value result) {
               operandBeside<arith::ShRUIOp>(select->getOperand(2 - high), 4);
           packed && packed == operandBeside<arith::AndIOp>(
                                   select->getOperand(1 + high), 15))
-        return call("nibblesToPairs",
+        return call(isDoubled(packed) ? "nibblesToPairs<2>"
+                                      : "nibblesToPairs<1>",
                     llvm::formatv("{0}, {1}, {2}",
                                   list({packed, select.getCondition()}), high,
                                   static_cast<int>(eighths)));

@@ -124,5 +124,13 @@ TEST(DequantisingTiling, FewRowsOfWeightsStillFillTheChip) {
   EXPECT_TRUE(rankTilings(p, kCPU).empty());
 }
 
+TEST(DequantisingTiling, RingsAreDeepOnlyIfMemorySetsThePace) {
+  DequantisingProblem p = {.weightRows = 14336, .k = 4096, .matmuls = 2};
+  EXPECT_EQ(rankTilings(p, kH100)[0].slots, 0);
+  p.bytes = 0.5;
+  p.instructions = 13;
+  EXPECT_EQ(rankTilings(p, kH100)[0].slots, 2);
+}
+
 } // namespace
 } // namespace tilewright::graph

@@ -54,6 +54,9 @@ struct Config {
   /// The blocks whose registers must fit in one multiprocessor, or zero to
   /// leave that to the CUDA compiler.
   int64_t residents = 1;
+  /// If positive, the most slots in a ring. A block still reserves enough
+  /// shared memory that no more than `residents` fit in a multiprocessor.
+  int64_t slots = 0;
   /// The blocks that stand for each given one.
   int64_t parts = 1;
   /// Which of the ways to split it is wanted, counting from the best by the

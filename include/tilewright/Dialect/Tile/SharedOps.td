@@ -195,8 +195,8 @@ def MmaOp : Tile_SharedOp<"mma", "Read",
   let summary = "`addend + lhs * rhs`, on tensor cores";
   let description = [{
     This is what `tile.dot` becomes: `wgmma` if the kernel's `tile.config` says
-    so, and otherwise `ldmatrix` and `mma.sync`. With `wgmma`, `lhs` may be a tile
-    in registers, and then has no view.
+    so, and otherwise `ldmatrix` and `mma.sync`. `lhs` may be a tile in registers,
+    and then has no view. Each warp has 16 whole rows of it.
 
     With `async`, a `wgmma` is only started. It goes on reading its operands until
     a `tile.mma_wait`, and until then its result may only be the addend of another.

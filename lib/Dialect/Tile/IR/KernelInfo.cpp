@@ -30,11 +30,12 @@ constexpr std::array<Field<Guarantees>, 6> kGuaranteeFields = {
      {"disjoint", &Guarantees::disjoint},
      {"pdl", &Guarantees::pdl},
      {"aligned_pointers", &Guarantees::alignedPointers}}};
-constexpr std::array<Field<Config>, 13> kConfigFields = {
+constexpr std::array<Field<Config>, 14> kConfigFields = {
     {{"scheduled", &Config::scheduled},
      {"threads", &Config::threads},
      {"grid", &Config::grid},
      {"residents", &Config::residents},
+     {"slots", &Config::slots},
      {"parts", &Config::parts},
      {"choice", &Config::choice},
      {"choices", &Config::choices},

@@ -36,12 +36,6 @@ bool onlyFeedsMatmuls(Value tile) {
   });
 }
 
-/// Whether a right operand will lie in shared memory with K along its lines.
-bool isKMajorRight(Value tile) {
-  auto transpose = tile.getDefiningOp<TransposeOp>();
-  return transpose && !transpose.getSource().getDefiningOp<TransposeOp>();
-}
-
 /// The rows of the kernel's matmuls, if warp groups can make them all.
 std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
   std::optional<int64_t> rows;
@@ -51,13 +45,12 @@ std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
     rows = lhs.getDimSize(0);
     // 3xTF32 needs its operands in registers, to split them.
     bool isSplit = lhs.getElementType().isF32() && !Config::of(function).tf32;
-    return WalkResult(
-        success(before == rows && !isSplit &&
-                findMma(lhs.getElementType(), hw::MmaInstruction::WarpGroup) &&
-                suitsWarpGroups(before, dot.getType().getDimSize(1),
-                                lhs.getDimSize(1), elementBits(lhs),
-                                !dot.getLhs().getDefiningOp<TransposeOp>(),
-                                isKMajorRight(dot.getRhs()))));
+    return WalkResult(success(
+        before == rows && !isSplit &&
+        findMma(lhs.getElementType(), hw::MmaInstruction::WarpGroup) &&
+        suitsWarpGroups(before, dot.getType().getDimSize(1), lhs.getDimSize(1),
+                        elementBits(lhs), !isTransposed(dot.getLhs()),
+                        isTransposed(dot.getRhs()))));
   });
   int64_t threads = rows.value_or(0) / hw::kWarpGroupRows * hw::kWarpGroupSize;
   int64_t given = Config::of(function).threads;
@@ -65,7 +58,10 @@ std::optional<int64_t> findWarpGroupRows(func::FuncOp function) {
   // any.
   bool isPossible = hw::featuresOf(getTarget(function).arch).hasWgmma &&
                     (given ? given == threads : llvm::isPowerOf2_64(threads));
-  return isPossible && !walk.wasInterrupted() ? rows : std::nullopt;
+  return isPossible && !walk.wasInterrupted() &&
+                 !suitsWarpRows(function, kFewWarpCols)
+             ? rows
+             : std::nullopt;
 }
 
 /// The layout in which each thread has the same elements of a tile of `type`.
@@ -153,6 +149,8 @@ private:
     LayoutAttr layout;
     /// If the tiles are in a matmul's registers, its instruction.
     const hw::MmaInstruction *mma = nullptr;
+    /// One of them is its result, and not only its left operand.
+    bool isSums = false;
     /// The narrowest of the elements that are loaded or stored, if any are.
     std::optional<int64_t> accessedBits;
     /// Ops that derive another group's layout from this one's.
@@ -188,6 +186,8 @@ private:
   func::FuncOp function;
   int64_t threads = 0;
   bool usesWarpGroups = false;
+  /// Each warp has 16 whole rows of the matmuls, as it does in a warp group.
+  bool hasWarpRows = false;
   SmallVector<Value> tiles;
   DenseMap<Value, unsigned> indices;
   llvm::IntEqClasses classes;
@@ -231,6 +231,7 @@ void LayoutAssigner::makeGroups() {
   groups.resize(classes.getNumClasses());
   std::optional<int64_t> warpGroupRows = findWarpGroupRows(function);
   usesWarpGroups = warpGroupRows.has_value();
+  hasWarpRows = usesWarpGroups || suitsWarpRows(function);
   int64_t largest = 1;
   for (Value tile : tiles) {
     Group &group = groupOf(tile);
@@ -241,11 +242,12 @@ void LayoutAssigner::makeGroups() {
     if (auto dot = dyn_cast_or_null<DotOp>(op))
       group.mma = findMma(dot);
     // A left operand that is computed stays in its registers.
-    if (usesWarpGroups)
+    if (hasWarpRows)
       for (Operation *user : tile.getUsers())
         if (auto dot = dyn_cast<DotOp>(user);
             dot && dot.getLhs() == tile && staysInRegisters(dot))
           group.mma = findMma(dot);
+    group.isSums |= isa_and_nonnull<DotOp>(op);
     if (isa_and_nonnull<GlobalWindowOpInterface>(op) ||
         llvm::any_of(tile.getUsers(), llvm::IsaPred<GlobalWindowOpInterface>))
       group.accessedBits = std::min(
@@ -325,8 +327,9 @@ void LayoutAssigner::chooseLayouts() {
     int64_t rows = group.type.getDimSize(0), cols = group.type.getDimSize(1);
     if (group.mma)
       group.layout = attribute(
-          usesWarpGroups ? warpGroupLayout(rows, cols)
-                         : accumulatorLayout(*group.mma, rows, cols, threads));
+          !hasWarpRows ? accumulatorLayout(*group.mma, rows, cols, threads)
+          : usesWarpGroups || group.isSums ? warpGroupLayout(rows, cols)
+                                           : warpOperandLayout(rows, cols));
   }
   auto order = llvm::to_vector(llvm::make_pointer_range(groups));
   auto rank = [](const Group *group) {

@@ -17,7 +17,8 @@ namespace {
 class Bufferizer {
 public:
   explicit Bufferizer(func::FuncOp function)
-      : function(function), rewriter(function.getContext()) {}
+      : function(function), rewriter(function.getContext()),
+        hasWarpRows(!Config::of(function).wgmma && suitsWarpRows(function)) {}
 
   void run() {
     function.walk([&](DotOp dot) { lower(dot); });
@@ -59,8 +60,10 @@ private:
   /// their way, comes ahead of time just as the operands do.
   bool streamsBesideMatmuls(LoadOp load) const {
     auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
-    return Config::of(function).wgmma && loop &&
-           !loop.getOps<MmaOp>().empty() &&
+    auto takesRegisters = [&](MmaOp mma) {
+      return Config::of(function).wgmma || isTile(mma.getLhs());
+    };
+    return loop && llvm::any_of(loop.getOps<MmaOp>(), takesRegisters) &&
            constantOf(load.getColStride()) == 1 &&
            bytesOf(load, load.getType().getDimSize(1)) % hw::kLineBytes == 0;
   }
@@ -103,16 +106,30 @@ private:
     rewriter.replaceOp(op, value);
   }
 
+  /// Whether a matmul's left operand lies in the registers that it takes.
+  bool isInPlace(DotOp dot) const {
+    auto has = [&](Value tile, Spreads (*layout)(int64_t, int64_t)) {
+      auto [rows, cols] =
+          layout(typeOf(tile).getDimSize(0), typeOf(tile).getDimSize(1));
+      return layoutOf(tile) == LayoutAttr::get(dot.getContext(), rows, cols);
+    };
+    Value left = dot.getLhs();
+    if (elementBits(left) != 16 || !staysInRegisters(dot))
+      return false;
+    return Config::of(function).wgmma
+               ? has(left, warpGroupLayout)
+               : hasWarpRows && has(left, warpOperandLayout) &&
+                     has(dot, warpGroupLayout);
+  }
+
   void lower(DotOp dot) {
     Value left = dot.getLhs();
-    auto [rows, cols] =
-        warpGroupLayout(typeOf(left).getDimSize(0), typeOf(left).getDimSize(1));
-    bool isInRegisters =
-        Config::of(function).wgmma && elementBits(left) == 16 &&
-        staysInRegisters(dot) &&
-        layoutOf(left) == LayoutAttr::get(dot.getContext(), rows, cols);
-    Staged lhs = isInRegisters ? Staged{left, {}} : stage(left, findMma(dot));
-    Staged rhs = stage(dot.getRhs(), findMma(dot));
+    Staged lhs = isInPlace(dot) ? Staged{left, {}} : stage(left, findMma(dot));
+    // Its fragments then have only eight lines.
+    hw::MmaInstruction right = *findMma(dot);
+    if (hasWarpRows)
+      right.m = right.n;
+    Staged rhs = stage(dot.getRhs(), &right);
     rewriter.setInsertionPoint(dot);
     replace(dot, MmaOp::create(rewriter, dot.getLoc(), lhs.buffer, rhs.buffer,
                                dot.getAddend(), lhs.view, rhs.view,
@@ -193,6 +210,7 @@ private:
 
   func::FuncOp function;
   IRRewriter rewriter;
+  bool hasWarpRows;
   DenseMap<Value, Staged> stages;
   SmallVector<LoadOp> copied;
 };

@@ -119,6 +119,26 @@ Operation *firstToNeed(Operation *start, Value buffer) {
   return op;
 }
 
+bool isTransposed(Value tile) {
+  Operation *op = tile.getDefiningOp();
+  return isa_and_nonnull<TransposeOp, RelayoutOp>(op) &&
+         isa<TransposeOp>(op) != isTransposed(op->getOperand(0));
+}
+
+bool suitsWarpRows(func::FuncOp function, int64_t mostCols) {
+  auto check = [&, threads = Config::of(function).threads](DotOp dot) {
+    RankedTensorType lhs = dot.getLhs().getType();
+    const hw::MmaInstruction &mma = *findMma(dot);
+    int64_t cols = dot.getType().getDimSize(1);
+    return WalkResult(
+        success(mma.operandBits == 16 && lhs.getDimSize(1) % kWarpK == 0 &&
+                lhs.getDimSize(0) * hw::kWarpSize == threads * mma.m &&
+                cols % mma.n == 0 && cols <= mostCols &&
+                isTransposed(dot.getRhs()) && staysInRegisters(dot)));
+  };
+  return !function.walk(check).wasInterrupted();
+}
+
 bool staysInRegisters(DotOp dot) {
   Value left = dot.getLhs();
   if (isa_and_nonnull<PaddedLoadOp, TransposeOp>(left.getDefiningOp()))

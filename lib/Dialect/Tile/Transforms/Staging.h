@@ -62,7 +62,15 @@ Staged startCopy(LoadOp load, const hw::MmaInstruction *mma = nullptr);
 /// be complete: one that uses the buffer, or that may overwrite the source.
 Operation *firstToNeed(Operation *start, Value buffer);
 
-/// Whether a warp group's left operand is better left in registers, where it is
+/// Whether a tile will lie in shared memory with its columns along the lines.
+/// A right operand is then K-major.
+bool isTransposed(Value tile);
+
+/// Whether a kernel's matmuls are thin and compute their left operands, and it
+/// has a warp for each 16 rows. `mma.sync` can then take those from registers.
+bool suitsWarpRows(func::FuncOp function, int64_t mostCols = kMostWarpCols);
+
+/// Whether a left operand is better left in registers, where it is
 /// computed. One that is the same in each iteration of a loop is not: ptxas
 /// takes its registers for other values after the first.
 bool staysInRegisters(DotOp dot);

@@ -88,7 +88,8 @@ private:
     return isInLoop(copy) || (persistent && !hasLoops);
   }
   int64_t slotsIn(int64_t bytes) const {
-    return std::min((bytes - fixedBytes) / streamedBytes, kMostSlots);
+    return std::min((bytes - fixedBytes) / streamedBytes,
+                    config.slots > 0 ? config.slots : kMostSlots);
   }
   int64_t divideForWarps(int64_t capacity, int64_t multiprocessors) const;
   int64_t divideForWarpGroups(int64_t capacity);

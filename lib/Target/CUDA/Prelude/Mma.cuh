@@ -106,4 +106,29 @@ TW_FN void mma(T &sums, u8 *lhs, u8 *rhs, Issue issue) {
     TW_EACH(T) sums(i, j) += others(i, j);
 }
 
+// The same, with 16 rows of the left operand in each warp's registers. Its
+// 16-bit elements are in runs of eight or more. A sum does not mind the order
+// of its terms, so each thread reads just the same steps of the right operand.
+template <class E, int K, bool Splits, class B, class T, class R, class C,
+          class Issue>
+TW_FN void mma(T &sums, const Tile<E, R, C> &lhs, u8 *rhs, Issue issue) {
+  constexpr int across = T::Cols::count / 2;
+  T others = {};
+  TW_UNROLL for (int j = 0; j < C::count; j += 8) {
+    u32 top[4], bottom[4], b[4];
+    memcpy(top, &lhs(0, j), 16);
+    memcpy(bottom, &lhs(1, j), 16);
+    TW_UNROLL for (int n = 0; n < across; ++n) {
+      readWide<4>(b, B::at(rhs, 8 * n + threadIdx.x % 32 / 4, C::at(j)));
+      TW_UNROLL for (int k = 0; k < 4; k += 2) {
+        u32 a[] = {top[k], bottom[k], top[k + 1], bottom[k + 1]};
+        T &own = across == 1 && k ? others : sums;
+        issue(&own(0, 2 * n), &own(1, 2 * n), a, b + k);
+      }
+    }
+  }
+  if constexpr (across == 1)
+    TW_EACH(T) sums(i, j) += others(i, j);
+}
+
 } // namespace tw

@@ -66,10 +66,28 @@ TW_FN void onPairs(T &out, const T &a, const T &b) {
   }
 }
 
-// The bytes at (i, j) and after it.
-template <class T>
-TW_FN u16 bytePair(const T &tile, int i, int j) {
-  return bitcast<u8>(tile(i, j)) | bitcast<u8>(tile(i, j + 1)) << 8;
+// Bytes of a row as the word in which they were read, where a thread has runs
+// of four. Those are each in `Repeats` neighbouring columns.
+template <class T, int Repeats = 1>
+struct Bytes {
+  static constexpr int count = T::Cols::run % (4 * Repeats) ? 2 : 4;
+
+  // Which byte of its word column `j` has.
+  static TW_FN int at(int j) { return j / Repeats % count; }
+  static TW_FN u32 word(const T &tile, int i, int j) {
+    u32 all = 0;
+    TW_UNROLL for (int n = 0; n < count; ++n) {
+      all |= u32(bitcast<u8>(tile(i, j + (n - at(j)) * Repeats))) << 8 * n;
+    }
+    return all;
+  }
+};
+
+// `(x & Mask) | bits`, in one instruction.
+template <u32 Mask>
+TW_FN u32 maskedOr(u32 x, u32 bits) {
+  asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(x) : "n"(Mask), "r"(bits));
+  return x;
 }
 
 // The next two convert small integers to 16-bit floats, without the slow unit
@@ -82,14 +100,13 @@ TW_FN void bytesToPairs(Out &out, const In &in) {
   constexpr u32 kHighest = 0x80 * kBoth,
                 kPower = (same<E, bf16> ? 0x4300 : 0x6400) * kBoth;
   TW_EVERY(In, 2) {
-    u32 biased = __byte_perm(bytePair(in, i, j), kPower, 0x5150), bias = kPower;
-    if constexpr (same<E, f16>) {
-      biased ^= IsSigned * kHighest;
-      bias |= IsSigned * kHighest;
-    } else {
-      bias = IsSigned ? biased & ~(kHighest - kBoth)
-                      : (~biased >> 7 & kBoth) * u16(kPower);
-      biased &= ~kHighest;
+    u32 bytes = __byte_perm(Bytes<In>::word(in, i, j), 0,
+                            0x4140 + 0x101 * Bytes<In>::at(j));
+    u32 bias = kPower | IsSigned * kHighest, biased = bytes ^ bias;
+    if constexpr (same<E, bf16>) {
+      bias = IsSigned ? maskedOr<kHighest>(bytes, kPower)
+                      : (~bytes >> 7 & kBoth) * u16(kPower);
+      biased = maskedOr<kHighest - kBoth>(bytes, kPower);
     }
     u32 pair = fmaPair<E>(bias, kOnes<E> | kSigns, biased);
     memcpy(&out(i, j), &pair, 4);
@@ -98,29 +115,32 @@ TW_FN void bytesToPairs(Out &out, const In &in) {
 
 // The high or the low half of each byte, less a `zero` point. That is in
 // eighths, from 0 up to 16, and so is taken off exactly, together with the
-// power.
-template <class Out, class In, class Flags>
+// power. Each nibble goes to bits 3 to 6 of its float.
+template <int Repeats, class Out, class In, class Flags>
 TW_FN void nibblesToPairs(Out &out, const In &in, const Flags &flags, bool high,
                           u32 zero) {
   using E = typename Out::Element;
-  constexpr u32 kShift = same<E, bf16> ? 3 : 6,
-                kPower = (same<E, bf16> ? 0x4180 : 0x4c00) * kBoth;
+  using Words = Bytes<In, Repeats>;
+  constexpr u32 kPower = (same<E, bf16> ? 0x4180 : 0x5800) * kBoth;
   TW_EVERY(In, 2) {
-    u32 a = u8(in(i, j)), b = u8(in(i, j + 1));
-    u32 place = kShift + (flags(i, j + 1) == high ? 12 : 16);
-    u32 biased =
-        (flags(i, j) == high ? a << kShift >> 4 : a << kShift) + (b << place);
-    // The usual order takes one multiplication, which the compiler would part.
-    if (flags(i, j) != high && flags(i, j + 1) == high && a == b)
-      asm("mul.lo.u32 %0, %1, %2;"
-          : "=r"(biased)
-          : "r"(a), "n"(0x1001 << kShift));
-    // (biased & mask) | power
-    asm("lop3.b32 %0, %0, %1, %2, 0xea;"
-        : "+r"(biased)
-        : "n"((15 << kShift) * kBoth), "r"(kPower));
-    u32 pair = fmaPair<E>(kPower + (zero << (kShift - 3)) * kBoth,
-                          kOnes<E> | kSigns, biased);
+    auto placed = [&](int col, u32 bytes) {
+      return flags(i, col) == high ? bytes >> 1 : bytes << 3;
+    };
+    u32 a = u8(in(i, j)), b = u8(in(i, j + 1)), biased;
+    if constexpr (Words::count == 4) {
+      // One shift serves four bytes.
+      biased = __byte_perm(placed(j, Words::word(in, i, j)),
+                           placed(j + 1, Words::word(in, i, j + 1)),
+                           0x400 + Words::at(j) + 0x100 * Words::at(j + 1));
+    } else if (Repeats == 2 && flags(i, j) != high && flags(i, j + 1) == high) {
+      // The usual order takes one multiplication, which the compiler would
+      // part.
+      asm("mul.lo.u32 %0, %1, 0x8008;" : "=r"(biased) : "r"(a));
+    } else {
+      biased = placed(j, a) + (placed(j + 1, b) << 16);
+    }
+    u32 pair = fmaPair<E>(kPower + zero * kBoth, kOnes<E> | kSigns,
+                          maskedOr<0x78 * kBoth>(biased, kPower));
     memcpy(&out(i, j), &pair, 4);
   }
 }
@@ -131,7 +151,13 @@ TW_FN void widenQuarters(Out &out, const In &in) {
 #if __CUDA_ARCH__ >= 890
   TW_EVERY(In, 2) {
     u32 pair;
-    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(bytePair(in, i, j)));
+    u16 halves[2];
+    asm("mov.b32 {%0, %1}, %2;"
+        : "=h"(halves[0]), "=h"(halves[1])
+        : "r"(Bytes<In>::word(in, i, j)));
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;"
+        : "=r"(pair)
+        : "h"(halves[Bytes<In>::at(j) / 2]));
     out(i, j) = bitcast<f16>(u16(pair));
     out(i, j + 1) = bitcast<f16>(u16(pair >> 16));
   }

@@ -22,12 +22,10 @@ struct View {
   using Cols = ColAxis;
   static TW_FN u8 *at(u8 *buffer, int row, int col) {
     int down = Rows::offset(row), across = Cols::offset(col);
-    // Reads of a few bytes then share the address of their unit of 16.
-    if constexpr (Swizzled && Cols::box == 128)
+    // Accesses that differ only in other bits then share an address register.
+    if constexpr (Swizzled && Cols::box > 1)
       return buffer + Offset + ((across & 0x70) ^ (row & 7) << 4) + down +
              (across & ~0x70);
-    else if constexpr (Swizzled && Cols::box > 1)
-      across ^= (row & 7) << 4;
     else if constexpr (Swizzled)
       down ^= (col & 7) << 4;
     return buffer + Offset + down + across;
@@ -89,20 +87,28 @@ TW_FN void readShared(T &tile, u8 *buffer, int row = 0, int col = 0) {
             clampTo(col + T::Cols::at(j), V::Cols::extent - Width)));
 }
 
-template <class V, int Width, class T, class R, class C>
+// A gather. Each of the `Width` elements of an access goes to `Repeats`
+// neighbouring columns. Those of a wide one are known to lie in the view.
+template <class V, int Width, int Repeats = 1, class T, class R, class C>
 TW_FN void readShared(T &tile, u8 *buffer, const Tile<i32, R, C> &rows,
                       const Tile<i32, R, C> &cols) {
-  TW_EACH(T) {
+  TW_EVERY(T, Width * Repeats) {
     u8 *place = V::at(buffer, clampTo(rows(i, j), V::Rows::extent - 1),
-                      clampTo(cols(i, j), V::Cols::extent - 1));
-    if constexpr (same<typename T::Element, i8>) {
+                      Width > 1 && !C::overhangs
+                          ? cols(i, j)
+                          : clampTo(cols(i, j), V::Cols::extent - Width));
+    typename T::Element elements[Width];
+    if constexpr (Width == 1 && same<typename T::Element, i8>) {
       // Or else a byte that is shifted would first be masked again.
       u32 word = *place;
       asm("" : "+r"(word));
       __builtin_assume(word < 256);
-      tile(i, j) = i8(word);
+      elements[0] = i8(word);
     } else {
-      readWide<1>(&tile(i, j), place);
+      readWide<Width>(elements, place);
+    }
+    TW_UNROLL for (int n = 0; n < Width * Repeats; ++n) {
+      tile(i, j + n) = elements[n / Repeats];
     }
   }
 }
