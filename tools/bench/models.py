@@ -10,6 +10,8 @@ Without a GPU the models shrink, as a smoke test.
     host_ms    how long a step takes to return, when the GPU was idle
     graph_ms   a step that was captured by hand with torch.cuda.graph
     busy_ms    with --profile, how long the GPU is busy in a step; `top` has the largest parts
+    model_mb   the memory of the model and its inputs
+    read_ms    how long it takes to read those, at the rate of a large copy
     peak_mb    memory reserved beyond the model and its inputs
     repeats    whether two steps after the fourth gave the same bits
     error      |result - reference| / |reference|, against eager mode in f32
@@ -97,6 +99,10 @@ DECODERS: dict[str, tuple[int, int, int, int, int, int, dict[str, Any]]] = {
     "gemma3_text": (262144, 1152, 6912, 26, 4, 1, {"head_dim": 256, "sliding_window": 512}),  # 1B
     "qwen3": (151936, 1024, 3072, 28, 16, 8, {"head_dim": 128}),  # Qwen3-0.6B
     "phi3": (32064, 3072, 8192, 12, 32, 32, {"pad_token_id": 0}),  # 12 layers of Phi-3-mini
+    "mistral": (32768, 4096, 14336, 6, 32, 8, {}),  # 6 layers of Mistral-7B
+    "olmo2": (100352, 2048, 8192, 16, 16, 16, {}),  # OLMo-2-1B
+    "gpt_neox": (50304, 2048, 8192, 16, 8, 8, {}),  # Pythia-1B
+    "starcoder2": (49152, 3072, 12288, 12, 24, 2, {}),  # 12 layers of StarCoder2-3B
 }
 
 
@@ -106,7 +112,8 @@ def decoder(kind: str, dtype: torch.dtype) -> Any:
         "AutoModelForCausalLM", kind, dtype, vocab_size=size(vocabulary, 512),
         hidden_size=size(width, 128), intermediate_size=size(inner, 256),
         num_hidden_layers=size(layers, 1), num_attention_heads=size(heads, 4),
-        num_key_value_heads=size(shared, 2), tie_word_embeddings=True, **rest,
+        num_key_value_heads=size(shared, 2 if shared < heads else 4),
+        tie_word_embeddings=True, **rest,
     )  # fmt: skip
 
 
@@ -317,6 +324,10 @@ CASES: dict[str, Callable[[Options, torch.dtype], Step]] = {
     "gemma3-1": partial(decode, "gemma3_text", 1),
     "qwen3-1": partial(decode, "qwen3", 1),
     "phi3-1": partial(decode, "phi3", 1),
+    "mistral-1": partial(decode, "mistral", 1),
+    "olmo2-1": partial(decode, "olmo2", 1),
+    "neox-1": partial(decode, "gpt_neox", 1),
+    "starcoder2-1": partial(decode, "starcoder2", 1),
     "prefill": prefill,
     "generate": generate,
     "train": partial(train, 0.1),
@@ -367,6 +378,11 @@ def milliseconds(step: Callable[[], object]) -> float:
     return 1e3 * statistics.median(seconds(step, count) for _ in range(5))
 
 
+def allocated_mb() -> float:
+    gc.collect()
+    return float(torch.cuda.memory_allocated() / 2**20)
+
+
 def reserved_mb() -> float:
     gc.collect()
     torch.cuda.empty_cache()
@@ -375,7 +391,9 @@ def reserved_mb() -> float:
 
 def prepare(row: Row) -> tuple[Step, Tensor]:
     """The step, compiled and warm, and its first result."""
+    others = allocated_mb()
     step = build(row["case"], BACKENDS[row["backend"]], BF16)
+    row["model_mb"] = allocated_mb() - others
     before, results = reserved_mb(), []
     row["first_s"] = seconds(lambda: results.append(step().to("cpu", F32, copy=True)))
     row["next_three_s"] = 3 * seconds(step, 3)
@@ -426,6 +444,8 @@ def reference_of(case: str) -> tuple[Tensor, Tensor]:
 def measure(row: Row, step: Step, result: Tensor) -> None:
     row["ms"] = milliseconds(step)
     row["host_ms"] = 1e3 * statistics.median(seconds(step, wait=False) for _ in range(3))
+    if GPU:
+        row["read_ms"] = row["model_mb"] * 2**20 / timing.copy_rate() / 1e3
     exact, rough = reference_of(row["case"])
     for name, each in ("error", result), ("its_error", rough):
         row[name] = float((each - exact).norm() / exact.norm())
