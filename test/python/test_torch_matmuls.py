@@ -4,7 +4,8 @@ import pytest
 import tilewright as tw
 from graphs import assert_close, check, enter_place, make, run, surrounded, torch
 from support import sampled
-from tilewright._runtime import dispatch
+from tilewright._runtime import dispatch, report
+from tilewright._torch import pieces
 from tilewright._torch.lowerings import matmuls
 
 LAYOUTS = {
@@ -39,9 +40,9 @@ def integers(shape, dtype, place):
 def check_exactly(m, n, k, layout, dtype, place):
     a, b = LAYOUTS[layout](integers((m, k), dtype, place), integers((k, n), dtype, place))
     bias, residual = integers((n,), dtype, place), integers((m, n), dtype, place)
-    got, report = run(lambda a, b, c, d: torch.addmm(c, a, b).relu() + d, a, b, bias, residual)
+    got, collected = run(lambda a, b, c, d: torch.addmm(c, a, b).relu() + d, a, b, bias, residual)
     want = (a.double() @ b.double() + bias).to(dtype).relu() + residual
-    assert not report.fallbacks
+    assert not collected.fallbacks
     assert torch.equal(got[0], want)
 
 
@@ -131,8 +132,43 @@ def test_both_gradients_share_one_padded_copy(gpu):
         return errors @ w, errors.t() @ x
 
     logits, x, w = (make(shape, torch.float16, gpu) for shape in ((96, 257), (96, 80), (257, 80)))
-    report = check(gradients, logits, x, w, scale=4)
-    assert sorted(each.scheduler for each in report.segments) == ["matmul", "matmul", "pointwise"]
+    collected = check(gradients, logits, x, w, scale=4)
+    assert sorted(each.scheduler for each in collected.segments) == [
+        "matmul",
+        "matmul",
+        "pointwise",
+    ]
+
+
+#: Of `d`, whose rows are not aligned, of what fits its rows, and of what fits its columns. Then
+#: whether `d` is padded in pieces.
+USES = {
+    "a layer's": (lambda d, x, w: ((d.t() @ x).t().float(), (d @ w.view(w.shape)).relu()), True),
+    "on the right": (lambda d, x, w: (x.t() @ d, w.t() @ d.t()), True),
+    "alone": (lambda d, x, w: (d @ w,), True),
+    "chained": (lambda d, x, w: (d.t() @ (d @ w).clamp(-2, 2),), False),
+    "with itself": (lambda d, x, w: (d @ d.t(),), False),
+}
+
+
+@pytest.mark.parametrize("use", USES)
+@pytest.mark.parametrize(("length", "dynamic"), [(1031, False), (1031, True), (385, False)])
+def test_a_large_input_is_padded_in_pieces(use, length, dynamic, gpu, monkeypatch):
+    """The last piece of 385 columns has just one."""
+    monkeypatch.setattr(matmuls, "is_hopper", lambda _: True)
+    monkeypatch.setattr(pieces, "_PIECE_BYTES", length * 136 // 2)
+    function, is_cut = USES[use]
+    d, x, w = (
+        integers(shape, torch.half, gpu) for shape in ((136, length), (136, 72), (length, 72))
+    )
+    for each in (d, x) * dynamic:
+        torch._dynamo.mark_dynamic(each, 0)
+    with report.collect() as collected:
+        got = torch.compile(function, backend="tilewright")(d, x, w)
+    for mine, exact in zip(got, function(d.double(), x.double(), w.double()), strict=True):
+        assert torch.equal(mine, exact.to(mine.dtype))
+    assert not collected.fallbacks
+    assert any("mm_in_pieces" in each.ops for each in collected.segments) == is_cut
 
 
 #: What else is returned of the logits, and their pitch as they are saved.

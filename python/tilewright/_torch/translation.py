@@ -21,7 +21,7 @@ from .._linalg.loops import Loops
 from .._linalg.scalars import Scalar, UnsupportedError
 from .._linalg.sizes import contiguous_strides, is_dense
 from .._places import CPU
-from . import attention, calls, collectives, foreach, inplace, parts, promises
+from . import attention, calls, collectives, foreach, inplace, parts, pieces, promises
 from .arguments import SYMBOLIC, Arguments
 from .binding import Input, Source
 from .host import restride
@@ -76,6 +76,7 @@ class Translation:
         foreach.expand(module.graph)
         attention.rewrite(module)
         collectives.wait_before_reads(module.graph)
+        pieces.rewrite(module.graph)
         self._partial_sums = collectives.partial_sums(module.graph)
         *nodes, output = module.graph.nodes
         inputs = [node for node in nodes if node.op == "placeholder"]

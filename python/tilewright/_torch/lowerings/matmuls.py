@@ -88,7 +88,7 @@ def allows_tf32(x: Tensor) -> bool:
     return bool(torch.backends.cuda.matmul.allow_tf32 if precision is None else precision == "tf32")
 
 
-def _is_aligned(fake: Any) -> bool | None:
+def is_aligned(fake: Any) -> bool | None:
     """Whether a matrix's lines are contiguous and aligned to 16 bytes, or None if that varies."""
     unit, along = ALIGNMENT // fake.element_size(), fake.ndim - 1 - _is_transposed(fake)
     # With a K of one, there is no matmul left to feed.
@@ -128,8 +128,8 @@ def gains_from_padding(node: Any) -> bool:
     return (
         result.dtype in (torch.float16, torch.bfloat16)
         and min(map(hint, result.shape)) > THIN
-        and _is_aligned(result) is False
-        and None not in map(_is_aligned, operands)
+        and is_aligned(result) is False
+        and None not in map(is_aligned, operands)
         and _feeds_a_softmax(node)
         and is_hopper(str(result.device))
     )
@@ -142,7 +142,7 @@ def is_only_streamed(node: Any) -> bool:
 
 
 @lowers("tilewright::pad_rows")
-def _pad_rows(op: Op, x: Tensor, pitch: int) -> Tensor:
+def pad_rows(op: Op, x: Tensor, pitch: int) -> Tensor:
     return views.stored(views.segment_set(x), contiguous_strides((*x.shape[:-1], pitch)))
 
 
@@ -156,7 +156,7 @@ def _padded(op: Op, position: int, x: Tensor) -> Tensor:
     if (node, is_flipped) not in op.shared:
         lines = views.permute_dims(x, order)
         pitch = pitch_for(cast(int, lines.shape[-1]), x.dtype.itemsize)
-        op.shared[node, is_flipped] = _pad_rows(op, lines, pitch)
+        op.shared[node, is_flipped] = pad_rows(op, lines, pitch)
     return views.permute_dims(op.shared[node, is_flipped], order)
 
 
@@ -170,7 +170,7 @@ def _why_the_library_wins(op: Op, a: Tensor, first: int) -> str:
         is_k_major = _is_transposed(right) and not _is_transposed(left)
         if a.dtype == F32 and not (allows_tf32(a) and is_k_major):
             return "it is a wide matmul in float32"
-        alignments = [_is_aligned(each) for each in (left, right, op.node.meta["val"])]
+        alignments = [is_aligned(each) for each in (left, right, op.node.meta["val"])]
         if None in alignments[:2]:
             return "it is a wide matmul whose rows may not be aligned"
         # For those, the library has only kernels that are several times slower.
@@ -197,7 +197,7 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
             raise UnsupportedError(reason)
         if _is_on_gpu(a):
             a, b = (
-                _padded(op, n, x) if _is_aligned(op.fake(n)) is False else x
+                _padded(op, n, x) if is_aligned(op.fake(n)) is False else x
                 for n, x in enumerate((a, b), first)
             )
     return matmul(a, b, allows_tf32=allows_tf32(a))
