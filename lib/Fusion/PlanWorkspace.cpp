@@ -152,6 +152,9 @@ struct Workspace {
   /// Writes the places into the buffers. `number` tells it from the others.
   void place(int64_t number) const;
   int64_t bytes() const { return solution.peak; }
+  bool holdsCounters() const {
+    return BufferOp(temporaries[0].buffers[0]).getCounter();
+  }
 };
 
 LogicalResult Workspace::pack(const Ancestors &ancestors) {
@@ -200,9 +203,10 @@ void Workspace::place(int64_t number) const {
 /// memory. So the temporaries between two such calls get a workspace apart,
 /// which the host has back by then. Those that live through one are in the
 /// first. If they are most of the bytes, nothing is gained, and it stays whole.
+/// So do counters, which must stay zero.
 FailureOr<std::vector<Workspace>> split(Workspace whole, ProgramOp program,
                                         const Ancestors &ancestors) {
-  if (whole.bytes() < kLeastSplitBytes)
+  if (whole.holdsCounters() || whole.bytes() < kLeastSplitBytes)
     return std::vector{std::move(whole)};
   SmallVector<int64_t> counts = countLargeCalls(program, whole.bytes());
   if (counts.front() == counts.back())
@@ -232,14 +236,10 @@ LogicalResult plan(ProgramOp program, const Regions &regions) {
         std::move(temporary));
   }
   int64_t bytes = 0, counters = 0;
-  for (auto &[key, whole] : wholes) {
+  for (Workspace &whole : llvm::make_second_range(wholes)) {
     if (failed(whole.pack(ancestors)))
       return failure();
-    if (key.second) {
-      whole.place(0);
-      counters += whole.bytes();
-      continue;
-    }
+    int64_t &total = whole.holdsCounters() ? counters : bytes;
     FailureOr<std::vector<Workspace>> parts =
         split(std::move(whole), program, ancestors);
     if (failed(parts))
@@ -249,7 +249,7 @@ LogicalResult plan(ProgramOp program, const Regions &regions) {
       part.place(static_cast<int64_t>(number));
       most = std::max(most, number ? part.bytes() : 0);
     }
-    bytes += parts->front().bytes() + most;
+    total += parts->front().bytes() + most;
   }
   program.setWorkspace(bytes);
   program.setCounters(counters);

@@ -128,6 +128,7 @@ def time_cold(rotations: Mapping[str, Rotation], budget: float = 20_000) -> dict
     return {label: times[label] / rotation.calls for label, rotation in rotations.items()}
 
 
+@functools.cache
 def copy_rate() -> float:
     """Bytes that a large copy reads and writes in a microsecond."""
     source = torch.randn(2**27, device="cuda")

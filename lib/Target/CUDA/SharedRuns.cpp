@@ -48,11 +48,12 @@ SmallVector<int64_t> gatheredColumns(ReadSharedOp read) {
   auto rows = read.getOrigin()[0].getDefiningOp<IotaOp>();
   if (!rows || rows.getAxis() != 0)
     return {};
+  int64_t extent = read.getView().getGeometry().cols.extent;
   SmallVector<int64_t> cols;
   for (int64_t col : llvm::seq(read.getType().getDimSize(1))) {
     int budget = kMostOps;
     std::optional<uint32_t> from = elementAt(read.getOrigin()[1], col, budget);
-    if (!from || *from >= read.getView().getGeometry().cols.extent)
+    if (!from || *from >= extent)
       return {};
     cols.push_back(*from);
   }
@@ -96,16 +97,17 @@ SharedRun runOf(ReadSharedOp read) {
     return {sharedWidth(read, read.getView(),
                         origin.empty() ? 0 : constantOf(origin[1]))};
   SmallVector<int64_t> cols = gatheredColumns(read);
+  if (cols.empty())
+    return {};
   int64_t held = layoutOf(read).getCols().run;
   auto suits = [&](SharedRun run) {
-    return !cols.empty() && held % (run.width * run.repeats) == 0 &&
-           follows(cols, run);
+    return held % (run.width * run.repeats) == 0 && follows(cols, run);
   };
   SharedRun run;
   while (suits({1, 2 * run.repeats}))
     run.repeats *= 2;
-  while (run.width < sharedWidth(read, read.getView(), 0) &&
-         suits({2 * run.width, run.repeats}))
+  int64_t widest = sharedWidth(read, read.getView(), 0);
+  while (run.width < widest && suits({2 * run.width, run.repeats}))
     run.width *= 2;
   return run;
 }

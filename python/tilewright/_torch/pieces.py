@@ -95,8 +95,7 @@ def _find_uses(node: Any, is_flipped: bool = False) -> list[_Use]:
             uses += _find_uses(user, not is_flipped)
         elif user.target is aten.mm.default:
             use = _Use(user, user.args[0] is node, is_flipped)
-            is_wide = min(map(hint, user.meta["val"].shape)) > matmuls.THIN
-            if is_wide and matmuls.is_aligned(use.other.meta["val"]):
+            if matmuls.is_wide(user.meta["val"]) and matmuls.is_aligned(use.other.meta["val"]):
                 uses.append(use)
     return uses
 
@@ -122,13 +121,11 @@ def _needs_pieces(node: Any) -> bool:
         isinstance(fake, torch.Tensor)
         and fake.layout == torch.strided
         and fake.ndim == 2
-        and fake.dtype in (torch.float16, torch.bfloat16)
         and calls.base_of(node).op == "placeholder"
         and hint(fake.stride(1)) == 1
         and isinstance(fake.shape[1], int)
         and _count_pieces(fake) > 1
-        and matmuls.is_aligned(fake) is False
-        and matmuls.is_hopper(str(fake.device))
+        and matmuls.lacks_only_alignment(fake)
     )
 
 

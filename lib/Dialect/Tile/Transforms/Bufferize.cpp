@@ -18,13 +18,14 @@ class Bufferizer {
 public:
   explicit Bufferizer(func::FuncOp function)
       : function(function), rewriter(function.getContext()),
-        hasWarpRows(!Config::of(function).wgmma && suitsWarpRows(function)) {}
+        hasWarpOperands(!Config::of(function).wgmma &&
+                        suitsWarpRows(function)) {}
 
   void run() {
     function.walk([&](DotOp dot) { lower(dot); });
     function.walk([&](PaddedLoadOp load) {
       if (streamsBesideMatmuls(load))
-        stage(load, nullptr);
+        stage(load);
     });
     SmallVector<Operation *> ops;
     function.walk([&](Operation *op) { ops.push_back(op); });
@@ -69,29 +70,29 @@ private:
   }
 
   /// Puts a tile in shared memory where it is made, once for all its readers.
-  /// `mma` is the instruction that will read it, if any.
-  Staged stage(Value tile, const hw::MmaInstruction *mma) {
+  /// `fragmentLines` is as for `allocateFor`.
+  Staged stage(Value tile, int64_t fragmentLines = 0) {
     if (auto transpose = tile.getDefiningOp<TransposeOp>()) {
-      Staged staged = stage(transpose.getSource(), mma);
+      Staged staged = stage(transpose.getSource(), fragmentLines);
       return {staged.buffer, staged.view.transposed()};
     }
     if (auto relayout = tile.getDefiningOp<RelayoutOp>())
-      return stage(relayout.getSource(), mma);
+      return stage(relayout.getSource(), fragmentLines);
     auto [entry, isNew] = stages.try_emplace(tile);
     if (!isNew)
       return entry->second;
     auto load = tile.getDefiningOp<PaddedLoadOp>();
-    if (load && !mma && streamsBesideMatmuls(load))
-      mma = hw::findMma(hw::MmaInstruction::Warp, "f16");
-    if (load && mma) {
+    if (load && !fragmentLines && streamsBesideMatmuls(load))
+      fragmentLines = hw::findMma(hw::MmaInstruction::Warp, "f16")->m;
+    if (load && fragmentLines) {
       copied.push_back(load);
-      return entry->second = startCopy(load, mma);
+      return entry->second = startCopy(load, fragmentLines);
     }
     rewriter.setInsertionPointAfterValue(tile);
-    int64_t run = mma ? 0 : runOfTransposingReader(tile);
+    int64_t run = fragmentLines ? 0 : runOfTransposingReader(tile);
     Staged staged =
         run ? allocateForTranspose(rewriter, tile.getLoc(), tile, run)
-            : allocateFor(rewriter, tile.getLoc(), tile, mma);
+            : allocateFor(rewriter, tile.getLoc(), tile, fragmentLines);
     WriteSharedOp::create(rewriter, tile.getLoc(), staged.buffer, tile,
                           ValueRange(), staged.view);
     return entry->second = staged;
@@ -118,18 +119,15 @@ private:
       return false;
     return Config::of(function).wgmma
                ? has(left, warpGroupLayout)
-               : hasWarpRows && has(left, warpOperandLayout) &&
+               : hasWarpOperands && has(left, warpOperandLayout) &&
                      has(dot, warpGroupLayout);
   }
 
   void lower(DotOp dot) {
     Value left = dot.getLhs();
-    Staged lhs = isInPlace(dot) ? Staged{left, {}} : stage(left, findMma(dot));
-    // Its fragments then have only eight lines.
-    hw::MmaInstruction right = *findMma(dot);
-    if (hasWarpRows)
-      right.m = right.n;
-    Staged rhs = stage(dot.getRhs(), &right);
+    const hw::MmaInstruction &mma = *findMma(dot);
+    Staged lhs = isInPlace(dot) ? Staged{left, {}} : stage(left, mma.m);
+    Staged rhs = stage(dot.getRhs(), hasWarpOperands ? mma.n : mma.m);
     rewriter.setInsertionPoint(dot);
     replace(dot, MmaOp::create(rewriter, dot.getLoc(), lhs.buffer, rhs.buffer,
                                dot.getAddend(), lhs.view, rhs.view,
@@ -139,7 +137,7 @@ private:
   void lowerToRead(Operation *op) {
     if (isDead(op->getResult(0)) || staysInThread(op))
       return;
-    Staged source = stage(op->getOperand(0), nullptr);
+    Staged source = stage(op->getOperand(0));
     rewriter.setInsertionPoint(op);
     replace(op,
             ReadSharedOp::create(rewriter, op->getLoc(),
@@ -210,7 +208,8 @@ private:
 
   func::FuncOp function;
   IRRewriter rewriter;
-  bool hasWarpRows;
+  /// `mma.sync` takes the left operands from registers.
+  bool hasWarpOperands;
   DenseMap<Value, Staged> stages;
   SmallVector<LoadOp> copied;
 };

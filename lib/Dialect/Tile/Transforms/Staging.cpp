@@ -5,20 +5,21 @@
 namespace tilewright::tile {
 
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
-                   const hw::MmaInstruction *mma) {
-  int64_t rowMultiple = mma ? mma->m : 1;
+                   int64_t fragmentLines) {
+  bool isOperand = fragmentLines > 0;
+  int64_t rowMultiple = isOperand ? fragmentLines : 1;
   int64_t rows = typeOf(tile).getDimSize(0), cols = typeOf(tile).getDimSize(1);
   int64_t bytes = bytesOf(tile, 1);
   int64_t units = llvm::divideCeilSigned(cols * bytes, hw::kVectorBytes);
   bool swizzled =
-      mma &&
+      isOperand &&
       (cols * bytes % hw::kLineBytes == 0 ||
        Config::of(tile.getParentRegion()->getParentOfType<func::FuncOp>())
            .wgmma);
   constexpr int64_t kLineUnits = hw::kLineBytes / hw::kVectorBytes;
   units = swizzled ? llvm::divideCeilSigned(units, kLineUnits) * kLineUnits
                    : units | 1;
-  int64_t pitch = cols == 1 && !mma ? bytes : units * hw::kVectorBytes;
+  int64_t pitch = cols == 1 && !isOperand ? bytes : units * hw::kVectorBytes;
   // Tensor cores read whole fragments, so the last may pass the last element.
   int64_t lines = llvm::divideCeilSigned(rows, rowMultiple) * rowMultiple;
   int64_t size = lines * pitch + (cols % rowMultiple ? rowMultiple * bytes : 0);
@@ -99,10 +100,10 @@ void replaceCopy(CopyAsyncOp copy, Value slot) {
   buffer->erase();
 }
 
-Staged startCopy(LoadOp load, const hw::MmaInstruction *mma) {
+Staged startCopy(LoadOp load, int64_t fragmentLines) {
   OpBuilder builder(load);
   Location loc = load.getLoc();
-  Staged staged = allocateFor(builder, loc, load, mma);
+  Staged staged = allocateFor(builder, loc, load, fragmentLines);
   CopyAsyncOp::create(
       builder, loc, load.getBase(), load.getOffset(), load.getRowStride(),
       load.getColStride(), load.getRows(), load.getCols(), staged.buffer,

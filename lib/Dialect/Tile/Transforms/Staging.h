@@ -17,14 +17,15 @@ struct Staged {
 };
 
 /// Makes room for a tile, row by row, so that eight rows at one column lie in
-/// different banks. `mma` is the instruction that will read it, if any.
+/// different banks. Tensor cores will read it in fragments of `fragmentLines`
+/// lines, unless that is zero.
 ///
 /// A matmul operand whose rows are a multiple of 128 bytes is cut into swizzled
 /// panels of that width, as TMA and `wgmma` want: 64x128 halves become two
 /// panels of 64x64. So is every operand of `wgmma`, whose last panel may be
 /// partly unused. Other rows are padded to an odd number of 16-byte units.
 Staged allocateFor(OpBuilder &builder, Location loc, Value tile,
-                   const hw::MmaInstruction *mma = nullptr);
+                   int64_t fragmentLines = 0);
 
 /// Makes room for a tile that is written along its rows, and read down its
 /// columns, both in runs of `run`. Each run of rows starts in the next banks.
@@ -56,7 +57,7 @@ private:
 void replaceCopy(CopyAsyncOp copy, Value slot);
 
 /// Starts the copy that does the work of `load`, just before it.
-Staged startCopy(LoadOp load, const hw::MmaInstruction *mma = nullptr);
+Staged startCopy(LoadOp load, int64_t fragmentLines = 0);
 
 /// The first op after `start`, in its block, that needs a copy into `buffer` to
 /// be complete: one that uses the buffer, or that may overwrite the source.

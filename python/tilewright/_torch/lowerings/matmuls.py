@@ -102,6 +102,19 @@ def is_aligned(fake: Any) -> bool | None:
     return False if isinstance(fake.shape[along], int) else None
 
 
+def is_wide(result: Any) -> bool:
+    return bool(result.ndim > 1) and min(map(hint, result.shape[-2:])) > THIN
+
+
+def lacks_only_alignment(fake: Any) -> bool:
+    """Whether only its lines' alignment keeps a matrix from Hopper's fastest matmuls."""
+    return (
+        fake.dtype in (torch.float16, torch.bfloat16)
+        and is_aligned(fake) is False
+        and is_hopper(str(fake.device))
+    )
+
+
 def _is_transposed(fake: Any) -> bool:
     return hint(fake.stride(-2)) < hint(fake.stride(-1))
 
@@ -126,12 +139,10 @@ def gains_from_padding(node: Any) -> bool:
         return False
     result, *operands = (each.meta["val"] for each in (node, *node.args[-2:]))
     return (
-        result.dtype in (torch.float16, torch.bfloat16)
-        and min(map(hint, result.shape)) > THIN
-        and is_aligned(result) is False
+        is_wide(result)
+        and lacks_only_alignment(result)
         and None not in map(is_aligned, operands)
         and _feeds_a_softmax(node)
-        and is_hopper(str(result.device))
     )
 
 
@@ -186,11 +197,11 @@ def _product(op: Op, a: Tensor, b: Tensor, first: int) -> Tensor:
         raise UnsupportedError("it multiplies matrices of integers")
     if op.node.meta.get(FEEDS_ATTENTION):
         return matmul(a, b, allows_tf32=allows_tf32(a))
-    shape = [hint(size) for size in op.node.meta["val"].shape]
-    flops = 2 * math.prod(shape) * hint(op.fake(first).shape[-1])
+    result = op.node.meta["val"]
+    flops = 2 * math.prod(map(hint, result.shape)) * hint(op.fake(first).shape[-1])
     if not _is_on_gpu(a) and flops > MOST_CPU_FLOPS:
         raise UnsupportedError("the library is faster for so large a matmul on the CPU")
-    if len(shape) > 1 and min(shape[-2:]) > THIN:
+    if is_wide(result):
         if a.dtype == F64:
             raise UnsupportedError("it is a wide matmul in float64")
         if _settings.get("library_matmuls") and (reason := _why_the_library_wins(op, a, first)):
